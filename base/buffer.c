@@ -1,0 +1,102 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "formats are copied as little-endian");
+
+enum {
+    FIRST_CAPACITY_BYTES = 192,
+    MAX_VARINT_BYTES = 10
+};
+
+static bool grow(struct tfs_buffer *buffer, size_t extra)
+{
+    if (extra > SIZE_MAX / 4)
+        return false;
+    size_t capacity = TFS_MAX(buffer->capacity + buffer->capacity / 2, buffer->size + extra);
+    capacity = TFS_MAX(capacity, (size_t)FIRST_CAPACITY_BYTES);
+    char *data = realloc(buffer->data, capacity + TFS_SLACK_BYTES);
+    if (data == NULL)
+        return false;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+char *tfs_buffer_reserve(struct tfs_buffer *buffer, size_t extra)
+{
+    if (!buffer->failed && (buffer->data == NULL || extra > buffer->capacity - buffer->size))
+        buffer->failed = !grow(buffer, extra);
+    return buffer->failed ? NULL : buffer->data + buffer->size;
+}
+
+void tfs_buffer_put(struct tfs_buffer *buffer, const void *data, size_t size)
+{
+    char *room = tfs_buffer_reserve(buffer, size);
+    if (room == NULL || size == 0)
+        return;
+    memcpy(room, data, size);
+    buffer->size += size;
+}
+
+void tfs_buffer_put_u8(struct tfs_buffer *buffer, uint8_t value)
+{
+    tfs_buffer_put(buffer, &value, sizeof value);
+}
+
+void tfs_buffer_put_u32(struct tfs_buffer *buffer, uint32_t value)
+{
+    tfs_buffer_put(buffer, &value, sizeof value);
+}
+
+void tfs_buffer_put_u64(struct tfs_buffer *buffer, uint64_t value)
+{
+    tfs_buffer_put(buffer, &value, sizeof value);
+}
+
+void tfs_buffer_put_varint(struct tfs_buffer *buffer, uint64_t value)
+{
+    char *room = tfs_buffer_reserve(buffer, MAX_VARINT_BYTES);
+    if (room == NULL)
+        return;
+    size_t used = 0;
+    for (; value >= 0x80; value >>= 7)
+        room[used++] = (char)(value | 0x80);
+    room[used++] = (char)value;
+    buffer->size += used;
+}
+
+void tfs_buffer_put_signed(struct tfs_buffer *buffer, int64_t value)
+{
+    tfs_buffer_put_varint(buffer, ((uint64_t)value << 1) ^ (uint64_t)(value >> 63));
+}
+
+void tfs_buffer_put_slice(struct tfs_buffer *buffer, struct tfs_slice slice)
+{
+    tfs_buffer_put_varint(buffer, slice.size);
+    tfs_buffer_put(buffer, slice.data, slice.size);
+}
+
+void tfs_buffer_printf(struct tfs_buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    buffer->failed |= size < 0;
+    char *room = tfs_buffer_reserve(buffer, (size_t)size + 1);
+    if (room == NULL)
+        return;
+    va_start(arguments, format);
+    vsnprintf(room, (size_t)size + 1, format, arguments);
+    va_end(arguments);
+    buffer->size += (size_t)size;
+}
+
+void tfs_buffer_destroy(struct tfs_buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct tfs_buffer){0};
+}

@@ -1,0 +1,45 @@
+/* Growing bytes, and the encoder of every format of ours. Integers are little-endian. */
+#pragma once
+
+#include "base/error.h"
+#include "base/slice.h"
+
+/* All zero is an empty buffer. Running out of memory sets `failed` and makes later writes do
+ * nothing, so one tfs_buffer_check at the end is enough. */
+struct tfs_buffer {
+    char *data; /* TFS_SLACK_BYTES past `capacity` may be read and overwritten */
+    size_t size;
+    size_t capacity;
+    bool failed;
+};
+
+/* Room for `extra` bytes at data + size, or NULL. The caller adds what it used to `size`. */
+char *tfs_buffer_reserve(struct tfs_buffer *buffer, size_t extra);
+
+void tfs_buffer_put(struct tfs_buffer *buffer, const void *data, size_t size);
+void tfs_buffer_put_u8(struct tfs_buffer *buffer, uint8_t value);
+void tfs_buffer_put_u32(struct tfs_buffer *buffer, uint32_t value);
+void tfs_buffer_put_u64(struct tfs_buffer *buffer, uint64_t value);
+/* LEB128. */
+void tfs_buffer_put_varint(struct tfs_buffer *buffer, uint64_t value);
+/* Zigzag, then LEB128. */
+void tfs_buffer_put_signed(struct tfs_buffer *buffer, int64_t value);
+/* A varint length, then the bytes. */
+void tfs_buffer_put_slice(struct tfs_buffer *buffer, struct tfs_slice slice);
+/* Leaves a NUL after the text, which `size` does not count. */
+void tfs_buffer_printf(struct tfs_buffer *buffer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* ENOMEM if any write failed. */
+static inline int tfs_buffer_check(const struct tfs_buffer *buffer, struct tfs_error *error)
+{
+    return buffer->failed ? tfs_no_memory(error) : 0;
+}
+
+static inline struct tfs_slice tfs_buffer_slice(const struct tfs_buffer *buffer)
+{
+    return (struct tfs_slice){buffer->data, buffer->size};
+}
+
+/* Frees the bytes, and leaves an empty buffer. */
+void tfs_buffer_destroy(struct tfs_buffer *buffer);

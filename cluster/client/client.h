@@ -1,0 +1,59 @@
+/* The one way to a cluster's tables. This header has the catalog; write.h, snapshot.h and inspect.h
+ * have the rest. Calls on a client are safe from any thread. A table that has been dropped is
+ * ENOENT, and so is one whose schema has been written anew since it was looked up. */
+#pragma once
+
+#include "base/runtime.h"
+#include "meta/table.h"
+
+struct tfs_client;
+struct tfs_node;
+
+/* A client of the one-node cluster in this process. */
+int tfs_client_create(struct tfs_node *node, struct tfs_client **out, struct tfs_error *error);
+/* Everything made from it must have been destroyed. */
+void tfs_client_destroy(struct tfs_client *client);
+
+struct tfs_runtime *tfs_client_runtime(struct tfs_client *client);
+int tfs_client_space(struct tfs_client *client, struct tfs_space *space, struct tfs_error *error);
+
+/* These are quick. The caller releases what they give. */
+int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tfs_error *error);
+int tfs_client_find(struct tfs_client *client, const char *name, const struct tfs_table **out,
+                    struct tfs_error *error);
+int tfs_client_get(struct tfs_client *client, uint64_t table_id, const struct tfs_table **out,
+                   struct tfs_error *error);
+
+/* A table with no schema. EEXIST, or EINVAL for a name that is not allowed. */
+int tfs_client_make(struct tfs_client *client, const char *name, struct tfs_ownership ownership,
+                    const struct tfs_table **out, struct tfs_error *error);
+int tfs_client_rename(struct tfs_client *client, const struct tfs_table *table, const char *name,
+                      struct tfs_error *error);
+/* Frees the table's space before it returns, but for what open files hold. Unless `with_rows`,
+ * a table that has rows is ENOTEMPTY. */
+int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bool with_rows,
+                    struct tfs_error *error);
+
+/* Gives the table a schema. One equivalent to the present one changes nothing; otherwise a table
+ * with rows is refused with EINVAL, naming ALTER. With `check_only`, it only gives that verdict. */
+int tfs_client_alter(struct tfs_client *client, const struct tfs_table *table,
+                     const struct tfs_schema *schema, bool check_only, struct tfs_error *error);
+
+struct tfs_table_stat {
+    uint64_t version; /* of the last commit, or of the schema; 0 with no schema */
+    uint64_t rows;
+    uint64_t stored_bytes;
+};
+
+/* Quick: it reads no data. */
+int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
+                    struct tfs_table_stat *stat, struct tfs_error *error);
+
+enum tfs_upkeep {
+    TFS_UPKEEP_FLUSH,
+    TFS_UPKEEP_COMPACT
+};
+
+/* Returns when the work is done, and the space that it freed is given back. */
+int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
+                      enum tfs_upkeep upkeep, struct tfs_error *error);

@@ -1,0 +1,46 @@
+/* A table as of one version, which stays readable until the snapshot is destroyed. Calls are safe
+ * from any thread. What is made from a snapshot must be destroyed before it. */
+#pragma once
+
+#include "cluster/client/client.h"
+#include "column/scan.h"
+
+struct tfs_snapshot;
+
+/* The table must have a schema. `version` is TFS_LATEST, or any version or time in microseconds;
+ * one in the future is the latest. `since` is 0, or a version from which changes will be read. If
+ * either lies before the table's history it fails with ESTALE, naming the oldest that there is. */
+int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
+                        uint64_t since, struct tfs_snapshot **out, struct tfs_error *error);
+void tfs_snapshot_destroy(struct tfs_snapshot *snapshot);
+
+const struct tfs_table *tfs_snapshot_table(const struct tfs_snapshot *snapshot);
+/* Of the last commit that it sees. Equal versions of a tablet hold equal rows. */
+uint64_t tfs_snapshot_version(const struct tfs_snapshot *snapshot);
+
+int tfs_snapshot_count(struct tfs_snapshot *snapshot, uint64_t *rows, struct tfs_error *error);
+
+/* In a spec below, `version` is at most the snapshot's, and neither it nor a `since` lies before
+ * the snapshot's `since` (or its version, if it has none). The spec is copied. */
+
+/* Cuts a scan of one tablet into segments, in key order, that live in `arena`. It reads no rows. */
+int tfs_snapshot_plan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
+                      const struct tfs_scan_spec *spec, struct tfs_arena *arena,
+                      struct tfs_segment **segments, size_t *count, struct tfs_error *error);
+
+/* Cheap enough to call for each segment. An open source holds memory stores, so do not idle. */
+int tfs_snapshot_scan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
+                      const struct tfs_scan_spec *spec, struct tfs_source **out,
+                      struct tfs_error *error);
+
+/* The vectors of tfs_snapshot_commits: a bigint, a text and a bigint. A version is also the time.
+ */
+enum {
+    TFS_COMMIT_VERSION,
+    TFS_COMMIT_OPERATION,
+    TFS_COMMIT_ROWS
+};
+
+/* The commits that the snapshot sees, oldest first: those after version `after` and in history. */
+int tfs_snapshot_commits(struct tfs_snapshot *snapshot, uint64_t after, struct tfs_source **out,
+                         struct tfs_error *error);

@@ -1,0 +1,42 @@
+/* One batch of changes to a table, of any size, that commits whole or not at all. */
+#pragma once
+
+#include "cluster/client/client.h"
+#include "column/batch.h"
+
+/* For one thread at a time, but for tfs_write_prepare. After a failure it can only be destroyed. */
+struct tfs_write;
+
+struct tfs_write_options {
+    bool replace; /* the rows, which are all inserts, take the place of the table's */
+    /* If not 0, the batch is refused with ECANCELED unless this is still the table's version. */
+    uint64_t expected_version;
+};
+
+/* The table must have a schema. */
+int tfs_client_begin(struct tfs_client *client, const struct tfs_table *table,
+                     struct tfs_write_options options, struct tfs_write **out,
+                     struct tfs_error *error);
+/* Unless it has committed, this leaves nothing of the batch. */
+void tfs_write_destroy(struct tfs_write *write);
+
+/* Readies a piece for tfs_write_add; call it on the thread that parsed the piece. The piece has a
+ * vector for every column of the schema, in order, `_row` too, and operations, lines and room for
+ * keys, and it owns its bytes. What the input left out is TFS_ABSENT. This gives inserts their
+ * defaults and `_row`, and encodes the keys. It refuses with EINVAL, naming the line and column, a
+ * missing key, a NULL where none may be, and an increment of what is not a number. */
+int tfs_write_prepare(const struct tfs_write *write, struct tfs_batch *piece,
+                      struct tfs_error *error);
+
+/* Takes a prepared piece, even on failure. Lines must ascend through the whole batch. */
+int tfs_write_add(struct tfs_write *write, struct tfs_batch *piece, struct tfs_error *error);
+
+/* While the batch is small, gives the verdict that a commit now would, and reserves its keys
+ * against rivals for up to two seconds. It may wait for a rival. For a bulk batch it does nothing.
+ */
+int tfs_write_check(struct tfs_write *write, struct tfs_error *error);
+
+/* Returns once the batch is durable and visible. EEXIST, ENOKEY, EINVAL and ECANCELED name the key
+ * and, for a small batch, the line. With no rows and no replace it commits nothing. `version` is
+ * set to the commit's, or to 0 if there was none. */
+int tfs_write_commit(struct tfs_write *write, uint64_t *version, struct tfs_error *error);

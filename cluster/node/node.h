@@ -1,0 +1,20 @@
+/* One server: a data directory, its log and blocks, its tablet replicas and its master. */
+#pragma once
+
+#include "base/runtime.h"
+
+struct tfs_node_options {
+    const char *directory;
+    size_t flush_bytes;
+};
+
+struct tfs_node;
+
+/* Makes the directory if it is missing or empty, and otherwise recovers what it holds. EBUSY if
+ * another process has it, and EINVAL if it holds something else. The runtime must outlive the node,
+ * and its scratch directory may be this one. */
+int tfs_node_open(struct tfs_runtime *runtime, const struct tfs_node_options *options,
+                  struct tfs_node **out, struct tfs_error *error);
+
+/* Its clients must have been destroyed. */
+void tfs_node_destroy(struct tfs_node *node);

@@ -1,0 +1,51 @@
+/* What a read asks for, and what answers it. */
+#pragma once
+
+#include "column/batch.h"
+
+/* A version is a hybrid logical timestamp: microseconds since 1970, moved forward where needed so
+ * that each commit's is higher than the last. */
+#define TFS_LATEST UINT64_MAX
+
+/* The encoded keys from `lower` up to but not including `upper`. An empty bound is no bound. */
+struct tfs_key_range {
+    struct tfs_slice lower;
+    struct tfs_slice upper;
+};
+
+struct tfs_scan_spec {
+    uint64_t version;
+    /* If not 0, only each row's net change after this version: TFS_UPSERT with its values, or
+     * TFS_DELETE with its key columns and NULLs. The batches then have operations. */
+    uint64_t since;
+    struct tfs_key_range range;
+    const uint32_t *column_ids; /* the vectors of the result, in order; no id twice */
+    size_t column_count;
+    bool with_keys;
+};
+
+/* Batches in key order, from memory, a disk or a merge of those. For one thread at a time. */
+struct tfs_source {
+    /* Goes to the first row whose key is not below `key`, within the scan's range. */
+    int (*seek)(struct tfs_source *source, struct tfs_slice key, struct tfs_error *error);
+    /* Gives at least one row, or NULL at the end. The batch lasts until the next call. */
+    int (*next)(struct tfs_source *source, const struct tfs_batch **batch, struct tfs_error *error);
+    void (*destroy)(struct tfs_source *source);
+};
+
+static inline void tfs_source_destroy(struct tfs_source *source)
+{
+    if (source != NULL)
+        source->destroy(source);
+}
+
+/* A part of a scan that can be read on its own, at any time while its version is held. */
+struct tfs_segment {
+    uint64_t tablet_id;
+    struct tfs_key_range range;
+    /* If true, stored widths gave `rows` and `csv_bytes` (the whole lines), and the segment is
+     * about a page or two. If not, only a scan can tell, and it may turn out to be of any size. */
+    bool measured;
+    uint64_t rows;
+    uint64_t csv_bytes;
+};

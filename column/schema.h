@@ -1,0 +1,107 @@
+/* A table's columns, key and settings. A schema is immutable, and shared by counting references. */
+#pragma once
+
+#include "base/arena.h"
+#include "column/type.h"
+
+enum {
+    TFS_MAX_COLUMNS = 2000,
+    TFS_MAX_COLUMN_NAME_CHARACTERS = 256
+};
+
+/* The id of `_row`, the hidden key of a table that has none. It is a decimal(38,0), and the last
+ * column. Users' columns have ids from 1, which are never reused. */
+enum {
+    TFS_ROW_COLUMN_ID = 0
+};
+
+#define TFS_DEFAULT_HISTORY_US (TFS_SECOND_US * 60 * 60 * 24 * 7)
+
+/* These numbers are stored. */
+enum tfs_compression {
+    TFS_COMPRESSION_DEFAULT, /* a column's is its table's, and a table's is lz4 */
+    TFS_COMPRESSION_NONE,
+    TFS_COMPRESSION_LZ4,
+    TFS_COMPRESSION_ZSTD,
+};
+
+/* These numbers are stored. */
+enum tfs_encoding {
+    TFS_ENCODING_AUTO,
+    TFS_ENCODING_PLAIN,
+    TFS_ENCODING_DICTIONARY,
+    TFS_ENCODING_DELTA,
+};
+
+struct tfs_column {
+    uint32_t id;
+    const char *name;
+    struct tfs_type type;
+    bool not_null; /* always true in a key */
+    bool in_key;
+    struct tfs_datum default_value; /* TFS_NULL if there is none */
+    struct tfs_datum backfill;      /* what rows stored before the column was added show */
+    enum tfs_encoding encoding;
+    enum tfs_compression compression;
+};
+
+struct tfs_table_settings {
+    int64_t history_us;
+    uint32_t replicas; /* 0 if not set */
+    enum tfs_compression compression;
+};
+
+struct tfs_schema {
+    uint32_t version; /* from 1 */
+    uint32_t next_column_id;
+    size_t column_count;
+    size_t visible_count; /* all but `_row` */
+    const struct tfs_column *columns;
+    size_t key_count;
+    const uint32_t *key; /* positions in `columns`, in key order */
+    struct tfs_table_settings settings;
+    /* Private. */
+    const uint32_t *position_by_id; /* UINT32_MAX where there is no column */
+    tfs_references references;
+    struct tfs_arena arena;
+};
+
+/* Makes version 1 of a schema from a copy of the arguments. It numbers the columns from 1, sets
+ * `in_key`, `not_null` in keys and a NULL `backfill`, and adds `_row` if `key_count` is 0. EINVAL
+ * for no columns, a repeated or reserved name, a repeated key column, or anything past a limit. */
+int tfs_schema_create(const struct tfs_column *columns, size_t column_count, const uint32_t *key,
+                      size_t key_count, struct tfs_table_settings settings,
+                      const struct tfs_schema **out, struct tfs_error *error);
+
+const struct tfs_schema *tfs_schema_retain(const struct tfs_schema *schema);
+/* Accepts NULL. */
+void tfs_schema_release(const struct tfs_schema *schema);
+
+/* NULL if there is none. */
+static inline const struct tfs_column *tfs_schema_column(const struct tfs_schema *schema,
+                                                         uint64_t id)
+{
+    if (id >= schema->next_column_id || schema->position_by_id[id] == UINT32_MAX)
+        return NULL;
+    return &schema->columns[schema->position_by_id[id]];
+}
+
+/* Matches regardless of letter case, outer spaces and Unicode normal form. NULL if there is none.
+ */
+const struct tfs_column *tfs_schema_find(const struct tfs_schema *schema, struct tfs_slice name);
+
+static inline bool tfs_schema_has_row_key(const struct tfs_schema *schema)
+{
+    return schema->visible_count < schema->column_count;
+}
+
+/* The column's compression, with defaults resolved. */
+enum tfs_compression tfs_schema_compression(const struct tfs_schema *schema,
+                                            const struct tfs_column *column);
+
+/* True if both would make the same table; ids and versions aside. */
+bool tfs_schema_equivalent(const struct tfs_schema *a, const struct tfs_schema *b);
+
+void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema);
+int tfs_schema_decode(struct tfs_cursor *cursor, const struct tfs_schema **out,
+                      struct tfs_error *error);

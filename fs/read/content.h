@@ -1,0 +1,23 @@
+/* The bytes of one open file: fixed when it was opened, exactly sized, and readable at any offset.
+ * Nothing under read/ knows FUSE. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct tfs_content {
+    uint64_t size;
+    /* Fills `data` from a range that lies inside `size`. Safe from several threads at once. */
+    int (*read)(struct tfs_content *content, uint64_t offset, char *data, size_t size,
+                struct tfs_error *error);
+    void (*destroy)(struct tfs_content *content);
+};
+
+static inline void tfs_content_destroy(struct tfs_content *content)
+{
+    if (content != NULL)
+        content->destroy(content);
+}
+
+/* Takes the buffer's bytes, even on failure. ENOMEM if a write to it had failed. */
+int tfs_content_from_buffer(struct tfs_buffer *buffer, struct tfs_content **out,
+                            struct tfs_error *error);

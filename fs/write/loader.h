@@ -1,0 +1,34 @@
+/* Turns the bytes that one process writes to one open file into batches. It knows no FUSE, and is
+ * for one thread at a time. */
+#pragma once
+
+#include "cluster/client/write.h"
+
+struct tfs_loader;
+
+struct tfs_loader_options {
+    /* What each line does, or 0 if its `_op` column says. */
+    enum tfs_operation operation;
+};
+
+/* EINVAL, naming schema.sql, if the table has no schema. */
+int tfs_loader_create(struct tfs_client *client, const struct tfs_table *table,
+                      struct tfs_loader_options options, struct tfs_loader **out,
+                      struct tfs_error *error);
+/* Discards the batch in progress. */
+void tfs_loader_destroy(struct tfs_loader *loader);
+
+/* Sets the options of the next batch only; call it before that batch's first byte. */
+void tfs_loader_set_next(struct tfs_loader *loader, struct tfs_write_options options);
+
+/* Takes the next bytes, cut anywhere. While the batch is small, its complete lines are parsed and
+ * checked before this returns; later, a refusal may come from an earlier write. After a refusal,
+ * writes and the commit repeat it. Messages begin with the place: "line 7, column price: ". */
+int tfs_loader_write(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_error *error);
+
+/* Ends the batch, whose last line needs no line end, and commits it. `version` is as for
+ * tfs_write_commit. Whatever the result, later writes begin a new batch under the same header. */
+int tfs_loader_commit(struct tfs_loader *loader, uint64_t *version, struct tfs_error *error);
+
+/* Ends the batch, and commits nothing. */
+void tfs_loader_discard(struct tfs_loader *loader);

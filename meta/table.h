@@ -1,0 +1,40 @@
+/* What the catalog knows of a table. It is immutable, and shared by counting references. */
+#pragma once
+
+#include "column/schema.h"
+
+enum {
+    TFS_MAX_TABLE_NAME_BYTES = 255
+};
+
+struct tfs_ownership {
+    uint32_t user;
+    uint32_t group;
+    uint32_t mode; /* permission bits */
+};
+
+struct tfs_table {
+    uint64_t id; /* never reused, and never that of a tablet */
+    const char *name;
+    struct tfs_ownership ownership;
+    int64_t created_us;
+    const struct tfs_schema *schema; /* NULL until one is written; then there are tablets */
+    size_t tablet_count;
+    const uint64_t *tablet_ids; /* in partition order */
+    /* Private. */
+    tfs_references references;
+    struct tfs_arena arena;
+};
+
+const struct tfs_table *tfs_table_retain(const struct tfs_table *table);
+/* Accepts NULL. */
+void tfs_table_release(const struct tfs_table *table);
+
+/* Tables in name order. */
+struct tfs_tables {
+    const struct tfs_table **items;
+    size_t count;
+};
+
+/* Releases each, and leaves an empty list. */
+void tfs_tables_destroy(struct tfs_tables *tables);

@@ -1,0 +1,54 @@
+/* Many Raft groups over one write-ahead log. Every call is safe from any thread. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/runtime.h"
+#include "raftlog/machine.h"
+
+struct tfs_raftlog;
+struct tfs_group;
+
+/* Reads the log in `directory`, which is made if missing. */
+int tfs_raftlog_open(struct tfs_runtime *runtime, const char *directory, uint64_t server_id,
+                     struct tfs_raftlog **out, struct tfs_error *error);
+/* Every group must have been closed. */
+void tfs_raftlog_destroy(struct tfs_raftlog *raftlog);
+
+/* Lets the log drop the entries of a group that is not open, and never will be again. */
+void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id);
+/* The same for every group that is not open. Until then, their entries are kept. */
+void tfs_raftlog_forget_closed(struct tfs_raftlog *raftlog);
+/* Removes the files that no group needs, and asks for snapshots if the rest is too long. Call it
+ * now and then; it is quick when there is nothing to do. */
+int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error);
+
+/* Starts a group with this server as its one voter. `stamp` is the one stored with the machine's
+ * state, or empty if the machine has applied nothing. Returns once every entry after it has been
+ * applied; EIO if some are missing. Group ids are never reused. */
+int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_slice stamp,
+                   struct tfs_machine *machine, struct tfs_group **out, struct tfs_error *error);
+/* No call on the group may be running. Accepts NULL. */
+void tfs_group_close(struct tfs_group *group);
+
+/* Returns once the entry is durable and applied, with `reply` filled in by the machine. Concurrent
+ * proposals, of any group, share an fsync. After ENOSPC the entry is not in the log. */
+int tfs_group_propose(struct tfs_group *group, struct tfs_slice data, void *reply,
+                      struct tfs_error *error);
+
+/* Says that the machine's state up to `stamp` is durable, so the log up to there may go. */
+int tfs_group_snapshot_taken(struct tfs_group *group, struct tfs_slice stamp,
+                             struct tfs_error *error);
+
+struct tfs_group_status {
+    uint64_t term;
+    uint64_t snapshot_index;
+    uint64_t applied_index;
+    uint64_t last_index;
+};
+
+struct tfs_group_status tfs_group_status(struct tfs_group *group);
+
+/* Calls `visit` for each command after the last snapshot, in order. `stamp` is empty. */
+int tfs_group_read(struct tfs_group *group,
+                   int (*visit)(void *context, const struct tfs_entry *, struct tfs_error *),
+                   void *context, struct tfs_error *error);
