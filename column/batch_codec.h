@@ -3,7 +3,8 @@
 
 #include "column/batch.h"
 
-/* Appends the vectors, and the operations and lines if it has them, but not the keys. */
+/* Appends the vectors, and the operations and lines if it has them, but not the keys. A batch
+ * with no vectors may have at most 2^20 rows. */
 void tfs_batch_encode(struct tfs_buffer *out, const struct tfs_batch *batch);
 
 /* The batch has the parts that were encoded and those in `parts`, and owns its bytes. Keys are left

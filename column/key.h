@@ -15,6 +15,10 @@ int tfs_keys_encode(const struct tfs_schema *schema, struct tfs_batch *batch,
 void tfs_key_encode(const struct tfs_schema *schema, const union tfs_value *values,
                     struct tfs_buffer *out);
 
+/* Reads the next value of a key. A bytes value lies in `scratch`, until the next call. */
+union tfs_value tfs_key_take(struct tfs_cursor *key, enum tfs_storage storage,
+                             struct tfs_buffer *scratch);
+
 /* XXH3-64, for bloom filters and partitions. */
 uint64_t tfs_key_hash(struct tfs_slice key);
 

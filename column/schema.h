@@ -62,6 +62,7 @@ struct tfs_schema {
     struct tfs_table_settings settings;
     /* Private. */
     const uint32_t *position_by_id; /* UINT32_MAX where there is no column */
+    const struct tfs_name *names;   /* one for each column, in the order of column/names.h */
     tfs_references references;
     struct tfs_arena arena;
 };
@@ -72,6 +73,11 @@ struct tfs_schema {
 int tfs_schema_create(const struct tfs_column *columns, size_t column_count, const uint32_t *key,
                       size_t key_count, struct tfs_table_settings settings,
                       const struct tfs_schema **out, struct tfs_error *error);
+
+/* Makes a schema from a copy of the public fields of `draft` as they stand, but for the two that it
+ * works out: `visible_count` and each `in_key`. EINVAL if they contradict each other. */
+int tfs_schema_assemble(const struct tfs_schema *draft, const struct tfs_schema **out,
+                        struct tfs_error *error);
 
 const struct tfs_schema *tfs_schema_retain(const struct tfs_schema *schema);
 /* Accepts NULL. */

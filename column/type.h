@@ -90,6 +90,8 @@ struct tfs_type_name tfs_type_name(struct tfs_type type);
 bool tfs_type_equal(struct tfs_type a, struct tfs_type b);
 /* Integers, floats and decimals. */
 bool tfs_type_is_number(struct tfs_type type);
+/* A known kind, with only the parameters that it takes, and those in range. */
+bool tfs_type_is_valid(struct tfs_type type);
 
 void tfs_type_encode(struct tfs_buffer *out, struct tfs_type type);
 /* Fails the cursor if the type is not valid. */

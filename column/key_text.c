@@ -1,0 +1,44 @@
+/* Keys in messages. */
+#include "column/key.h"
+#include "column/text.h"
+
+static void format_key(struct tfs_buffer *out, const struct tfs_schema *schema,
+                       struct tfs_slice key)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(key);
+    struct tfs_buffer scratch = {0};
+    bool composite = schema->key_count > 1;
+    for (size_t part = 0; part < schema->key_count; part++) {
+        struct tfs_type type = schema->columns[schema->key[part]].type;
+        union tfs_value value = tfs_key_take(&cursor, tfs_type_storage(type), &scratch);
+        if (composite)
+            tfs_buffer_printf(out, "%s", part == 0 ? "(" : ", ");
+        if (cursor.failed || scratch.failed)
+            tfs_buffer_put_u8(out, '?');
+        else
+            tfs_value_format(out, type, value);
+    }
+    if (composite)
+        tfs_buffer_put_u8(out, ')');
+    tfs_buffer_destroy(&scratch);
+}
+
+struct tfs_key_text tfs_key_text(const struct tfs_schema *schema, struct tfs_slice key)
+{
+    static const char ellipsis[] = "...";
+    struct tfs_key_text result = {{0}};
+    struct tfs_buffer whole = {0};
+    format_key(&whole, schema, key);
+    size_t size = whole.size;
+    if (size >= sizeof result.text || whole.failed) {
+        size = TFS_MIN(size, sizeof result.text - sizeof ellipsis);
+        while (size > 0 && size < whole.size && (whole.data[size] & 0xc0) == 0x80)
+            size--;
+        memcpy(result.text + size, ellipsis, sizeof ellipsis);
+    }
+    /* A zero byte in a text value would end the message. */
+    for (size_t i = 0; i < size; i++)
+        result.text[i] = (char)(whole.data[i] == '\0' ? '?' : whole.data[i]);
+    tfs_buffer_destroy(&whole);
+    return result;
+}

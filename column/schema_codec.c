@@ -1,0 +1,106 @@
+/* A schema as bytes. docs/storage-format.md draws the layout. */
+#include "column/schema.h"
+
+static void encode_datum(struct tfs_buffer *out, struct tfs_type type, struct tfs_datum datum)
+{
+    tfs_buffer_put_u8(out, (uint8_t)datum.state);
+    if (datum.state == TFS_SET)
+        tfs_value_encode(out, tfs_type_storage(type), datum.value);
+}
+
+static void encode_column(struct tfs_buffer *out, const struct tfs_column *column)
+{
+    tfs_buffer_put_varint(out, column->id);
+    tfs_buffer_put_slice(out, tfs_slice_of(column->name));
+    tfs_type_encode(out, column->type);
+    tfs_buffer_put_u8(out, column->not_null);
+    tfs_buffer_put_u8(out, (uint8_t)column->encoding);
+    tfs_buffer_put_u8(out, (uint8_t)column->compression);
+    encode_datum(out, column->type, column->default_value);
+    encode_datum(out, column->type, column->backfill);
+}
+
+void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema)
+{
+    tfs_buffer_put_varint(out, schema->version);
+    tfs_buffer_put_varint(out, schema->next_column_id);
+    tfs_buffer_put_varint(out, (uint64_t)schema->settings.history_us);
+    tfs_buffer_put_varint(out, schema->settings.replicas);
+    tfs_buffer_put_u8(out, (uint8_t)schema->settings.compression);
+    tfs_buffer_put_varint(out, schema->column_count);
+    for (size_t i = 0; i < schema->column_count; i++)
+        encode_column(out, &schema->columns[i]);
+    tfs_buffer_put_varint(out, schema->key_count);
+    for (size_t i = 0; i < schema->key_count; i++)
+        tfs_buffer_put_varint(out, schema->key[i]);
+}
+
+/* Also reads the u8 fields, whose values are all below 128. */
+static uint64_t decode_up_to(struct tfs_cursor *cursor, uint64_t largest)
+{
+    uint64_t value = tfs_cursor_varint(cursor);
+    cursor->failed |= value > largest;
+    return cursor->failed ? 0 : value;
+}
+
+static struct tfs_datum decode_datum(struct tfs_cursor *cursor, struct tfs_type type)
+{
+    struct tfs_datum datum = {.value.wide = 0, .state = decode_up_to(cursor, TFS_NULL)};
+    if (datum.state == TFS_SET)
+        datum.value = tfs_value_decode(cursor, tfs_type_storage(type));
+    return datum;
+}
+
+static int decode_column(struct tfs_cursor *cursor, struct tfs_arena *arena,
+                         struct tfs_column *column, struct tfs_error *error)
+{
+    column->id = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    struct tfs_slice name = tfs_cursor_slice(cursor);
+    cursor->failed |= memchr(name.data, '\0', name.size) != NULL;
+    column->name = tfs_arena_string(arena, name);
+    column->type = tfs_type_decode(cursor);
+    column->not_null = decode_up_to(cursor, true);
+    column->encoding = decode_up_to(cursor, TFS_ENCODING_DELTA);
+    column->compression = decode_up_to(cursor, TFS_COMPRESSION_ZSTD);
+    column->default_value = decode_datum(cursor, column->type);
+    column->backfill = decode_datum(cursor, column->type);
+    return column->name == NULL ? tfs_no_memory(error) : 0;
+}
+
+static int decode_draft(struct tfs_cursor *cursor, struct tfs_schema *draft,
+                        struct tfs_error *error)
+{
+    draft->version = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    draft->next_column_id = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    draft->settings.history_us = (int64_t)decode_up_to(cursor, INT64_MAX);
+    draft->settings.replicas = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    draft->settings.compression = decode_up_to(cursor, TFS_COMPRESSION_ZSTD);
+    size_t count = draft->column_count = decode_up_to(cursor, TFS_MAX_COLUMNS + 1);
+    struct tfs_column *columns = TFS_ARENA_NEW(&draft->arena, struct tfs_column, count);
+    uint32_t *key = TFS_ARENA_NEW(&draft->arena, uint32_t, count);
+    if (columns == NULL || key == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < count; i++)
+        TFS_TRY(decode_column(cursor, &draft->arena, &columns[i], error));
+    draft->key_count = decode_up_to(cursor, count);
+    for (size_t i = 0; i < draft->key_count; i++)
+        key[i] = (uint32_t)decode_up_to(cursor, count);
+    draft->columns = columns;
+    draft->key = key;
+    return tfs_cursor_check(cursor, "a schema", error);
+}
+
+int tfs_schema_decode(struct tfs_cursor *cursor, const struct tfs_schema **out,
+                      struct tfs_error *error)
+{
+    struct tfs_schema draft = {0};
+    int code = decode_draft(cursor, &draft, error);
+    if (code == 0)
+        code = tfs_schema_assemble(&draft, out, error);
+    tfs_arena_destroy(&draft.arena);
+    if (code != EINVAL)
+        return code;
+    cursor->failed = true;
+    error->code = EIO;
+    return tfs_context(error, "a schema is damaged");
+}
