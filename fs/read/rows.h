@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/client/client.h"
+#include "column/scan.h"
 #include "fs/read/content.h"
 
 /* Which rows a file shows. Every view and every path under tablets/ compiles to one. */

@@ -1,0 +1,145 @@
+#include "fs/read/facts.h"
+
+#include "cluster/client/snapshot.h"
+#include "format/csv/writer.h"
+#include "format/sql/sql.h"
+#include "fs/read/spool.h"
+
+#include <inttypes.h>
+
+/* Appends a file's text. `snapshot` is NULL for a table with no schema. */
+typedef int fact_writer(const struct tfs_table *table, struct tfs_snapshot *snapshot,
+                        struct tfs_spool *out, struct tfs_error *error);
+
+static int open_fact(struct tfs_client *client, const struct tfs_selection *selection,
+                     fact_writer *write, struct tfs_content **out, uint64_t *version,
+                     struct tfs_error *error)
+{
+    const struct tfs_table *table = selection->table;
+    struct tfs_snapshot *snapshot = NULL;
+    *version = 0;
+    if (table->schema != NULL) {
+        TFS_TRY(tfs_client_snapshot(client, table, selection->version, 0, &snapshot, error));
+        *version = tfs_snapshot_version(snapshot);
+    }
+    struct tfs_spool spool = {.runtime = tfs_client_runtime(client)};
+    int code = write(table, snapshot, &spool, error);
+    if (code == 0)
+        code = tfs_spool_finish(&spool, out, error);
+    tfs_spool_destroy(&spool);
+    tfs_snapshot_destroy(snapshot);
+    return code;
+}
+
+static int write_count(const struct tfs_table *table, struct tfs_snapshot *snapshot,
+                       struct tfs_spool *out, struct tfs_error *error)
+{
+    (void)table;
+    uint64_t rows = 0;
+    if (snapshot != NULL)
+        TFS_TRY(tfs_snapshot_count(snapshot, &rows, error));
+    tfs_buffer_printf(&out->bytes, "%" PRIu64 "\n", rows);
+    return 0;
+}
+
+int tfs_open_count(struct tfs_client *client, const struct tfs_selection *selection,
+                   struct tfs_content **out, uint64_t *version, struct tfs_error *error)
+{
+    return open_fact(client, selection, write_count, out, version, error);
+}
+
+static int write_version(const struct tfs_table *table, struct tfs_snapshot *snapshot,
+                         struct tfs_spool *out, struct tfs_error *error)
+{
+    (void)table;
+    uint64_t version = snapshot != NULL ? tfs_snapshot_version(snapshot) : 0;
+    tfs_buffer_printf(&out->bytes, "%" PRIu64 "\n", version);
+    return tfs_buffer_check(&out->bytes, error);
+}
+
+int tfs_open_version(struct tfs_client *client, const struct tfs_selection *selection,
+                     struct tfs_content **out, uint64_t *version, struct tfs_error *error)
+{
+    return open_fact(client, selection, write_version, out, version, error);
+}
+
+static int write_schema(const struct tfs_table *table, struct tfs_snapshot *snapshot,
+                        struct tfs_spool *out, struct tfs_error *error)
+{
+    if (snapshot != NULL)
+        tfs_sql_print(&out->bytes, table->name, tfs_snapshot_table(snapshot)->schema);
+    return tfs_buffer_check(&out->bytes, error);
+}
+
+int tfs_open_schema(struct tfs_client *client, const struct tfs_selection *selection,
+                    struct tfs_content **out, uint64_t *version, struct tfs_error *error)
+{
+    return open_fact(client, selection, write_schema, out, version, error);
+}
+
+static int write_commit_lines(struct tfs_source *commits, struct tfs_csv_writer *writer,
+                              struct tfs_spool *out, struct tfs_error *error)
+{
+    for (;;) {
+        const struct tfs_batch *batch;
+        TFS_TRY(commits->next(commits, &batch, error));
+        if (batch == NULL)
+            return 0;
+        struct tfs_vector time = batch->vectors[TFS_COMMIT_VERSION];
+        time.type = (struct tfs_type){.kind = TFS_TIMESTAMPTZ};
+        struct tfs_vector vectors[] = {batch->vectors[TFS_COMMIT_VERSION], time,
+                                       batch->vectors[TFS_COMMIT_OPERATION],
+                                       batch->vectors[TFS_COMMIT_ROWS]};
+        struct tfs_batch lines = {
+            .rows = batch->rows, .vector_count = TFS_COUNT(vectors), .vectors = vectors};
+        TFS_TRY(tfs_csv_write(writer, &lines, 0, lines.rows, &out->bytes, error));
+        TFS_TRY(tfs_spool_drain(out, error));
+    }
+}
+
+static int write_commits(const struct tfs_table *table, struct tfs_snapshot *snapshot,
+                         struct tfs_spool *out, struct tfs_error *error)
+{
+    (void)table;
+    static const char *const names[] = {"version", "time", "operation", "rows"};
+    struct tfs_csv_writer *writer;
+    TFS_TRY(tfs_csv_writer_create(names, TFS_COUNT(names), false, &writer, error));
+    tfs_csv_write_header(writer, &out->bytes);
+    struct tfs_source *commits = NULL;
+    int code = snapshot != NULL ? tfs_snapshot_commits(snapshot, 0, &commits, error) : 0;
+    if (code == 0 && commits != NULL)
+        code = write_commit_lines(commits, writer, out, error);
+    tfs_source_destroy(commits);
+    tfs_csv_writer_destroy(writer);
+    return code;
+}
+
+int tfs_open_commits(struct tfs_client *client, const struct tfs_selection *selection,
+                     struct tfs_content **out, uint64_t *version, struct tfs_error *error)
+{
+    return open_fact(client, selection, write_commits, out, version, error);
+}
+
+static void write_header(const struct tfs_schema *schema, enum tfs_header_kind kind,
+                         struct tfs_buffer *out)
+{
+    size_t count = kind == TFS_HEADER_KEY    ? schema->key_count
+                   : kind == TFS_HEADER_ROWS ? schema->visible_count
+                                             : schema->column_count;
+    if (kind == TFS_HEADER_CHANGES)
+        tfs_buffer_printf(out, "_op,");
+    for (size_t i = 0; i < count; i++) {
+        size_t position = kind == TFS_HEADER_KEY ? schema->key[i] : i;
+        tfs_csv_write_field(out, tfs_slice_of(schema->columns[position].name));
+        tfs_buffer_put_u8(out, i + 1 < count ? ',' : '\n');
+    }
+}
+
+int tfs_open_header(const struct tfs_table *table, enum tfs_header_kind kind,
+                    struct tfs_content **out, struct tfs_error *error)
+{
+    struct tfs_buffer text = {0};
+    if (table->schema != NULL)
+        write_header(table->schema, kind, &text);
+    return tfs_content_from_buffer(&text, out, error);
+}

@@ -1,0 +1,213 @@
+#include "fs/read/feed.h"
+
+#include "cluster/client/snapshot.h"
+#include "format/csv/writer.h"
+
+#include <stdlib.h>
+
+struct tfs_feed {
+    struct tfs_client *client;
+    const struct tfs_table *table;
+    struct tfs_csv_writer *writer;
+    struct tfs_arena arena;
+    uint32_t *column_ids;
+    struct tfs_vector *vectors; /* `_version`, then the columns of the batch being written */
+    struct tfs_batch *versions; /* holds the values of `_version` */
+
+    /* The place: every commit up to `version` has been written, and of the next one, the tablets
+     * before `tablet` and that tablet's keys below `lower`. */
+    uint64_t version;
+    size_t tablet;
+    struct tfs_buffer lower;
+};
+
+/* One call of tfs_feed_advance. */
+struct advance {
+    struct tfs_feed *feed;
+    struct tfs_snapshot *snapshot;
+    struct tfs_buffer *out;
+    size_t wanted_bytes;
+};
+
+static bool has_enough(const struct advance *advance)
+{
+    return advance->out->size >= advance->wanted_bytes;
+}
+
+static int fill_versions(struct tfs_feed *feed, uint64_t version, size_t rows,
+                         struct tfs_error *error)
+{
+    if (feed->versions == NULL || feed->versions->capacity < rows) {
+        const struct tfs_column column = {.type.kind = TFS_BIGINT};
+        struct tfs_batch *larger;
+        TFS_TRY(tfs_batch_create(&column, 1, rows, 0, &larger, error));
+        tfs_batch_destroy(feed->versions);
+        feed->versions = larger;
+    }
+    struct tfs_datum datum = {.value.integer = (int64_t)version, .state = TFS_SET};
+    tfs_vector_fill(&feed->versions->vectors[0], 0, rows, datum);
+    feed->vectors[0] = feed->versions->vectors[0];
+    return 0;
+}
+
+/* Appends the lines and moves the place past them, or does neither. */
+static int write_batch(struct tfs_feed *feed, uint64_t version, const struct tfs_batch *batch,
+                       struct tfs_buffer *out, struct tfs_error *error)
+{
+    TFS_TRY(fill_versions(feed, version, batch->rows, error));
+    memcpy(feed->vectors + 1, batch->vectors, batch->vector_count * sizeof *batch->vectors);
+    struct tfs_batch lines = {.rows = batch->rows,
+                              .vector_count = batch->vector_count + 1,
+                              .vectors = feed->vectors,
+                              .operations = batch->operations};
+
+    /* No key lies between the last one and the same bytes followed by a zero. */
+    struct tfs_buffer lower = {0};
+    struct tfs_slice last = batch->keys[batch->rows - 1];
+    tfs_buffer_put(&lower, last.data, last.size);
+    tfs_buffer_put_u8(&lower, 0);
+
+    size_t start = out->size;
+    int code = tfs_buffer_check(&lower, error);
+    if (code == 0)
+        code = tfs_csv_write(feed->writer, &lines, 0, lines.rows, out, error);
+    if (code != 0) {
+        out->size = start;
+        out->failed = false;
+        tfs_buffer_destroy(&lower);
+        return code;
+    }
+    tfs_buffer_destroy(&feed->lower);
+    feed->lower = lower;
+    return 0;
+}
+
+static int write_changes(struct advance *advance, uint64_t version, struct tfs_source *changes,
+                         struct tfs_error *error)
+{
+    struct tfs_feed *feed = advance->feed;
+    while (!has_enough(advance)) {
+        const struct tfs_batch *batch;
+        TFS_TRY(changes->next(changes, &batch, error));
+        if (batch == NULL) {
+            feed->tablet++;
+            feed->lower.size = 0;
+            break;
+        }
+        TFS_TRY(write_batch(feed, version, batch, advance->out, error));
+    }
+    return 0;
+}
+
+static int write_commit(struct advance *advance, uint64_t version, struct tfs_error *error)
+{
+    struct tfs_feed *feed = advance->feed;
+    while (feed->tablet < feed->table->tablet_count) {
+        if (has_enough(advance))
+            return 0;
+        struct tfs_scan_spec spec = {.version = version,
+                                     .since = feed->version,
+                                     .range.lower = tfs_buffer_slice(&feed->lower),
+                                     .column_ids = feed->column_ids,
+                                     .column_count = feed->table->schema->column_count,
+                                     .with_keys = true};
+        struct tfs_source *changes;
+        TFS_TRY(tfs_snapshot_scan(advance->snapshot, feed->table->tablet_ids[feed->tablet], &spec,
+                                  &changes, error));
+        int code = write_changes(advance, version, changes, error);
+        tfs_source_destroy(changes);
+        TFS_TRY(code);
+    }
+    feed->version = version;
+    feed->tablet = 0;
+    return 0;
+}
+
+static int write_commits(struct advance *advance, struct tfs_source *commits,
+                         struct tfs_error *error)
+{
+    while (!has_enough(advance)) {
+        const struct tfs_batch *batch;
+        TFS_TRY(commits->next(commits, &batch, error));
+        if (batch == NULL)
+            break;
+        const int64_t *versions = batch->vectors[TFS_COMMIT_VERSION].integers;
+        for (size_t i = 0; i < batch->rows && !has_enough(advance); i++)
+            TFS_TRY(write_commit(advance, (uint64_t)versions[i], error));
+    }
+    return 0;
+}
+
+int tfs_feed_advance(struct tfs_feed *feed, struct tfs_buffer *out, size_t wanted_bytes,
+                     struct tfs_error *error)
+{
+    struct advance advance = {.feed = feed, .out = out, .wanted_bytes = wanted_bytes};
+    if (has_enough(&advance))
+        return 0;
+    struct tfs_table_stat stat;
+    TFS_TRY(tfs_client_stat(feed->client, feed->table, &stat, error));
+    if (stat.version <= feed->version)
+        return 0;
+
+    TFS_TRY(tfs_client_snapshot(feed->client, feed->table, TFS_LATEST, feed->version,
+                                &advance.snapshot, error));
+    struct tfs_source *commits = NULL;
+    int code = tfs_snapshot_commits(advance.snapshot, feed->version, &commits, error);
+    if (code == 0)
+        code = write_commits(&advance, commits, error);
+    tfs_source_destroy(commits);
+    tfs_snapshot_destroy(advance.snapshot);
+    return code;
+}
+
+static int start(struct tfs_feed *feed, struct tfs_buffer *out, struct tfs_error *error)
+{
+    const struct tfs_schema *schema = feed->table->schema;
+    size_t count = schema->column_count;
+    const char **names = TFS_ARENA_NEW(&feed->arena, const char *, count + 1);
+    feed->vectors = TFS_ARENA_NEW(&feed->arena, struct tfs_vector, count + 1);
+    feed->column_ids = TFS_ARENA_NEW(&feed->arena, uint32_t, count);
+    if (names == NULL || feed->vectors == NULL || feed->column_ids == NULL)
+        return tfs_no_memory(error);
+    names[0] = "_version";
+    for (size_t i = 0; i < count; i++) {
+        names[i + 1] = schema->columns[i].name;
+        feed->column_ids[i] = schema->columns[i].id;
+    }
+    TFS_TRY(tfs_csv_writer_create(names, count + 1, true, &feed->writer, error));
+
+    struct tfs_table_stat stat;
+    TFS_TRY(tfs_client_stat(feed->client, feed->table, &stat, error));
+    feed->version = stat.version;
+    tfs_csv_write_header(feed->writer, out);
+    return tfs_buffer_check(out, error);
+}
+
+int tfs_feed_create(struct tfs_client *client, const struct tfs_table *table,
+                    struct tfs_buffer *out, struct tfs_feed **feed, struct tfs_error *error)
+{
+    struct tfs_feed *made = calloc(1, sizeof *made);
+    if (made == NULL)
+        return tfs_no_memory(error);
+    made->client = client;
+    made->table = tfs_table_retain(table);
+    int code = start(made, out, error);
+    if (code != 0) {
+        tfs_feed_destroy(made);
+        return code;
+    }
+    *feed = made;
+    return 0;
+}
+
+void tfs_feed_destroy(struct tfs_feed *feed)
+{
+    if (feed == NULL)
+        return;
+    tfs_buffer_destroy(&feed->lower);
+    tfs_batch_destroy(feed->versions);
+    tfs_csv_writer_destroy(feed->writer);
+    tfs_arena_destroy(&feed->arena);
+    tfs_table_release(feed->table);
+    free(feed);
+}

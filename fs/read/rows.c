@@ -1,0 +1,128 @@
+/* Rows as text. A table's or tablet's file is mapped at open and formatted as it is read. */
+#include "fs/read/rows.h"
+
+#include "cluster/client/inspect.h"
+#include "fs/read/spool.h"
+#include "fs/read/text_window.h"
+
+#include <stdlib.h>
+
+struct text_file {
+    struct tfs_content content;
+    struct tfs_text_query *query;
+    struct tfs_buffer header;
+    struct tfs_text_map map;
+    struct tfs_text_window *window;
+};
+
+static int read_text_file(struct tfs_content *content, uint64_t offset, char *data, size_t size,
+                          struct tfs_error *error)
+{
+    struct text_file *file = TFS_CONTAINER(content, struct text_file, content);
+    size_t done = 0;
+    if (offset < file->header.size) {
+        done = TFS_MIN(size, file->header.size - offset);
+        memcpy(data, file->header.data + offset, done);
+    }
+    if (done == size)
+        return 0;
+    return tfs_text_window_read(file->window, offset + done - file->header.size, data + done,
+                                size - done, error);
+}
+
+static void destroy_text_file(struct tfs_content *content)
+{
+    struct text_file *file = TFS_CONTAINER(content, struct text_file, content);
+    tfs_text_window_destroy(file->window);
+    tfs_text_map_destroy(&file->map);
+    tfs_buffer_destroy(&file->header);
+    tfs_text_query_destroy(file->query);
+    free(file);
+}
+
+static int lay_out(struct text_file *file, const struct tfs_text_query *query,
+                   struct tfs_error *error)
+{
+    TFS_TRY(tfs_text_query_header(query, &file->header, error));
+    TFS_TRY(tfs_text_map_build(query, &file->map, error));
+    file->content.size = file->header.size + file->map.bytes;
+    return tfs_text_window_create(query, &file->map, &file->window, error);
+}
+
+/* Takes the query, even on failure. */
+static int open_mapped(struct tfs_text_query *query, struct tfs_content **out,
+                       struct tfs_error *error)
+{
+    struct text_file *file = malloc(sizeof *file);
+    if (file == NULL) {
+        tfs_text_query_destroy(query);
+        return tfs_no_memory(error);
+    }
+    *file = (struct text_file){.content = {0, read_text_file, destroy_text_file}, .query = query};
+    int code = lay_out(file, query, error);
+    if (code != 0) {
+        destroy_text_file(&file->content);
+        return code;
+    }
+    *out = &file->content;
+    return 0;
+}
+
+struct rowset_copy {
+    const struct tfs_text_query *query;
+    struct tfs_inspection *inspection;
+    struct tfs_spool spool;
+};
+
+static int spool_batch(void *context, void *writer, const struct tfs_batch *batch,
+                       struct tfs_error *error)
+{
+    struct rowset_copy *copy = context;
+    TFS_TRY(copy->query->format->write(writer, batch, &copy->spool.bytes, error));
+    return tfs_spool_drain(&copy->spool, error);
+}
+
+static int spool_rowset(struct rowset_copy *copy, uint64_t rowset_id, struct tfs_error *error)
+{
+    const struct tfs_text_query *query = copy->query;
+    TFS_TRY(tfs_text_query_header(query, &copy->spool.bytes, error));
+    if (query->tablet_count == 0)
+        return 0;
+    TFS_TRY(tfs_snapshot_inspect(query->snapshot, query->tablet_ids[0], &copy->inspection, error));
+    struct tfs_source *source;
+    TFS_TRY(tfs_inspection_scan(copy->inspection, rowset_id, &query->spec, &source, error));
+    return tfs_text_query_visit(query, source, spool_batch, copy, error);
+}
+
+/* A rowset can be read only through an inspection, which an idle reader must not hold, so its text
+ * is written out at once. Takes the query, even on failure. */
+static int open_rowset(struct tfs_text_query *query, uint64_t rowset_id, struct tfs_content **out,
+                       struct tfs_error *error)
+{
+    struct rowset_copy copy = {.query = query, .spool.runtime = query->runtime};
+    int code = spool_rowset(&copy, rowset_id, error);
+    if (code == 0)
+        code = tfs_spool_finish(&copy.spool, out, error);
+    tfs_spool_destroy(&copy.spool);
+    tfs_inspection_destroy(copy.inspection);
+    tfs_text_query_destroy(query);
+    return code;
+}
+
+static int open_text(struct tfs_client *client, const struct tfs_selection *selection,
+                     const struct tfs_text_format *format, struct tfs_content **out,
+                     uint64_t *version, struct tfs_error *error)
+{
+    struct tfs_text_query *query;
+    TFS_TRY(tfs_text_query_create(client, selection, format, &query, error));
+    *version = query->spec.version;
+    if (selection->one_rowset)
+        return open_rowset(query, selection->rowset_id, out, error);
+    return open_mapped(query, out, error);
+}
+
+int tfs_open_csv(struct tfs_client *client, const struct tfs_selection *selection,
+                 struct tfs_content **out, uint64_t *version, struct tfs_error *error)
+{
+    return open_text(client, selection, &tfs_text_csv, out, version, error);
+}

@@ -1,0 +1,240 @@
+#include "fs/read/text_map.h"
+
+#include "column/key.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* A reader holds a whole segment, so a larger one is scanned and cut even if its size is known. */
+#define MAX_STORED_SEGMENT_BYTES (16 * TFS_MIB)
+/* The memory to allow for one scan's pages and batches. */
+#define SCAN_BYTES (8 * TFS_MIB)
+
+static int add_segment(struct tfs_text_map *map, uint64_t tablet_id, struct tfs_key_range range,
+                       uint64_t bytes, struct tfs_error *error)
+{
+    if (bytes == 0)
+        return 0;
+    if (!tfs_arena_keep(&map->keys, &range.lower) || !tfs_arena_keep(&map->keys, &range.upper))
+        return tfs_no_memory(error);
+    struct tfs_text_segment segment = {tablet_id, range, map->bytes, bytes};
+    TFS_TRY(TFS_PUSH(&map->segments, segment, error));
+    map->bytes += bytes;
+    return 0;
+}
+
+static int add_map(struct tfs_text_map *map, const struct tfs_text_map *next,
+                   struct tfs_error *error)
+{
+    for (size_t i = 0; i < next->segments.count; i++) {
+        const struct tfs_text_segment *segment = &next->segments.items[i];
+        TFS_TRY(add_segment(map, segment->tablet_id, segment->range, segment->bytes, error));
+    }
+    return 0;
+}
+
+/* Measures one segment of a plan, and cuts it into several. */
+struct cutter {
+    const struct tfs_text_format *format;
+    uint64_t tablet_id;
+    struct tfs_text_map *map;
+    struct tfs_slice lower; /* where the rows that are not yet in the map begin */
+    uint64_t bytes;         /* of those rows */
+};
+
+static int cut_before(struct cutter *cutter, struct tfs_slice key, struct tfs_error *error)
+{
+    struct tfs_text_map *map = cutter->map;
+    struct tfs_key_range range = {cutter->lower, key};
+    TFS_TRY(add_segment(map, cutter->tablet_id, range, cutter->bytes, error));
+    cutter->lower = map->segments.items[map->segments.count - 1].range.upper;
+    cutter->bytes = 0;
+    return 0;
+}
+
+static int measure_batch(void *context, void *writer, const struct tfs_batch *batch,
+                         struct tfs_error *error)
+{
+    struct cutter *cutter = context;
+    size_t step = batch->rows;
+    for (size_t start = 0; start < batch->rows;) {
+        size_t count = TFS_MIN(step, batch->rows - start);
+        uint64_t bytes = cutter->format->measure(writer, batch, start, count);
+        if (bytes > TFS_TEXT_SEGMENT_BYTES && count > 1) {
+            step = (count + 1) / 2;
+            continue;
+        }
+        if (cutter->bytes > 0 && cutter->bytes + bytes > TFS_TEXT_SEGMENT_BYTES)
+            TFS_TRY(cut_before(cutter, batch->keys[start], error));
+        cutter->bytes += bytes;
+        start += count;
+    }
+    return 0;
+}
+
+/* The mapping of one tablet. */
+struct survey {
+    const struct tfs_text_query *query;
+    uint64_t tablet_id;
+    struct tfs_arena arena;
+    struct tfs_segment *plan;
+    size_t count;
+    struct tfs_text_map *scanned; /* for each segment of the plan, what a scan made of it */
+};
+
+static bool size_is_stored(const struct tfs_text_query *query, const struct tfs_segment *segment)
+{
+    return segment->measured && query->format->stored_widths && query->spec.since == 0 &&
+           segment->csv_bytes <= MAX_STORED_SEGMENT_BYTES;
+}
+
+static int scan_segment(void *context, size_t index, struct tfs_error *error)
+{
+    struct survey *survey = context;
+    const struct tfs_text_query *query = survey->query;
+    const struct tfs_segment *segment = &survey->plan[index];
+    if (size_is_stored(query, segment))
+        return 0;
+
+    struct tfs_scan_spec spec = query->spec;
+    spec.range = segment->range;
+    spec.with_keys = true;
+    struct tfs_source *source;
+    TFS_TRY(tfs_snapshot_scan(query->snapshot, survey->tablet_id, &spec, &source, error));
+    struct cutter cutter = {query->format, survey->tablet_id, &survey->scanned[index],
+                            segment->range.lower, 0};
+    TFS_TRY(tfs_text_query_visit(query, source, measure_batch, &cutter, error));
+    return cutter.bytes > 0 ? cut_before(&cutter, segment->range.upper, error) : 0;
+}
+
+static int scan_segments(struct survey *survey, struct tfs_error *error)
+{
+    struct tfs_runtime *runtime = survey->query->runtime;
+    size_t width = 1;
+    tfs_budget_take(&runtime->work, SCAN_BYTES);
+    while (width < TFS_MIN(survey->count, tfs_tasks_width(runtime->tasks)) &&
+           tfs_budget_try(&runtime->work, SCAN_BYTES))
+        width++;
+    int code =
+        tfs_tasks_for_each(runtime->tasks, survey->count, width, scan_segment, survey, error);
+    tfs_budget_release(&runtime->work, width * SCAN_BYTES);
+    return code;
+}
+
+/* Adds the segment at `*index`, joined with those after it while they are small: each scan has a
+ * fixed cost, and a page of a narrow table is little text. */
+static int add_stored_run(struct tfs_text_map *map, const struct survey *survey, size_t *index,
+                          struct tfs_error *error)
+{
+    struct tfs_key_range range = survey->plan[*index].range;
+    uint64_t bytes = survey->plan[*index].csv_bytes;
+    while (++*index < survey->count) {
+        const struct tfs_segment *next = &survey->plan[*index];
+        if (!size_is_stored(survey->query, next) ||
+            bytes + next->csv_bytes > TFS_TEXT_SEGMENT_BYTES)
+            break;
+        range.upper = next->range.upper;
+        bytes += next->csv_bytes;
+    }
+    return add_segment(map, survey->tablet_id, range, bytes, error);
+}
+
+static int map_tablet(struct survey *survey, struct tfs_text_map *map, struct tfs_error *error)
+{
+    const struct tfs_text_query *query = survey->query;
+    TFS_TRY(tfs_snapshot_plan(query->snapshot, survey->tablet_id, &query->spec, &survey->arena,
+                              &survey->plan, &survey->count, error));
+    survey->scanned = TFS_ARENA_NEW(&survey->arena, struct tfs_text_map, survey->count);
+    if (survey->scanned == NULL)
+        return tfs_no_memory(error);
+    TFS_TRY(scan_segments(survey, error));
+    for (size_t i = 0; i < survey->count;) {
+        if (size_is_stored(query, &survey->plan[i]))
+            TFS_TRY(add_stored_run(map, survey, &i, error));
+        else
+            TFS_TRY(add_map(map, &survey->scanned[i++], error));
+    }
+    return 0;
+}
+
+static void destroy_cached_map(void *map)
+{
+    tfs_text_map_destroy(map);
+    free(map);
+}
+
+static int load_map(void *context, struct tfs_cache_value *value, struct tfs_error *error)
+{
+    struct survey *survey = context;
+    struct tfs_text_map *map = calloc(1, sizeof *map);
+    if (map == NULL)
+        return tfs_no_memory(error);
+    int code = map_tablet(survey, map, error);
+    for (size_t i = 0; survey->scanned != NULL && i < survey->count; i++)
+        tfs_text_map_destroy(&survey->scanned[i]);
+    tfs_arena_destroy(&survey->arena);
+    if (code != 0) {
+        destroy_cached_map(map);
+        return code;
+    }
+    size_t list_bytes = map->segments.capacity * sizeof(struct tfs_text_segment);
+    *value = (struct tfs_cache_value){map, sizeof *map + list_bytes + map->keys.bytes,
+                                      destroy_cached_map};
+    return 0;
+}
+
+/* A hash of everything that decides a tablet's text. A map names keys and not rowsets, so it stays
+ * true through flushes and compactions. */
+static int hash_query(const struct tfs_text_query *query, uint64_t *hash, struct tfs_error *error)
+{
+    struct tfs_buffer identity = {0};
+    tfs_buffer_put_slice(&identity, tfs_slice_of(query->format->name));
+    tfs_buffer_put_u64(&identity, query->spec.version);
+    tfs_buffer_put_u64(&identity, query->spec.since);
+    tfs_buffer_put_u32(&identity, tfs_snapshot_table(query->snapshot)->schema->version);
+    for (size_t i = 0; i < query->spec.column_count; i++)
+        tfs_buffer_put_u32(&identity, query->spec.column_ids[i]);
+    int code = tfs_buffer_check(&identity, error);
+    *hash = tfs_key_hash(tfs_buffer_slice(&identity));
+    tfs_buffer_destroy(&identity);
+    return code;
+}
+
+int tfs_text_map_build(const struct tfs_text_query *query, struct tfs_text_map *map,
+                       struct tfs_error *error)
+{
+    uint64_t hash;
+    TFS_TRY(hash_query(query, &hash, error));
+    for (size_t i = 0; i < query->tablet_count; i++) {
+        struct survey survey = {.query = query, .tablet_id = query->tablet_ids[i]};
+        struct tfs_cache_key key = {TFS_CACHE_TEXT_MAP, survey.tablet_id, hash};
+        struct tfs_cache_entry *entry;
+        TFS_TRY(tfs_cache_get(query->runtime->cache, key, load_map, &survey, &entry, error));
+        int code = add_map(map, tfs_cache_data(entry), error);
+        tfs_cache_release(entry);
+        TFS_TRY(code);
+    }
+    return 0;
+}
+
+void tfs_text_map_destroy(struct tfs_text_map *map)
+{
+    free(map->segments.items);
+    tfs_arena_destroy(&map->keys);
+    *map = (struct tfs_text_map){0};
+}
+
+size_t tfs_text_map_find(const struct tfs_text_map *map, uint64_t offset)
+{
+    assert(offset < map->bytes);
+    size_t low = 0;
+    size_t high = map->segments.count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (map->segments.items[middle].offset <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,117 @@
+#include "fs/read/text_query.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int choose_columns(struct tfs_text_query *query, struct tfs_error *error)
+{
+    const struct tfs_schema *schema = tfs_snapshot_table(query->snapshot)->schema;
+    size_t count = query->spec.since != 0 ? schema->column_count : schema->visible_count;
+    uint32_t *ids = TFS_ARENA_NEW(&query->arena, uint32_t, count);
+    query->names = TFS_ARENA_NEW(&query->arena, const char *, count);
+    if (ids == NULL || query->names == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        ids[i] = schema->columns[i].id;
+        query->names[i] = schema->columns[i].name;
+    }
+    query->spec.column_ids = ids;
+    query->spec.column_count = count;
+    return 0;
+}
+
+static int choose_tablets(struct tfs_text_query *query, uint64_t tablet_id, struct tfs_error *error)
+{
+    const struct tfs_table *table = tfs_snapshot_table(query->snapshot);
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        bool chosen = tablet_id == 0 || table->tablet_ids[i] == tablet_id;
+        if (chosen && query->tablet_count++ == 0)
+            query->tablet_ids = &table->tablet_ids[i];
+    }
+    if (query->tablet_count == 0)
+        return tfs_fail(error, ENOENT, "there is no tablet %" PRIu64, tablet_id);
+
+    bool nothing_changed = query->spec.since != 0 && query->spec.since >= query->spec.version;
+    if (nothing_changed)
+        query->tablet_count = 0;
+    return 0;
+}
+
+static int compile(struct tfs_text_query *query, struct tfs_client *client,
+                   const struct tfs_selection *selection, struct tfs_error *error)
+{
+    TFS_TRY(tfs_client_snapshot(client, selection->table, selection->version, selection->since,
+                                &query->snapshot, error));
+    query->spec.version = tfs_snapshot_version(query->snapshot);
+    query->spec.since = selection->since;
+    TFS_TRY(choose_columns(query, error));
+    return choose_tablets(query, selection->tablet_id, error);
+}
+
+int tfs_text_query_create(struct tfs_client *client, const struct tfs_selection *selection,
+                          const struct tfs_text_format *format, struct tfs_text_query **out,
+                          struct tfs_error *error)
+{
+    struct tfs_text_query *query = calloc(1, sizeof *query);
+    if (query == NULL)
+        return tfs_no_memory(error);
+    query->runtime = tfs_client_runtime(client);
+    query->format = format;
+    int code = compile(query, client, selection, error);
+    if (code != 0) {
+        tfs_text_query_destroy(query);
+        return code;
+    }
+    *out = query;
+    return 0;
+}
+
+void tfs_text_query_destroy(struct tfs_text_query *query)
+{
+    if (query == NULL)
+        return;
+    tfs_snapshot_destroy(query->snapshot);
+    tfs_arena_destroy(&query->arena);
+    free(query);
+}
+
+static int create_writer(const struct tfs_text_query *query, void **writer, struct tfs_error *error)
+{
+    return query->format->create(query->names, query->spec.column_count, query->spec.since != 0,
+                                 writer, error);
+}
+
+int tfs_text_query_header(const struct tfs_text_query *query, struct tfs_buffer *out,
+                          struct tfs_error *error)
+{
+    void *writer;
+    TFS_TRY(create_writer(query, &writer, error));
+    query->format->write_header(writer, out);
+    query->format->destroy(writer);
+    return tfs_buffer_check(out, error);
+}
+
+static int visit_batches(struct tfs_source *source, void *writer, tfs_text_visitor *visit,
+                         void *context, struct tfs_error *error)
+{
+    for (;;) {
+        const struct tfs_batch *batch;
+        TFS_TRY(source->next(source, &batch, error));
+        if (batch == NULL)
+            return 0;
+        TFS_TRY(visit(context, writer, batch, error));
+    }
+}
+
+int tfs_text_query_visit(const struct tfs_text_query *query, struct tfs_source *source,
+                         tfs_text_visitor *visit, void *context, struct tfs_error *error)
+{
+    void *writer;
+    int code = create_writer(query, &writer, error);
+    if (code == 0) {
+        code = visit_batches(source, writer, visit, context, error);
+        query->format->destroy(writer);
+    }
+    tfs_source_destroy(source);
+    return code;
+}

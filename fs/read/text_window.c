@@ -1,0 +1,304 @@
+#include "fs/read/text_window.h"
+
+#include "base/monitor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#define NO_SEGMENT SIZE_MAX
+
+enum {
+    /* Processes that open the same version share a window, and each is at its own place. */
+    MAX_STREAMS = 4,
+    AHEAD_SEGMENTS_PER_THREAD = 3,
+    MAX_AHEAD_SEGMENTS = 24,
+    /* The kernel's requests overtake each other: one this far out of order is still in sequence. */
+    DISORDER_SEGMENTS = 2,
+};
+
+/* A buffer, and the task that fills it with one segment. */
+struct slot {
+    struct tfs_task task;
+    const struct tfs_text_query *query;
+    const struct tfs_text_segment *segment;
+    /* The task's until it is done. */
+    struct tfs_buffer text;
+    struct tfs_error error; /* `code` is 0 on success */
+    /* Guarded by the window's lock. */
+    size_t index;  /* of the segment, or NO_SEGMENT after a failure */
+    size_t users;  /* reads that are waiting for the text or copying it */
+    size_t copied; /* bytes given to reads */
+    size_t budget_bytes;
+    struct slot *next;
+};
+
+/* Reads that follow each other through the file. */
+struct stream {
+    size_t front;      /* the furthest segment that they have touched */
+    size_t ahead;      /* how many segments after that to format */
+    uint64_t last_use; /* 0 if there is no such stream */
+};
+
+struct tfs_text_window {
+    const struct tfs_text_query *query;
+    const struct tfs_text_map *map;
+    struct tfs_runtime *runtime;
+    size_t max_ahead;
+    struct tfs_monitor lock; /* guards what follows; no task takes it */
+    struct slot *slots;
+    struct stream streams[MAX_STREAMS];
+    uint64_t uses;
+};
+
+static int format_batch(void *context, void *writer, const struct tfs_batch *batch,
+                        struct tfs_error *error)
+{
+    struct slot *slot = context;
+    return slot->query->format->write(writer, batch, &slot->text, error);
+}
+
+static int format_segment(struct slot *slot, struct tfs_error *error)
+{
+    const struct tfs_text_query *query = slot->query;
+    const struct tfs_text_segment *segment = slot->segment;
+    slot->text.size = 0;
+    slot->text.failed = false;
+    if (tfs_buffer_reserve(&slot->text, segment->bytes) == NULL)
+        return tfs_no_memory(error);
+
+    struct tfs_scan_spec spec = query->spec;
+    spec.range = segment->range;
+    struct tfs_source *source;
+    TFS_TRY(tfs_snapshot_scan(query->snapshot, segment->tablet_id, &spec, &source, error));
+    TFS_TRY(tfs_text_query_visit(query, source, format_batch, slot, error));
+    if (slot->text.size != segment->bytes)
+        return tfs_fail(error, EIO,
+                        "tablet %" PRIu64 ": rows measured as %" PRIu64
+                        " bytes of text came to %zu",
+                        segment->tablet_id, segment->bytes, slot->text.size);
+    return 0;
+}
+
+static void run_slot(struct tfs_task *task)
+{
+    struct slot *slot = TFS_CONTAINER(task, struct slot, task);
+    slot->error.code = format_segment(slot, &slot->error);
+}
+
+static void destroy_slot(struct tfs_text_window *window, struct slot *slot)
+{
+    tfs_task_cancel(window->runtime->tasks, &slot->task);
+    LL_DELETE(window->slots, slot);
+    tfs_budget_release(&window->runtime->work, slot->budget_bytes);
+    tfs_buffer_destroy(&slot->text);
+    free(slot);
+}
+
+static bool stream_covers(const struct stream *stream, size_t index, size_t ahead)
+{
+    return stream->last_use != 0 && index + DISORDER_SEGMENTS >= stream->front &&
+           index <= stream->front + ahead;
+}
+
+/* True if no read is using the slot's text, and none is expected to. */
+static bool is_spare(const struct tfs_text_window *window, const struct slot *slot)
+{
+    if (slot->users > 0)
+        return false;
+    for (size_t i = 0; slot->index != NO_SEGMENT && i < MAX_STREAMS; i++) {
+        const struct stream *stream = &window->streams[i];
+        bool finished = slot->index < stream->front && slot->copied >= slot->segment->bytes;
+        if (stream_covers(stream, slot->index, stream->ahead) && !finished)
+            return false;
+    }
+    return true;
+}
+
+static struct slot *find_slot(const struct tfs_text_window *window, size_t index)
+{
+    struct slot *slot;
+    LL_SEARCH_SCALAR(window->slots, slot, index, index);
+    return slot;
+}
+
+/* Frees the slot that is least likely to be missed: the idle one that lies furthest on. */
+static void evict_one(struct tfs_text_window *window)
+{
+    struct slot *victim = NULL;
+    for (struct slot *slot = window->slots; slot != NULL; slot = slot->next) {
+        if (slot->users == 0 && (victim == NULL || slot->index > victim->index))
+            victim = slot;
+    }
+    if (victim != NULL)
+        destroy_slot(window, victim);
+}
+
+/* A spare slot or a new one. Only one that is `needed` now may go beyond the budget. */
+static struct slot *take_slot(struct tfs_text_window *window, size_t budget_bytes, bool needed)
+{
+    for (struct slot *slot = window->slots; slot != NULL; slot = slot->next) {
+        if (slot->budget_bytes == budget_bytes && is_spare(window, slot)) {
+            tfs_task_cancel(window->runtime->tasks, &slot->task);
+            return slot;
+        }
+    }
+    struct tfs_budget *budget = &window->runtime->work;
+    if (!tfs_budget_try(budget, budget_bytes)) {
+        if (!needed)
+            return NULL;
+        evict_one(window);
+        tfs_budget_take(budget, budget_bytes);
+    }
+    struct slot *slot = calloc(1, sizeof *slot);
+    if (slot == NULL) {
+        tfs_budget_release(budget, budget_bytes);
+        return NULL;
+    }
+    slot->task.run = run_slot;
+    slot->query = window->query;
+    slot->budget_bytes = budget_bytes;
+    LL_PREPEND(window->slots, slot);
+    return slot;
+}
+
+/* The slot that has the segment or will have it. NULL if there is no memory for one. */
+static struct slot *request(struct tfs_text_window *window, size_t index, bool needed)
+{
+    struct slot *slot = find_slot(window, index);
+    if (slot != NULL)
+        return slot;
+    const struct tfs_text_segment *segment = &window->map->segments.items[index];
+    slot = take_slot(window, TFS_MAX(segment->bytes, TFS_TEXT_SEGMENT_BYTES), needed);
+    if (slot == NULL)
+        return NULL;
+    slot->index = index;
+    slot->segment = segment;
+    slot->copied = 0;
+    tfs_task_submit(window->runtime->tasks, &slot->task);
+    return slot;
+}
+
+/* Moves on the stream that a read of this segment continues, or begins one. A stream looks ahead
+ * only once it has left its first segment, so `head` and `tail` format nothing in vain. */
+static const struct stream *track(struct tfs_text_window *window, size_t index)
+{
+    struct stream *stream = NULL;
+    struct stream *oldest = &window->streams[0];
+    for (struct stream *each = window->streams; each < window->streams + MAX_STREAMS; each++) {
+        bool covers = stream_covers(each, index, DISORDER_SEGMENTS);
+        if (covers && (stream == NULL || each->last_use > stream->last_use))
+            stream = each;
+        if (each->last_use < oldest->last_use)
+            oldest = each;
+    }
+    if (stream == NULL) {
+        stream = oldest;
+        *stream = (struct stream){.front = index};
+    } else if (index > stream->front) {
+        stream->front = index;
+        stream->ahead = TFS_MIN(2 * stream->ahead + 1, window->max_ahead);
+    }
+    stream->last_use = ++window->uses;
+    return stream;
+}
+
+static void format_ahead(struct tfs_text_window *window, const struct stream *stream)
+{
+    size_t last = TFS_MIN(stream->front + stream->ahead, window->map->segments.count - 1);
+    for (size_t index = stream->front + 1; index <= last; index++) {
+        if (request(window, index, false) == NULL)
+            return;
+    }
+}
+
+/* One is kept, so that a steady reader allocates nothing. */
+static void drop_spares(struct tfs_text_window *window)
+{
+    size_t spares = 0;
+    for (struct slot *slot = window->slots, *next; slot != NULL; slot = next) {
+        next = slot->next;
+        if (is_spare(window, slot) && ++spares > 1)
+            destroy_slot(window, slot);
+    }
+}
+
+static struct slot *acquire(struct tfs_text_window *window, size_t index)
+{
+    tfs_lock(&window->lock);
+    const struct stream *stream = track(window, index);
+    struct slot *slot = request(window, index, true);
+    if (slot != NULL) {
+        slot->users++;
+        format_ahead(window, stream);
+        drop_spares(window);
+    }
+    tfs_unlock(&window->lock);
+    return slot;
+}
+
+static void release(struct tfs_text_window *window, struct slot *slot, size_t copied)
+{
+    tfs_lock(&window->lock);
+    slot->users--;
+    slot->copied += copied;
+    /* The cause may pass, so the next read tries again. */
+    if (slot->error.code != 0)
+        slot->index = NO_SEGMENT;
+    tfs_unlock(&window->lock);
+}
+
+static int copy_from_segment(struct tfs_text_window *window, size_t index, size_t start, char *data,
+                             size_t size, struct tfs_error *error)
+{
+    struct slot *slot = acquire(window, index);
+    if (slot == NULL)
+        return tfs_no_memory(error);
+    tfs_task_wait(window->runtime->tasks, &slot->task);
+    int code = slot->error.code;
+    if (code == 0)
+        memcpy(data, slot->text.data + start, size);
+    else
+        *error = slot->error;
+    release(window, slot, size);
+    return code;
+}
+
+int tfs_text_window_read(struct tfs_text_window *window, uint64_t offset, char *data, size_t size,
+                         struct tfs_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        size_t index = tfs_text_map_find(window->map, offset + done);
+        const struct tfs_text_segment *segment = &window->map->segments.items[index];
+        size_t start = offset + done - segment->offset;
+        size_t part = TFS_MIN(size - done, segment->bytes - start);
+        TFS_TRY(copy_from_segment(window, index, start, data + done, part, error));
+        done += part;
+    }
+    return 0;
+}
+
+int tfs_text_window_create(const struct tfs_text_query *query, const struct tfs_text_map *map,
+                           struct tfs_text_window **out, struct tfs_error *error)
+{
+    struct tfs_text_window *window = calloc(1, sizeof *window);
+    if (window == NULL)
+        return tfs_no_memory(error);
+    window->query = query;
+    window->map = map;
+    window->runtime = query->runtime;
+    size_t ahead = AHEAD_SEGMENTS_PER_THREAD * tfs_tasks_width(query->runtime->tasks);
+    window->max_ahead = TFS_MIN(ahead, (size_t)MAX_AHEAD_SEGMENTS);
+    tfs_monitor_init(&window->lock, query->runtime->env);
+    *out = window;
+    return 0;
+}
+
+void tfs_text_window_destroy(struct tfs_text_window *window)
+{
+    if (window == NULL)
+        return;
+    while (window->slots != NULL)
+        destroy_slot(window, window->slots);
+    free(window);
+}
