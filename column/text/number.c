@@ -1,0 +1,115 @@
+/* The spellings of booleans and numbers. */
+#include "column/text.h"
+#include "column/text/clean.h"
+#include "column/text/real.h"
+#include "column/text/spelling.h"
+
+/* More than the digits of any text, so a larger exponent gives the same verdict. */
+#define EXPONENT_CAP ((int64_t)1 << 40)
+
+/* whole.fraction times 10^exponent */
+struct numeral {
+    bool negative;
+    struct tfs_slice whole;
+    struct tfs_slice fraction;
+    int64_t exponent;
+};
+
+const char *tfs_spelled_boolean(struct tfs_type type, struct tfs_slice text, union tfs_value *out)
+{
+    static const char *const words[][2] = {{"false", "true"}, {"f", "t"}, {"no", "yes"},
+                                           {"n", "y"},        {"0", "1"}, {"off", "on"}};
+    (void)type;
+    for (size_t i = 0; i < TFS_COUNT(words); i++) {
+        out->integer = tfs_text_is_word(text, words[i][1]);
+        if (out->integer || tfs_text_is_word(text, words[i][0]))
+            return NULL;
+    }
+    return "";
+}
+
+/* For text that is no numeral: "1,234" gets its cause, and "12,5x" needs none. */
+static const char *why_no_numeral(struct tfs_slice text)
+{
+    bool comma = false;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\0' || strchr("0123456789+-.,", text.data[i]) == NULL)
+            return "";
+        comma |= text.data[i] == ',';
+    }
+    return comma ? "a comma is ambiguous, as it may mark thousands or decimals" : "";
+}
+
+/* True for a minus. */
+static bool take_sign(struct tfs_letters *letters)
+{
+    return !tfs_letters_take(letters, '+') && tfs_letters_take(letters, '-');
+}
+
+static bool read_numeral(struct tfs_slice text, struct numeral *numeral)
+{
+    struct tfs_letters letters = {text.data, text.data + text.size};
+    *numeral = (struct numeral){.negative = take_sign(&letters)};
+    numeral->whole = tfs_letters_digits(&letters);
+    if (tfs_letters_take(&letters, '.'))
+        numeral->fraction = tfs_letters_digits(&letters);
+    if (tfs_letters_take(&letters, 'e') || tfs_letters_take(&letters, 'E')) {
+        int64_t sign = take_sign(&letters) ? -1 : 1;
+        struct tfs_slice digits = tfs_letters_digits(&letters);
+        if (digits.size == 0)
+            return false;
+        numeral->exponent = sign * tfs_digits_value(digits, EXPONENT_CAP);
+    }
+    return letters.at == letters.end && numeral->whole.size + numeral->fraction.size > 0;
+}
+
+/* Adds digits to `sum`. The first is worth 10^place, and each later one a tenth of the last. */
+static const char *add_digits(struct tfs_slice digits, int64_t place, unsigned scale,
+                              tfs_uint128 *sum)
+{
+    for (size_t i = 0; i < digits.size; i++, place--) {
+        if (digits.data[i] == '0')
+            continue;
+        if (place >= TFS_MAX_DECIMAL_DIGITS)
+            return TFS_OUT_OF_RANGE;
+        if (place < 0)
+            return scale == 0 ? "it has a fraction" : "it has too many decimal places";
+        *sum += tfs_wide_power_of_ten((unsigned)place) * (unsigned)(digits.data[i] - '0');
+    }
+    return NULL;
+}
+
+const char *tfs_spelled_number(struct tfs_type type, struct tfs_slice text, union tfs_value *out)
+{
+    struct numeral numeral;
+    if (!read_numeral(text, &numeral))
+        return why_no_numeral(text);
+
+    int64_t units = numeral.exponent + type.scale;
+    tfs_uint128 magnitude = 0;
+    const char *cause =
+        add_digits(numeral.whole, units + (int64_t)numeral.whole.size - 1, type.scale, &magnitude);
+    if (cause == NULL)
+        cause = add_digits(numeral.fraction, units - 1, type.scale, &magnitude);
+    if (cause != NULL)
+        return cause;
+    if (magnitude > tfs_number_limit(type) + (numeral.negative && type.kind != TFS_DECIMAL))
+        return TFS_OUT_OF_RANGE;
+
+    tfs_int128 value = numeral.negative ? -(tfs_int128)magnitude : (tfs_int128)magnitude;
+    if (tfs_type_storage(type) == TFS_STORE_WIDE)
+        out->wide = value;
+    else
+        out->integer = (int64_t)value;
+    return NULL;
+}
+
+const char *tfs_spelled_real(struct tfs_type type, struct tfs_slice text, union tfs_value *out)
+{
+    size_t plus = text.size > 1 && text.data[0] == '+' && text.data[1] != '-';
+    int code =
+        tfs_real_scan(text.data + plus, text.size - plus, type.kind == TFS_FLOAT, &out->real);
+    if (code == ERANGE)
+        return TFS_OUT_OF_RANGE;
+    return code == 0 ? NULL : why_no_numeral(text);
+}
