@@ -1,0 +1,128 @@
+/* A schema as CREATE TABLE. Whatever has its default value is left out. */
+#include "format/sql/sql.h"
+
+#include "base/units.h"
+#include "column/text.h"
+#include "format/sql/terms.h"
+
+#include <math.h>
+
+/* Our parser needs no quotes on these, but other databases that are given the statement do. */
+static const char *const reserved_words[] = {
+    "all",        "and",     "as",         "asc",    "case",     "cast",   "check", "column",
+    "constraint", "create",  "default",    "desc",   "distinct", "else",   "end",   "false",
+    "for",        "foreign", "from",       "group",  "having",   "in",     "into",  "is",
+    "join",       "like",    "limit",      "not",    "null",     "offset", "on",    "or",
+    "order",      "primary", "references", "select", "table",    "then",   "to",    "true",
+    "union",      "unique",  "using",      "when",   "where",    "with",
+};
+
+static void put_text(struct tfs_buffer *out, const char *text)
+{
+    tfs_buffer_put(out, text, strlen(text));
+}
+
+static void put_quoted(struct tfs_buffer *out, struct tfs_slice text, char quote)
+{
+    tfs_buffer_put(out, &quote, 1);
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == quote)
+            tfs_buffer_put(out, &quote, 1);
+        tfs_buffer_put(out, &text.data[i], 1);
+    }
+    tfs_buffer_put(out, &quote, 1);
+}
+
+static void put_name(struct tfs_buffer *out, const char *name)
+{
+    struct tfs_slice text = tfs_slice_of(name);
+    struct tfs_token token = tfs_lexer_of(text).token;
+    bool plain = token.kind == TFS_TOKEN_WORD && token.text.size == text.size;
+    for (size_t i = 0; plain && i < TFS_COUNT(reserved_words); i++)
+        plain = !tfs_token_is(token, reserved_words[i]);
+    if (plain)
+        put_text(out, name);
+    else
+        put_quoted(out, text, '"');
+}
+
+static void put_literal(struct tfs_buffer *out, struct tfs_type type, union tfs_value value)
+{
+    bool has_digits = tfs_type_is_number(type) &&
+                      (tfs_type_storage(type) != TFS_STORE_REAL || isfinite(value.real));
+    if (has_digits || type.kind == TFS_BOOLEAN) {
+        tfs_value_format(out, type, value);
+        return;
+    }
+    struct tfs_buffer text = {0};
+    tfs_value_format(&text, type, value);
+    out->failed |= text.failed;
+    put_quoted(out, tfs_buffer_slice(&text), '\'');
+    tfs_buffer_destroy(&text);
+}
+
+static void put_column(struct tfs_buffer *out, const struct tfs_column *column)
+{
+    put_name(out, column->name);
+    tfs_buffer_printf(out, " %s", tfs_type_name(column->type).text);
+    if (column->not_null && !column->in_key)
+        put_text(out, " NOT NULL");
+    if (column->default_value.state == TFS_SET) {
+        put_text(out, " DEFAULT ");
+        put_literal(out, column->type, column->default_value.value);
+    }
+    if (column->encoding != TFS_ENCODING_AUTO)
+        tfs_buffer_printf(out, " ENCODING %s", tfs_sql_encoding_name(column->encoding));
+    if (column->compression != TFS_COMPRESSION_DEFAULT)
+        tfs_buffer_printf(out, " COMPRESSION %s", tfs_sql_compression_name(column->compression));
+}
+
+static void put_key(struct tfs_buffer *out, const struct tfs_schema *schema)
+{
+    for (size_t i = 0; i < schema->key_count; i++) {
+        put_text(out, i == 0 ? ",\n    PRIMARY KEY (" : ", ");
+        put_name(out, schema->columns[schema->key[i]].name);
+    }
+    put_text(out, ")");
+}
+
+static void begin_setting(struct tfs_buffer *out, size_t *count, const char *name)
+{
+    tfs_buffer_printf(out, "%s%s = ", (*count)++ == 0 ? "\nWITH (" : ", ", name);
+}
+
+static void put_settings(struct tfs_buffer *out, struct tfs_table_settings settings)
+{
+    size_t count = 0;
+    if (settings.replicas != 0) {
+        begin_setting(out, &count, "replicas");
+        tfs_buffer_printf(out, "%u", settings.replicas);
+    }
+    if (settings.history_us != TFS_DEFAULT_HISTORY_US) {
+        begin_setting(out, &count, "history");
+        put_text(out, "'");
+        tfs_duration_format(out, settings.history_us);
+        put_text(out, "'");
+    }
+    if (settings.compression != TFS_COMPRESSION_DEFAULT) {
+        begin_setting(out, &count, "compression");
+        tfs_buffer_printf(out, "'%s'", tfs_sql_compression_name(settings.compression));
+    }
+    if (count > 0)
+        put_text(out, ")");
+}
+
+void tfs_sql_print(struct tfs_buffer *out, const char *table_name, const struct tfs_schema *schema)
+{
+    put_text(out, "CREATE TABLE ");
+    put_name(out, table_name);
+    for (size_t i = 0; i < schema->visible_count; i++) {
+        put_text(out, i == 0 ? " (\n    " : ",\n    ");
+        put_column(out, &schema->columns[i]);
+    }
+    if (!tfs_schema_has_row_key(schema))
+        put_key(out, schema);
+    put_text(out, "\n)");
+    put_settings(out, schema->settings);
+    put_text(out, ";\n");
+}
