@@ -32,8 +32,8 @@ int tfs_sorter_create(struct tfs_runtime *runtime, const struct tfs_schema *sche
 void tfs_sorter_destroy(struct tfs_sorter *sorter);
 
 /* Takes the batch, even on failure. All batches have the same vectors, own their bytes, and have
- * operations, keys and ascending lines. It blocks while the workers are behind, and returns the
- * failure of any earlier group. */
+ * operations, keys and strictly ascending lines. It blocks while the workers are behind, and
+ * returns the failure of any earlier group. */
 int tfs_sorter_add(struct tfs_sorter *sorter, struct tfs_batch *batch, struct tfs_error *error);
 
 /* Returns once every row has been consumed. */

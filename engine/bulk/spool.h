@@ -1,0 +1,99 @@
+/* Sorted runs in a scratch file.
+ *
+ *     extent   chunk...  index          each a checksummed frame
+ *     chunk    a batch, without keys
+ *     index    for each chunk: stored_bytes  rows  memory_bytes  first line  first key
+ *
+ * Memory holds only the places of extents, about 32 for each group. */
+#pragma once
+
+#include "base/file.h"
+#include "base/list.h"
+#include "base/runtime.h"
+#include "column/gather.h"
+
+enum {
+    TFS_CHUNK_ROWS = 512,
+    TFS_SORT_BYTES_PER_ROW = 40 /* a reference, and what tfs_rows_sort takes */
+};
+
+/* Safe from any thread. */
+struct tfs_spool {
+    struct tfs_runtime *runtime;
+    const struct tfs_schema *schema;
+    size_t chunk_bytes; /* only a chunk of one row is larger */
+    struct tfs_file *file;
+    _Atomic uint64_t size;
+};
+
+struct tfs_extent {
+    uint64_t offset;
+    size_t chunk_bytes;
+    size_t index_bytes;
+};
+
+/* Rows in (key, line) order. Its owner frees `extents.items`. */
+struct tfs_run {
+    TFS_LIST(struct tfs_extent) extents;
+};
+
+/* A place in the (key, line) order. */
+struct tfs_fence {
+    struct tfs_slice key;
+    uint64_t line;
+};
+
+static inline int tfs_fence_compare(struct tfs_fence a, struct tfs_fence b)
+{
+    int order = tfs_slice_compare(a.key, b.key);
+    return order != 0 ? order : TFS_ORDER(a.line, b.line);
+}
+
+struct tfs_chunk {
+    uint64_t offset;
+    size_t stored_bytes;
+    size_t rows;
+    size_t memory_bytes; /* roughly, to read and sort it */
+};
+
+/* Rows of several batches, in some order. All zero is empty. */
+struct tfs_row_set {
+    TFS_LIST(struct tfs_batch *) batches;
+    struct tfs_row_ref *refs;
+    size_t rows;
+};
+
+static inline const struct tfs_batch *const *tfs_row_set_batches(const struct tfs_row_set *set)
+{
+    return (const struct tfs_batch *const *)set->batches.items;
+}
+
+/* Frees the batches too, and leaves an empty set. */
+void tfs_row_set_destroy(struct tfs_row_set *set);
+
+/* Makes the file, once the fields above it are set. Its owner closes it. */
+int tfs_spool_open(struct tfs_spool *spool, struct tfs_error *error);
+
+/* Appends sorted rows to `run`. */
+int tfs_spool_write(struct tfs_spool *spool, const struct tfs_row_set *set, struct tfs_run *run,
+                    struct tfs_error *error);
+
+/* The batch has keys, and owns its bytes. */
+int tfs_spool_read(const struct tfs_spool *spool, const struct tfs_chunk *chunk,
+                   struct tfs_batch **out, struct tfs_error *error);
+
+/* Gives the run's space back, and leaves it empty. */
+void tfs_spool_discard(struct tfs_spool *spool, struct tfs_run *run);
+
+/* Steps through a run's chunks. Set `run` and zero the rest; destroy `index` at the end. */
+struct tfs_run_cursor {
+    const struct tfs_run *run;
+    struct tfs_chunk chunk; /* it has no rows once the run has ended */
+    struct tfs_fence first; /* lasts until the next step */
+    size_t next_extent;
+    struct tfs_buffer index;
+    struct tfs_cursor entries;
+};
+
+int tfs_run_step(const struct tfs_spool *spool, struct tfs_run_cursor *cursor,
+                 struct tfs_error *error);
