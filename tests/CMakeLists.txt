@@ -30,3 +30,5 @@ foreach(source ${unit_tests})
     add_test(NAME ${layer}_${name} COMMAND ${layer}_${name})
     set_tests_properties(${layer}_${name} PROPERTIES TIMEOUT 300)
 endforeach()
+
+add_subdirectory(bench)
