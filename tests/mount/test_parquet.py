@@ -105,7 +105,7 @@ def test_three_readers_get_every_value_of_every_type(new_table, tmp_path, state)
     (tmp_path / "rows.csv").write_text(as_csv(rows))
     ours = f"FROM '{parquet}'"
     theirs = f"""FROM read_csv('{tmp_path}/rows.csv', columns={types}, header=true,
-                               auto_detect=false, allow_quoted_nulls=false)"""
+                               auto_detect=false, escape='"', allow_quoted_nulls=false)"""
     differences = f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours})"
     assert duckdb(f"SELECT count(*) FROM ({differences})") == "0\n"
 

@@ -16,7 +16,7 @@ SAVES = {
     "rsync -a": 'rsync -a "$1/rows.csv" .',
     "tar": 'tar -C "$1" -c rows.csv | tar -x',
     "sed -i": 'sed -i -n "1r $1/rows.csv" rows.csv',
-    "vim": 'vim -N -u NONE -i NONE -es -c "%d | r $1/rows.csv" -c 1d -c w -c q! rows.csv',
+    "vim": 'vim -N -u NONE -i NONE -es -c "%d | r $1/rows.csv" -c w -c q! rows.csv',
     "rename": 'cp "$1/rows.csv" new.tmp && mv new.tmp rows.csv',
     "duckdb": """"$2" -c "COPY (FROM read_csv('$1/rows.csv', all_varchar=true)) TO 'rows.csv'" """,
     "polars": """"$2" -c "import polars
