@@ -12,7 +12,8 @@ struct tfs_cfile_writer;
 int tfs_cfile_writer_create(const struct tfs_column *columns, size_t column_count,
                             struct tfs_cfile_writer **out, struct tfs_error *error);
 void tfs_cfile_writer_destroy(struct tfs_cfile_writer *writer);
-/* Adds one page to each chunk: `count` rows from `start` of its vector, none TFS_ABSENT. */
+/* Adds one page to each chunk: `count` rows from `start` of its vector, none TFS_ABSENT. `count` is
+ * from 1 to TFS_PARQUET_PAGE_ROWS. After a failure the writer can only be destroyed. */
 int tfs_cfile_writer_add_page(struct tfs_cfile_writer *writer, const struct tfs_vector *vectors,
                               size_t start, size_t count, struct tfs_error *error);
 /* About the size that the file would have now. */
@@ -26,6 +27,7 @@ struct tfs_cfile_page {
     uint32_t rows;
     uint32_t nulls;
     uint32_t stored_bytes;
+    uint32_t crc;       /* of those bytes */
     uint64_t offset;    /* in the file */
     uint64_t csv_bytes; /* see tfs_vector_csv_bytes */
     /* Bounds of the values by tfs_value_compare: exact, but for long bytes values. */

@@ -1,0 +1,240 @@
+#include "format/parquet/reader.h"
+
+#include "base/frame.h"
+#include "format/parquet/codec.h"
+#include "format/parquet/dictionary.h"
+#include "format/parquet/hybrid.h"
+
+enum {
+    HYBRID_ROOM_VALUES = TFS_PARQUET_PAGE_ROWS + TFS_BITS_GROUP,
+    /* The most that encoded codes, or values other than byte arrays, take in a page. */
+    MAX_FIXED_BYTES = TFS_PARQUET_PAGE_ROWS * sizeof(tfs_int128),
+    /* Up to this size for each row, one copy of a whole dictionary beats one for each value. */
+    WHOLE_COPY_BYTES_PER_ROW = 16
+};
+
+static int damaged(struct tfs_error *error)
+{
+    return tfs_fail(error, EIO, "the page is damaged");
+}
+
+int tfs_parquet_page_open(struct tfs_type type, const struct tfs_parquet_chunk *chunk,
+                          struct tfs_slice stored, uint32_t crc, struct tfs_parquet_page *page,
+                          struct tfs_error *error)
+{
+    if (tfs_crc32(0, stored.data, stored.size) != crc)
+        return tfs_fail(error, EIO, "the page fails its checksum");
+    struct tfs_cursor cursor = tfs_cursor_of(stored);
+    page->type = type;
+    page->header = tfs_parquet_header_decode(&cursor);
+    page->body = tfs_cursor_bytes(&cursor, page->header.stored_bytes);
+    bool compressed = page->header.is_dictionary || page->header.is_compressed;
+    page->codec = compressed ? chunk->compression : TFS_COMPRESSION_NONE;
+    if (page->codec == TFS_COMPRESSION_NONE && page->body.size != page->header.expanded_bytes)
+        return damaged(error);
+    return cursor.failed || cursor.left > 0 ? damaged(error) : 0;
+}
+
+/* The body after its levels, as it is stored. */
+static struct tfs_slice stored_values(const struct tfs_parquet_page *page)
+{
+    size_t skipped = page->header.level_bytes;
+    return (struct tfs_slice){page->body.data + skipped, page->body.size - skipped};
+}
+
+static size_t expanded_value_bytes(const struct tfs_parquet_page *page)
+{
+    return page->header.expanded_bytes - page->header.level_bytes;
+}
+
+static int expand_into_arena(const struct tfs_parquet_page *page, struct tfs_arena *arena,
+                             struct tfs_slice *out, struct tfs_error *error)
+{
+    *out = stored_values(page);
+    if (page->codec == TFS_COMPRESSION_NONE)
+        return tfs_arena_keep(arena, out) ? 0 : tfs_no_memory(error);
+    size_t size = expanded_value_bytes(page);
+    char *room = tfs_arena_bytes(arena, size);
+    if (room == NULL)
+        return tfs_no_memory(error);
+    *out = (struct tfs_slice){room, size};
+    return tfs_codec_expand(page->codec, stored_values(page), room, size, error);
+}
+
+static int decode_direct(struct tfs_slice bytes, enum tfs_parquet_encoding encoding,
+                         const struct tfs_parquet_values *values, struct tfs_error *error)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(bytes);
+    tfs_parquet_values_decode(&cursor, encoding, values);
+    return cursor.failed || cursor.left > 0 ? damaged(error) : 0;
+}
+
+int tfs_parquet_dictionary_decode(const struct tfs_parquet_page *page, struct tfs_arena *arena,
+                                  struct tfs_parquet_dictionary *out, struct tfs_error *error)
+{
+    size_t count = page->header.count;
+    if (!page->header.is_dictionary || count > TFS_DICTIONARY_MAX_VALUES)
+        return damaged(error);
+    void *data = tfs_arena_array(arena, count, tfs_storage_bytes(tfs_type_storage(page->type)));
+    if (data == NULL)
+        return tfs_no_memory(error);
+    out->values =
+        (struct tfs_parquet_values){tfs_parquet_type_of(page->type), count, {.data = data}};
+    TFS_TRY(expand_into_arena(page, arena, &out->bytes, error));
+    return decode_direct(out->bytes, TFS_PARQUET_PLAIN, &out->values, error);
+}
+
+/* The look_up functions fail at a code that the dictionary lacks. */
+
+static inline int look_up_fixed(const struct tfs_parquet_values *dictionary, const uint64_t *codes,
+                                const struct tfs_parquet_values *values, size_t value_bytes,
+                                struct tfs_error *error)
+{
+    const char *from = dictionary->data;
+    char *to = values->data;
+    size_t known = dictionary->count;
+    size_t count = values->count;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        if (codes[i] >= known)
+            return damaged(error);
+        memcpy(to + i * value_bytes, from + codes[i] * value_bytes, value_bytes);
+    }
+    return 0;
+}
+
+static int look_up_in_copy(const struct tfs_parquet_dictionary *dictionary, const uint64_t *codes,
+                           const struct tfs_parquet_values *values, struct tfs_arena *arena,
+                           struct tfs_error *error)
+{
+    struct tfs_slice copy = dictionary->bytes;
+    if (!tfs_arena_keep(arena, &copy))
+        return tfs_no_memory(error);
+    const struct tfs_parquet_dictionary from = *dictionary;
+    const struct tfs_parquet_values to = *values;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < to.count; i++) {
+        if (codes[i] >= from.values.count)
+            return damaged(error);
+        struct tfs_slice value = from.values.bytes[codes[i]];
+        /* An empty value points elsewhere, and may end up pointing anywhere. */
+        uintptr_t offset = (uintptr_t)value.data - (uintptr_t)from.bytes.data;
+        to.bytes[i] = (struct tfs_slice){copy.data + (value.size > 0 ? offset : 0), value.size};
+    }
+    return 0;
+}
+
+static int look_up_and_copy(const struct tfs_parquet_values *dictionary, const uint64_t *codes,
+                            const struct tfs_parquet_values *values, struct tfs_arena *arena,
+                            struct tfs_error *error)
+{
+    uint16_t copied_at[TFS_DICTIONARY_MAX_VALUES]; /* for each code, its first position plus 1 */
+    memset(copied_at, 0, dictionary->count * sizeof *copied_at);
+    for (size_t i = 0; i < values->count; i++) {
+        uint64_t code = codes[i];
+        if (code >= dictionary->count)
+            return damaged(error);
+        if (copied_at[code] != 0) {
+            values->bytes[i] = values->bytes[copied_at[code] - 1];
+            continue;
+        }
+        copied_at[code] = (uint16_t)(i + 1);
+        values->bytes[i] = dictionary->bytes[code];
+        if (!tfs_arena_keep(arena, &values->bytes[i]))
+            return tfs_no_memory(error);
+    }
+    return 0;
+}
+
+static int decode_codes(struct tfs_slice bytes, const struct tfs_parquet_dictionary *dictionary,
+                        const struct tfs_parquet_values *values, struct tfs_arena *arena,
+                        struct tfs_error *error)
+{
+    uint64_t codes[HYBRID_ROOM_VALUES];
+    struct tfs_cursor cursor = tfs_cursor_of(bytes);
+    unsigned width = tfs_cursor_u8(&cursor);
+    tfs_hybrid_decode(&cursor, codes, values->count, width);
+    if (cursor.failed || cursor.left > 0 || dictionary == NULL)
+        return damaged(error);
+    if (values->type == TFS_PARQUET_FIXED_LEN_BYTE_ARRAY)
+        return look_up_fixed(&dictionary->values, codes, values, sizeof(tfs_int128), error);
+    if (values->type != TFS_PARQUET_BYTE_ARRAY)
+        return look_up_fixed(&dictionary->values, codes, values, sizeof(int64_t), error);
+    if (dictionary->bytes.size <= values->count * WHOLE_COPY_BYTES_PER_ROW)
+        return look_up_in_copy(dictionary, codes, values, arena, error);
+    return look_up_and_copy(&dictionary->values, codes, values, arena, error);
+}
+
+static int decode_values(const struct tfs_parquet_page *page,
+                         const struct tfs_parquet_dictionary *dictionary,
+                         const struct tfs_parquet_values *values, struct tfs_arena *arena,
+                         struct tfs_error *error)
+{
+    char room[MAX_FIXED_BYTES + TFS_SLACK_BYTES];
+    bool coded = tfs_parquet_page_needs_dictionary(page);
+    struct tfs_slice bytes = stored_values(page);
+    if (values->type == TFS_PARQUET_BYTE_ARRAY && !coded) {
+        TFS_TRY(expand_into_arena(page, arena, &bytes, error));
+    } else if (page->codec != TFS_COMPRESSION_NONE) {
+        size_t size = expanded_value_bytes(page);
+        if (size > MAX_FIXED_BYTES)
+            return damaged(error);
+        TFS_TRY(tfs_codec_expand(page->codec, bytes, room, size, error));
+        bytes = (struct tfs_slice){room, size};
+    }
+    return coded ? decode_codes(bytes, dictionary, values, arena, error)
+                 : decode_direct(bytes, page->header.encoding, values, error);
+}
+
+static int decode_states(const struct tfs_parquet_page *page, uint8_t *states,
+                         struct tfs_error *error)
+{
+    size_t rows = page->header.count;
+    if (page->header.nulls == 0) {
+        memset(states, TFS_SET, rows);
+        return 0;
+    }
+    uint64_t levels[HYBRID_ROOM_VALUES];
+    struct tfs_cursor cursor =
+        tfs_cursor_of((struct tfs_slice){page->body.data, page->header.level_bytes});
+    tfs_hybrid_decode(&cursor, levels, rows, 1);
+    if (cursor.failed)
+        return damaged(error);
+    size_t nulls = 0;
+    for (size_t row = 0; row < rows; row++) {
+        states[row] = levels[row] == 0 ? TFS_NULL : TFS_SET;
+        nulls += levels[row] == 0;
+    }
+    return nulls == page->header.nulls ? 0 : damaged(error);
+}
+
+/* Moves the `count` values at the front to their rows, and zeroes the other rows. */
+static inline void spread(char *values, const uint8_t *states, size_t rows, size_t count,
+                          size_t value_bytes)
+{
+    static const tfs_int128 zero = 0;
+    while (rows > count) {
+        bool set = states[--rows] == TFS_SET;
+        count -= set;
+        const void *from = set ? values + count * value_bytes : (const void *)&zero;
+        memmove(values + rows * value_bytes, from, value_bytes);
+    }
+}
+
+int tfs_parquet_page_decode(const struct tfs_parquet_page *page, size_t rows,
+                            const struct tfs_parquet_dictionary *dictionary, struct tfs_vector *out,
+                            struct tfs_arena *arena, struct tfs_error *error)
+{
+    if (page->header.is_dictionary || page->header.count != rows)
+        return damaged(error);
+    struct tfs_parquet_values values = {
+        tfs_parquet_type_of(page->type), rows - page->header.nulls, {.data = out->values}};
+    TFS_TRY(decode_states(page, out->states, error));
+    TFS_TRY(decode_values(page, dictionary, &values, arena, error));
+    out->has_gaps = page->header.nulls > 0;
+    if (tfs_storage_bytes(tfs_type_storage(page->type)) == 8)
+        spread(out->values, out->states, rows, values.count, 8);
+    else
+        spread(out->values, out->states, rows, values.count, 16);
+    return 0;
+}
