@@ -27,7 +27,9 @@ void tfs_loader_set_next(struct tfs_loader *loader, struct tfs_write_options opt
 int tfs_loader_write(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_error *error);
 
 /* Ends the batch, whose last line needs no line end, and commits it. `version` is as for
- * tfs_write_commit. Whatever the result, later writes begin a new batch under the same header. */
+ * tfs_write_commit. Whatever the result, later writes begin a new batch under the same header.
+ * With no byte written there is no batch: nothing is committed, and the next one keeps its options.
+ */
 int tfs_loader_commit(struct tfs_loader *loader, uint64_t *version, struct tfs_error *error);
 
 /* Ends the batch, and commits nothing. */
