@@ -1,0 +1,202 @@
+#include "engine/memory/cells.h"
+
+#include <inttypes.h>
+
+enum {
+    TAG_BITS = 3,
+    NULL_TAG = 4
+};
+
+const char *tfs_change_name(enum tfs_change_kind kind)
+{
+    return kind == TFS_CHANGE_INSERT ? "insert" : kind == TFS_CHANGE_UPDATE ? "update" : "delete";
+}
+
+bool tfs_cells_next(struct tfs_cursor *cursor, struct tfs_cell *cell)
+{
+    if (cursor->left == 0)
+        return false;
+    const char *start = cursor->next;
+    uint64_t head = tfs_cursor_varint(cursor);
+    unsigned tag = head % (1 << TAG_BITS);
+    cell->column_id = (uint32_t)(head >> TAG_BITS);
+    cell->storage = (enum tfs_storage)tag;
+    cell->datum =
+        (struct tfs_datum){.value.wide = 0, .state = tag == NULL_TAG ? TFS_NULL : TFS_SET};
+    if (tag == TFS_STORE_INTEGER)
+        cell->datum.value.integer = tfs_cursor_signed(cursor);
+    else if (tag == TFS_STORE_BYTES)
+        cell->datum.value.bytes = tfs_cursor_slice(cursor);
+    else if (tag < NULL_TAG)
+        tfs_cursor_copy(cursor, &cell->datum.value, tfs_storage_bytes(cell->storage));
+    cursor->failed |= tag > NULL_TAG;
+    cell->packed = (struct tfs_slice){start, (size_t)(cursor->next - start)};
+    return !cursor->failed;
+}
+
+struct tfs_datum tfs_cells_find(struct tfs_slice cells, uint32_t column_id)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(cells);
+    struct tfs_cell cell;
+    while (tfs_cells_next(&cursor, &cell) && cell.column_id <= column_id) {
+        if (cell.column_id == column_id)
+            return cell.datum;
+    }
+    return (struct tfs_datum){.state = TFS_ABSENT};
+}
+
+uint64_t tfs_cells_mask(struct tfs_slice cells)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(cells);
+    struct tfs_cell cell;
+    uint64_t mask = 0;
+    while (tfs_cells_next(&cursor, &cell))
+        mask |= tfs_column_bit(cell.column_id);
+    return mask;
+}
+
+void tfs_cells_put(struct tfs_buffer *out, uint32_t column_id, struct tfs_type type,
+                   struct tfs_datum datum)
+{
+    if (datum.state == TFS_ABSENT)
+        return;
+    enum tfs_storage storage = tfs_type_storage(type);
+    unsigned tag = datum.state == TFS_NULL ? NULL_TAG : storage;
+    tfs_buffer_put_varint(out, (uint64_t)column_id << TAG_BITS | tag);
+    if (tag == TFS_STORE_INTEGER)
+        tfs_buffer_put_signed(out, datum.value.integer);
+    else if (tag == TFS_STORE_BYTES)
+        tfs_buffer_put_slice(out, datum.value.bytes);
+    else if (tag != NULL_TAG)
+        tfs_buffer_put(out, &datum.value, tfs_storage_bytes(storage));
+}
+
+void tfs_cells_pack(struct tfs_buffer *out, const struct tfs_schema *schema,
+                    const struct tfs_batch *batch, size_t row)
+{
+    for (uint32_t id = 0; id < schema->next_column_id; id++) {
+        const struct tfs_column *column = tfs_schema_column(schema, id);
+        if (column == NULL)
+            continue;
+        const struct tfs_vector *vector = &batch->vectors[column - schema->columns];
+        tfs_cells_put(out, id, column->type, tfs_vector_get(vector, row));
+    }
+}
+
+/* Walks two lists of cells side by side. */
+struct walk {
+    struct tfs_cursor cursor;
+    struct tfs_cell cell;
+    bool valid;
+};
+
+static void walk_on(struct walk *walk)
+{
+    walk->valid = tfs_cells_next(&walk->cursor, &walk->cell);
+}
+
+static struct walk walk_of(struct tfs_slice cells)
+{
+    struct walk walk = {.cursor = tfs_cursor_of(cells)};
+    walk_on(&walk);
+    return walk;
+}
+
+static void copy_cell(struct tfs_buffer *out, const struct walk *walk)
+{
+    tfs_buffer_put(out, walk->cell.packed.data, walk->cell.packed.size);
+}
+
+void tfs_cells_overlay(struct tfs_buffer *out, struct tfs_slice older, struct tfs_slice newer)
+{
+    if (older.size == 0) {
+        tfs_buffer_put(out, newer.data, newer.size);
+        return;
+    }
+    struct walk under = walk_of(older);
+    for (struct walk over = walk_of(newer); over.valid; walk_on(&over)) {
+        for (; under.valid && under.cell.column_id <= over.cell.column_id; walk_on(&under)) {
+            if (under.cell.column_id < over.cell.column_id)
+                copy_cell(out, &under);
+        }
+        copy_cell(out, &over);
+    }
+    for (; under.valid; walk_on(&under))
+        copy_cell(out, &under);
+}
+
+void tfs_cells_subtract(struct tfs_buffer *out, struct tfs_slice cells, struct tfs_slice other)
+{
+    struct walk theirs = walk_of(other);
+    for (struct walk ours = walk_of(cells); ours.valid; walk_on(&ours)) {
+        while (theirs.valid && theirs.cell.column_id < ours.cell.column_id)
+            walk_on(&theirs);
+        if (!theirs.valid || !tfs_slice_equal(ours.cell.packed, theirs.cell.packed))
+            copy_cell(out, &ours);
+    }
+}
+
+int tfs_projection_make(const struct tfs_schema *schema, const uint32_t *column_ids, size_t count,
+                        struct tfs_arena *arena, struct tfs_projection *out,
+                        struct tfs_error *error)
+{
+    struct tfs_column *columns = TFS_ARENA_NEW(arena, struct tfs_column, count);
+    uint32_t *slots = TFS_ARENA_NEW(arena, uint32_t, schema->next_column_id);
+    if (columns == NULL || slots == NULL)
+        return tfs_no_memory(error);
+    memset(slots, 0xff, schema->next_column_id * sizeof *slots);
+    *out = (struct tfs_projection){columns, count, 0, schema->next_column_id, slots};
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id = column_ids == NULL ? schema->columns[i].id : column_ids[i];
+        const struct tfs_column *column = tfs_schema_column(schema, id);
+        if (column == NULL)
+            return tfs_fail(error, EINVAL, "no column has the id %" PRIu32, id);
+        columns[i] = *column;
+        columns[i].compression = tfs_schema_compression(schema, column);
+        slots[id] = (uint32_t)i;
+        out->mask |= tfs_column_bit(id);
+    }
+    return 0;
+}
+
+int tfs_cells_apply(struct tfs_slice cells, const struct tfs_projection *projection,
+                    struct tfs_batch *batch, size_t row, struct tfs_buffer *replaced,
+                    struct tfs_error *error)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(cells);
+    struct tfs_cell cell;
+    while (tfs_cells_next(&cursor, &cell)) {
+        if (cell.column_id >= projection->id_limit ||
+            projection->slot_by_id[cell.column_id] == UINT32_MAX)
+            continue;
+        struct tfs_vector *vector = &batch->vectors[projection->slot_by_id[cell.column_id]];
+        enum tfs_storage storage = tfs_type_storage(vector->type);
+        if (cell.datum.state == TFS_SET && cell.storage != storage)
+            return tfs_fail(error, EIO, "a stored change has a value of the wrong type");
+        if (replaced != NULL) {
+            struct tfs_datum before = tfs_vector_get(vector, row);
+            if (tfs_datum_identical(storage, before, cell.datum))
+                continue;
+            tfs_cells_put(replaced, cell.column_id, vector->type, before);
+        }
+        bool has_bytes = cell.datum.state == TFS_SET && storage == TFS_STORE_BYTES;
+        if (has_bytes && !tfs_arena_keep(&batch->arena, &cell.datum.value.bytes))
+            return tfs_no_memory(error);
+        tfs_vector_put(vector, row, cell.datum);
+    }
+    return tfs_cursor_check(&cursor, "a stored change", error);
+}
+
+int tfs_cells_append_row(struct tfs_slice cells, const struct tfs_projection *projection,
+                         struct tfs_batch *batch, struct tfs_error *error)
+{
+    size_t row = batch->rows++;
+    for (size_t i = 0; i < projection->count; i++)
+        batch->vectors[i].states[row] = TFS_ABSENT;
+    TFS_TRY(tfs_cells_apply(cells, projection, batch, row, NULL, error));
+    for (size_t i = 0; i < projection->count; i++) {
+        if (batch->vectors[i].states[row] == TFS_ABSENT)
+            tfs_vector_put(&batch->vectors[i], row, projection->columns[i].backfill);
+    }
+    return 0;
+}

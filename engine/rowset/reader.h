@@ -1,0 +1,31 @@
+/* Reads a rowset's base data, a page at a time. For one thread at a time. */
+#pragma once
+
+#include "engine/cfile/cfile.h"
+#include "engine/rowset/index.h"
+
+/* All zero is a closed one. */
+struct tfs_base_reader {
+    struct tfs_batch *batch; /* the last page read; the caller may change it */
+    /* Private. */
+    struct tfs_index *index;
+    const struct tfs_column *columns;
+    size_t column_count;
+    struct tfs_cfile *cfiles;
+};
+
+/* The index and columns must outlive it. Close it even if this fails. */
+int tfs_base_reader_open(struct tfs_index *index, const struct tfs_column *columns,
+                         size_t column_count, bool with_keys, struct tfs_base_reader *reader,
+                         struct tfs_error *error);
+void tfs_base_reader_close(struct tfs_base_reader *reader);
+
+/* Fills `batch`. Its keys, if it has them, last until the index is next used. */
+int tfs_base_reader_page(struct tfs_base_reader *reader, size_t page, struct tfs_error *error);
+/* The same, but for the keys. */
+int tfs_base_reader_values(struct tfs_base_reader *reader, size_t page, struct tfs_error *error);
+
+/* Opens one column's CFile, and checks that its pages are the index's. It stays closed if the
+ * rowset lacks the column. */
+int tfs_base_open_column(const struct tfs_index *index, const struct tfs_column *column,
+                         struct tfs_cfile *cfile, struct tfs_error *error);

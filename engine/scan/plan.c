@@ -1,0 +1,260 @@
+/* Cuts a scan at page boundaries, and sizes the pages that nothing has changed from their stored
+ * widths. */
+#include "column/text.h"
+#include "engine/delta/deltamem.h"
+#include "engine/rowset/reader.h"
+#include "engine/scan/scan.h"
+
+#include <stdlib.h>
+
+#define MEASURED_SEGMENT_BYTES (768 * TFS_KIB)
+/* For each rowset that overlaps there, as a cut decodes a page of each twice. */
+enum {
+    UNMEASURED_SEGMENT_PAGES = 8
+};
+
+struct page {
+    struct tfs_slice first_key;
+    struct tfs_slice next_key; /* of the rowset's next page; empty for its last */
+    const struct tfs_rowset *rowset;
+    uint32_t start, end;
+    uint64_t csv_bytes;
+    bool clean;
+    bool may_look_like_header; /* such a row is quoted, which no stored width allows for */
+};
+
+struct planner {
+    const struct tfs_layout *layout;
+    const struct tfs_scan_spec *spec;
+    struct tfs_projection projection;
+    struct tfs_arena *arena;
+    TFS_LIST(struct page) pages;
+    TFS_LIST(struct tfs_segment) segments;
+    size_t pages_in_segment;
+    struct tfs_slice upper; /* of the range whose rowsets are being counted */
+    size_t depth;
+};
+
+static bool may_hold_name(const struct tfs_column *column, bool name_is_value,
+                          const struct tfs_cfile_page *page)
+{
+    if (!name_is_value || page->nulls == page->rows)
+        return false;
+    if (column->type.kind != TFS_TEXT || !page->has_bounds)
+        return true;
+    struct tfs_slice name = tfs_slice_of(column->name);
+    return tfs_slice_compare(page->min.bytes, name) <= 0 &&
+           tfs_slice_compare(name, page->max.bytes) <= 0;
+}
+
+static int add_widths(struct planner *planner, const struct tfs_index *index,
+                      const struct tfs_column *column, struct page *pages, struct tfs_error *error)
+{
+    union tfs_value value;
+    int parsed =
+        tfs_value_parse(column->type, tfs_slice_of(column->name), planner->arena, &value, error);
+    struct tfs_cfile cfile = {0};
+    int code = tfs_base_open_column(index, column, &cfile, error);
+    for (size_t i = 0; code == 0 && i < index->page_count; i++) {
+        if (cfile.index == NULL) {
+            pages[i].clean = false;
+            continue;
+        }
+        const struct tfs_cfile_page *stored = &cfile.index->chunks[0].pages[i];
+        pages[i].csv_bytes += stored->csv_bytes + stored->rows;
+        pages[i].may_look_like_header &= may_hold_name(column, parsed != EINVAL, stored);
+    }
+    tfs_cfile_close(&cfile);
+    return code;
+}
+
+static int mark_delta_files(const struct planner *planner, const struct tfs_index *index,
+                            enum tfs_part_kind kind, struct page *pages, struct tfs_error *error)
+{
+    const tfs_parts *files = &index->rowset->parts[kind];
+    int code = 0;
+    for (size_t file = 0; code == 0 && file < files->count; file++) {
+        if (!tfs_delta_matters(&files->items[file], kind, planner->spec->version,
+                               planner->projection.mask))
+            continue;
+        struct tfs_delta_cursor cursor;
+        code = tfs_delta_cursor_open(index->cache, &files->items[file], &cursor, error);
+        for (size_t i = 0; code == 0 && i < index->page_count; i++)
+            pages[i].clean &= !tfs_delta_may_touch(&cursor, pages[i].start, pages[i].end);
+        tfs_delta_cursor_close(&cursor);
+    }
+    return code;
+}
+
+static bool changed_in_memory(const struct tfs_layout *layout, const struct page *page)
+{
+    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++) {
+        struct tfs_deltamem_cursor cursor;
+        uint32_t row;
+        tfs_deltamem_start(&cursor, layout->deltas[generation], page->rowset->id, page->start,
+                           page->end, 0);
+        if (tfs_deltamem_next(&cursor, &row) != NULL)
+            return true;
+    }
+    return false;
+}
+
+static int add_pages(struct planner *planner, const struct tfs_index *index,
+                     struct tfs_error *error)
+{
+    TFS_TRY(TFS_RESERVE(&planner->pages, index->page_count, error));
+    struct page *pages = &planner->pages.items[planner->pages.count];
+    planner->pages.count += index->page_count;
+    for (size_t i = 0; i < index->page_count; i++) {
+        pages[i] = (struct page){
+            .first_key = index->first_keys[i],
+            .rowset = index->rowset,
+            .start = tfs_index_first_row(index, i),
+            .end = tfs_index_first_row(index, i + 1),
+            .may_look_like_header = true,
+        };
+        if (!tfs_arena_keep(planner->arena, &pages[i].first_key))
+            return tfs_no_memory(error);
+        if (i > 0)
+            pages[i - 1].next_key = pages[i].first_key;
+        pages[i].clean =
+            planner->spec->since == 0 && !changed_in_memory(planner->layout, &pages[i]);
+    }
+    if (planner->spec->since != 0)
+        return 0;
+    for (size_t i = 0; i < planner->projection.count; i++)
+        TFS_TRY(add_widths(planner, index, &planner->projection.columns[i], pages, error));
+    TFS_TRY(mark_delta_files(planner, index, TFS_PART_UNDO, pages, error));
+    return mark_delta_files(planner, index, TFS_PART_REDO, pages, error);
+}
+
+static int add_rowset(void *context, size_t position, struct tfs_error *error)
+{
+    struct planner *planner = context;
+    const struct tfs_layout *layout = planner->layout;
+    const struct tfs_rowset *rowset = layout->rowsets.items[position];
+    if (!tfs_rowset_visible(rowset, planner->spec->version))
+        return 0;
+    struct tfs_index index;
+    int code = tfs_index_open(layout->runtime->cache, layout->schema, rowset, &index, error);
+    if (code == 0)
+        code = add_pages(planner, &index, error);
+    tfs_index_close(&index);
+    return code;
+}
+
+static int count_rowset(void *context, size_t position, struct tfs_error *error)
+{
+    (void)error;
+    struct planner *planner = context;
+    const struct tfs_rowset *rowset = planner->layout->rowsets.items[position];
+    planner->depth += tfs_rowset_visible(rowset, planner->spec->version) &&
+                      !tfs_slice_equal(rowset->min_key, planner->upper);
+    return 0;
+}
+
+static bool rows_in_memory(const struct tfs_layout *layout, struct tfs_key_range range)
+{
+    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++) {
+        struct tfs_memcursor cursor = {.store = layout->rows[generation], .range = range};
+        if (tfs_memcursor_next(&cursor) != NULL)
+            return true;
+    }
+    return false;
+}
+
+static bool below(struct tfs_slice key, struct tfs_slice upper)
+{
+    return upper.size == 0 || tfs_slice_compare(key, upper) < 0;
+}
+
+static bool range_holds_page(struct tfs_key_range range, const struct page *page)
+{
+    if (tfs_slice_compare(range.lower, page->first_key) > 0)
+        return false;
+    return page->next_key.size > 0 ? tfs_slice_equal(page->next_key, range.upper)
+                                   : below(page->rowset->max_key, range.upper);
+}
+
+/* `page` is the last one that begins in or before the range, or NULL. */
+static int add_segment(struct planner *planner, struct tfs_key_range range, const struct page *page,
+                       struct tfs_error *error)
+{
+    planner->upper = range.upper;
+    planner->depth = 0;
+    TFS_TRY(tfs_layout_overlapping(planner->layout, range.lower, range.upper, count_rowset, planner,
+                                   error));
+    struct tfs_segment segment = {.range = range};
+    if (page != NULL && page->clean && !page->may_look_like_header && planner->depth == 1 &&
+        range_holds_page(range, page) && !rows_in_memory(planner->layout, range)) {
+        segment.measured = true;
+        segment.rows = page->end - page->start;
+        segment.csv_bytes = page->csv_bytes;
+    }
+
+    size_t count = planner->segments.count;
+    struct tfs_segment *last = count > 0 ? &planner->segments.items[count - 1] : NULL;
+    bool joins =
+        last != NULL && last->measured == segment.measured &&
+        (last->measured ? last->csv_bytes < MEASURED_SEGMENT_BYTES
+                        : planner->pages_in_segment < UNMEASURED_SEGMENT_PAGES * planner->depth);
+    planner->pages_in_segment = joins ? planner->pages_in_segment + 1 : 1;
+    if (!joins)
+        return TFS_PUSH(&planner->segments, segment, error);
+    last->range.upper = range.upper;
+    last->rows += segment.rows;
+    last->csv_bytes += segment.csv_bytes;
+    return 0;
+}
+
+static int compare_pages(const void *a, const void *b)
+{
+    return tfs_slice_compare(((const struct page *)a)->first_key,
+                             ((const struct page *)b)->first_key);
+}
+
+static int plan(struct planner *planner, struct tfs_error *error)
+{
+    const struct tfs_scan_spec *spec = planner->spec;
+    struct tfs_key_range rest = spec->range;
+    if (!tfs_arena_keep(planner->arena, &rest.lower) ||
+        !tfs_arena_keep(planner->arena, &rest.upper))
+        return tfs_no_memory(error);
+    TFS_TRY(tfs_projection_make(planner->layout->schema, spec->column_ids, spec->column_count,
+                                planner->arena, &planner->projection, error));
+    TFS_TRY(tfs_layout_overlapping(planner->layout, rest.lower, rest.upper, add_rowset, planner,
+                                   error));
+    if (planner->pages.count > 0)
+        qsort(planner->pages.items, planner->pages.count, sizeof(struct page), compare_pages);
+
+    const struct page *open = NULL;
+    for (size_t i = 0; i < planner->pages.count; i++) {
+        const struct page *page = &planner->pages.items[i];
+        if (!below(page->first_key, rest.upper))
+            break;
+        if (open != NULL && tfs_slice_compare(page->first_key, rest.lower) > 0) {
+            TFS_TRY(add_segment(planner, (struct tfs_key_range){rest.lower, page->first_key}, open,
+                                error));
+            rest.lower = page->first_key;
+        }
+        open = page;
+    }
+    return add_segment(planner, rest, open, error);
+}
+
+int tfs_scan_plan(const struct tfs_layout *layout, const struct tfs_scan_spec *spec,
+                  struct tfs_arena *arena, struct tfs_segment **segments, size_t *count,
+                  struct tfs_error *error)
+{
+    struct planner planner = {.layout = layout, .spec = spec, .arena = arena};
+    int code = plan(&planner, error);
+    *count = planner.segments.count;
+    *segments = TFS_ARENA_NEW(arena, struct tfs_segment, *count);
+    if (code == 0 && *segments == NULL)
+        code = tfs_no_memory(error);
+    for (size_t i = 0; code == 0 && i < *count; i++)
+        (*segments)[i] = planner.segments.items[i];
+    free(planner.segments.items);
+    free(planner.pages.items);
+    return code;
+}

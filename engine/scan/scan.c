@@ -1,0 +1,259 @@
+/* Puts together the sources of a scan. */
+#include "engine/scan/scan.h"
+
+#include "engine/delta/deltamem.h"
+#include "engine/scan/sources.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define EVERY_ROWSET UINT64_MAX
+
+struct scan {
+    struct tfs_source source;
+    struct tfs_layout *layout;
+    struct tfs_slice lower;
+    uint64_t only_rowset;
+    struct tfs_read now, before; /* `before` is for a scan of changes */
+    struct tfs_source *inner;
+    struct tfs_arena arena;
+};
+
+struct placed {
+    const struct tfs_rowset *rowset;
+    size_t lane;
+};
+
+/* The sources of one version, as they are gathered. */
+struct gathering {
+    struct scan *scan;
+    struct tfs_read *read;
+    tfs_lanes lanes;
+    TFS_LIST(struct placed) placed;
+    TFS_LIST(struct tfs_source *) sources;
+};
+
+static bool may_have_changed(const struct tfs_read *read, const struct tfs_rowset *rowset)
+{
+    if (tfs_read_in_window(read, rowset->born) || tfs_read_in_window(read, rowset->retired))
+        return true;
+    for (size_t kind = TFS_PART_UNDO; kind <= TFS_PART_REDO; kind++) {
+        for (size_t i = 0; i < rowset->parts[kind].count; i++) {
+            if (rowset->parts[kind].items[i].deltas.max_version > read->changed_after)
+                return true;
+        }
+    }
+    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++) {
+        struct tfs_deltamem_cursor cursor;
+        uint32_t row;
+        tfs_deltamem_start(&cursor, read->layout->deltas[generation], rowset->id, 0, rowset->rows,
+                           read->changed_after);
+        if (tfs_deltamem_next(&cursor, &row) != NULL)
+            return true;
+    }
+    return false;
+}
+
+static int place_rowset(void *context, size_t position, struct tfs_error *error)
+{
+    struct gathering *gathering = context;
+    const struct tfs_read *read = gathering->read;
+    struct placed placed = {.rowset = read->layout->rowsets.items[position]};
+    uint64_t only = gathering->scan->only_rowset;
+    if (!tfs_rowset_visible(placed.rowset, read->version) ||
+        (only != EVERY_ROWSET && only != placed.rowset->id) ||
+        tfs_slice_equal(placed.rowset->min_key, read->upper) ||
+        (read->changed_until != 0 && !may_have_changed(read, placed.rowset)))
+        return 0;
+    TFS_TRY(tfs_lanes_place(&gathering->lanes, placed.rowset, &placed.lane, error));
+    return TFS_PUSH(&gathering->placed, placed, error);
+}
+
+static int add_lane(struct gathering *gathering, size_t lane, struct tfs_error *error)
+{
+    const struct tfs_rowset **rowsets =
+        TFS_ARENA_NEW(&gathering->scan->arena, const struct tfs_rowset *, gathering->placed.count);
+    if (rowsets == NULL)
+        return tfs_no_memory(error);
+    size_t count = 0;
+    for (size_t i = 0; i < gathering->placed.count; i++) {
+        if (gathering->placed.items[i].lane == lane)
+            rowsets[count++] = gathering->placed.items[i].rowset;
+    }
+    TFS_TRY(tfs_rowset_source_create(gathering->read, rowsets, count,
+                                     &gathering->sources.items[gathering->sources.count], error));
+    gathering->sources.count++;
+    return 0;
+}
+
+static int add_memory(struct gathering *gathering, struct tfs_memstore *rows,
+                      struct tfs_error *error)
+{
+    const struct tfs_read *read = gathering->read;
+    struct tfs_memcursor cursor = {.store = rows,
+                                   .range = {gathering->scan->lower, read->upper},
+                                   .changed_after = read->changed_after};
+    if (tfs_memcursor_next(&cursor) == NULL)
+        return 0;
+    TFS_TRY(tfs_memory_source_create(read, rows,
+                                     &gathering->sources.items[gathering->sources.count], error));
+    gathering->sources.count++;
+    return 0;
+}
+
+static int gather_sources(struct gathering *gathering, struct tfs_error *error)
+{
+    const struct scan *scan = gathering->scan;
+    TFS_TRY(tfs_layout_overlapping(scan->layout, scan->lower, gathering->read->upper, place_rowset,
+                                   gathering, error));
+    TFS_TRY(TFS_RESERVE(&gathering->sources, gathering->lanes.count + TFS_GENERATIONS, error));
+    for (size_t lane = 0; lane < gathering->lanes.count; lane++)
+        TFS_TRY(add_lane(gathering, lane, error));
+    if (scan->only_rowset != EVERY_ROWSET && scan->only_rowset != TFS_MEMROWSET_ID)
+        return 0;
+    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++)
+        TFS_TRY(add_memory(gathering, scan->layout->rows[generation], error));
+    return 0;
+}
+
+static void end_gathering(struct gathering *gathering)
+{
+    for (size_t i = 0; i < gathering->sources.count; i++)
+        tfs_source_destroy(gathering->sources.items[i]);
+    free(gathering->sources.items);
+    free(gathering->placed.items);
+    free(gathering->lanes.items);
+}
+
+/* Where nothing overlaps there is one source, and no key is decoded or compared. */
+static int open_version(struct scan *scan, struct tfs_read *read, struct tfs_source **out,
+                        struct tfs_error *error)
+{
+    struct gathering gathering = {.scan = scan, .read = read};
+    int code = gather_sources(&gathering, error);
+    if (code == 0) {
+        size_t count = gathering.sources.count;
+        gathering.sources.count = 0;
+        read->with_keys |= count > 1;
+        if (count == 1)
+            *out = gathering.sources.items[0];
+        else
+            code = tfs_merge_source_create(read, gathering.sources.items, count, out, error);
+    }
+    end_gathering(&gathering);
+    return code;
+}
+
+static int open_changes(struct scan *scan, uint64_t since, struct tfs_error *error)
+{
+    scan->now.changed_after = since;
+    scan->now.changed_until = scan->now.version;
+    scan->now.with_keys = true;
+    scan->before = scan->now;
+    scan->before.version = since;
+    struct tfs_source *before = NULL;
+    struct tfs_source *after = NULL;
+    TFS_TRY(open_version(scan, &scan->before, &before, error));
+    int code = open_version(scan, &scan->now, &after, error);
+    if (code == 0)
+        return tfs_diff_source_create(&scan->now, before, after, &scan->inner, error);
+    tfs_source_destroy(before);
+    return code;
+}
+
+static int seek(struct tfs_source *source, struct tfs_slice key, struct tfs_error *error)
+{
+    struct scan *scan = TFS_CONTAINER(source, struct scan, source);
+    return scan->inner->seek(scan->inner,
+                             tfs_slice_compare(key, scan->lower) > 0 ? key : scan->lower, error);
+}
+
+static int next(struct tfs_source *source, const struct tfs_batch **batch, struct tfs_error *error)
+{
+    struct scan *scan = TFS_CONTAINER(source, struct scan, source);
+    return scan->inner->next(scan->inner, batch, error);
+}
+
+static void destroy(struct tfs_source *source)
+{
+    struct scan *scan = TFS_CONTAINER(source, struct scan, source);
+    tfs_source_destroy(scan->inner);
+    tfs_layout_release(scan->layout);
+    tfs_arena_destroy(&scan->arena);
+    free(scan);
+}
+
+static int start(struct scan *scan, const struct tfs_scan_spec *spec, struct tfs_error *error)
+{
+    scan->lower = spec->range.lower;
+    scan->now = (struct tfs_read){
+        .layout = scan->layout,
+        .version = spec->version,
+        .upper = spec->range.upper,
+        .with_keys = spec->with_keys,
+    };
+    if (!tfs_arena_keep(&scan->arena, &scan->lower) ||
+        !tfs_arena_keep(&scan->arena, &scan->now.upper))
+        return tfs_no_memory(error);
+    TFS_TRY(tfs_projection_make(scan->layout->schema, spec->column_ids, spec->column_count,
+                                &scan->arena, &scan->now.projection, error));
+    if (spec->since != 0)
+        TFS_TRY(open_changes(scan, TFS_MIN(spec->since, spec->version), error));
+    else
+        TFS_TRY(open_version(scan, &scan->now, &scan->inner, error));
+    return seek(&scan->source, scan->lower, error);
+}
+
+int tfs_scan_open_rowset(struct tfs_layout *layout, uint64_t rowset_id,
+                         const struct tfs_scan_spec *spec, struct tfs_source **out,
+                         struct tfs_error *error)
+{
+    if (rowset_id != EVERY_ROWSET && rowset_id != TFS_MEMROWSET_ID &&
+        tfs_layout_find(layout, rowset_id) == NULL)
+        return tfs_fail(error, ENOENT, "there is no rowset %" PRIu64, rowset_id);
+    struct scan *scan = calloc(1, sizeof *scan);
+    if (scan == NULL)
+        return tfs_no_memory(error);
+    scan->source = (struct tfs_source){seek, next, destroy};
+    scan->layout = tfs_layout_retain(layout);
+    scan->only_rowset = rowset_id;
+    int code = start(scan, spec, error);
+    if (code == 0)
+        *out = &scan->source;
+    else
+        destroy(&scan->source);
+    return code;
+}
+
+int tfs_scan_open(struct tfs_layout *layout, const struct tfs_scan_spec *spec,
+                  struct tfs_source **out, struct tfs_error *error)
+{
+    return tfs_scan_open_rowset(layout, EVERY_ROWSET, spec, out, error);
+}
+
+static int count_rows(struct tfs_source *source, uint64_t *rows, struct tfs_error *error)
+{
+    TFS_TRY(source->seek(source, (struct tfs_slice){0}, error));
+    for (;;) {
+        const struct tfs_batch *batch;
+        TFS_TRY(source->next(source, &batch, error));
+        if (batch == NULL)
+            return 0;
+        *rows += batch->rows;
+    }
+}
+
+int tfs_scan_count(struct tfs_layout *layout, uint64_t version, uint64_t *rows,
+                   struct tfs_error *error)
+{
+    struct scan scan = {.layout = layout, .only_rowset = EVERY_ROWSET};
+    scan.now = (struct tfs_read){.layout = layout, .version = version};
+    struct gathering gathering = {.scan = &scan, .read = &scan.now};
+    *rows = 0;
+    int code = gather_sources(&gathering, error);
+    for (size_t i = 0; code == 0 && i < gathering.sources.count; i++)
+        code = count_rows(gathering.sources.items[i], rows, error);
+    end_gathering(&gathering);
+    tfs_arena_destroy(&scan.arena);
+    return code;
+}
