@@ -145,7 +145,6 @@ static void sort_by_digits(const struct range *range, size_t digit_count)
         memcpy(range->items, range->spare, range->count * sizeof *range->items);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): MAX_LEVELS bounds it. */
 static void sort_range(struct range range, unsigned level)
 {
     if (is_in_order(&range))
