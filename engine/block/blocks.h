@@ -33,7 +33,8 @@ int tfs_blocks_open(struct tfs_runtime *runtime, const char *directory, struct t
 /* Takes a reference to a stored block. EIO, naming it, if there is none. */
 int tfs_blocks_find(struct tfs_blocks *blocks, uint64_t id, struct tfs_block **out,
                     struct tfs_error *error);
-/* Ends start-up: blocks that nobody has found become garbage. */
+/* Ends start-up: blocks that nobody holds become garbage, as do bytes with no record. After a
+ * failed tfs_blocks_find it frees nothing, since those bytes may be the only copy. */
 void tfs_blocks_reclaim(struct tfs_blocks *blocks);
 /* Begins shut-down: from now on a block that loses its last reference stays on disk. */
 void tfs_blocks_keep_all(struct tfs_blocks *blocks);
