@@ -10,6 +10,7 @@ enum {
     TFS_FIRST_DAY = -719162,       /* 0001-01-01, in days since 1970 */
     TFS_LAST_DAY = 2932896,        /* 9999-12-31 */
     TFS_DAYS_BEFORE_1970 = 719468, /* from 0000-03-01 */
+    TFS_MARCH_TO_JANUARY_DAYS = 306,
     TFS_FOUR_YEARS_DAYS = 1461,
     TFS_FOUR_CENTURIES_DAYS = 146097
 };
@@ -38,14 +39,13 @@ static inline int64_t tfs_date_to_days(struct tfs_date date)
            TFS_DAYS_BEFORE_1970;
 }
 
-static inline struct tfs_date tfs_date_from_days(int64_t days)
+/* Returns the year, and sets `since_march` to the days since the last 1 March. */
+static inline uint32_t tfs_year_of(int64_t days, uint32_t *since_march)
 {
-    /* In quarter days, centuries and years have whole lengths. Five months take 153 days. */
+    /* In quarter days, centuries and years have whole lengths. */
     uint32_t quarters = ((uint32_t)days + TFS_DAYS_BEFORE_1970) * 4 + 3;
     uint32_t in_century = quarters % TFS_FOUR_CENTURIES_DAYS | 3;
-    uint32_t year = quarters / TFS_FOUR_CENTURIES_DAYS * 100 + in_century / TFS_FOUR_YEARS_DAYS;
-    uint32_t fifths = in_century % TFS_FOUR_YEARS_DAYS / 4 * 5 + 2;
-    uint32_t month = fifths / 153;
-    uint32_t next_year = month >= 10;
-    return (struct tfs_date){year + next_year, month + 3 - 12 * next_year, fifths % 153 / 5 + 1};
+    *since_march = in_century % TFS_FOUR_YEARS_DAYS / 4;
+    return quarters / TFS_FOUR_CENTURIES_DAYS * 100 + in_century / TFS_FOUR_YEARS_DAYS +
+           (*since_march >= TFS_MARCH_TO_JANUARY_DAYS);
 }

@@ -41,28 +41,21 @@ static inline bool tfs_clean_digits(const char *text, size_t count, uint64_t *ou
 }
 
 /* "19.90", "19.9" or "19", times 10^scale, if that has up to 19 digits. */
+bool tfs_clean_long_scaled(const char *text, size_t size, unsigned scale, uint64_t *out);
+
+/* The same, and quicker still for up to eight bytes with the whole scale. */
 static inline bool tfs_clean_scaled(const char *text, size_t size, unsigned scale, uint64_t *out)
 {
     size_t whole = size - scale - 1;
-    if (whole < 8 && size <= 8 && text[whole] == '.') {
-        /* The digits before the point move up over it, which leaves a zero in front. */
-        uint64_t digits = (tfs_word_load(text) ^ TFS_EIGHT_ZEROS) << 8 * (8 - size);
-        uint64_t before = (UINT64_C(1) << 8 * (7 - scale)) - 1;
-        digits = (digits & before) << 8 | (digits & ~before << 8);
-        *out = tfs_digits_join(digits);
-        return tfs_digits_valid(digits);
-    }
-    const char *point = memchr(text, '.', size);
-    whole = point == NULL ? size : (size_t)(point - text);
-    size_t places = point == NULL ? 0 : size - whole - 1;
-    uint64_t units = 0;
-    uint64_t fraction = 0;
-    if (places > scale || whole + scale > TFS_MAX_WORD_POWER ||
-        !tfs_clean_digits(text, whole, &units) ||
-        (point != NULL && !tfs_clean_digits(point + 1, places, &fraction)))
-        return false;
-    *out = units * tfs_powers_of_ten[scale] + fraction * tfs_powers_of_ten[scale - places];
-    return true;
+    if (whole >= 8 || size > 8 || text[whole] != '.')
+        return tfs_clean_long_scaled(text, size, scale, out);
+
+    /* The digits before the point move up over it, which leaves a zero in front. */
+    uint64_t digits = (tfs_word_load(text) ^ TFS_EIGHT_ZEROS) << 8 * (8 - size);
+    uint64_t before = (UINT64_C(1) << 8 * (7 - scale)) - 1;
+    digits = (digits & before) << 8 | (digits & ~before << 8);
+    *out = tfs_digits_join(digits);
+    return tfs_digits_valid(digits);
 }
 
 /* An integer or a decimal whose magnitude, times 10^scale, is at most `limit`, itself an int64. */

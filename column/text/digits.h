@@ -14,6 +14,8 @@ enum {
 };
 
 extern const uint64_t tfs_powers_of_ten[TFS_MAX_WORD_POWER + 1];
+/* The digits of each number, with the first in the highest byte. */
+extern const uint32_t tfs_four_digits[10000];
 
 /* Up to 10^38. */
 static inline tfs_uint128 tfs_wide_power_of_ten(unsigned power)
@@ -51,14 +53,11 @@ static inline unsigned tfs_digit_count(uint64_t value)
     return least + ((value | 1) >= tfs_powers_of_ten[least]);
 }
 
-/* The digits of a number below 10^8. Each step halves every group, dividing by a multiplication. */
+/* The digits of a number below 10^8. */
 static inline uint64_t tfs_digits_spread(uint32_t value)
 {
-    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-    uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
-    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
-    uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
-    return tens | (twos - 10 * tens) << 8;
+    return __builtin_bswap64((uint64_t)tfs_four_digits[value / 10000] << 32 |
+                             tfs_four_digits[value % 10000]);
 }
 
 /* True if no byte is above 9. */

@@ -28,6 +28,21 @@ const char *tfs_spelled_boolean(struct tfs_type type, struct tfs_slice text, uni
     return "";
 }
 
+bool tfs_clean_long_scaled(const char *text, size_t size, unsigned scale, uint64_t *out)
+{
+    const char *point = memchr(text, '.', size);
+    size_t whole = point == NULL ? size : (size_t)(point - text);
+    size_t places = point == NULL ? 0 : size - whole - 1;
+    uint64_t units = 0;
+    uint64_t fraction = 0;
+    if (places > scale || whole + scale > TFS_MAX_WORD_POWER ||
+        !tfs_clean_digits(text, whole, &units) ||
+        (point != NULL && !tfs_clean_digits(point + 1, places, &fraction)))
+        return false;
+    *out = units * tfs_powers_of_ten[scale] + fraction * tfs_powers_of_ten[scale - places];
+    return true;
+}
+
 /* For text that is no numeral: "1,234" gets its cause, and "12,5x" needs none. */
 static const char *why_no_numeral(struct tfs_slice text)
 {

@@ -9,11 +9,6 @@ enum {
     MILLION = 1000000
 };
 
-const uint64_t tfs_powers_of_ten[TFS_MAX_WORD_POWER + 1] = {
-    1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
-    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
-};
-
 /* Writes `count` digits, with zeros in front if need be. */
 static char *print_digits(char *out, uint64_t value, unsigned count)
 {

@@ -14,6 +14,9 @@ enum {
     TFS_ESCAPE_BYTES = 4 /* "\xNN" */
 };
 
+/* "-03-01" and so on, by the days since 1 March. */
+extern const char tfs_month_and_day[400][8];
+
 /* Of any type but text. */
 char *tfs_print_value(char *out, struct tfs_type type, union tfs_value value);
 
@@ -57,13 +60,13 @@ static inline char *tfs_print_number(char *out, int64_t value, unsigned scale)
     return out + scale;
 }
 
+/* A date outside the calendar, which only damage can make, prints as some other date. */
 static inline char *tfs_print_date(char *out, int64_t days)
 {
-    struct tfs_date date = tfs_date_from_days(days);
-    uint64_t digits =
-        tfs_digits_spread(date.year * 10000 + date.month * 100 + date.day) + TFS_EIGHT_ZEROS;
-    tfs_word_store(out, digits);
-    tfs_word_store(out + 4, '-' | (digits >> 32 & 0xffff) << 8 | '-' << 24 | digits >> 48 << 32);
+    uint32_t since_march;
+    uint32_t year = tfs_year_of(days, &since_march);
+    tfs_word_store(out, __builtin_bswap32(tfs_four_digits[TFS_MIN(year, 9999)]) + TFS_EIGHT_ZEROS);
+    memcpy(out + 4, tfs_month_and_day[since_march], sizeof tfs_month_and_day[0]);
     return out + TFS_DATE_BYTES;
 }
 

@@ -44,23 +44,25 @@ enum tfs_quoting {
  * NULL, it also copies the text there, and up to 15 bytes more. */
 static inline enum tfs_quoting tfs_csv_quoting(struct tfs_slice text, char *copy)
 {
-    static const tfs_sixteen_bytes places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    /* From ends[16 - n] on, it has n bytes that are set. */
+    static const signed char ends[32] = {-1, -1, -1, -1, -1, -1, -1, -1,
+                                         -1, -1, -1, -1, -1, -1, -1, -1};
     if (text.size == 0)
         return TFS_QUOTED;
     tfs_sixteen_bytes special = {0};
     tfs_sixteen_bytes quotes = {0};
-    for (size_t at = 0; at < text.size; at += sizeof places) {
+    for (size_t at = 0; at < text.size; at += 16) {
         tfs_sixteen_bytes bytes;
+        tfs_sixteen_bytes within;
         memcpy(&bytes, text.data + at, sizeof bytes);
+        memcpy(&within, ends + 16 - TFS_MIN(text.size - at, 16), sizeof within);
         if (copy != NULL)
             memcpy(copy + at, &bytes, sizeof bytes);
-        bytes &= places < (signed char)TFS_MIN(text.size - at, sizeof places);
+        bytes &= within;
         quotes |= bytes == '"';
-        special |= (bytes == ',') | (bytes == '\n') | (bytes == '\r');
+        special |= (bytes == ',') + (bytes == '\n') + (bytes == '\r');
     }
-    if (tfs_any_byte_set(quotes))
-        return TFS_QUOTED_WITH_QUOTES;
-    if (text.data[0] == TFS_BOM[0] && tfs_starts_with_bom(text))
-        return TFS_QUOTED;
-    return tfs_any_byte_set(special) ? TFS_QUOTED : TFS_UNQUOTED;
+    if (!tfs_any_byte_set(special | quotes))
+        return text.data[0] == TFS_BOM[0] && tfs_starts_with_bom(text) ? TFS_QUOTED : TFS_UNQUOTED;
+    return tfs_any_byte_set(quotes) ? TFS_QUOTED_WITH_QUOTES : TFS_QUOTED;
 }

@@ -7,17 +7,19 @@ enum {
     MARKS_BYTES = 3 /* two quotes and a comma */
 };
 
+size_t tfs_csv_fixed_room(struct tfs_type type)
+{
+    return tfs_type_storage(type) == TFS_STORE_BYTES ? MARKS_BYTES : TFS_MAX_PRINTED_BYTES + 1;
+}
+
 void tfs_csv_add_room(const struct tfs_vector *vector, size_t start, size_t count, size_t *room)
 {
-    if (tfs_type_storage(vector->type) != TFS_STORE_BYTES) {
-        for (size_t i = 0; i < count; i++)
-            room[i] += TFS_MAX_PRINTED_BYTES + 1;
+    if (tfs_type_storage(vector->type) != TFS_STORE_BYTES)
         return;
-    }
     const struct tfs_slice *values = vector->bytes + start;
     size_t growth = vector->type.kind == TFS_BINARY ? TFS_ESCAPE_BYTES : 2;
     for (size_t i = 0; i < count; i++)
-        room[i] += values[i].size * growth + MARKS_BYTES;
+        room[i] += values[i].size * growth;
 }
 
 char *tfs_csv_print_quoted(char *out, struct tfs_slice text)

@@ -4,7 +4,9 @@
 
 #include "column/batch.h"
 
-/* Adds to `room` the most bytes that each of `count` rows from `start` can take, with a comma. */
+/* A row needs room for each of its fields and their commas: this much whatever the values, */
+size_t tfs_csv_fixed_room(struct tfs_type type);
+/* and what this adds to `room` for each of `count` rows from `start`. */
 void tfs_csv_add_room(const struct tfs_vector *vector, size_t start, size_t count, size_t *room);
 
 /* Puts each row's field and a comma at its end, and moves that on. It may scribble on the

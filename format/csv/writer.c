@@ -158,9 +158,12 @@ static void join_rows(const struct tfs_csv_writer *writer, const struct run *run
 static int write_rows(struct tfs_csv_writer *writer, const struct tfs_batch *batch, size_t start,
                       size_t count, struct tfs_buffer *out, struct tfs_error *error)
 {
+    size_t fixed = OPERATION_BYTES + TFS_PRINT_SPILL_BYTES;
+    for (size_t i = 0; i < writer->count; i++)
+        fixed += tfs_csv_fixed_room(batch->vectors[i].type);
     size_t room[RUN_ROWS];
     for (size_t i = 0; i < count; i++)
-        room[i] = OPERATION_BYTES + TFS_PRINT_SPILL_BYTES;
+        room[i] = fixed;
     for (size_t i = 0; i < writer->count; i++)
         tfs_csv_add_room(&batch->vectors[i], start, count, room);
 

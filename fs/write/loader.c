@@ -92,6 +92,12 @@ void tfs_loader_destroy(struct tfs_loader *loader)
     free(loader);
 }
 
+int tfs_loader_inherit(struct tfs_loader *loader, const struct tfs_loader *sibling,
+                       struct tfs_error *error)
+{
+    return tfs_loader_header_copy(&loader->header, &sibling->header, error);
+}
+
 void tfs_loader_set_next(struct tfs_loader *loader, struct tfs_write_options options)
 {
     loader->next_options = options;

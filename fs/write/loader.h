@@ -18,6 +18,11 @@ int tfs_loader_create(struct tfs_client *client, const struct tfs_table *table,
 /* Discards the batch in progress. */
 void tfs_loader_destroy(struct tfs_loader *loader);
 
+/* Gives a loader that has had no bytes the header that `sibling` has read, if any, for a process
+ * that writes to the same open file. Nothing else may use the sibling meanwhile. */
+int tfs_loader_inherit(struct tfs_loader *loader, const struct tfs_loader *sibling,
+                       struct tfs_error *error);
+
 /* Sets the options of the next batch only; call it before that batch's first byte. */
 void tfs_loader_set_next(struct tfs_loader *loader, struct tfs_write_options options);
 

@@ -123,24 +123,28 @@ static int check_names(const struct tfs_csv_layout *layout, const struct tfs_csv
     return 0;
 }
 
-/* In the order of the file's own header line. `_row` is never matched by position. */
+/* In the order of the file's own header line, which ends in `_row` only for changes.csv. */
 static int match_by_position(struct tfs_loader_header *header, size_t field_count,
                              struct tfs_error *error)
 {
     struct tfs_csv_layout *layout = &header->layout;
     const struct tfs_schema *schema = layout->schema;
-    int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, schema->visible_count + 1);
+    int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, schema->column_count + 1);
     if (targets == NULL)
         return tfs_no_memory(error);
+    bool with_operation = layout->operation == 0;
     bool only_key = layout->operation == TFS_DELETE && field_count == schema->key_count &&
                     !tfs_schema_has_row_key(schema);
-    size_t count = 0;
-    if (layout->operation == 0)
-        targets[count++] = TFS_CSV_OPERATION;
-    for (size_t i = 0; i < (only_key ? schema->key_count : schema->visible_count); i++)
-        targets[count++] = (int32_t)(only_key ? schema->key[i] : i);
+    bool with_row = with_operation && field_count == schema->column_count + 1;
+    size_t columns = only_key   ? schema->key_count
+                     : with_row ? schema->column_count
+                                : schema->visible_count;
+    if (with_operation)
+        targets[0] = TFS_CSV_OPERATION;
+    for (size_t i = 0; i < columns; i++)
+        targets[with_operation + i] = (int32_t)(only_key ? schema->key[i] : i);
     layout->targets = targets;
-    layout->field_count = count;
+    layout->field_count = with_operation + columns;
     return 0;
 }
 
@@ -176,4 +180,21 @@ int tfs_loader_header_read(struct tfs_loader_header *header, const struct tfs_cs
     layout->field_count = record.field_count;
     layout->header = record.line;
     return 0;
+}
+
+int tfs_loader_header_copy(struct tfs_loader_header *header, const struct tfs_loader_header *from,
+                           struct tfs_error *error)
+{
+    header->refusal = from->refusal;
+    if (from->layout.header.size == 0)
+        return 0;
+    /* It is read anew, because the schema may have changed in between. */
+    struct tfs_csv_piece piece = {.records = 1, .first_line = 1};
+    tfs_buffer_put(&piece.text, from->layout.header.data, from->layout.header.size);
+    tfs_buffer_put_u8(&piece.text, '\n');
+    int code = tfs_buffer_check(&piece.text, error);
+    if (code == 0)
+        code = tfs_loader_header_read(header, &piece, true, error);
+    tfs_buffer_destroy(&piece.text);
+    return code;
 }

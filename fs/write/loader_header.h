@@ -18,6 +18,10 @@ void tfs_loader_header_destroy(struct tfs_loader_header *header);
 int tfs_loader_header_read(struct tfs_loader_header *header, const struct tfs_csv_piece *piece,
                            bool replace, struct tfs_error *error);
 
+/* Gives a header that is not yet decided the header line of another, if that has one. */
+int tfs_loader_header_copy(struct tfs_loader_header *header, const struct tfs_loader_header *from,
+                           struct tfs_error *error);
+
 /* A header holds for later batches too; matching by position is decided anew for each. */
 void tfs_loader_header_end_batch(struct tfs_loader_header *header);
 
