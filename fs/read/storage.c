@@ -2,16 +2,10 @@
 
 #include "column/key.h"
 #include "format/csv/writer.h"
+#include "format/sql/terms.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-static const char *const COMPRESSION_NAMES[] = {
-    [TFS_COMPRESSION_DEFAULT] = "default",
-    [TFS_COMPRESSION_NONE] = "none",
-    [TFS_COMPRESSION_LZ4] = "lz4",
-    [TFS_COMPRESSION_ZSTD] = "zstd",
-};
 
 /* A tablet, held still while one of its files is opened. */
 struct held_tablet {
@@ -152,7 +146,8 @@ static int write_chunk_fields(const struct held_tablet *held,
     int code = tfs_stored_chunk(stored, &arena, &chunk, &offset, error);
     if (code == 0)
         tfs_buffer_printf(out, "%" PRIu64 ",%s,%s\n", chunk.rows,
-                          tfs_parquet_chunk_encoding(&chunk), COMPRESSION_NAMES[chunk.compression]);
+                          tfs_parquet_chunk_encoding(&chunk),
+                          tfs_sql_compression_name(chunk.compression));
     tfs_arena_destroy(&arena);
     tfs_stored_close(stored);
     return code;

@@ -121,24 +121,6 @@ static int scan_segments(struct survey *survey, struct tfs_error *error)
     return code;
 }
 
-/* Adds the segment at `*index`, joined with those after it while they are small: each scan has a
- * fixed cost, and a page of a narrow table is little text. */
-static int add_stored_run(struct tfs_text_map *map, const struct survey *survey, size_t *index,
-                          struct tfs_error *error)
-{
-    struct tfs_key_range range = survey->plan[*index].range;
-    uint64_t bytes = survey->plan[*index].csv_bytes;
-    while (++*index < survey->count) {
-        const struct tfs_segment *next = &survey->plan[*index];
-        if (!size_is_stored(survey->query, next) ||
-            bytes + next->csv_bytes > TFS_TEXT_SEGMENT_BYTES)
-            break;
-        range.upper = next->range.upper;
-        bytes += next->csv_bytes;
-    }
-    return add_segment(map, survey->tablet_id, range, bytes, error);
-}
-
 static int map_tablet(struct survey *survey, struct tfs_text_map *map, struct tfs_error *error)
 {
     const struct tfs_text_query *query = survey->query;
@@ -148,11 +130,12 @@ static int map_tablet(struct survey *survey, struct tfs_text_map *map, struct tf
     if (survey->scanned == NULL)
         return tfs_no_memory(error);
     TFS_TRY(scan_segments(survey, error));
-    for (size_t i = 0; i < survey->count;) {
-        if (size_is_stored(query, &survey->plan[i]))
-            TFS_TRY(add_stored_run(map, survey, &i, error));
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct tfs_segment *segment = &survey->plan[i];
+        if (size_is_stored(query, segment))
+            TFS_TRY(add_segment(map, survey->tablet_id, segment->range, segment->csv_bytes, error));
         else
-            TFS_TRY(add_map(map, &survey->scanned[i++], error));
+            TFS_TRY(add_map(map, &survey->scanned[i], error));
     }
     return 0;
 }
