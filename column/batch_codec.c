@@ -15,7 +15,7 @@ enum {
     MIXED_FLAGS = 0xff,
     HALVES = 2, /* the words in a wide value or a slice */
     SHORT_VALUE_BYTES = 32,
-    PREFETCH_ROWS = 16
+    PREFETCH_ROWS = 48
 };
 
 /* One byte if they are all equal; otherwise MIXED_FLAGS, then a byte for each row. */

@@ -4,6 +4,7 @@
 
 enum {
     SPAN_ROWS = 1024,
+    MIN_STRETCH_ROWS = 64,
     RECENT_BATCHES = 256
 };
 
@@ -116,19 +117,42 @@ static void gather_parts(struct span *span, struct tfs_batch *to)
     }
 }
 
+static void gather_span(struct tfs_batch *to, const struct tfs_batch *const *from,
+                        const struct tfs_row_ref *refs, size_t count)
+{
+    struct span span;
+    span.refs = refs;
+    span.rows = count;
+    list_sources(&span, from);
+    for (size_t i = 0; i < to->vector_count; i++)
+        gather_vector(&span, &to->vectors[i], i, to->rows);
+    gather_parts(&span, to);
+    to->rows += count;
+}
+
+/* How many of the rows follow the first in its batch. Input that came in order is all stretches. */
+static size_t stretch_rows(const struct tfs_row_ref *refs, size_t count)
+{
+    size_t rows = 1;
+    while (rows < count && refs[rows].batch == refs->batch && refs[rows].row == refs->row + rows)
+        rows++;
+    return rows;
+}
+
 void tfs_batch_gather(struct tfs_batch *to, const struct tfs_batch *const *from,
                       const struct tfs_row_ref *refs, size_t count)
 {
     assert(count <= to->capacity - to->rows);
-    struct span span;
-    for (size_t done = 0; done < count; done += span.rows) {
-        span.refs = refs + done;
-        span.rows = TFS_MIN(count - done, (size_t)SPAN_ROWS);
-        list_sources(&span, from);
-        for (size_t i = 0; i < to->vector_count; i++)
-            gather_vector(&span, &to->vectors[i], i, to->rows);
-        gather_parts(&span, to);
-        to->rows += span.rows;
+    while (count > 0) {
+        size_t rows = stretch_rows(refs, count);
+        if (rows >= MIN_STRETCH_ROWS) {
+            tfs_batch_append(to, from[refs->batch], refs->row, rows);
+        } else {
+            rows = TFS_MIN(count, (size_t)SPAN_ROWS);
+            gather_span(to, from, refs, rows);
+        }
+        refs += rows;
+        count -= rows;
     }
 }
 

@@ -34,15 +34,15 @@ enum tfs_encoding {
 };
 
 struct tfs_column {
-    uint32_t id;
     const char *name;
+    uint32_t id;
     struct tfs_type type;
+    enum tfs_encoding encoding;
+    enum tfs_compression compression;
     bool not_null; /* always true in a key */
     bool in_key;
     struct tfs_datum default_value; /* TFS_NULL if there is none */
     struct tfs_datum backfill;      /* what rows stored before the column was added show */
-    enum tfs_encoding encoding;
-    enum tfs_compression compression;
 };
 
 struct tfs_table_settings {

@@ -66,17 +66,6 @@ static struct tfs_budget *budget_of(const struct tfs_sorter *sorter)
     return &sorter->spool.runtime->work;
 }
 
-static int list_all_rows(struct tfs_row_set *set, struct tfs_error *error)
-{
-    struct tfs_row_ref *next = set->refs = reallocarray(NULL, set->rows, sizeof *set->refs);
-    if (next == NULL)
-        return tfs_no_memory(error);
-    for (size_t i = 0; i < set->batches.count; i++)
-        for (size_t row = 0; row < set->batches.items[i]->rows; row++)
-            *next++ = (struct tfs_row_ref){(uint32_t)i, (uint32_t)row};
-    return 0;
-}
-
 /* There is more than one group only if a single piece of the input had too many rows. */
 static int deliver(struct job *job, struct tfs_error *error)
 {
@@ -94,9 +83,12 @@ static int process(struct job *job, struct tfs_error *error)
     struct tfs_spool *spool = &job->sorter->spool;
     struct tfs_row_set *set = &job->set;
     TFS_TRY(job->range.rows > 0 ? tfs_range_load(spool, &job->range, set, error)
-                                : list_all_rows(set, error));
+                                : tfs_row_set_list_all(set, error));
     if (!job->in_order)
         TFS_TRY(tfs_rows_sort(tfs_row_set_batches(set), set->refs, set->rows, error));
+    /* Rows that come from runs already lie in a few ascending stretches. */
+    if (job->destination == TO_NEW_RUN)
+        TFS_TRY(tfs_row_set_arrange(set, error));
     return job->destination == TO_CONSUMER ? deliver(job, error)
                                            : tfs_spool_write(spool, set, &job->run, error);
 }

@@ -13,15 +13,6 @@ enum {
     PARTS_BYTES_PER_ROW = sizeof(uint8_t) + sizeof(uint64_t) + sizeof(struct tfs_slice)
 };
 
-void tfs_row_set_destroy(struct tfs_row_set *set)
-{
-    for (size_t i = 0; i < set->batches.count; i++)
-        tfs_batch_destroy(set->batches.items[i]);
-    free(set->batches.items);
-    free(set->refs);
-    *set = (struct tfs_row_set){0};
-}
-
 int tfs_spool_open(struct tfs_spool *spool, struct tfs_error *error)
 {
     struct tfs_runtime *runtime = spool->runtime;

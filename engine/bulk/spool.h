@@ -8,13 +8,11 @@
 #pragma once
 
 #include "base/file.h"
-#include "base/list.h"
 #include "base/runtime.h"
-#include "column/gather.h"
+#include "engine/bulk/row_set.h"
 
 enum {
-    TFS_CHUNK_ROWS = 512,
-    TFS_SORT_BYTES_PER_ROW = 40 /* a reference, and what tfs_rows_sort takes */
+    TFS_CHUNK_ROWS = 512
 };
 
 /* Safe from any thread. */
@@ -55,21 +53,6 @@ struct tfs_chunk {
     size_t rows;
     size_t memory_bytes; /* roughly, to read and sort it */
 };
-
-/* Rows of several batches, in some order. All zero is empty. */
-struct tfs_row_set {
-    TFS_LIST(struct tfs_batch *) batches;
-    struct tfs_row_ref *refs;
-    size_t rows;
-};
-
-static inline const struct tfs_batch *const *tfs_row_set_batches(const struct tfs_row_set *set)
-{
-    return (const struct tfs_batch *const *)set->batches.items;
-}
-
-/* Frees the batches too, and leaves an empty set. */
-void tfs_row_set_destroy(struct tfs_row_set *set);
 
 /* Makes the file, once the fields above it are set. Its owner closes it. */
 int tfs_spool_open(struct tfs_spool *spool, struct tfs_error *error);

@@ -3,6 +3,7 @@
 enum {
     SOURCES = 600,
     SOURCE_ROWS = 5,
+    STRETCH_ROWS = 100,
     GATHERED_ROWS = 2500
 };
 
@@ -13,11 +14,14 @@ TEST(gathered_rows_equal_their_sources)
         const struct tfs_schema *schema = random_schema(&seed);
         struct tfs_batch *from[SOURCES] = {0}, *to;
         for (size_t i = 1; i < SOURCES; i++)
-            from[i] = random_batch(&seed, schema, SOURCE_ROWS, round % 2 == 0 && i % 100 == 0);
+            from[i] = random_batch(&seed, schema, i == 100 ? STRETCH_ROWS : SOURCE_ROWS,
+                                   round % 2 == 0 && i % 100 == 0);
         struct tfs_row_ref refs[GATHERED_ROWS];
         for (size_t i = 0; i < GATHERED_ROWS; i++)
             refs[i] = (struct tfs_row_ref){1 + unit_below(&seed, SOURCES - 1),
                                            unit_below(&seed, SOURCE_ROWS)};
+        for (uint32_t row = 1; row < STRETCH_ROWS; row++)
+            refs[row - 1] = refs[row + 1500] = (struct tfs_row_ref){100, row};
         struct tfs_error error;
         OK(tfs_batch_create_like(from[1], GATHERED_ROWS + 2, ALL_PARTS, &to, &error));
         tfs_batch_append(to, from[1], 3, 2);
