@@ -11,8 +11,26 @@
         TEN(ENTRY, (n) + 80), TEN(ENTRY, (n) + 90)
 
 const uint64_t tfs_powers_of_ten[TFS_MAX_WORD_POWER + 1] = {
-    1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
-    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+    1U,
+    10U,
+    100U,
+    1000U,
+    10000U,
+    100000U,
+    1000000U,
+    10000000U,
+    100000000U,
+    1000000000U,
+    10000000000U,
+    100000000000U,
+    1000000000000U,
+    10000000000000U,
+    100000000000000U,
+    1000000000000000U,
+    10000000000000000U,
+    100000000000000000U,
+    1000000000000000000U,
+    10000000000000000000U,
 };
 
 /* Each of these appends a digit to a hexadecimal literal, where it lands in the next lower byte. */

@@ -59,7 +59,9 @@ static char take_mark(struct tfs_letters *letters)
     for (const char *mark = "-/.,"; *mark != '\0' && letters->at == start; mark++)
         tfs_letters_take(letters, *mark);
     skip_spaces(letters);
-    return letters->at == start ? '\0' : *start;
+    if (letters->at == start)
+        return '\0';
+    return *start;
 }
 
 static const char *order_parts(const struct part part[3], const char mark[2], struct tfs_date *date)

@@ -14,4 +14,4 @@ void tfs_csv_add_room(const struct tfs_vector *vector, size_t start, size_t coun
 void tfs_csv_print_column(const struct tfs_vector *vector, size_t start, size_t count, char **ends);
 
 /* Writes the text in quotes, with its own quotes doubled, and returns the end. */
-char *tfs_csv_print_quoted(char *out, struct tfs_slice text);
+char *tfs_csv_print_quoted(char *out, struct tfs_slice text) __attribute__((nonnull));

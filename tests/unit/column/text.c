@@ -27,7 +27,9 @@ static int parse(struct tfs_type type, const char *text, const char *printed,
     size_t size = strlen(text);
     char *exact = malloc(TFS_MAX(size, 1));
     assert_non_null(exact);
-    struct tfs_slice slice = {memmove(exact, text, size), size};
+    for (size_t i = 0; i < size; i++)
+        exact[i] = text[i];
+    struct tfs_slice slice = {exact, size};
     struct tfs_arena arena = {0};
     union tfs_value value;
     int code = tfs_value_parse(type, slice, &arena, &value, error);
