@@ -93,9 +93,10 @@ decode_block(struct tfs_cursor *cursor, int64_t *values, size_t count, bool narr
 
 void tfs_delta_packed_decode(struct tfs_cursor *cursor, int64_t *values, size_t count, bool narrow)
 {
-    if (tfs_cursor_varint(cursor) != BLOCK_VALUES || tfs_cursor_varint(cursor) != MINIBLOCKS ||
-        tfs_cursor_varint(cursor) != count)
-        cursor->failed = true;
+    const uint64_t header[] = {BLOCK_VALUES, MINIBLOCKS, count};
+    for (size_t i = 0; i < TFS_COUNT(header); i++)
+        if (tfs_cursor_varint(cursor) != header[i])
+            cursor->failed = true;
     values[0] = wrap((uint64_t)tfs_cursor_signed(cursor), narrow);
     for (size_t done = 1; done < count && !cursor->failed; done += BLOCK_VALUES) {
         size_t size = TFS_MIN(count - done, (size_t)BLOCK_VALUES);

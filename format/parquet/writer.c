@@ -265,6 +265,7 @@ static void drop_repeats(struct draft *draft, size_t dictionary_count)
     size_t kept = 0;
     for (size_t i = 0; i < draft->values.count && kept < dictionary_count; i++) {
         draft->scratch.bytes[kept] = draft->values.bytes[i];
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript): find_codes set it */
         kept += !seen[draft->codes[i]];
         seen[draft->codes[i]] = true;
     }
