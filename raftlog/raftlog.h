@@ -5,6 +5,8 @@
 #include "base/runtime.h"
 #include "raftlog/machine.h"
 
+#define TFS_MAX_ENTRY_BYTES (256 * TFS_MIB)
+
 struct tfs_raftlog;
 struct tfs_group;
 
@@ -24,14 +26,16 @@ int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error);
 
 /* Starts a group with this server as its one voter. `stamp` is the one stored with the machine's
  * state, or empty if the machine has applied nothing. Returns once every entry after it has been
- * applied; EIO if some are missing. Group ids are never reused. */
+ * applied; EIO if some are missing. Group ids are never reused. `*out` is set before the first
+ * apply, so that the machine may use it, and is NULL after a failure. */
 int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_slice stamp,
                    struct tfs_machine *machine, struct tfs_group **out, struct tfs_error *error);
 /* No call on the group may be running. Accepts NULL. */
 void tfs_group_close(struct tfs_group *group);
 
 /* Returns once the entry is durable and applied, with `reply` filled in by the machine. Concurrent
- * proposals, of any group, share an fsync. After ENOSPC the entry is not in the log. */
+ * proposals, of any group, share an fsync. After ENOSPC, ENOMEM or EFBIG the entry is not in the
+ * log. After EIO it may be, and a restart will then apply it. */
 int tfs_group_propose(struct tfs_group *group, struct tfs_slice data, void *reply,
                       struct tfs_error *error);
 

@@ -1,0 +1,40 @@
+/* A group's own state at one entry, and its configurations, as we store them. These encodings are
+ * ours and not libraft's, because they are permanent and must be decoded within bounds.
+ *
+ *     stamp          version:u8  index  term  configuration_index (varints)  configuration:slice
+ *     configuration  count:varint, then for each server  id:varint  role:u8
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <raft.h>
+
+struct tfs_stamp {
+    uint64_t index;
+    uint64_t term;
+    uint64_t configuration_index;
+    struct tfs_slice configuration;
+};
+
+void tfs_stamp_encode(struct tfs_buffer *out, const struct tfs_stamp *stamp);
+/* No bytes are the stamp of index 0. The configuration stays in `bytes`. */
+int tfs_stamp_decode(struct tfs_slice bytes, struct tfs_stamp *stamp, struct tfs_error *error);
+/* A step that takes the metadata also takes its configuration. */
+int tfs_stamp_to_raft(const struct tfs_stamp *stamp, struct raft_snapshot_metadata *metadata,
+                      struct tfs_error *error);
+
+void tfs_configuration_of_one(struct tfs_buffer *out, uint64_t voter_id);
+/* The caller closes `out`, unless this fails. */
+int tfs_configuration_to_raft(struct tfs_slice bytes, struct raft_configuration *out,
+                              struct tfs_error *error);
+
+/* libraft wants a distinct address for each server. Real ones change, so it gets the id as text. */
+struct tfs_raft_address {
+    char text[sizeof "18446744073709551615"];
+};
+
+struct tfs_raft_address tfs_raft_address(uint64_t server_id);
+
+/* Turns one of libraft's results into ours. */
+int tfs_raft_check(int result, struct tfs_error *error);

@@ -1,0 +1,66 @@
+#include "raftlog/raftlog.h"
+
+#include "raftlog/group/group.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* Past this, snapshots are asked for. It bounds the disk used and the time to restart. */
+#define LOG_BYTES (64 * TFS_MIB)
+
+int tfs_raftlog_open(struct tfs_runtime *runtime, const char *directory, uint64_t server_id,
+                     struct tfs_raftlog **out, struct tfs_error *error)
+{
+    if (server_id == 0)
+        return tfs_fail(error, EINVAL, "a server's id cannot be 0");
+    struct tfs_raftlog *raftlog = malloc(sizeof *raftlog);
+    if (raftlog == NULL)
+        return tfs_no_memory(error);
+    *raftlog = (struct tfs_raftlog){.runtime = runtime, .server_id = server_id};
+    tfs_monitor_init(&raftlog->lock, runtime->env);
+    int code = tfs_wal_open(runtime, directory, server_id, &raftlog->wal, error);
+    if (code != 0) {
+        free(raftlog);
+        return code;
+    }
+    *out = raftlog;
+    return 0;
+}
+
+void tfs_raftlog_destroy(struct tfs_raftlog *raftlog)
+{
+    if (raftlog == NULL)
+        return;
+    assert(raftlog->groups == NULL);
+    tfs_wal_destroy(raftlog->wal);
+    free(raftlog);
+}
+
+void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id)
+{
+    tfs_wal_forget(raftlog->wal, group_id);
+}
+
+void tfs_raftlog_forget_closed(struct tfs_raftlog *raftlog)
+{
+    tfs_wal_forget_detached(raftlog->wal);
+}
+
+static void ask_for_snapshots(struct tfs_raftlog *raftlog)
+{
+    uint64_t segment = tfs_wal_excess(raftlog->wal, LOG_BYTES);
+    if (segment == 0)
+        return;
+    tfs_lock(&raftlog->lock);
+    for (struct tfs_group *group = raftlog->groups; group != NULL; group = group->next)
+        if (tfs_wal_pins(group->log, segment))
+            group->machine->snapshot(group->machine);
+    tfs_unlock(&raftlog->lock);
+}
+
+int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error)
+{
+    int code = tfs_wal_trim(raftlog->wal, error);
+    ask_for_snapshots(raftlog);
+    return code;
+}
