@@ -23,7 +23,6 @@ struct tfs_table {
     const uint64_t *tablet_ids; /* in partition order */
     /* Private. */
     tfs_references references;
-    struct tfs_arena arena;
 };
 
 const struct tfs_table *tfs_table_retain(const struct tfs_table *table);

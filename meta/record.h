@@ -1,0 +1,19 @@
+/* Making tables, and their stored form. */
+#pragma once
+
+#include "meta/table.h"
+
+/* EINVAL, saying why, unless a table may have this name. */
+int tfs_table_name_check(struct tfs_slice name, struct tfs_error *error);
+
+/* A new table with a copy of the public fields of `model`. */
+int tfs_table_make(const struct tfs_table *model, const struct tfs_table **out,
+                   struct tfs_error *error);
+
+/*     id  name:slice  user  group  mode  created_us:signed  tablet_count  tablet_id...
+ *     has_schema:u8  [schema]
+ *
+ * Numbers are varints. */
+void tfs_table_encode(struct tfs_buffer *out, const struct tfs_table *table);
+int tfs_table_decode(struct tfs_cursor *cursor, const struct tfs_table **out,
+                     struct tfs_error *error);
