@@ -1,0 +1,51 @@
+#include "fs/fs.h"
+
+#include <stdlib.h>
+
+int tfs_fs_create(struct tfs_client *client, struct tfs_ownership ownership, struct tfs_fs **out,
+                  struct tfs_error *error)
+{
+    struct tfs_fs *fs = calloc(1, sizeof *fs);
+    if (fs == NULL)
+        return tfs_no_memory(error);
+    fs->client = client;
+    fs->runtime = tfs_client_runtime(client);
+    fs->ownership = ownership;
+    fs->started_us = tfs_wall_us(fs->runtime);
+
+    int code = tfs_refusals_create(fs->runtime->env, &fs->refusals, error);
+    if (code == 0)
+        code = tfs_marks_create(fs->runtime->env, &fs->marks, error);
+    if (code == 0)
+        code = tfs_temporaries_create(fs->runtime, &fs->temporaries, error);
+    if (code != 0) {
+        tfs_fs_destroy(fs);
+        return code;
+    }
+    *out = fs;
+    return 0;
+}
+
+void tfs_fs_destroy(struct tfs_fs *fs)
+{
+    if (fs == NULL)
+        return;
+    tfs_temporaries_destroy(fs->temporaries);
+    tfs_marks_destroy(fs->marks);
+    tfs_refusals_destroy(fs->refusals);
+    free(fs);
+}
+
+int tfs_fs_refuse(struct tfs_fs *fs, uint64_t table_id, const struct tfs_caller *caller,
+                  const struct tfs_error *error)
+{
+    const struct tfs_table *table = NULL;
+    struct tfs_error dropped;
+    if (table_id != 0 && tfs_client_get(fs->client, table_id, &table, &dropped) != 0)
+        table = NULL;
+    tfs_refusals_add(fs->refusals, table, caller, error->message);
+    tfs_table_release(table);
+    if (error->code == EIO)
+        tfs_log(fs->runtime, TFS_LOG_ERROR, "%s", error->message);
+    return tfs_error_code(error);
+}

@@ -1,0 +1,119 @@
+/* Open directories. */
+#include "fs/kernel/inodes.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The kernel sends one READDIR at a time for each open directory. */
+struct directory {
+    struct tfs_handle handle;
+    struct tfs_buffer entries; /* as READDIR gives them, listed when offset 0 was last read */
+};
+
+struct listing {
+    struct tfs_visitor visitor;
+    struct tfs_request *request;
+    struct tfs_buffer *entries;
+};
+
+static void destroy_directory(struct tfs_handle *handle)
+{
+    struct directory *directory = TFS_CONTAINER(handle, struct directory, handle);
+    tfs_buffer_destroy(&directory->entries);
+    free(directory);
+}
+
+static int open_directory(struct tfs_request *request, struct fuse_file_info *info)
+{
+    TFS_TRY(tfs_site_authorise(&request->site, R_OK, &request->error));
+    struct directory *directory = calloc(1, sizeof *directory);
+    if (directory == NULL)
+        return ENOMEM;
+    directory->handle.destroy = destroy_directory;
+    tfs_handle_attach(request->session, &directory->handle, info);
+    if (fuse_reply_open(request->fuse, info) != 0)
+        tfs_handle_destroy(request->session, &directory->handle);
+    return 0;
+}
+
+static void on_opendir(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
+{
+    struct tfs_request request;
+    int code = tfs_request_enter(&request, fuse, inode);
+    tfs_request_end(&request, code != 0 ? code : open_directory(&request, info));
+}
+
+static int add_entry(struct listing *listing, const char *name, const struct tfs_tree_entry *entry)
+{
+    fuse_req_t fuse = listing->request->fuse;
+    struct stat stat = {.st_ino = entry->serial,
+                        .st_mode = tfs_entry_is_directory(entry) ? S_IFDIR : S_IFREG};
+    size_t size = fuse_add_direntry(fuse, NULL, 0, name, NULL, 0);
+    char *room = tfs_buffer_reserve(listing->entries, size);
+    if (room == NULL)
+        return ENOMEM;
+    listing->entries->size += size;
+    fuse_add_direntry(fuse, room, size, name, &stat, (off_t)listing->entries->size);
+    return 0;
+}
+
+static int visit(struct tfs_visitor *visitor, const char *name, const struct tfs_tree_entry *entry)
+{
+    struct listing *listing = TFS_CONTAINER(visitor, struct listing, visitor);
+    return tfs_site_hides(&listing->request->site, entry) ? 0 : add_entry(listing, name, entry);
+}
+
+static int list(struct tfs_request *request, struct tfs_buffer *entries)
+{
+    struct listing listing = {{visit}, request, entries};
+    struct tfs_tree_entry parent = request->site.entry;
+    parent.serial = parent.parent_serial;
+    tfs_buffer_destroy(entries);
+    TFS_TRY(add_entry(&listing, ".", &request->site.entry));
+    TFS_TRY(add_entry(&listing, "..", &parent));
+    return tfs_site_list(&request->site, &listing.visitor, &request->error);
+}
+
+static void on_readdir(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t offset,
+                       struct fuse_file_info *info)
+{
+    struct tfs_buffer *entries =
+        &TFS_CONTAINER(tfs_handle_of(info), struct directory, handle)->entries;
+    struct tfs_request request;
+    int code = tfs_request_enter(&request, fuse, inode);
+    if (code == 0 && (offset == 0 || entries->size == 0))
+        code = list(&request, entries);
+    if (code == 0) {
+        /* The kernel ignores an entry that is cut short, and asks for it again. */
+        size_t start = TFS_MIN((size_t)offset, entries->size);
+        fuse_reply_buf(fuse, entries->data + start, TFS_MIN(size, entries->size - start));
+    }
+    tfs_request_end(&request, code);
+}
+
+static void on_releasedir(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
+{
+    (void)inode;
+    tfs_handle_destroy(fuse_req_userdata(fuse), tfs_handle_of(info));
+    fuse_reply_err(fuse, 0);
+}
+
+static void on_ioctl(fuse_req_t fuse, fuse_ino_t inode, unsigned command, void *argument,
+                     struct fuse_file_info *info, unsigned flags, const void *input,
+                     size_t input_size, size_t output_size)
+{
+    (void)inode, (void)argument, (void)info, (void)flags;
+    (void)input, (void)input_size, (void)output_size;
+    if (command == TFS_IOCTL_PROCESS)
+        fuse_reply_ioctl(fuse, getpid(), NULL, 0);
+    else
+        fuse_reply_err(fuse, ENOTTY);
+}
+
+void tfs_handle_directories(struct fuse_lowlevel_ops *operations)
+{
+    operations->opendir = on_opendir;
+    operations->readdir = on_readdir;
+    operations->releasedir = on_releasedir;
+    operations->ioctl = on_ioctl;
+}

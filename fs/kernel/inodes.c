@@ -1,0 +1,215 @@
+#include "fs/kernel/inodes.h"
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+#include <utlist.h>
+
+struct directory_key {
+    fuse_ino_t parent;
+    uint64_t serial;
+};
+
+struct tfs_inode {
+    struct tfs_inodes *inodes;
+    struct tfs_tree_entry entry;
+    /* Guarded by the lock of `inodes`. */
+    struct tfs_inode *prev, *next;
+    uint64_t references; /* the kernel's look-ups, and open files */
+    struct directory_key key;
+    UT_hash_handle hh; /* `tbl` is NULL unless it is in `directories` */
+    /* Guarded by its own lock, which is held while the file is opened. */
+    struct tfs_monitor monitor;
+    size_t readers;
+    struct tfs_reading reading;
+};
+
+struct tfs_inodes {
+    struct tfs_inode root;
+    struct tfs_monitor monitor;
+    struct tfs_inode *all;
+    struct tfs_inode *directories;
+};
+
+static void init_inode(struct tfs_inode *inode, struct tfs_inodes *inodes,
+                       const struct tfs_tree_entry *entry)
+{
+    inode->inodes = inodes;
+    inode->entry = *entry;
+    tfs_monitor_init(&inode->monitor, inodes->monitor.env);
+}
+
+int tfs_inodes_create(struct tfs_env *env, struct tfs_inodes **out, struct tfs_error *error)
+{
+    struct tfs_inodes *inodes = calloc(1, sizeof *inodes);
+    if (inodes == NULL)
+        return tfs_no_memory(error);
+    struct tfs_tree_entry root = tfs_root_entry();
+    tfs_monitor_init(&inodes->monitor, env);
+    init_inode(&inodes->root, inodes, &root);
+    *out = inodes;
+    return 0;
+}
+
+void tfs_inodes_destroy(struct tfs_inodes *inodes)
+{
+    if (inodes == NULL)
+        return;
+    HASH_CLEAR(hh, inodes->directories);
+    for (struct tfs_inode *inode = inodes->all, *next; inode != NULL; inode = next) {
+        next = inode->next;
+        free(inode);
+    }
+    free(inodes);
+}
+
+static struct tfs_inode *find_directory(struct tfs_inodes *inodes, struct directory_key key)
+{
+    struct tfs_inode *inode = NULL;
+    HASH_FIND_BYHASHVALUE(hh, inodes->directories, &key, sizeof key, (unsigned)key.serial, inode);
+    return inode;
+}
+
+static struct tfs_inode *make_inode(struct tfs_inodes *inodes, const struct tfs_tree_entry *entry,
+                                    struct directory_key key)
+{
+    struct tfs_inode *inode = calloc(1, sizeof *inode);
+    if (inode == NULL)
+        return NULL;
+    init_inode(inode, inodes, entry);
+    inode->key = key;
+    /* If this runs out of memory, the directory only gets another inode next time. */
+    if (tfs_entry_is_directory(entry))
+        HASH_ADD_BYHASHVALUE(hh, inodes->directories, key, sizeof key, (unsigned)key.serial, inode);
+    DL_APPEND(inodes->all, inode);
+    return inode;
+}
+
+int tfs_inodes_look_up(struct tfs_inodes *inodes, fuse_ino_t parent,
+                       const struct tfs_tree_entry *entry, fuse_ino_t *number,
+                       struct tfs_error *error)
+{
+    struct directory_key key = {parent, entry->serial};
+    tfs_lock(&inodes->monitor);
+    struct tfs_inode *inode = find_directory(inodes, key);
+    inode = inode != NULL ? inode : make_inode(inodes, entry, key);
+    if (inode != NULL)
+        inode->references++;
+    tfs_unlock(&inodes->monitor);
+    *number = (uintptr_t)inode;
+    return inode != NULL ? 0 : tfs_no_memory(error);
+}
+
+static void unhash(struct tfs_inodes *inodes, struct tfs_inode *inode)
+{
+    if (inode == NULL || inode->hh.tbl == NULL || inodes->directories == NULL)
+        return;
+    HASH_DELETE(hh, inodes->directories, inode);
+    inode->hh.tbl = NULL;
+}
+
+static void drop(struct tfs_inode *inode, uint64_t references)
+{
+    struct tfs_inodes *inodes = inode->inodes;
+    tfs_lock(&inodes->monitor);
+    inode->references -= references;
+    if (inode->references == 0 && inode != &inodes->root) {
+        unhash(inodes, inode);
+        DL_DELETE(inodes->all, inode);
+        free(inode);
+    }
+    tfs_unlock(&inodes->monitor);
+}
+
+void tfs_inodes_forget(struct tfs_inodes *inodes, fuse_ino_t number, uint64_t lookups)
+{
+    drop(tfs_inodes_get(inodes, number), lookups);
+}
+
+void tfs_inodes_retire(struct tfs_inodes *inodes, fuse_ino_t parent, uint64_t serial)
+{
+    tfs_lock(&inodes->monitor);
+    unhash(inodes, find_directory(inodes, (struct directory_key){parent, serial}));
+    tfs_unlock(&inodes->monitor);
+}
+
+struct tfs_inode *tfs_inodes_get(struct tfs_inodes *inodes, fuse_ino_t number)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return number == FUSE_ROOT_ID ? &inodes->root : (struct tfs_inode *)(uintptr_t)number;
+}
+
+void tfs_inode_retain(struct tfs_inode *inode)
+{
+    tfs_lock(&inode->inodes->monitor);
+    inode->references++;
+    tfs_unlock(&inode->inodes->monitor);
+}
+
+void tfs_inode_release(struct tfs_inode *inode)
+{
+    drop(inode, 1);
+}
+
+const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode)
+{
+    return &inode->entry;
+}
+
+static int open_reading(struct tfs_reading *reading, const struct tfs_tree_site *site,
+                        struct tfs_error *error)
+{
+    *reading = (struct tfs_reading){0};
+    TFS_TRY(tfs_site_stat(site, &reading->stat, error));
+    if (site->entry.kind->flags & TFS_KIND_GROWING)
+        return tfs_follow_open(site->fs->client, site->table, &reading->follow, error);
+    TFS_TRY(tfs_site_open(site, &reading->content, &reading->version, error));
+    reading->stat.st_size = (off_t)reading->content->size;
+    return 0;
+}
+
+int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site *site,
+                            const struct tfs_reading **out, struct tfs_error *error)
+{
+    tfs_lock(&inode->monitor);
+    int code = inode->readers > 0 ? 0 : open_reading(&inode->reading, site, error);
+    if (code == 0) {
+        inode->readers++;
+        *out = &inode->reading;
+    }
+    tfs_unlock(&inode->monitor);
+    return code;
+}
+
+void tfs_inode_end_reading(struct tfs_inode *inode)
+{
+    tfs_lock(&inode->monitor);
+    if (--inode->readers == 0) {
+        tfs_content_destroy(inode->reading.content);
+        tfs_follow_destroy(inode->reading.follow);
+    }
+    tfs_unlock(&inode->monitor);
+}
+
+/* When the cursor has failed, one byte more makes `tail -f` read, and so learn why. */
+static void measure_follow(struct tfs_reading *reading)
+{
+    struct tfs_error ignored;
+    uint64_t size = 0;
+    bool failed = tfs_follow_size(reading->follow, &size, &ignored) != 0;
+    reading->stat.st_size = failed ? reading->stat.st_size + 1 : (off_t)size;
+}
+
+bool tfs_inode_stat_reading(struct tfs_inode *inode, struct stat *stat)
+{
+    tfs_lock(&inode->monitor);
+    bool open = inode->readers > 0;
+    if (open) {
+        if (inode->reading.follow != NULL)
+            measure_follow(&inode->reading);
+        *stat = inode->reading.stat;
+        /* cp and tar take a file with fewer blocks than its size for one with holes. */
+        stat->st_blocks = (stat->st_size + S_BLKSIZE - 1) / S_BLKSIZE;
+    }
+    tfs_unlock(&inode->monitor);
+    return open;
+}

@@ -1,0 +1,45 @@
+/* The inodes that the kernel knows. Safe from any thread.
+ *
+ * A directory has one inode. A file gets a new one at each look-up, and no look-up is cached, so
+ * each open has an inode to itself: a reader's size and mapped pages are those of its own snapshot,
+ * and the kernel does not make writers queue. st_ino is the entry's serial, and does not change. */
+#pragma once
+
+#include "fs/kernel/session.h"
+#include "fs/read/follow.h"
+
+/* What the readers of one inode see. There are several only by way of /proc/PID/fd. */
+struct tfs_reading {
+    struct tfs_content *content; /* either this, or */
+    struct tfs_follow *follow;
+    uint64_t version; /* as tfs_site_open gave it */
+    struct stat stat;
+};
+
+struct tfs_inode;
+
+int tfs_inodes_create(struct tfs_env *env, struct tfs_inodes **out, struct tfs_error *error);
+/* Every inode must have been released and every reading ended. */
+void tfs_inodes_destroy(struct tfs_inodes *inodes);
+
+/* Counts one look-up of the entry, and gives its inode's number. */
+int tfs_inodes_look_up(struct tfs_inodes *inodes, fuse_ino_t parent,
+                       const struct tfs_tree_entry *entry, fuse_ino_t *number,
+                       struct tfs_error *error);
+void tfs_inodes_forget(struct tfs_inodes *inodes, fuse_ino_t number, uint64_t lookups);
+/* The kernel treats a directory's inode as dead after rmdir, so the next look-up needs another. */
+void tfs_inodes_retire(struct tfs_inodes *inodes, fuse_ino_t parent, uint64_t serial);
+
+/* The inode stays while the kernel knows it, or while it is retained. */
+struct tfs_inode *tfs_inodes_get(struct tfs_inodes *inodes, fuse_ino_t number);
+void tfs_inode_retain(struct tfs_inode *inode);
+void tfs_inode_release(struct tfs_inode *inode);
+const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode);
+
+/* Joins the inode's readers, and opens the file at `site` if there are none. */
+int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site *site,
+                            const struct tfs_reading **out, struct tfs_error *error);
+void tfs_inode_end_reading(struct tfs_inode *inode);
+
+/* False unless the inode has readers. Their file's size is exact. */
+bool tfs_inode_stat_reading(struct tfs_inode *inode, struct stat *stat);

@@ -1,0 +1,243 @@
+/* Requests about names and attributes. */
+#include "fs/kernel/inodes.h"
+#include "fs/tree/change.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Only for the names that no process can hide: tables and views. Attributes are never cached. */
+#define NAME_CACHE_SECONDS 1.0
+
+enum {
+    SPACE_UNIT_BYTES = 4096
+};
+
+int tfs_request_describe(struct tfs_request *request, fuse_ino_t parent,
+                         const struct tfs_tree_entry *child, struct fuse_entry_param *out)
+{
+    struct tfs_session *session = request->session;
+    struct tfs_tree_site site;
+    bool lasting =
+        tfs_entry_is_table(child) || (tfs_entry_is_directory(child) && tfs_entry_in_view(child));
+    *out = (struct fuse_entry_param){.entry_timeout = lasting ? NAME_CACHE_SECONDS : 0};
+    TFS_TRY(tfs_site_enter(&site, session->fs, &request->caller, child, &request->error));
+    int code = tfs_site_stat(&site, &out->attr, &request->error);
+    tfs_site_leave(&site);
+    return code != 0
+               ? code
+               : tfs_inodes_look_up(session->inodes, parent, child, &out->ino, &request->error);
+}
+
+static int reply_entry(struct tfs_request *request, fuse_ino_t parent,
+                       const struct tfs_tree_entry *child)
+{
+    struct fuse_entry_param entry;
+    TFS_TRY(tfs_request_describe(request, parent, child, &entry));
+    if (fuse_reply_entry(request->fuse, &entry) != 0)
+        tfs_inodes_forget(request->session->inodes, entry.ino, 1);
+    return 0;
+}
+
+static int look_up(struct tfs_request *request, fuse_ino_t parent, const char *name)
+{
+    struct tfs_tree_site *site = &request->site;
+    struct tfs_tree_entry child;
+    TFS_TRY(tfs_site_authorise(site, X_OK, &request->error));
+    int code = tfs_site_find(site, name, &child, &request->error);
+    if (code != 0)
+        return code == ENOENT ? code : tfs_request_refuse(request, site->entry.table_id);
+    return tfs_site_hides(site, &child) ? ENOENT : reply_entry(request, parent, &child);
+}
+
+static void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)
+{
+    struct tfs_request request;
+    int code = tfs_request_enter(&request, fuse, parent);
+    tfs_request_end(&request, code != 0 ? code : look_up(&request, parent, name));
+}
+
+static void on_forget(fuse_req_t fuse, fuse_ino_t inode, uint64_t lookups)
+{
+    struct tfs_session *session = fuse_req_userdata(fuse);
+    tfs_inodes_forget(session->inodes, inode, lookups);
+    fuse_reply_none(fuse);
+}
+
+/* A file that is being read keeps its attributes, even once its table is dropped. */
+static void on_getattr(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
+{
+    struct tfs_request request;
+    struct stat stat;
+    int code = 0;
+    (void)info;
+    tfs_request_begin(&request, fuse);
+    if (!tfs_inode_stat_reading(tfs_inodes_get(request.session->inodes, inode), &stat)) {
+        code = tfs_request_enter(&request, fuse, inode);
+        code = code != 0 ? code : tfs_site_stat(&request.site, &stat, &request.error);
+    }
+    if (code == 0)
+        fuse_reply_attr(fuse, &stat, 0);
+    tfs_request_end(&request, code);
+}
+
+static int change_temporary(struct tfs_tree_site *site, const struct stat *wanted, int what,
+                            struct tfs_error *error)
+{
+    struct tfs_temporary *temporary = NULL;
+    TFS_TRY(tfs_temporary_open(site->fs->temporaries, site->entry.item, &temporary, error));
+    uid_t user = site->caller->user;
+    int code = 0;
+    if (user != 0 && user != tfs_temporary_stat(temporary).ownership.user)
+        code = what & FUSE_SET_ATTR_MODE ? EPERM : tfs_site_authorise(site, W_OK, error);
+    if (code == 0 && (what & FUSE_SET_ATTR_MODE))
+        tfs_temporary_set_mode(temporary, wanted->st_mode & ACCESSPERMS);
+    if (code == 0 && (what & FUSE_SET_ATTR_SIZE))
+        code = tfs_temporary_truncate(temporary, (uint64_t)wanted->st_size, error);
+    tfs_temporary_close(temporary);
+    return code;
+}
+
+static bool changes_ownership(struct tfs_ownership now, const struct stat *wanted, int what)
+{
+    return ((what & FUSE_SET_ATTR_MODE) && (wanted->st_mode & ACCESSPERMS) != now.mode) ||
+           ((what & FUSE_SET_ATTR_UID) && wanted->st_uid != now.user) ||
+           ((what & FUSE_SET_ATTR_GID) && wanted->st_gid != now.group);
+}
+
+/* Modes, owners and times are accepted and ignored, because cp -p, rsync and editors set them. */
+static int set_attributes(struct tfs_request *request, const struct stat *wanted, int what,
+                          const struct fuse_file_info *info)
+{
+    struct tfs_tree_site *site = &request->site;
+    if (tfs_entry_is_temporary(&site->entry))
+        return change_temporary(site, wanted, what, &request->error);
+    if (tfs_entry_is_table(&site->entry) &&
+        changes_ownership(site->table->ownership, wanted, what)) {
+        tfs_refusals_add(site->fs->refusals, site->table, site->caller,
+                         "chmod and chown change nothing: a table keeps the owner and mode that "
+                         "mkdir gave it");
+    }
+    if ((what & FUSE_SET_ATTR_SIZE) == 0)
+        return 0;
+    if (info != NULL)
+        return tfs_open_file_truncate(request, tfs_handle_of(info), (uint64_t)wanted->st_size);
+    if (tfs_entry_check_writable(&site->entry, &request->error) == 0) {
+        tfs_error_set(&request->error, EINVAL,
+                      "a file can be truncated only while it is open, to be written anew");
+    }
+    return tfs_request_refuse(request, site->entry.table_id);
+}
+
+static void on_setattr(fuse_req_t fuse, fuse_ino_t inode, struct stat *wanted, int what,
+                       struct fuse_file_info *info)
+{
+    struct tfs_request request;
+    int code = tfs_request_enter(&request, fuse, inode);
+    code = code != 0 ? code : set_attributes(&request, wanted, what, info);
+    tfs_request_end(&request, code);
+    if (code == 0)
+        on_getattr(fuse, inode, info);
+}
+
+static void on_access(fuse_req_t fuse, fuse_ino_t inode, int wanted)
+{
+    struct tfs_request request;
+    int code = tfs_request_enter(&request, fuse, inode);
+    code = code != 0 ? code : tfs_site_authorise(&request.site, wanted, &request.error);
+    fuse_reply_err(fuse, code);
+    tfs_request_end(&request, 0);
+}
+
+static void on_mkdir(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode)
+{
+    struct tfs_request request;
+    struct tfs_tree_entry child;
+    int code = tfs_request_enter(&request, fuse, parent);
+    code = code != 0 ? code : tfs_site_mkdir(&request.site, name, mode, &child);
+    tfs_request_end(&request, code != 0 ? code : reply_entry(&request, parent, &child));
+}
+
+static void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
+{
+    struct tfs_request request;
+    struct tfs_tree_entry removed;
+    int code = tfs_request_enter(&request, fuse, parent);
+    code = code != 0 ? code : tfs_site_remove(&request.site, name, &removed);
+    if (code == 0)
+        tfs_inodes_retire(request.session->inodes, parent, removed.serial);
+    fuse_reply_err(fuse, code);
+    tfs_request_end(&request, 0);
+}
+
+/* The kernel has already seen to RENAME_NOREPLACE. */
+static void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
+                      const char *new_name, unsigned flags)
+{
+    struct tfs_request from;
+    struct tfs_request to;
+    int from_code = tfs_request_enter(&from, fuse, parent);
+    int code = tfs_request_enter(&to, fuse, new_parent);
+    code = from_code != 0 ? from_code : code;
+    if (code == 0 && (flags & ~(unsigned)RENAME_NOREPLACE) != 0)
+        code = EINVAL;
+    code = code != 0 ? code : tfs_site_rename(&from.site, name, &to.site, new_name);
+    fuse_reply_err(fuse, code);
+    tfs_request_end(&from, 0);
+    tfs_request_end(&to, 0);
+}
+
+static void on_mknod(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode,
+                     dev_t device)
+{
+    (void)parent, (void)name, (void)mode, (void)device;
+    fuse_reply_err(fuse, EPERM);
+}
+
+static void on_symlink(fuse_req_t fuse, const char *target, fuse_ino_t parent, const char *name)
+{
+    (void)target, (void)parent, (void)name;
+    fuse_reply_err(fuse, EPERM);
+}
+
+static void on_link(fuse_req_t fuse, fuse_ino_t inode, fuse_ino_t parent, const char *name)
+{
+    (void)inode, (void)parent, (void)name;
+    fuse_reply_err(fuse, EPERM);
+}
+
+static void on_statfs(fuse_req_t fuse, fuse_ino_t inode)
+{
+    struct tfs_request request;
+    struct tfs_space space;
+    (void)inode;
+    tfs_request_begin(&request, fuse);
+    int code = tfs_client_space(request.session->fs->client, &space, &request.error);
+    if (code == 0) {
+        struct statvfs about = {.f_bsize = SPACE_UNIT_BYTES,
+                                .f_frsize = SPACE_UNIT_BYTES,
+                                .f_blocks = space.total_bytes / SPACE_UNIT_BYTES,
+                                .f_bfree = space.free_bytes / SPACE_UNIT_BYTES,
+                                .f_bavail = space.free_bytes / SPACE_UNIT_BYTES,
+                                .f_namemax = NAME_MAX};
+        fuse_reply_statfs(fuse, &about);
+    }
+    tfs_request_end(&request, code);
+}
+
+void tfs_handle_names(struct fuse_lowlevel_ops *operations)
+{
+    operations->lookup = on_lookup;
+    operations->forget = on_forget;
+    operations->getattr = on_getattr;
+    operations->setattr = on_setattr;
+    operations->access = on_access;
+    operations->mkdir = on_mkdir;
+    operations->unlink = on_remove;
+    operations->rmdir = on_remove;
+    operations->rename = on_rename;
+    operations->mknod = on_mknod;
+    operations->symlink = on_symlink;
+    operations->link = on_link;
+    operations->statfs = on_statfs;
+}

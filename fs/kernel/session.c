@@ -1,0 +1,162 @@
+/* The life of a mount, and of each request. */
+#include "fs/kernel/inodes.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum {
+    /* A write may wait for a rival's close, which needs a thread of its own. So there is one for
+     * each waiting caller: this is libfuse's highest setting. */
+    MAX_THREADS = 100000,
+    MAX_IDLE_THREADS = 16,
+    MAX_GROUPS = 256
+};
+
+void tfs_handle_attach(struct tfs_session *session, struct tfs_handle *handle,
+                       struct fuse_file_info *info)
+{
+    tfs_lock(&session->monitor);
+    DL_APPEND(session->handles, handle);
+    tfs_unlock(&session->monitor);
+    info->fh = (uintptr_t)handle;
+}
+
+void tfs_handle_destroy(struct tfs_session *session, struct tfs_handle *handle)
+{
+    tfs_lock(&session->monitor);
+    DL_DELETE(session->handles, handle);
+    tfs_unlock(&session->monitor);
+    handle->destroy(handle);
+}
+
+static bool in_group(const struct tfs_caller *caller, gid_t group)
+{
+    gid_t groups[MAX_GROUPS];
+    fuse_req_t fuse = TFS_CONTAINER(caller, struct tfs_request, caller)->fuse;
+    int count = fuse_req_getgroups(fuse, MAX_GROUPS, groups);
+    for (int i = 0; i < TFS_MIN(count, MAX_GROUPS); i++) {
+        if (groups[i] == group)
+            return true;
+    }
+    return false;
+}
+
+void tfs_request_begin(struct tfs_request *request, fuse_req_t fuse)
+{
+    const struct fuse_ctx *who = fuse_req_ctx(fuse);
+    request->fuse = fuse;
+    request->session = fuse_req_userdata(fuse);
+    request->caller = (struct tfs_caller){who->pid, who->uid, who->gid, .in_group = in_group};
+    request->site.table = NULL;
+}
+
+int tfs_request_enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
+{
+    tfs_request_begin(request, fuse);
+    const struct tfs_tree_entry *entry =
+        tfs_inode_entry(tfs_inodes_get(request->session->inodes, inode));
+    return tfs_site_enter(&request->site, request->session->fs, &request->caller, entry,
+                          &request->error);
+}
+
+void tfs_request_end(struct tfs_request *request, int code)
+{
+    if (code != 0)
+        fuse_reply_err(request->fuse, code);
+    tfs_site_leave(&request->site);
+}
+
+int tfs_request_refuse(struct tfs_request *request, uint64_t table_id)
+{
+    return tfs_fs_refuse(request->session->fs, table_id, &request->caller, &request->error);
+}
+
+static void negotiate(void *context, struct fuse_conn_info *connection)
+{
+    (void)context;
+    connection->max_write = TFS_MIB;
+    /* The first would ask for attributes before each cached read of a file that cannot change; the
+     * second would let the pieces of one write overtake each other. */
+    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
+}
+
+static struct fuse_session *create_fuse(struct tfs_session *session)
+{
+    struct fuse_lowlevel_ops operations = {.init = negotiate};
+    tfs_handle_names(&operations);
+    tfs_handle_directories(&operations);
+    tfs_handle_files(&operations);
+
+    const char *given = session->options->fuse_options;
+    struct tfs_buffer source = {0};
+    struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
+    char *options = NULL;
+    tfs_buffer_printf(&source, "fsname=%s", session->options->source);
+    bool built = !source.failed && fuse_opt_add_opt_escaped(&options, source.data) == 0 &&
+                 fuse_opt_add_opt(&options, "subtype=" TFS_MOUNT_SUBTYPE) == 0 &&
+                 (given[0] == '\0' || fuse_opt_add_opt(&options, given) == 0) &&
+                 fuse_opt_add_arg(&arguments, TFS_MOUNT_SUBTYPE) == 0 &&
+                 fuse_opt_add_arg(&arguments, "-o") == 0 &&
+                 fuse_opt_add_arg(&arguments, options) == 0;
+    struct fuse_session *fuse =
+        built ? fuse_session_new(&arguments, &operations, sizeof operations, session) : NULL;
+    fuse_opt_free_args(&arguments);
+    free(options);
+    tfs_buffer_destroy(&source);
+    return fuse;
+}
+
+static int loop(struct fuse_session *fuse, struct tfs_error *error)
+{
+    TFS_TRY(tfs_handshake_install(fuse, error));
+    struct fuse_loop_config *config = fuse_loop_cfg_create();
+    if (config == NULL)
+        return tfs_no_memory(error);
+    fuse_loop_cfg_set_max_threads(config, MAX_THREADS);
+    fuse_loop_cfg_set_idle_threads(config, MAX_IDLE_THREADS);
+    /* A positive result is the signal that stopped it. */
+    int result = fuse_session_loop_mt(fuse, config);
+    fuse_loop_cfg_destroy(config);
+    return result >= 0 ? 0 : tfs_fail(error, -result, "FUSE failed: %s", strerror(-result));
+}
+
+static int serve(struct tfs_session *session, struct tfs_error *error)
+{
+    const char *mountpoint = session->options->mountpoint;
+    struct fuse_session *fuse = create_fuse(session);
+    if (fuse == NULL)
+        return tfs_fail(error, EINVAL, "libfuse refused the options");
+    int code = 0;
+    if (fuse_set_signal_handlers(fuse) != 0 || fuse_session_mount(fuse, mountpoint) != 0) {
+        code = tfs_fail(error, EIO, "cannot mount on %s", mountpoint);
+    } else {
+        code = loop(fuse, error);
+        fuse_session_unmount(fuse);
+    }
+    fuse_remove_signal_handlers(fuse);
+    fuse_session_destroy(fuse);
+    return code;
+}
+
+int tfs_mount_serve(struct tfs_client *client, const struct tfs_mount_options *options,
+                    struct tfs_error *error)
+{
+    struct tfs_env *env = tfs_client_runtime(client)->env;
+    struct tfs_session session = {.options = options};
+    uint32_t mode = options->shared ? S_ISVTX | ACCESSPERMS : ACCESSPERMS & ~(S_IWGRP | S_IWOTH);
+    tfs_monitor_init(&session.monitor, env);
+    int code =
+        tfs_fs_create(client, (struct tfs_ownership){getuid(), getgid(), mode}, &session.fs, error);
+    if (code == 0)
+        code = tfs_inodes_create(env, &session.inodes, error);
+    if (code == 0)
+        code = serve(&session, error);
+    for (struct tfs_handle *handle = session.handles, *next; handle != NULL; handle = next) {
+        next = handle->next;
+        handle->destroy(handle);
+    }
+    tfs_inodes_destroy(session.inodes);
+    tfs_fs_destroy(session.fs);
+    return code;
+}

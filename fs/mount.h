@@ -1,0 +1,27 @@
+/* A cluster's tables as a FUSE directory. */
+#pragma once
+
+#include "cluster/client/client.h"
+
+#include <sys/ioctl.h>
+
+/* The type in the mount table is "fuse." and this. */
+#define TFS_MOUNT_SUBTYPE "tabletfs"
+
+/* An ioctl on any directory of a mount. It returns the id of the process that serves it. */
+#define TFS_IOCTL_PROCESS _IO('t', 0xf0)
+
+struct tfs_mount_options {
+    const char *source; /* what the mount table shows */
+    const char *mountpoint;
+    const char *fuse_options; /* for libfuse, separated by commas; may be empty */
+    bool shared;              /* those let other users in, who may then make tables */
+    /* Called once, from any thread, when the kernel has begun to use the mount. */
+    void (*ready)(void *context);
+    void *ready_context;
+};
+
+/* Mounts, and serves until it is unmounted or until SIGTERM, SIGINT or SIGHUP, which also unmount.
+ * Batches that are still open then commit nothing. libfuse explains its failures on stderr. */
+int tfs_mount_serve(struct tfs_client *client, const struct tfs_mount_options *options,
+                    struct tfs_error *error);

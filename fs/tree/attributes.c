@@ -1,0 +1,124 @@
+/* What stat shows, and who may do what. */
+#include "fs/tree/kinds.h"
+
+#include <unistd.h>
+
+enum {
+    READ_BITS = S_IRUSR | S_IRGRP | S_IROTH,
+    WRITE_BITS = S_IWUSR | S_IWGRP | S_IWOTH,
+    OWNER_SHIFT = 6,
+    GROUP_SHIFT = 3
+};
+
+static struct tfs_ownership ownership_of(const struct tfs_tree_site *site)
+{
+    return site->table != NULL ? site->table->ownership : site->fs->ownership;
+}
+
+static void describe(struct stat *stat, struct tfs_ownership ownership, int64_t modified_us)
+{
+    stat->st_uid = ownership.user;
+    stat->st_gid = ownership.group;
+    stat->st_mode |= ownership.mode;
+    stat->st_mtim =
+        (struct timespec){modified_us / TFS_SECOND_US, modified_us % TFS_SECOND_US * 1000};
+    stat->st_atim = stat->st_ctim = stat->st_mtim;
+}
+
+static int stat_temporary(const struct tfs_tree_site *site, struct stat *stat,
+                          struct tfs_error *error)
+{
+    struct tfs_temporary *temporary = NULL;
+    TFS_TRY(tfs_temporary_open(site->fs->temporaries, site->entry.item, &temporary, error));
+    struct tfs_temporary_stat about = tfs_temporary_stat(temporary);
+    tfs_temporary_close(temporary);
+    describe(stat, about.ownership, about.modified_us);
+    stat->st_size = (off_t)about.size;
+    stat->st_blocks = (stat->st_size + S_BLKSIZE - 1) / S_BLKSIZE;
+    return 0;
+}
+
+static struct tfs_ownership ownership_of_file(const struct tfs_tree_site *site)
+{
+    const struct tfs_kind *kind = site->entry.kind;
+    if (kind->flags & TFS_KIND_PRIVATE)
+        return (struct tfs_ownership){site->fs->ownership.user, site->fs->ownership.group, S_IRUSR};
+    struct tfs_ownership ownership = ownership_of(site);
+    ownership.mode &= kind->target.type != NULL ? READ_BITS | WRITE_BITS : READ_BITS;
+    return ownership;
+}
+
+int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tfs_error *error)
+{
+    const struct tfs_tree_entry *entry = &site->entry;
+    bool directory = tfs_entry_is_directory(entry);
+    /* A link count of 1 tells find that it cannot count a directory's subdirectories from it. */
+    *stat = (struct stat){.st_ino = entry->serial,
+                          .st_nlink = 1,
+                          .st_blksize = TFS_MIB,
+                          .st_mode = directory ? S_IFDIR : S_IFREG};
+    if (tfs_entry_is_temporary(entry))
+        return stat_temporary(site, stat, error);
+
+    struct tfs_table_stat table = {0};
+    int64_t modified_us = site->fs->started_us;
+    if (site->table != NULL) {
+        TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
+        modified_us = table.version != 0 ? (int64_t)table.version : site->table->created_us;
+    } else if (!directory && entry->server_id != 0) {
+        modified_us = tfs_wall_us(site->fs->runtime);
+    }
+    describe(stat, directory ? ownership_of(site) : ownership_of_file(site), modified_us);
+    if (!directory) {
+        /* With one block for each file that is generated, du adds up what is stored. */
+        stat->st_size = (off_t)entry->kind->estimate(site, &table);
+        off_t used = entry->kind->flags & TFS_KIND_STORED ? stat->st_size : stat->st_size > 0;
+        stat->st_blocks = (used + S_BLKSIZE - 1) / S_BLKSIZE;
+    }
+    return 0;
+}
+
+static bool permits(struct tfs_ownership ownership, const struct tfs_caller *caller, int wanted)
+{
+    uint32_t bits = ownership.mode;
+    if (caller->user == ownership.user)
+        bits >>= OWNER_SHIFT;
+    else if (caller->group == ownership.group || caller->in_group(caller, ownership.group))
+        bits >>= GROUP_SHIFT;
+    return (bits & (uint32_t)wanted) == (uint32_t)wanted;
+}
+
+int tfs_site_authorise(const struct tfs_tree_site *site, int wanted, struct tfs_error *error)
+{
+    const struct tfs_caller *caller = site->caller;
+    if ((wanted & X_OK) && !tfs_entry_is_directory(&site->entry))
+        return tfs_fail(error, EACCES, "no file here is a program");
+    if (caller->user == 0)
+        return 0;
+    if ((wanted & R_OK) && (site->entry.kind->flags & TFS_KIND_PRIVATE) &&
+        caller->user != site->fs->ownership.user)
+        return tfs_fail(error, EACCES, "only the mount's owner may read this file");
+    if (!permits(ownership_of(site), caller, wanted | X_OK))
+        return tfs_fail(error, EACCES, "the directory's mode does not let user %u in",
+                        caller->user);
+    if (!tfs_entry_is_temporary(&site->entry))
+        return 0;
+    struct stat stat = {0};
+    TFS_TRY(stat_temporary(site, &stat, error));
+    if (!permits((struct tfs_ownership){stat.st_uid, stat.st_gid, stat.st_mode}, caller, wanted))
+        return tfs_fail(error, EACCES, "the file's mode does not let user %u in", caller->user);
+    return 0;
+}
+
+int tfs_entry_check_writable(const struct tfs_tree_entry *entry, struct tfs_error *error)
+{
+    if (entry->kind->target.type != NULL || tfs_entry_is_temporary(entry) ||
+        tfs_entry_is_table(entry))
+        return 0;
+    if (tfs_entry_in_view(entry))
+        return tfs_fail(error, EROFS, "everything under at/ and since/ is read-only");
+    if (entry->tablet_id != 0)
+        return tfs_fail(error, EROFS, "everything under tablets/ is read-only");
+    const char *name = entry->kind->name;
+    return tfs_fail(error, EACCES, "%s is read-only", name != NULL ? name : "this place");
+}

@@ -1,0 +1,112 @@
+/* From an entry to its bytes, and to a size that costs no scan. */
+#include "fs/tree/kinds.h"
+
+enum {
+    GUESSED_FIELD_BYTES = 8,
+    GUESSED_SMALL_BYTES = 1024
+};
+
+int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                  struct tfs_error *error)
+{
+    const struct tfs_tree_entry *entry = &site->entry;
+    *version = 0;
+    int code = entry->kind->open(site, out, version, error);
+    if ((entry->kind->flags & TFS_KIND_GUARDED) == 0 ||
+        tfs_view_version(&entry->view, 0) != TFS_LATEST)
+        *version = 0;
+    /* To the kernel, ESTALE means that the path should be walked again. */
+    if (code == ESTALE)
+        code = error->code = ENOENT;
+    return code;
+}
+
+int tfs_open_selected(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                      struct tfs_error *error)
+{
+    const struct tfs_tree_entry *entry = &site->entry;
+    if (site->table->schema == NULL && tfs_entry_in_view(entry))
+        return tfs_fail(error, ENOENT, "the table has no schema yet, and so no history");
+    struct tfs_selection selection = {
+        .table = site->table,
+        .version = tfs_view_version(&entry->view, tfs_wall_us(site->fs->runtime)),
+        .since = entry->view.since,
+        .tablet_id = entry->tablet_id,
+    };
+    return entry->kind->selection(site->fs->client, &selection, out, version, error);
+}
+
+int tfs_open_stored(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                    struct tfs_error *error)
+{
+    const struct tfs_tree_entry *entry = &site->entry;
+    struct tfs_storage_place place = {
+        .table = site->table,
+        .tablet_id = entry->tablet_id,
+        .rowset_id = entry->rowset_id,
+        .part = entry->part,
+        .part_id = entry->item,
+        .server_id = entry->server_id,
+        .container = entry->item,
+    };
+    (void)version;
+    return entry->kind->storage(site->fs->client, &place, out, error);
+}
+
+int tfs_open_errors(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                    struct tfs_error *error)
+{
+    struct tfs_buffer text = {0};
+    (void)version;
+    tfs_refusals_print(site->fs->refusals, site->entry.table_id, &text);
+    return tfs_content_from_buffer(&text, out, error);
+}
+
+uint64_t tfs_size_by_opening(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    struct tfs_content *content = NULL;
+    struct tfs_error ignored;
+    uint64_t version = 0;
+    if (tfs_site_open(site, &content, &version, &ignored) != 0)
+        return tfs_guess_small(site, table);
+    uint64_t size = content->size;
+    tfs_content_destroy(content);
+    return size;
+}
+
+uint64_t tfs_size_of_errors(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    (void)table;
+    return tfs_refusals_print(site->fs->refusals, site->entry.table_id, NULL);
+}
+
+uint64_t tfs_size_as_listed(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    (void)table;
+    return site->entry.bytes;
+}
+
+static uint64_t share_of(const struct tfs_tree_site *site, uint64_t whole)
+{
+    return site->entry.tablet_id == 0 ? whole : whole / TFS_MAX(site->table->tablet_count, 1);
+}
+
+uint64_t tfs_guess_csv(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    if (site->table->schema == NULL)
+        return tfs_entry_in_view(&site->entry);
+    uint64_t rows = site->entry.rowset_id != 0 ? site->entry.rows : share_of(site, table->rows);
+    return (rows + 1) * site->table->schema->visible_count * GUESSED_FIELD_BYTES;
+}
+
+uint64_t tfs_guess_parquet(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    return share_of(site, table->stored_bytes) + GUESSED_SMALL_BYTES;
+}
+
+uint64_t tfs_guess_small(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    (void)site;
+    (void)table;
+    return GUESSED_SMALL_BYTES;
+}

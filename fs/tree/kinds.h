@@ -1,0 +1,40 @@
+/* What the tables of kinds share. */
+#pragma once
+
+#include "fs/tree/entry.h"
+
+extern const struct tfs_kind tfs_table_kind;
+extern const struct tfs_kind tfs_temporary_kind;
+
+/* A child of this kind, whose serial follows from its parent's and its name. */
+struct tfs_tree_entry tfs_entry_child(const struct tfs_tree_entry *parent,
+                                      const struct tfs_kind *kind, const char *name);
+/* The same for a child whose name may change. */
+struct tfs_tree_entry tfs_entry_child_by_id(const struct tfs_tree_entry *parent,
+                                            const struct tfs_kind *kind, uint64_t id);
+/* Finds a child by going through `list`. */
+int tfs_site_search(const struct tfs_tree_site *site, const char *name,
+                    struct tfs_tree_entry *child, struct tfs_error *error);
+
+/* Visits a copy of `child` under the name NUMBER`suffix`, with the serial for that name. */
+int tfs_visit_numbered(struct tfs_visitor *visitor, const struct tfs_tree_entry *child,
+                       uint64_t number, const char *suffix);
+
+int tfs_list_tablets(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                     struct tfs_error *error);
+
+/* For `open`: through the kind's `selection`, through its `storage`, and the recent refusals. */
+int tfs_open_selected(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                      struct tfs_error *error);
+int tfs_open_stored(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                    struct tfs_error *error);
+int tfs_open_errors(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                    struct tfs_error *error);
+
+/* For `estimate`. The first opens the file, so it is for those that cost next to nothing. */
+uint64_t tfs_size_by_opening(const struct tfs_tree_site *site, const struct tfs_table_stat *table);
+uint64_t tfs_size_of_errors(const struct tfs_tree_site *site, const struct tfs_table_stat *table);
+uint64_t tfs_size_as_listed(const struct tfs_tree_site *site, const struct tfs_table_stat *table);
+uint64_t tfs_guess_csv(const struct tfs_tree_site *site, const struct tfs_table_stat *table);
+uint64_t tfs_guess_parquet(const struct tfs_tree_site *site, const struct tfs_table_stat *table);
+uint64_t tfs_guess_small(const struct tfs_tree_site *site, const struct tfs_table_stat *table);

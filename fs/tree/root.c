@@ -1,0 +1,159 @@
+/* The root directory, and .cluster/. */
+#include "fs/tree/kinds.h"
+
+enum {
+    ROOT_SERIAL = 1
+};
+
+static const char readme[] =
+    "This is a tabletfs mount. Each directory is a table, stored by column.\n"
+    "\n"
+    "  mkdir sales; mv sales old; rm -r old       make, rename and drop a table\n"
+    "  echo 'CREATE TABLE (id int PRIMARY KEY, price decimal(10,2))' > sales/schema.sql\n"
+    "  echo 1,19.90 >> sales/rows.csv             insert\n"
+    "  cp new.csv sales/rows.csv                  replace all rows; an editor's save does too\n"
+    "  cp sales/at/-5m/rows.csv sales/rows.csv    undo\n"
+    "\n"
+    "In a table\n"
+    "  rows.csv  rows.parquet    every row, as one snapshot\n"
+    "  count  version            one number each\n"
+    "  insert.csv  upsert.csv  update.csv  increment.csv  delete.csv  changes.csv\n"
+    "                            write CSV to these; each reads as its header\n"
+    "  commits.csv  follow.csv   past commits; new changes, for tail -f\n"
+    "  at/T/                     the table at a version, an ISO time, or an age such as -10m\n"
+    "  since/V/changes.csv       what has changed after version V\n"
+    "  errors                    why a write was refused; .errors has all tables\n"
+    "  ctl                       write flush or compact\n"
+    "  tablets/                  how the rows are stored; .cluster/ has the containers\n"
+    "\n"
+    "What a process writes until it closes or fsyncs a file is one batch. It commits whole or\n"
+    "not at all, and is on disk when close returns 0. A writer that is killed commits nothing.\n";
+
+static int open_readme(const struct tfs_tree_site *site, struct tfs_content **out,
+                       uint64_t *version, struct tfs_error *error)
+{
+    struct tfs_buffer text = {0};
+    (void)site;
+    (void)version;
+    tfs_buffer_put(&text, readme, strlen(readme));
+    return tfs_content_from_buffer(&text, out, error);
+}
+
+static const struct tfs_kind container_data_kind = {
+    .flags = TFS_KIND_PRIVATE,
+    .open = tfs_open_stored,
+    .storage = tfs_open_container_data,
+    .estimate = tfs_size_as_listed,
+};
+
+static const struct tfs_kind container_metadata_kind = {
+    .flags = TFS_KIND_PRIVATE,
+    .open = tfs_open_stored,
+    .storage = tfs_open_container_metadata,
+    .estimate = tfs_guess_small,
+};
+
+static int visit_container(const struct tfs_tree_site *site,
+                           const struct tfs_container_info *container, struct tfs_visitor *visitor)
+{
+    struct tfs_tree_entry child = site->entry;
+    child.item = container->number;
+    child.bytes = container->data_bytes;
+    child.kind = &container_data_kind;
+    TFS_TRY(tfs_visit_numbered(visitor, &child, child.item, ".data"));
+    child.kind = &container_metadata_kind;
+    return tfs_visit_numbered(visitor, &child, child.item, ".metadata");
+}
+
+static int list_containers(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                           struct tfs_error *error)
+{
+    struct tfs_arena arena = {0};
+    struct tfs_container_info *containers = NULL;
+    size_t count = 0;
+    int code = tfs_client_containers(site->fs->client, site->entry.server_id, &arena, &containers,
+                                     &count, error);
+    for (size_t i = 0; code == 0 && i < count; i++)
+        code = visit_container(site, &containers[i], visitor);
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
+static const struct tfs_kind server_children[] = {
+    {"data", .list = list_containers},
+    {0},
+};
+
+static const struct tfs_kind server_kind = {.children = server_children};
+
+static int list_servers(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                        struct tfs_error *error)
+{
+    struct tfs_arena arena = {0};
+    uint64_t *ids = NULL;
+    size_t count = 0;
+    struct tfs_tree_entry child = site->entry;
+    child.kind = &server_kind;
+    int code = tfs_client_servers(site->fs->client, &arena, &ids, &count, error);
+    for (size_t i = 0; code == 0 && i < count; i++) {
+        child.server_id = ids[i];
+        code = tfs_visit_numbered(visitor, &child, ids[i], "");
+    }
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
+static const struct tfs_kind cluster_children[] = {
+    {"servers", .list = list_servers},
+    {0},
+};
+
+static const struct tfs_kind root_children[] = {
+    {"README", .open = open_readme, .estimate = tfs_size_by_opening},
+    {".errors", TFS_KIND_PRIVATE, .open = tfs_open_errors, .estimate = tfs_size_of_errors},
+    {".cluster", .children = cluster_children},
+    {0},
+};
+
+static struct tfs_tree_entry table_entry(const struct tfs_tree_site *root,
+                                         const struct tfs_table *table)
+{
+    struct tfs_tree_entry child = tfs_entry_child_by_id(&root->entry, &tfs_table_kind, table->id);
+    child.table_id = table->id;
+    return child;
+}
+
+static int list_tables(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                       struct tfs_error *error)
+{
+    struct tfs_tables tables = {0};
+    int code = tfs_client_list(site->fs->client, &tables, error);
+    for (size_t i = 0; code == 0 && i < tables.count; i++) {
+        struct tfs_tree_entry child = table_entry(site, tables.items[i]);
+        code = visitor->visit(visitor, tables.items[i]->name, &child);
+    }
+    tfs_tables_destroy(&tables);
+    return code;
+}
+
+static int find_table(const struct tfs_tree_site *site, const char *name,
+                      struct tfs_tree_entry *child, struct tfs_error *error)
+{
+    const struct tfs_table *table = NULL;
+    TFS_TRY(tfs_client_find(site->fs->client, name, &table, error));
+    *child = table_entry(site, table);
+    tfs_table_release(table);
+    return 0;
+}
+
+static const struct tfs_kind root_kind = {
+    .children = root_children,
+    .list = list_tables,
+    .find = find_table,
+};
+
+struct tfs_tree_entry tfs_root_entry(void)
+{
+    return (struct tfs_tree_entry){
+        .kind = &root_kind, .serial = ROOT_SERIAL, .parent_serial = ROOT_SERIAL};
+}

@@ -1,0 +1,166 @@
+/* A table's directory, and the views under it. */
+#include "fs/tree/kinds.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static int find_step(const struct tfs_tree_site *site, const char *name,
+                     struct tfs_tree_entry *child, struct tfs_error *error);
+
+static bool has_schema(const struct tfs_tree_site *parent)
+{
+    return parent->table->schema != NULL;
+}
+
+static bool shows_changes(const struct tfs_tree_site *parent)
+{
+    return parent->entry.view.since != 0;
+}
+
+static bool shows_rows(const struct tfs_tree_site *parent)
+{
+    return !shows_changes(parent);
+}
+
+static int open_empty(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                      struct tfs_error *error)
+{
+    (void)site;
+    (void)version;
+    return tfs_content_from_buffer(&(struct tfs_buffer){0}, out, error);
+}
+
+static int open_rows(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                     struct tfs_error *error)
+{
+    return (has_schema(site) ? tfs_open_selected : open_empty)(site, out, version, error);
+}
+
+static int open_header(const struct tfs_tree_site *site, struct tfs_content **out,
+                       uint64_t *version, struct tfs_error *error)
+{
+    (void)version;
+    return tfs_open_header(site->table, site->entry.kind->header, out, error);
+}
+
+static uint64_t size_of_number(uint64_t number)
+{
+    return (uint64_t)snprintf(NULL, 0, "%" PRIu64 "\n", number);
+}
+
+static uint64_t size_of_count(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    (void)site;
+    return size_of_number(table->rows);
+}
+
+static uint64_t size_of_version(const struct tfs_tree_site *site,
+                                const struct tfs_table_stat *table)
+{
+    (void)site;
+    return size_of_number(table->version);
+}
+
+/* clang-format off */
+#define SELECTED(opener, size) .open = tfs_open_selected, .selection = (opener), .estimate = (size)
+#define WRITES(operation, header_kind) \
+    .open = open_header, .header = (header_kind), .estimate = tfs_size_by_opening, \
+    .target = {&tfs_rows_sink, (operation)}
+
+static const struct tfs_kind table_children[] = {
+    {"schema.sql",    SELECTED(tfs_open_schema, tfs_size_by_opening),
+                      .target = {&tfs_statement_sink}},
+    {"rows.csv",      TFS_KIND_GUARDED, .open = open_rows, .selection = tfs_open_csv,
+                      .estimate = tfs_guess_csv, .target = {&tfs_rows_sink, TFS_INSERT, true}},
+    {"rows.parquet",  TFS_KIND_GUARDED, has_schema, SELECTED(tfs_open_parquet, tfs_guess_parquet)},
+    {"count",         SELECTED(tfs_open_count, size_of_count)},
+    {"version",       SELECTED(tfs_open_version, size_of_version)},
+    {"insert.csv",    WRITES(TFS_INSERT, TFS_HEADER_ROWS)},
+    {"upsert.csv",    WRITES(TFS_UPSERT, TFS_HEADER_KEYED)},
+    {"update.csv",    WRITES(TFS_UPDATE, TFS_HEADER_KEYED)},
+    {"delete.csv",    WRITES(TFS_DELETE, TFS_HEADER_KEY)},
+    {"increment.csv", WRITES(TFS_INCREMENT, TFS_HEADER_KEYED)},
+    {"changes.csv",   WRITES(0, TFS_HEADER_CHANGES)},
+    {"commits.csv",   SELECTED(tfs_open_commits, tfs_guess_small)},
+    {"follow.csv",    TFS_KIND_GROWING, has_schema, .estimate = tfs_guess_small},
+    {"errors",        .open = tfs_open_errors, .estimate = tfs_size_of_errors},
+    {"ctl",           .open = open_empty, .estimate = tfs_size_by_opening,
+                      .target = {&tfs_control_sink}},
+    {"tablets",       .list = tfs_list_tablets},
+    {0},
+};
+
+static const struct tfs_kind view_children[] = {
+    {"schema.sql",   0,                shows_rows, SELECTED(tfs_open_schema, tfs_size_by_opening)},
+    {"rows.csv",     TFS_KIND_GUARDED, shows_rows, SELECTED(tfs_open_csv, tfs_guess_csv)},
+    {"rows.parquet", TFS_KIND_GUARDED, shows_rows, SELECTED(tfs_open_parquet, tfs_guess_parquet)},
+    {"count",        0,                shows_rows, SELECTED(tfs_open_count, size_of_count)},
+    {"version",      0,                shows_rows, SELECTED(tfs_open_version, size_of_version)},
+    {"changes.csv",  TFS_KIND_GUARDED, shows_changes, SELECTED(tfs_open_csv, tfs_guess_small)},
+    {0},
+};
+/* clang-format on */
+
+static const struct tfs_kind view_kind = {.children = view_children, .find = find_step};
+
+static int find_argument(const struct tfs_tree_site *site, const char *name,
+                         struct tfs_tree_entry *child, struct tfs_error *error)
+{
+    /* Shells and editors look for .git and the like in every directory. */
+    if (name[0] == '.')
+        return 0;
+    *child = tfs_entry_child(&site->entry, &view_kind, name);
+    child->step = NULL;
+    return tfs_view_take_step(&child->view, site->entry.step, name, error);
+}
+
+static const struct tfs_kind step_kind = {.find = find_argument};
+
+static int find_step(const struct tfs_tree_site *site, const char *name,
+                     struct tfs_tree_entry *child, struct tfs_error *error)
+{
+    const struct tfs_view_step *step = tfs_view_find_step(&site->entry.view, name);
+    (void)error;
+    if (step != NULL) {
+        *child = tfs_entry_child(&site->entry, &step_kind, name);
+        child->step = step;
+    }
+    return 0;
+}
+
+const struct tfs_kind tfs_temporary_kind = {.flags = TFS_KIND_TEMPORARY};
+
+struct temporary_listing {
+    const struct tfs_tree_site *site;
+    struct tfs_visitor *visitor;
+};
+
+static int visit_temporary(void *context, const char *name, uint64_t id)
+{
+    struct temporary_listing *listing = context;
+    struct tfs_tree_entry child =
+        tfs_entry_child_by_id(&listing->site->entry, &tfs_temporary_kind, id);
+    child.item = id;
+    return listing->visitor->visit(listing->visitor, name, &child);
+}
+
+static int list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                            struct tfs_error *error)
+{
+    struct temporary_listing listing = {site, visitor};
+    (void)error;
+    return tfs_temporaries_list(site->fs->temporaries, site->table->id, visit_temporary, &listing);
+}
+
+static int find_in_table(const struct tfs_tree_site *site, const char *name,
+                         struct tfs_tree_entry *child, struct tfs_error *error)
+{
+    TFS_TRY(find_step(site, name, child, error));
+    return child->kind != NULL ? 0 : tfs_site_search(site, name, child, error);
+}
+
+const struct tfs_kind tfs_table_kind = {
+    .children = table_children,
+    .list = list_temporaries,
+    .find = find_in_table,
+};

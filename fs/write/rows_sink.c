@@ -1,0 +1,110 @@
+/* Rows, and the guard against a lost update. */
+#include "cluster/client/snapshot.h"
+#include "fs/write/loader.h"
+#include "fs/write/sink.h"
+
+struct rows_sink {
+    struct tfs_sink sink;
+    const struct tfs_table *table;
+    struct tfs_loader *loader;
+    bool replace;
+};
+
+static struct rows_sink *rows_of(const struct tfs_sink *sink)
+{
+    return TFS_CONTAINER(sink, struct rows_sink, sink);
+}
+
+static int make_loader(struct rows_sink *rows, const struct tfs_sink *sibling,
+                       struct tfs_error *error)
+{
+    struct tfs_client *client = rows->sink.fs->client;
+    struct tfs_loader_options options = {.operation = rows->sink.target->operation};
+    tfs_table_release(rows->table);
+    rows->table = NULL;
+    TFS_TRY(tfs_client_get(client, rows->sink.table_id, &rows->table, error));
+    TFS_TRY(tfs_loader_create(client, rows->table, options, &rows->loader, error));
+    const struct tfs_loader *first = sibling == NULL ? NULL : rows_of(sibling)->loader;
+    int code = first == NULL ? 0 : tfs_loader_inherit(rows->loader, first, error);
+    if (code != 0) {
+        tfs_loader_destroy(rows->loader);
+        rows->loader = NULL;
+    }
+    return code;
+}
+
+static uint64_t version_read(const struct rows_sink *rows, struct tfs_caller *caller)
+{
+    return tfs_mark_get(rows->sink.fs->marks, caller, TFS_MARK_READ, rows->sink.table_id);
+}
+
+static int begin(struct tfs_sink *sink, struct tfs_caller *caller, bool replace,
+                 const struct tfs_sink *sibling, struct tfs_error *error)
+{
+    struct rows_sink *rows = rows_of(sink);
+    if (rows->loader == NULL)
+        TFS_TRY(make_loader(rows, sibling, error));
+    rows->replace = replace;
+    struct tfs_write_options options = {replace, replace ? version_read(rows, caller) : 0};
+    tfs_loader_set_next(rows->loader, options);
+    return 0;
+}
+
+static int write_rows(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs_error *error)
+{
+    return tfs_loader_write(rows_of(sink)->loader, bytes, error);
+}
+
+static bool is_at_version(const struct rows_sink *rows, uint64_t version)
+{
+    struct tfs_table_stat stat;
+    struct tfs_error ignored;
+    return tfs_client_stat(rows->sink.fs->client, rows->table, &stat, &ignored) == 0 &&
+           stat.version == version;
+}
+
+/* True if history shows a commit between the two. */
+static bool overtaken(const struct rows_sink *rows, uint64_t after, uint64_t version)
+{
+    struct tfs_snapshot *snapshot = NULL;
+    struct tfs_source *commits = NULL;
+    const struct tfs_batch *batch = NULL;
+    struct tfs_error ignored;
+    bool found = tfs_client_snapshot(rows->sink.fs->client, rows->table, version, 0, &snapshot,
+                                     &ignored) == 0 &&
+                 tfs_snapshot_commits(snapshot, after, &commits, &ignored) == 0 &&
+                 commits->next(commits, &batch, &ignored) == 0 && batch != NULL &&
+                 (uint64_t)batch->vectors[TFS_COMMIT_VERSION].integers[0] < version;
+    tfs_source_destroy(commits);
+    tfs_snapshot_destroy(snapshot);
+    return found;
+}
+
+/* A process knows what it wrote, so its own commit counts as read, unless another came between. */
+static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_error *error)
+{
+    struct rows_sink *rows = rows_of(sink);
+    uint64_t known = version_read(rows, caller);
+    bool up_to_date = known != 0 && (rows->replace || is_at_version(rows, known));
+    uint64_t version = 0;
+    TFS_TRY(tfs_loader_commit(rows->loader, &version, error));
+    if (up_to_date && version != 0 && (rows->replace || !overtaken(rows, known, version)))
+        tfs_mark_set(sink->fs->marks, caller, TFS_MARK_READ, sink->table_id, version);
+    return 0;
+}
+
+static void discard(struct tfs_sink *sink)
+{
+    if (rows_of(sink)->loader != NULL)
+        tfs_loader_discard(rows_of(sink)->loader);
+}
+
+static void destroy(struct tfs_sink *sink)
+{
+    tfs_loader_destroy(rows_of(sink)->loader);
+    tfs_table_release(rows_of(sink)->table);
+}
+
+const struct tfs_sink_type tfs_rows_sink = {
+    sizeof(struct rows_sink), begin, write_rows, commit, discard, destroy,
+};

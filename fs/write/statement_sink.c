@@ -1,0 +1,83 @@
+/* schema.sql. */
+#include "format/sql/sql.h"
+#include "fs/write/sink.h"
+
+/* Each early check parses the whole text again, so only the first few writes get one. */
+enum {
+    MAX_EARLY_CHECKS = 64
+};
+
+struct statement_sink {
+    struct tfs_sink sink;
+    struct tfs_buffer text;
+    size_t checks;
+};
+
+static struct statement_sink *statement_of(struct tfs_sink *sink)
+{
+    return TFS_CONTAINER(sink, struct statement_sink, sink);
+}
+
+static int run(struct statement_sink *statement, bool check_only, struct tfs_error *error)
+{
+    struct tfs_client *client = statement->sink.fs->client;
+    const struct tfs_schema *schema = NULL;
+    const struct tfs_table *table = NULL;
+    bool incomplete = false;
+    int code = tfs_sql_parse(tfs_buffer_slice(&statement->text), &schema, &incomplete, error);
+    if (code != 0)
+        return check_only && incomplete ? 0 : tfs_context(error, "schema.sql");
+    code = tfs_client_get(client, statement->sink.table_id, &table, error);
+    if (code == 0)
+        code = tfs_client_alter(client, table, schema, check_only, error);
+    tfs_table_release(table);
+    tfs_schema_release(schema);
+    return code;
+}
+
+static int write_text(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs_error *error)
+{
+    struct statement_sink *statement = statement_of(sink);
+    tfs_buffer_put(&statement->text, bytes.data, bytes.size);
+    TFS_TRY(tfs_buffer_check(&statement->text, error));
+    /* After any other byte the text may have been cut inside a word, which would look wrong. */
+    char last = bytes.data[bytes.size - 1];
+    bool whole_words = last == '\n' || last == ';' || last == ')';
+    bool too_long = statement->text.size > TFS_MAX_STATEMENT_BYTES;
+    if (too_long || (whole_words && statement->checks++ < MAX_EARLY_CHECKS))
+        return run(statement, true, error);
+    return 0;
+}
+
+static void discard(struct tfs_sink *sink)
+{
+    tfs_buffer_destroy(&statement_of(sink)->text);
+    statement_of(sink)->checks = 0;
+}
+
+/* A new schema comes with new tablets. */
+static uint64_t schema_identity(const struct tfs_sink *sink)
+{
+    const struct tfs_table *table = NULL;
+    struct tfs_error ignored;
+    if (tfs_client_get(sink->fs->client, sink->table_id, &table, &ignored) != 0)
+        return 0;
+    uint64_t identity = table->tablet_count == 0 ? 0 : table->tablet_ids[0];
+    tfs_table_release(table);
+    return identity;
+}
+
+static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_error *error)
+{
+    uint64_t before = schema_identity(sink);
+    int code = run(statement_of(sink), false, error);
+    discard(sink);
+    /* Only a table with no rows takes a new schema, so no earlier read can lose an update. */
+    if (code == 0 && schema_identity(sink) != before)
+        tfs_mark_set(sink->fs->marks, caller, TFS_MARK_READ, sink->table_id, 0);
+    return code;
+}
+
+const struct tfs_sink_type tfs_statement_sink = {
+    sizeof(struct statement_sink), NULL, write_text, commit, discard, discard,
+};

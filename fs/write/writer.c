@@ -1,0 +1,292 @@
+#include "fs/write/writer.h"
+
+#include "base/monitor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+/* One process's batch. Processes that share the descriptor at the same time get one each, so that
+ * neither can commit half of the other's line; those that take turns use the same one. */
+struct stream {
+    struct stream *next;
+    struct tfs_sink *sink;
+    bool open; /* a batch has begun, and what follows describes it */
+    bool replace;
+    int refusal;
+    uint64_t owner;
+    struct tfs_process process;
+    struct tfs_process giver; /* whose bytes begin the batch, if it changed hands */
+};
+
+struct tfs_writer {
+    struct tfs_sink model;
+    struct tfs_monitor monitor; /* guards the rest, and is held through a write or a commit */
+    struct stream *streams;
+    bool truncated;              /* and no byte has been written since */
+    bool from_start;             /* it has been truncated, so `next_offset` is its size */
+    uint64_t next_offset;        /* TFS_AT_END if any will do */
+    int replace_refusal;         /* later batches would add to the rows that were meant to go */
+    struct tfs_process let_down; /* gave its bytes to a batch that failed, and is yet to hear */
+};
+
+int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
+                      bool truncate, struct tfs_writer **out, struct tfs_error *error)
+{
+    struct tfs_writer *writer = calloc(1, sizeof *writer);
+    if (writer == NULL)
+        return tfs_no_memory(error);
+    writer->model = (struct tfs_sink){fs, table_id, target};
+    tfs_monitor_init(&writer->monitor, fs->runtime->env);
+    writer->truncated = writer->from_start = truncate;
+    writer->next_offset = truncate ? 0 : TFS_AT_END;
+    *out = writer;
+    return 0;
+}
+
+static int report(struct tfs_writer *writer, struct tfs_caller *caller,
+                  const struct tfs_error *cause)
+{
+    struct tfs_error error;
+    tfs_error_set(&error, cause->code, "%s; nothing was written", cause->message);
+    return tfs_fs_refuse(writer->model.fs, writer->model.table_id, caller, &error);
+}
+
+void tfs_writer_destroy(struct tfs_writer *writer)
+{
+    if (writer == NULL)
+        return;
+    if (writer->truncated) {
+        struct tfs_error error;
+        tfs_error_set(&error, EINVAL,
+                      "a file was opened with > and closed with no byte in it, which "
+                      "changes nothing (a header alone empties rows.csv)");
+        report(writer, NULL, &error);
+    }
+    for (struct stream *stream = writer->streams, *next; stream != NULL; stream = next) {
+        next = stream->next;
+        writer->model.target->type->destroy(stream->sink);
+        free(stream->sink);
+        free(stream);
+    }
+    free(writer);
+}
+
+/* Fails the rest of the batch. */
+static int refuse(struct tfs_writer *writer, struct stream *stream, struct tfs_caller *caller,
+                  const struct tfs_error *error)
+{
+    writer->model.target->type->discard(stream->sink);
+    stream->refusal = report(writer, caller, error);
+    if (stream->replace)
+        writer->replace_refusal = stream->refusal;
+    if (stream->giver.id != 0)
+        writer->let_down = stream->giver;
+    return stream->refusal;
+}
+
+static struct stream *stream_of_owner(struct tfs_writer *writer, uint64_t owner)
+{
+    struct stream *stream = writer->streams;
+    while (stream != NULL && !(stream->open && stream->owner == owner))
+        stream = stream->next;
+    return stream;
+}
+
+static struct stream *stream_of_process(struct tfs_writer *writer, struct tfs_caller *caller)
+{
+    struct stream *stream = writer->streams;
+    while (stream != NULL &&
+           !(stream->open && tfs_process_equal(stream->process, tfs_caller_process(caller))))
+        stream = stream->next;
+    return stream;
+}
+
+/* In `{ echo header; cat body; } > rows.csv` the shell does not close before cat writes. */
+static struct stream *inherit_stream(struct tfs_writer *writer, struct tfs_caller *caller)
+{
+    for (struct stream *stream = writer->streams; stream != NULL; stream = stream->next) {
+        if (stream->open && tfs_caller_descends_from(caller, stream->process)) {
+            stream->giver = stream->process;
+            return stream;
+        }
+    }
+    return NULL;
+}
+
+static struct stream *idle_stream(struct tfs_writer *writer)
+{
+    struct stream *stream = NULL;
+    LL_SEARCH_SCALAR(writer->streams, stream, open, false);
+    if (stream != NULL)
+        return stream;
+    stream = calloc(1, sizeof *stream);
+    struct tfs_sink *sink = calloc(1, writer->model.target->type->bytes);
+    if (stream == NULL || sink == NULL) {
+        free(stream);
+        free(sink);
+        return NULL;
+    }
+    *sink = writer->model;
+    stream->sink = sink;
+    LL_APPEND(writer->streams, stream);
+    return stream;
+}
+
+static int begin_batch(struct tfs_writer *writer, struct stream *stream, struct tfs_caller *caller,
+                       struct tfs_error *error)
+{
+    const struct tfs_target *target = writer->model.target;
+    struct stream *first = writer->streams;
+    *stream = (struct stream){stream->next, stream->sink, .open = true,
+                              .replace = writer->truncated && target->replaces};
+    writer->truncated = false;
+    if (writer->replace_refusal != 0) {
+        return tfs_fail(error, writer->replace_refusal,
+                        "the replace that began this file was refused");
+    }
+    if (first != stream && first->replace) {
+        return tfs_fail(error, EBUSY,
+                        "another process is replacing the rows through the same descriptor");
+    }
+    if (target->type->begin == NULL)
+        return 0;
+    return target->type->begin(stream->sink, caller, stream->replace,
+                               first == stream ? NULL : first->sink, error);
+}
+
+static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner,
+                        uint64_t offset, struct tfs_slice bytes)
+{
+    struct tfs_error error;
+    struct stream *stream = stream_of_owner(writer, owner);
+    if (stream == NULL) {
+        stream = inherit_stream(writer, caller);
+        stream = stream != NULL ? stream : idle_stream(writer);
+        if (stream == NULL)
+            return ENOMEM;
+        if (!stream->open && begin_batch(writer, stream, caller, &error) != 0)
+            refuse(writer, stream, caller, &error);
+        stream->owner = owner;
+        stream->process = tfs_caller_process(caller);
+    }
+    if (stream->refusal != 0)
+        return stream->refusal;
+    if (offset != TFS_AT_END && writer->next_offset != TFS_AT_END &&
+        offset != writer->next_offset) {
+        tfs_error_set(&error, ESPIPE,
+                      "a write at byte %" PRIu64 " does not follow the last one; "
+                      "this file must be written in order",
+                      offset);
+        return refuse(writer, stream, caller, &error);
+    }
+    if (writer->model.target->type->write(stream->sink, bytes, &error) != 0)
+        return refuse(writer, stream, caller, &error);
+    writer->next_offset = offset == TFS_AT_END ? TFS_AT_END : offset + bytes.size;
+    return 0;
+}
+
+int tfs_writer_write(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner,
+                     uint64_t offset, struct tfs_slice bytes)
+{
+    if (bytes.size == 0)
+        return 0;
+    tfs_lock(&writer->monitor);
+    int code = write_locked(writer, caller, owner, offset, bytes);
+    tfs_unlock(&writer->monitor);
+    return code;
+}
+
+/* The header goes too, so the sinks are made anew. */
+static void start_again(struct tfs_writer *writer)
+{
+    const struct tfs_sink_type *type = writer->model.target->type;
+    for (struct stream *stream = writer->streams; stream != NULL; stream = stream->next) {
+        type->destroy(stream->sink);
+        memset(stream->sink, 0, type->bytes);
+        *stream->sink = writer->model;
+        stream->open = false;
+    }
+    writer->truncated = writer->from_start = true;
+    writer->next_offset = 0;
+    writer->replace_refusal = 0;
+}
+
+static int truncate_locked(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t size)
+{
+    struct stream *own = stream_of_process(writer, caller);
+    struct tfs_error error;
+    for (struct stream *stream = writer->streams; stream != NULL; stream = stream->next) {
+        if (stream->open && stream != own) {
+            tfs_error_set(&error, EBUSY, "another process is writing through the same descriptor");
+            return report(writer, caller, &error);
+        }
+    }
+    if (size == 0)
+        start_again(writer);
+    if (writer->from_start && size == writer->next_offset)
+        return 0;
+    if (own != NULL && own->refusal != 0)
+        return own->refusal;
+    tfs_error_set(&error, EINVAL,
+                  "this file can only be truncated to nothing, before it is written");
+    return own != NULL ? refuse(writer, own, caller, &error) : report(writer, caller, &error);
+}
+
+int tfs_writer_truncate(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t size)
+{
+    tfs_lock(&writer->monitor);
+    int code = truncate_locked(writer, caller, size);
+    tfs_unlock(&writer->monitor);
+    return code;
+}
+
+/* Why a close does not commit. */
+static const char *const bad_ends[] = {
+    [TFS_FATE_UNKNOWN] = "/proc does not show the writer, which may have been killed; such a "
+                         "writer must commit with fsync",
+    [TFS_FATE_KILLED] = "the writer was killed by a signal",
+    [TFS_FATE_FAILED] = "the writer exited with a failure status",
+};
+
+static int end_batch(struct tfs_writer *writer, struct stream *stream, struct tfs_caller *caller,
+                     enum tfs_fate fate)
+{
+    struct tfs_error error;
+    stream->open = false;
+    if (stream->refusal != 0)
+        return stream->refusal;
+    int code = fate == TFS_FATE_WELL
+                   ? writer->model.target->type->commit(stream->sink, caller, &error)
+                   : tfs_fail(&error, ECANCELED, "%s", bad_ends[fate]);
+    return code == 0 ? 0 : refuse(writer, stream, caller, &error);
+}
+
+static int tell_if_let_down(struct tfs_writer *writer, struct tfs_caller *caller)
+{
+    if (writer->let_down.id == 0 ||
+        !tfs_process_equal(writer->let_down, tfs_caller_process(caller)))
+        return 0;
+    writer->let_down = (struct tfs_process){0};
+    return ECANCELED;
+}
+
+int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller)
+{
+    tfs_lock(&writer->monitor);
+    struct stream *stream = stream_of_process(writer, caller);
+    int code = stream == NULL ? 0 : end_batch(writer, stream, caller, TFS_FATE_WELL);
+    code = code != 0 ? code : tell_if_let_down(writer, caller);
+    tfs_unlock(&writer->monitor);
+    return code;
+}
+
+int tfs_writer_close(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner)
+{
+    tfs_lock(&writer->monitor);
+    struct stream *stream = stream_of_owner(writer, owner);
+    int code = stream == NULL ? 0 : end_batch(writer, stream, caller, tfs_caller_fate(caller));
+    code = code != 0 ? code : tell_if_let_down(writer, caller);
+    tfs_unlock(&writer->monitor);
+    return code;
+}

@@ -1,0 +1,28 @@
+/* One file open for writing: it decides where batches begin and end, and which of them commit.
+ * Safe from any thread. Calls return 0 or an errno, and put each refusal in `errors` once.
+ *
+ * Several processes may share the descriptor. `owner` stands for the table of descriptors that a
+ * request came through, which is the same for all the threads of a process. */
+#pragma once
+
+#include "fs/write/sink.h"
+
+struct tfs_writer;
+
+int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
+                      bool truncate, struct tfs_writer **out, struct tfs_error *error);
+/* Commits nothing. */
+void tfs_writer_destroy(struct tfs_writer *writer);
+
+/* `offset` is TFS_AT_END, or after the first write must be where the last one ended. */
+int tfs_writer_write(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner,
+                     uint64_t offset, struct tfs_slice bytes);
+
+/* A size of 0 starts the file again. The only other size allowed is the one that it has. */
+int tfs_writer_truncate(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t size);
+
+/* Commits the caller's batch, if it has one. */
+int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller);
+
+/* The same for a close, unless the caller is being killed or is exiting with a failure. */
+int tfs_writer_close(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner);

@@ -1,0 +1,171 @@
+#include "mountopts/options.h"
+
+#include "base/units.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+enum {
+    HELP_COLUMN = 22
+};
+
+struct option {
+    const char *name;
+    const char *placeholder; /* for its value, or NULL if it takes none */
+    int (*apply)(struct tfs_options *options, const struct option *option, const char *value,
+                 struct tfs_error *error);
+    const char *help; /* NULL to share the line of the option before */
+    const char *preset;
+    const char *least; /* of a size, which is stored at `offset` */
+    size_t offset;
+};
+
+static int set_size(struct tfs_options *options, const struct option *option, const char *value,
+                    struct tfs_error *error)
+{
+    uint64_t bytes = 0;
+    uint64_t least = 0;
+    if (!tfs_size_parse(tfs_slice_of(value), &bytes))
+        return tfs_fail(error, EINVAL, "\"%s\" is not a size such as %s", value, option->preset);
+    if (tfs_size_parse(tfs_slice_of(option->least), &least) && bytes < least)
+        return tfs_fail(error, EINVAL, "%s is too small; the least is %s", value, option->least);
+    memcpy((char *)options + option->offset, &bytes, sizeof bytes);
+    return 0;
+}
+
+static int set_log(struct tfs_options *options, const struct option *option, const char *value,
+                   struct tfs_error *error)
+{
+    (void)option;
+    free(options->log_path);
+    options->log_path = strdup(value);
+    return options->log_path != NULL ? 0 : tfs_no_memory(error);
+}
+
+static int pass_to_fuse(struct tfs_options *options, const struct option *option, const char *value,
+                        struct tfs_error *error)
+{
+    struct tfs_buffer *out = &options->fuse;
+    tfs_buffer_printf(out, "%s%s%s", out->size > 0 ? "," : "", option->name,
+                      value != NULL ? "=" : "");
+    for (; value != NULL && *value != '\0'; value++)
+        tfs_buffer_printf(out, *value == ',' || *value == '\\' ? "\\%c" : "%c", *value);
+    return tfs_buffer_check(out, error);
+}
+
+static int allow_other(struct tfs_options *options, const struct option *option, const char *value,
+                       struct tfs_error *error)
+{
+    options->allow_other = true;
+    return pass_to_fuse(options, option, value, error);
+}
+
+#define SIZE_IN(member) .offset = offsetof(struct tfs_options, member)
+
+/* clang-format off */
+static const struct option table[] = {
+    {"memory", "SIZE", set_size, "the whole process's budget",
+     "512M", "32M", SIZE_IN(memory_bytes)},
+    {"flush_size", "SIZE", set_size, "the MemRowSet size that starts a flush",
+     "32M", "1K", SIZE_IN(flush_bytes)},
+    {"log", "FILE", set_log, .help = "log here, not to syslog (or with -f, standard error)"},
+    {"ro", NULL, pass_to_fuse, .help = "refuse every change, or allow them"},
+    {"rw", .apply = pass_to_fuse},
+    {"allow_other", NULL, allow_other, .help = "let other users in, as each table's mode allows"},
+    {"allow_root", NULL, pass_to_fuse, .help = "let root in"},
+    {"auto_unmount", NULL, pass_to_fuse, .help = "unmount if the process dies"},
+    {"default_permissions", NULL, pass_to_fuse, .help = "have the kernel check modes too"},
+    {"fsname", "NAME", pass_to_fuse, .help = "the source that the mount table shows"},
+    {"context", "LABEL", pass_to_fuse, .help = "the SELinux label of every file"},
+    {"debug", NULL, pass_to_fuse, .help = "with -f, print each FUSE request"},
+    {"dev", NULL, pass_to_fuse, .help = "as for mount(8)"},
+    {"nodev", .apply = pass_to_fuse},
+    {"suid", .apply = pass_to_fuse},
+    {"nosuid", .apply = pass_to_fuse},
+    {"exec", .apply = pass_to_fuse},
+    {"noexec", .apply = pass_to_fuse},
+    {"atime", .apply = pass_to_fuse},
+    {"noatime", .apply = pass_to_fuse},
+    {"async", .apply = pass_to_fuse},
+};
+/* clang-format on */
+
+static const struct option *const table_end = table + TFS_COUNT(table);
+
+void tfs_options_init(struct tfs_options *options)
+{
+    struct tfs_error error;
+    *options = (struct tfs_options){0};
+    for (const struct option *option = table; option < table_end; option++) {
+        int code =
+            option->preset == NULL ? 0 : option->apply(options, option, option->preset, &error);
+        assert(code == 0);
+        (void)code;
+    }
+}
+
+void tfs_options_destroy(struct tfs_options *options)
+{
+    free(options->log_path);
+    tfs_buffer_destroy(&options->fuse);
+}
+
+/* `text` is NAME or NAME=VALUE, and is cut in two. */
+static int apply(struct tfs_options *options, char *text, struct tfs_error *error)
+{
+    char *value = text;
+    const char *name = strsep(&value, "=");
+    const struct option *option = table;
+    while (option < table_end && strcmp(option->name, name) != 0)
+        option++;
+    if (option == table_end)
+        return tfs_fail(error, EINVAL, "unknown option \"%s\"; mount --help lists them", name);
+    if (option->placeholder == NULL && value != NULL)
+        return tfs_fail(error, EINVAL, "option %s takes no value", name);
+    if (option->placeholder != NULL && (value == NULL || value[0] == '\0'))
+        return tfs_fail(error, EINVAL, "option %s needs a value: %s=%s", name, name,
+                        option->placeholder);
+    return option->apply(options, option, value, error) == 0
+               ? 0
+               : tfs_context(error, "option %s", name);
+}
+
+int tfs_options_parse(struct tfs_options *options, const char *list, struct tfs_error *error)
+{
+    char *text = malloc(strlen(list) + 1);
+    int code = text == NULL ? tfs_no_memory(error) : 0;
+    while (code == 0 && *list != '\0') {
+        size_t size = 0;
+        for (; *list != '\0' && *list != ','; list++) {
+            list += list[0] == '\\' && list[1] != '\0';
+            text[size++] = *list;
+        }
+        text[size] = '\0';
+        list += *list == ',';
+        code = size == 0 ? 0 : apply(options, text, error);
+    }
+    free(text);
+    return code;
+}
+
+void tfs_options_help(struct tfs_buffer *out)
+{
+    for (const struct option *option = table; option < table_end;) {
+        const struct option *first = option;
+        size_t start = out->size;
+        do {
+            tfs_buffer_printf(out, "%s%s", option == first ? "  " : ", ", option->name);
+            if (option->placeholder != NULL)
+                tfs_buffer_printf(out, "=%s", option->placeholder);
+        } while (++option < table_end && option->help == NULL);
+        int width = (int)(out->size - start);
+        if (width > HELP_COLUMN) {
+            tfs_buffer_printf(out, "\n");
+            width = 0;
+        }
+        tfs_buffer_printf(out, "%*s %s", HELP_COLUMN - width, "", first->help);
+        if (first->preset != NULL)
+            tfs_buffer_printf(out, " (default %s)", first->preset);
+        tfs_buffer_printf(out, "\n");
+    }
+}
