@@ -26,6 +26,12 @@ static void give_own_seed(struct tfs_core *core)
     raft_seed(&core->raft, (unsigned)env->random(env));
 }
 
+/* Even when tracing is off, every step formats into buffers that all groups' threads share. */
+static void remove_tracer(struct tfs_core *core)
+{
+    core->raft.tracer = NULL;
+}
+
 /* The entries of a RAFT_START. Only configurations have data. */
 struct start_entries {
     struct raft_entry *items;
@@ -125,6 +131,7 @@ int tfs_core_start(struct tfs_core *core, struct tfs_runtime *runtime, uint64_t 
     core->snapshot_index = past->snapshot.index;
     core->persisted_index = core->last_index = past->last_index;
     give_own_seed(core);
+    remove_tracer(core);
 
     struct start_entries entries = {0};
     int code = gather_entries(past, &entries, error);

@@ -41,15 +41,12 @@ static uint64_t step_past(uint64_t offset)
     return (offset + ZERO_STEP_BYTES) / PAGE_BYTES * PAGE_BYTES;
 }
 
-/* A page at a time: the kernel may cache a larger write as one unit, and then each small commit
- * into it would cost in proportion to all of it. Space that a large entry will fill is exempt. */
 static int write_zeros(struct tfs_wal *wal, struct tfs_file *file, uint64_t begin, uint64_t end,
                        struct tfs_error *error)
 {
     memset(wal->stage, 0, sizeof wal->stage);
     for (uint64_t at = begin, size; at < end; at += size) {
-        size = end - at > ZERO_STEP_BYTES + sizeof wal->stage ? sizeof wal->stage : PAGE_BYTES;
-        size -= at % PAGE_BYTES;
+        size = TFS_MIN(end - at, sizeof wal->stage);
         TFS_TRY(tfs_file_write(file, at, wal->stage, size, error));
     }
     return 0;

@@ -94,7 +94,7 @@ static void forget_if_detached(struct tfs_wal *wal, struct tfs_wal_group *group)
     if (group == NULL || group->attached)
         return;
     unpin(group, 0, group->places.count);
-    assert(wal->groups != NULL);
+    assert(wal->groups != NULL && (group == wal->groups) == (group->hh.prev == NULL));
     HASH_DEL(wal->groups, group);
     free(group->places.items);
     free(group);

@@ -70,7 +70,7 @@ TEST(lost_sectors_are_a_torn_write_only_if_nothing_follows)
     struct tfs_error error;
     struct rig rig = rig_start(1);
     struct tfs_buffer file = {0};
-    struct tfs_segment segment = write_two(&rig, 3 * SECTOR_BYTES, &file);
+    struct tfs_segment segment = write_two(&rig, (size_t)3 * SECTOR_BYTES, &file);
     assert_int_equal(segment.end / SECTOR_BYTES, 3);
     for (unsigned lost = 1; lost < 16; lost++) {
         rig_overwrite(&rig, 1, 0, file.data, file.size);
@@ -88,6 +88,30 @@ TEST(lost_sectors_are_a_torn_write_only_if_nothing_follows)
     REFUSED(rig_open(&rig, &error), EIO, "committed write");
     tfs_buffer_destroy(&file);
     rig_finish(&rig);
+}
+
+TEST(an_unsynced_entry_that_a_restart_applied_survives_the_next_crash)
+{
+    struct tfs_error error;
+    for (uint64_t seed = 1; seed <= 10; seed++) {
+        struct rig rig = rig_start(seed);
+        struct tally tally = {0};
+        OK(tally_open(&rig, 1, &tally, &error));
+        faulty_disk_plan(rig.disk, (struct faulty_plan){FAULTY_SYNC, 1, EIO, false});
+        REFUSED(tally_add(&tally, 5, 5000, &error), EIO, "cannot sync");
+        tally_close(&tally);
+        rig_close(&rig);
+
+        OK(rig_open(&rig, &error));
+        OK(tally_open(&rig, 1, &tally, &error));
+        assert_int_equal(tally.now.sum, 5);
+        tally_close(&tally);
+        faulty_disk_cut_power(rig.disk, 1);
+        rig_close(&rig);
+        faulty_disk_crash(rig.disk);
+        assert_int_equal(recovered_sum(&rig), 5);
+        rig_finish(&rig);
+    }
 }
 
 TEST(a_short_missing_or_foreign_segment_is_reported)
@@ -281,6 +305,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flipped_bit_in_any_committed_byte_is_reported),
         cmocka_unit_test(lost_sectors_are_a_torn_write_only_if_nothing_follows),
+        cmocka_unit_test(an_unsynced_entry_that_a_restart_applied_survives_the_next_crash),
         cmocka_unit_test(a_short_missing_or_foreign_segment_is_reported),
         cmocka_unit_test(a_later_entry_truncates_and_a_vote_outlives_its_segment),
         cmocka_unit_test(a_dump_has_a_line_for_each_record),
