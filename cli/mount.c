@@ -29,6 +29,7 @@ enum {
 struct mount {
     const struct tfs_options *options;
     bool foreground;
+    bool ready;
     int log; /* -1 for syslog */
     struct tfs_path directory;
     struct tfs_path mountpoint;
@@ -135,6 +136,7 @@ static void announce(void *context)
     struct mount *mount = context;
     tfs_log(mount->runtime, TFS_LOG_INFO, "mounted %s on %s", mount->directory.text,
             mount->mountpoint.text);
+    mount->ready = true;
     if (!mount->foreground)
         tfs_daemon_ready(mount->log);
 }
@@ -161,6 +163,8 @@ static int serve(struct mount *mount, struct tfs_error *error)
     tfs_node_destroy(node);
     if (code == 0)
         tfs_log(mount->runtime, TFS_LOG_INFO, "unmounted %s", mount->mountpoint.text);
+    else if (mount->ready && !mount->foreground)
+        tfs_log(mount->runtime, TFS_LOG_ERROR, "%s", error->message);
     return code;
 }
 

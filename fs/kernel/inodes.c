@@ -4,7 +4,7 @@
 #include <uthash.h>
 #include <utlist.h>
 
-struct directory_key {
+struct name_key {
     fuse_ino_t parent;
     uint64_t serial;
 };
@@ -14,9 +14,11 @@ struct tfs_inode {
     struct tfs_tree_entry entry;
     /* Guarded by the lock of `inodes`. */
     struct tfs_inode *prev, *next;
-    uint64_t references; /* the kernel's look-ups, and open files */
-    struct directory_key key;
-    UT_hash_handle hh; /* `tbl` is NULL unless it is in `directories` */
+    uint64_t lookups; /* that the kernel has not forgotten */
+    size_t opens;
+    pid_t thread; /* that looked it up first */
+    struct name_key key;
+    UT_hash_handle hh; /* `tbl` is NULL unless it is in `by_name` */
     /* Guarded by its own lock, which is held while the file is opened. */
     struct tfs_monitor monitor;
     size_t readers;
@@ -27,7 +29,7 @@ struct tfs_inodes {
     struct tfs_inode root;
     struct tfs_monitor monitor;
     struct tfs_inode *all;
-    struct tfs_inode *directories;
+    struct tfs_inode *by_name;
 };
 
 static void init_inode(struct tfs_inode *inode, struct tfs_inodes *inodes,
@@ -54,7 +56,7 @@ void tfs_inodes_destroy(struct tfs_inodes *inodes)
 {
     if (inodes == NULL)
         return;
-    HASH_CLEAR(hh, inodes->directories);
+    HASH_CLEAR(hh, inodes->by_name);
     for (struct tfs_inode *inode = inodes->all, *next; inode != NULL; inode = next) {
         next = inode->next;
         free(inode);
@@ -62,57 +64,70 @@ void tfs_inodes_destroy(struct tfs_inodes *inodes)
     free(inodes);
 }
 
-static struct tfs_inode *find_directory(struct tfs_inodes *inodes, struct directory_key key)
+static struct tfs_inode *find_by_name(struct tfs_inodes *inodes, struct name_key key)
 {
     struct tfs_inode *inode = NULL;
-    HASH_FIND_BYHASHVALUE(hh, inodes->directories, &key, sizeof key, (unsigned)key.serial, inode);
+    HASH_FIND_BYHASHVALUE(hh, inodes->by_name, &key, sizeof key, (unsigned)key.serial, inode);
     return inode;
 }
 
+static void unhash(struct tfs_inodes *inodes, struct tfs_inode *inode)
+{
+    if (inode == NULL || inode->hh.tbl == NULL || inodes->by_name == NULL)
+        return;
+    HASH_DELETE(hh, inodes->by_name, inode);
+    inode->hh.tbl = NULL;
+}
+
 static struct tfs_inode *make_inode(struct tfs_inodes *inodes, const struct tfs_tree_entry *entry,
-                                    struct directory_key key)
+                                    struct name_key key, pid_t thread)
 {
     struct tfs_inode *inode = calloc(1, sizeof *inode);
     if (inode == NULL)
         return NULL;
     init_inode(inode, inodes, entry);
     inode->key = key;
-    /* If this runs out of memory, the directory only gets another inode next time. */
-    if (tfs_entry_is_directory(entry))
-        HASH_ADD_BYHASHVALUE(hh, inodes->directories, key, sizeof key, (unsigned)key.serial, inode);
+    inode->thread = thread;
+    /* If this runs out of memory, the name only gets another inode next time. */
+    HASH_ADD_BYHASHVALUE(hh, inodes->by_name, key, sizeof key, (unsigned)key.serial, inode);
     DL_APPEND(inodes->all, inode);
     return inode;
 }
 
+/* A new inode makes the kernel look the name up a second time. A thread that writes to one file
+ * again and again is spared that: no other thread has been given its inode, so none can open it. */
+static bool serves_again(const struct tfs_inode *inode, pid_t thread)
+{
+    return tfs_entry_is_directory(&inode->entry) ||
+           (inode->entry.kind->target.type != NULL && inode->opens == 0 && thread != 0 &&
+            inode->thread == thread);
+}
+
 int tfs_inodes_look_up(struct tfs_inodes *inodes, fuse_ino_t parent,
-                       const struct tfs_tree_entry *entry, fuse_ino_t *number,
+                       const struct tfs_tree_entry *entry, pid_t thread, fuse_ino_t *number,
                        struct tfs_error *error)
 {
-    struct directory_key key = {parent, entry->serial};
+    struct name_key key = {parent, entry->serial};
     tfs_lock(&inodes->monitor);
-    struct tfs_inode *inode = find_directory(inodes, key);
-    inode = inode != NULL ? inode : make_inode(inodes, entry, key);
+    struct tfs_inode *inode = find_by_name(inodes, key);
+    if (inode == NULL || !serves_again(inode, thread)) {
+        unhash(inodes, inode);
+        inode = make_inode(inodes, entry, key, thread);
+    }
     if (inode != NULL)
-        inode->references++;
+        inode->lookups++;
     tfs_unlock(&inodes->monitor);
     *number = (uintptr_t)inode;
     return inode != NULL ? 0 : tfs_no_memory(error);
 }
 
-static void unhash(struct tfs_inodes *inodes, struct tfs_inode *inode)
-{
-    if (inode == NULL || inode->hh.tbl == NULL || inodes->directories == NULL)
-        return;
-    HASH_DELETE(hh, inodes->directories, inode);
-    inode->hh.tbl = NULL;
-}
-
-static void drop(struct tfs_inode *inode, uint64_t references)
+static void drop(struct tfs_inode *inode, uint64_t lookups, size_t opens)
 {
     struct tfs_inodes *inodes = inode->inodes;
     tfs_lock(&inodes->monitor);
-    inode->references -= references;
-    if (inode->references == 0 && inode != &inodes->root) {
+    inode->lookups -= lookups;
+    inode->opens -= opens;
+    if (inode->lookups == 0 && inode->opens == 0 && inode != &inodes->root) {
         unhash(inodes, inode);
         DL_DELETE(inodes->all, inode);
         free(inode);
@@ -122,13 +137,13 @@ static void drop(struct tfs_inode *inode, uint64_t references)
 
 void tfs_inodes_forget(struct tfs_inodes *inodes, fuse_ino_t number, uint64_t lookups)
 {
-    drop(tfs_inodes_get(inodes, number), lookups);
+    drop(tfs_inodes_get(inodes, number), lookups, 0);
 }
 
 void tfs_inodes_retire(struct tfs_inodes *inodes, fuse_ino_t parent, uint64_t serial)
 {
     tfs_lock(&inodes->monitor);
-    unhash(inodes, find_directory(inodes, (struct directory_key){parent, serial}));
+    unhash(inodes, find_by_name(inodes, (struct name_key){parent, serial}));
     tfs_unlock(&inodes->monitor);
 }
 
@@ -141,13 +156,13 @@ struct tfs_inode *tfs_inodes_get(struct tfs_inodes *inodes, fuse_ino_t number)
 void tfs_inode_retain(struct tfs_inode *inode)
 {
     tfs_lock(&inode->inodes->monitor);
-    inode->references++;
+    inode->opens++;
     tfs_unlock(&inode->inodes->monitor);
 }
 
 void tfs_inode_release(struct tfs_inode *inode)
 {
-    drop(inode, 1);
+    drop(inode, 0, 1);
 }
 
 const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode)

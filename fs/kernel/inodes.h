@@ -1,8 +1,9 @@
 /* The inodes that the kernel knows. Safe from any thread.
  *
- * A directory has one inode. A file gets a new one at each look-up, and no look-up is cached, so
- * each open has an inode to itself: a reader's size and mapped pages are those of its own snapshot,
- * and the kernel does not make writers queue. st_ino is the entry's serial, and does not change. */
+ * A directory has one inode. No look-up of a file is cached, and no two threads get the same inode,
+ * so each open has an inode to itself: a reader's size and mapped pages are those of its own
+ * snapshot, and the kernel does not make writers queue. st_ino is the entry's serial, and does not
+ * change. */
 #pragma once
 
 #include "fs/kernel/session.h"
@@ -24,13 +25,13 @@ void tfs_inodes_destroy(struct tfs_inodes *inodes);
 
 /* Counts one look-up of the entry, and gives its inode's number. */
 int tfs_inodes_look_up(struct tfs_inodes *inodes, fuse_ino_t parent,
-                       const struct tfs_tree_entry *entry, fuse_ino_t *number,
+                       const struct tfs_tree_entry *entry, pid_t thread, fuse_ino_t *number,
                        struct tfs_error *error);
 void tfs_inodes_forget(struct tfs_inodes *inodes, fuse_ino_t number, uint64_t lookups);
 /* The kernel treats a directory's inode as dead after rmdir, so the next look-up needs another. */
 void tfs_inodes_retire(struct tfs_inodes *inodes, fuse_ino_t parent, uint64_t serial);
 
-/* The inode stays while the kernel knows it, or while it is retained. */
+/* The inode stays while the kernel knows it, or while an open file retains it. */
 struct tfs_inode *tfs_inodes_get(struct tfs_inodes *inodes, fuse_ino_t number);
 void tfs_inode_retain(struct tfs_inode *inode);
 void tfs_inode_release(struct tfs_inode *inode);

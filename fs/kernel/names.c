@@ -24,9 +24,9 @@ int tfs_request_describe(struct tfs_request *request, fuse_ino_t parent,
     TFS_TRY(tfs_site_enter(&site, session->fs, &request->caller, child, &request->error));
     int code = tfs_site_stat(&site, &out->attr, &request->error);
     tfs_site_leave(&site);
-    return code != 0
-               ? code
-               : tfs_inodes_look_up(session->inodes, parent, child, &out->ino, &request->error);
+    return code != 0 ? code
+                     : tfs_inodes_look_up(session->inodes, parent, child, request->caller.thread,
+                                          &out->ino, &request->error);
 }
 
 static int reply_entry(struct tfs_request *request, fuse_ino_t parent,

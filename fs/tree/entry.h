@@ -53,7 +53,7 @@ typedef int tfs_selection_opener(struct tfs_client *client, const struct tfs_sel
 
 struct tfs_kind {
     const char *name; /* NULL if its parent's `list` or `find` names it */
-    unsigned flags;
+    uint64_t flags;
     bool (*exists)(const struct tfs_tree_site *parent); /* NULL for always */
 
     /* A directory has any of these three. */

@@ -65,11 +65,11 @@ static uint64_t size_of_version(const struct tfs_tree_site *site,
 #define SELECTED(opener, size) .open = tfs_open_selected, .selection = (opener), .estimate = (size)
 #define WRITES(operation, header_kind) \
     .open = open_header, .header = (header_kind), .estimate = tfs_size_by_opening, \
-    .target = {&tfs_rows_sink, (operation)}
+    .target = {&tfs_rows_sink, (operation), false}
 
 static const struct tfs_kind table_children[] = {
     {"schema.sql",    SELECTED(tfs_open_schema, tfs_size_by_opening),
-                      .target = {&tfs_statement_sink}},
+                      .target = {.type = &tfs_statement_sink}},
     {"rows.csv",      TFS_KIND_GUARDED, .open = open_rows, .selection = tfs_open_csv,
                       .estimate = tfs_guess_csv, .target = {&tfs_rows_sink, TFS_INSERT, true}},
     {"rows.parquet",  TFS_KIND_GUARDED, has_schema, SELECTED(tfs_open_parquet, tfs_guess_parquet)},
@@ -85,7 +85,7 @@ static const struct tfs_kind table_children[] = {
     {"follow.csv",    TFS_KIND_GROWING, has_schema, .estimate = tfs_guess_small},
     {"errors",        .open = tfs_open_errors, .estimate = tfs_size_of_errors},
     {"ctl",           .open = open_empty, .estimate = tfs_size_by_opening,
-                      .target = {&tfs_control_sink}},
+                      .target = {.type = &tfs_control_sink}},
     {"tablets",       .list = tfs_list_tablets},
     {0},
 };

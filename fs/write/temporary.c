@@ -17,7 +17,7 @@ struct tfs_temporary {
     struct tfs_process maker;
     uint64_t id;
     /* Guarded by the set's lock. */
-    struct tfs_temporary *prev, *next;
+    struct tfs_temporary *next;
     size_t opens;
     uint64_t table_id;
     char name[NAME_MAX + 1]; /* empty if it has none */
@@ -80,13 +80,15 @@ void tfs_temporaries_destroy(struct tfs_temporaries *all)
 static void unlock_and_collect(struct tfs_temporaries *all)
 {
     struct tfs_temporary *dead = NULL;
-    for (struct tfs_temporary *file = all->files, *next; file != NULL; file = next) {
-        next = file->next;
-        if (file->opens == 0 && file->name[0] == '\0') {
-            DL_DELETE(all->files, file);
-            LL_PREPEND(dead, file);
-            all->count--;
+    for (struct tfs_temporary **link = &all->files; *link != NULL;) {
+        struct tfs_temporary *file = *link;
+        if (file->opens > 0 || file->name[0] != '\0') {
+            link = &file->next;
+            continue;
         }
+        *link = file->next;
+        LL_PREPEND(dead, file);
+        all->count--;
     }
     tfs_unlock(&all->monitor);
     destroy_files(dead);
@@ -134,7 +136,7 @@ static int enrol(struct tfs_temporaries *all, struct tfs_temporary *file, struct
     bool room = all->count < TFS_MAX_TEMPORARIES;
     if (room) {
         file->id = file->stat.id = ++all->last_id;
-        DL_APPEND(all->files, file);
+        LL_APPEND(all->files, file);
         all->count++;
     }
     tfs_unlock(&all->monitor);
@@ -173,7 +175,7 @@ int tfs_temporary_open(struct tfs_temporaries *all, uint64_t id, struct tfs_temp
                        struct tfs_error *error)
 {
     tfs_lock(&all->monitor);
-    DL_SEARCH_SCALAR(all->files, *out, id, id);
+    LL_SEARCH_SCALAR(all->files, *out, id, id);
     if (*out != NULL)
         (*out)->opens++;
     tfs_unlock(&all->monitor);
