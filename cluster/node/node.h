@@ -6,6 +6,7 @@
 struct tfs_node_options {
     const char *directory;
     size_t flush_bytes;
+    bool manual_upkeep; /* flush and compact only on request, so that a run can be repeated */
 };
 
 struct tfs_node;

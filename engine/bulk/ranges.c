@@ -11,7 +11,7 @@ void tfs_range_destroy(struct tfs_range *range)
 }
 
 struct loading {
-    const struct tfs_spool *spool;
+    const struct tfs_run_file *spool;
     const struct tfs_chunk *chunks;
     struct tfs_batch **batches;
 };
@@ -19,7 +19,8 @@ struct loading {
 static int load_chunk(void *context, size_t index, struct tfs_error *error)
 {
     const struct loading *loading = context;
-    return tfs_spool_read(loading->spool, &loading->chunks[index], &loading->batches[index], error);
+    return tfs_run_file_read(loading->spool, &loading->chunks[index], &loading->batches[index],
+                             error);
 }
 
 static size_t rows_below(const struct tfs_batch *batch, struct tfs_fence fence)
@@ -36,7 +37,7 @@ static size_t rows_below(const struct tfs_batch *batch, struct tfs_fence fence)
     return low;
 }
 
-int tfs_range_load(const struct tfs_spool *spool, const struct tfs_range *range,
+int tfs_range_load(const struct tfs_run_file *spool, const struct tfs_range *range,
                    struct tfs_row_set *set, struct tfs_error *error)
 {
     size_t count = range->chunks.count;
@@ -59,7 +60,7 @@ int tfs_range_load(const struct tfs_spool *spool, const struct tfs_range *range,
     return 0;
 }
 
-int tfs_range_cutter_start(struct tfs_range_cutter *cutter, const struct tfs_spool *spool,
+int tfs_range_cutter_start(struct tfs_range_cutter *cutter, const struct tfs_run_file *spool,
                            const struct tfs_run *runs, size_t run_count, struct tfs_error *error)
 {
     assert(run_count <= TFS_MAX_MERGED_RUNS);

@@ -3,7 +3,7 @@
  * price is that one chunk of each run is read again for the next range. */
 #pragma once
 
-#include "engine/bulk/spool.h"
+#include "engine/bulk/run_file.h"
 
 enum {
     TFS_MAX_MERGED_RUNS = 64
@@ -22,19 +22,19 @@ struct tfs_range {
 void tfs_range_destroy(struct tfs_range *range);
 
 /* Puts the range's rows, of which there is at least one, in an empty set, unsorted. */
-int tfs_range_load(const struct tfs_spool *spool, const struct tfs_range *range,
+int tfs_range_load(const struct tfs_run_file *spool, const struct tfs_range *range,
                    struct tfs_row_set *set, struct tfs_error *error);
 
 /* For one thread at a time. */
 struct tfs_range_cutter {
-    const struct tfs_spool *spool;
+    const struct tfs_run_file *spool;
     size_t run_count;
     struct tfs_run_cursor cursors[TFS_MAX_MERGED_RUNS];
     struct tfs_chunk passed[TFS_MAX_MERGED_RUNS]; /* the chunk before each cursor */
 };
 
 /* The runs must outlive the cutter, which must be destroyed even if this fails. */
-int tfs_range_cutter_start(struct tfs_range_cutter *cutter, const struct tfs_spool *spool,
+int tfs_range_cutter_start(struct tfs_range_cutter *cutter, const struct tfs_run_file *spool,
                            const struct tfs_run *runs, size_t run_count, struct tfs_error *error);
 void tfs_range_cutter_destroy(struct tfs_range_cutter *cutter);
 

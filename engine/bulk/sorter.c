@@ -41,7 +41,7 @@ struct job {
 
 /* Tasks use only `spool`, `consume` and `context`. */
 struct tfs_sorter {
-    struct tfs_spool spool;
+    struct tfs_run_file spool;
     tfs_group_consumer *consume;
     void *context;
     size_t group_bytes;
@@ -80,7 +80,7 @@ static int deliver(struct job *job, struct tfs_error *error)
 
 static int process(struct job *job, struct tfs_error *error)
 {
-    struct tfs_spool *spool = &job->sorter->spool;
+    struct tfs_run_file *spool = &job->sorter->spool;
     struct tfs_row_set *set = &job->set;
     TFS_TRY(job->range.rows > 0 ? tfs_range_load(spool, &job->range, set, error)
                                 : tfs_row_set_list_all(set, error));
@@ -90,7 +90,7 @@ static int process(struct job *job, struct tfs_error *error)
     if (job->destination == TO_NEW_RUN)
         TFS_TRY(tfs_row_set_arrange(set, error));
     return job->destination == TO_CONSUMER ? deliver(job, error)
-                                           : tfs_spool_write(spool, set, &job->run, error);
+                                           : tfs_run_file_write(spool, set, &job->run, error);
 }
 
 static void release_rows(struct job *job)
@@ -187,7 +187,7 @@ static int submit_input(struct tfs_sorter *sorter, bool is_last, struct tfs_erro
     if (sorter->in_order || (is_last && !spooling))
         return submit(sorter, TO_CONSUMER, rows, error);
     if (!spooling)
-        TFS_TRY(tfs_spool_open(&sorter->spool, error));
+        TFS_TRY(tfs_run_file_open(&sorter->spool, error));
     return submit(sorter, TO_NEW_RUN, rows, error);
 }
 
@@ -284,7 +284,7 @@ static int reduce_runs(struct tfs_sorter *sorter, struct tfs_error *error)
     TFS_TRY(merge_first_runs(sorter, count, TO_LAST_RUN, error));
     struct tfs_run *runs = sorter->runs.items;
     for (size_t i = 0; i < count; i++)
-        tfs_spool_discard(&sorter->spool, &runs[i]);
+        tfs_run_file_discard(&sorter->spool, &runs[i]);
     sorter->runs.count -= count;
     memmove(runs, runs + count, sorter->runs.count * sizeof *runs);
     return 0;

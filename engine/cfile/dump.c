@@ -15,6 +15,7 @@ static const char *const codec_names[] = {
 struct dump {
     struct tfs_slice file;
     struct tfs_buffer *out;
+    tfs_row_printer *print; /* may be NULL */
     struct tfs_cfile_index index;
     struct tfs_parquet_dictionary *dictionaries; /* one for each chunk, as are `vectors` */
     struct tfs_vector *vectors;
@@ -105,6 +106,7 @@ static int load_page(struct dump *dump, size_t c, size_t number, struct tfs_erro
     struct tfs_parquet_page page;
     TFS_TRY(open_page(dump, chunk, place->offset, place->stored_bytes, place->crc, &page, error));
     struct tfs_vector *vector = &dump->vectors[c];
+    vector->column_id = chunk->column_id;
     vector->type = chunk->type;
     vector->states = TFS_ARENA_NEW(&dump->page_arena, uint8_t, place->rows);
     vector->values = TFS_ARENA_NEW(&dump->page_arena, union tfs_value, place->rows);
@@ -118,6 +120,8 @@ static int load_page(struct dump *dump, size_t c, size_t number, struct tfs_erro
 
 static void put_row(struct dump *dump, size_t first_row, size_t row)
 {
+    if (dump->print != NULL && dump->print(dump->out, dump->vectors, dump->index.chunk_count, row))
+        return;
     tfs_buffer_printf(dump->out, "row %zu:", first_row + row);
     for (size_t c = 0; c < dump->index.chunk_count; c++) {
         struct tfs_datum datum = tfs_vector_get(&dump->vectors[c], row);
@@ -183,7 +187,13 @@ static int run_dump(struct dump *dump, struct tfs_error *error)
 
 int tfs_cfile_dump(struct tfs_slice file, struct tfs_buffer *out, struct tfs_error *error)
 {
-    struct dump dump = {.file = file, .out = out};
+    return tfs_cfile_dump_with(file, NULL, out, error);
+}
+
+int tfs_cfile_dump_with(struct tfs_slice file, tfs_row_printer *print, struct tfs_buffer *out,
+                        struct tfs_error *error)
+{
+    struct dump dump = {.file = file, .out = out, .print = print};
     int code = run_dump(&dump, error);
     tfs_arena_destroy(&dump.arena);
     tfs_arena_destroy(&dump.page_arena);

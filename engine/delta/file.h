@@ -51,6 +51,10 @@ int tfs_delta_write(struct tfs_delta_writer *writer, const struct tfs_change *ch
 /* Writes the last file, if it has any change, and appends all of them to `parts`. */
 int tfs_delta_writer_finish(struct tfs_delta_writer *writer, tfs_parts *parts,
                             struct tfs_error *error);
+/* If anything was written, finishes it, and appends to `amended` a copy of the rowset that has
+ * those files after its own. */
+int tfs_delta_writer_amend(struct tfs_delta_writer *writer, const struct tfs_rowset *rowset,
+                           tfs_rowsets *amended, struct tfs_error *error);
 void tfs_delta_writer_close(struct tfs_delta_writer *writer);
 
 /* Moves forward through one file. All zero is a closed one. */

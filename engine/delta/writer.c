@@ -95,6 +95,17 @@ int tfs_delta_writer_finish(struct tfs_delta_writer *writer, tfs_parts *parts,
     return tfs_parts_copy(parts, &writer->files, 0, writer->files.count, error);
 }
 
+int tfs_delta_writer_amend(struct tfs_delta_writer *writer, const struct tfs_rowset *rowset,
+                           tfs_rowsets *amended, struct tfs_error *error)
+{
+    if (writer->cfile == NULL && writer->files.count == 0)
+        return 0;
+    struct tfs_rowset *copy = NULL;
+    TFS_TRY(tfs_rowset_copy(rowset, &copy, error));
+    TFS_TRY(tfs_rowsets_take(amended, copy, error));
+    return tfs_delta_writer_finish(writer, &copy->parts[writer->kind], error);
+}
+
 void tfs_delta_writer_close(struct tfs_delta_writer *writer)
 {
     tfs_cfile_writer_destroy(writer->cfile);

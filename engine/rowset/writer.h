@@ -3,10 +3,11 @@
 
 #include "column/gather.h"
 #include "engine/rowset/rowset.h"
+#include "format/parquet/values.h"
 
 /* A page of every column together holds at most this many rows and, but for a single long row,
  * this many bytes as values in memory. */
-#define TFS_PAGE_ROWS ((size_t)4096)
+#define TFS_PAGE_ROWS ((size_t)TFS_PARQUET_PAGE_ROWS)
 #define TFS_PAGE_BYTES (4 * TFS_MIB)
 
 /* How many rows a batch of these columns should have room for. */

@@ -1,7 +1,7 @@
 /* Cuts a scan at page boundaries, and sizes the pages that nothing has changed from their stored
  * widths. */
 #include "column/text.h"
-#include "engine/delta/deltamem.h"
+#include "engine/delta/file.h"
 #include "engine/rowset/reader.h"
 #include "engine/scan/scan.h"
 
@@ -86,19 +86,6 @@ static int mark_delta_files(const struct planner *planner, const struct tfs_inde
     return code;
 }
 
-static bool changed_in_memory(const struct tfs_layout *layout, const struct page *page)
-{
-    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++) {
-        struct tfs_deltamem_cursor cursor;
-        uint32_t row;
-        tfs_deltamem_start(&cursor, layout->deltas[generation], page->rowset->id, page->start,
-                           page->end, 0);
-        if (tfs_deltamem_next(&cursor, &row) != NULL)
-            return true;
-    }
-    return false;
-}
-
 static int add_pages(struct planner *planner, const struct tfs_index *index,
                      struct tfs_error *error)
 {
@@ -118,7 +105,8 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
         if (i > 0)
             pages[i - 1].next_key = pages[i].first_key;
         pages[i].clean =
-            planner->spec->since == 0 && !changed_in_memory(planner->layout, &pages[i]);
+            planner->spec->since == 0 && !tfs_layout_has_deltamem(planner->layout, index->rowset,
+                                                                  pages[i].start, pages[i].end, 0);
     }
     if (planner->spec->since != 0)
         return 0;

@@ -1,7 +1,6 @@
 /* Puts together the sources of a scan. */
 #include "engine/scan/scan.h"
 
-#include "engine/delta/deltamem.h"
 #include "engine/scan/sources.h"
 
 #include <inttypes.h>
@@ -43,15 +42,7 @@ static bool may_have_changed(const struct tfs_read *read, const struct tfs_rowse
                 return true;
         }
     }
-    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++) {
-        struct tfs_deltamem_cursor cursor;
-        uint32_t row;
-        tfs_deltamem_start(&cursor, read->layout->deltas[generation], rowset->id, 0, rowset->rows,
-                           read->changed_after);
-        if (tfs_deltamem_next(&cursor, &row) != NULL)
-            return true;
-    }
-    return false;
+    return tfs_layout_has_deltamem(read->layout, rowset, 0, rowset->rows, read->changed_after);
 }
 
 static int place_rowset(void *context, size_t position, struct tfs_error *error)

@@ -1,5 +1,7 @@
 #include "engine/store/layout.h"
 
+#include "engine/delta/deltamem.h"
+
 #include <assert.h>
 #include <stdlib.h>
 
@@ -121,6 +123,20 @@ int tfs_layout_retire(struct tfs_layout *layout, uint64_t version, struct tfs_er
         tfs_rowset_release(live);
     }
     return 0;
+}
+
+bool tfs_layout_has_deltamem(const struct tfs_layout *layout, const struct tfs_rowset *rowset,
+                             uint32_t start, uint32_t end, uint64_t changed_after)
+{
+    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++) {
+        struct tfs_deltamem_cursor cursor;
+        uint32_t row;
+        tfs_deltamem_start(&cursor, layout->deltas[generation], rowset->id, start, end,
+                           changed_after);
+        if (tfs_deltamem_next(&cursor, &row) != NULL)
+            return true;
+    }
+    return false;
 }
 
 size_t tfs_layout_memory(const struct tfs_layout *layout, size_t generation)

@@ -53,6 +53,12 @@ int tfs_layout_seal(struct tfs_layout *layout, struct tfs_error *error);
 /* NULL if there is none. */
 struct tfs_rowset *tfs_layout_find(const struct tfs_layout *layout, uint64_t rowset_id);
 
+/* True if one of the rowset's rows from `start` up to `end` has an unflushed change after a
+ * version.
+ */
+bool tfs_layout_has_deltamem(const struct tfs_layout *layout, const struct tfs_rowset *rowset,
+                             uint32_t start, uint32_t end, uint64_t changed_after);
+
 /* The memory of one generation of stores. */
 size_t tfs_layout_memory(const struct tfs_layout *layout, size_t generation);
 

@@ -4,10 +4,6 @@
 #include "column/batch.h"
 #include "format/parquet/bounds.h"
 
-enum {
-    TFS_PARQUET_CHUNK_ROWS = 262144 /* what readers scan best; nothing here enforces it */
-};
-
 /* A value as a footer's statistics hold it. */
 struct tfs_parquet_statistic {
     uint8_t size;

@@ -73,12 +73,10 @@ int tfs_parquet_pass_through(struct tfs_env *env, struct tfs_inspection *inspect
 {
     struct tfs_stored *stored;
     TFS_TRY(tfs_inspection_open_part(inspection, part, &stored, error));
-    struct tfs_arena arena = {0};
     uint64_t offset = 0;
     struct stored_chunk *passed = malloc(sizeof *passed);
-    int code = passed == NULL ? tfs_no_memory(error)
-                              : tfs_stored_chunk(stored, &arena, chunk, &offset, error);
-    tfs_arena_destroy(&arena);
+    int code =
+        passed == NULL ? tfs_no_memory(error) : tfs_stored_chunk(stored, chunk, &offset, error);
     if (code != 0) {
         tfs_stored_close(stored);
         free(passed);

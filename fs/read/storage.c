@@ -140,15 +140,13 @@ static int write_chunk_fields(const struct held_tablet *held,
 {
     struct tfs_stored *stored;
     TFS_TRY(tfs_inspection_open_part(held->inspection, part, &stored, error));
-    struct tfs_arena arena = {0};
     struct tfs_parquet_chunk chunk;
     uint64_t offset;
-    int code = tfs_stored_chunk(stored, &arena, &chunk, &offset, error);
+    int code = tfs_stored_chunk(stored, &chunk, &offset, error);
     if (code == 0)
         tfs_buffer_printf(out, "%" PRIu64 ",%s,%s\n", chunk.rows,
                           tfs_parquet_chunk_encoding(&chunk),
                           tfs_sql_compression_name(chunk.compression));
-    tfs_arena_destroy(&arena);
     tfs_stored_close(stored);
     return code;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 /* Safe from any thread. */
-struct tfs_spool {
+struct tfs_run_file {
     struct tfs_runtime *runtime;
     const struct tfs_schema *schema;
     size_t chunk_bytes; /* only a chunk of one row is larger */
@@ -55,18 +55,18 @@ struct tfs_chunk {
 };
 
 /* Makes the file, once the fields above it are set. Its owner closes it. */
-int tfs_spool_open(struct tfs_spool *spool, struct tfs_error *error);
+int tfs_run_file_open(struct tfs_run_file *spool, struct tfs_error *error);
 
 /* Appends sorted rows to `run`. */
-int tfs_spool_write(struct tfs_spool *spool, const struct tfs_row_set *set, struct tfs_run *run,
-                    struct tfs_error *error);
+int tfs_run_file_write(struct tfs_run_file *spool, const struct tfs_row_set *set,
+                       struct tfs_run *run, struct tfs_error *error);
 
 /* The batch has keys, and owns its bytes. */
-int tfs_spool_read(const struct tfs_spool *spool, const struct tfs_chunk *chunk,
-                   struct tfs_batch **out, struct tfs_error *error);
+int tfs_run_file_read(const struct tfs_run_file *spool, const struct tfs_chunk *chunk,
+                      struct tfs_batch **out, struct tfs_error *error);
 
 /* Gives the run's space back, and leaves it empty. */
-void tfs_spool_discard(struct tfs_spool *spool, struct tfs_run *run);
+void tfs_run_file_discard(struct tfs_run_file *spool, struct tfs_run *run);
 
 /* Steps through a run's chunks. Set `run` and zero the rest; destroy `index` at the end. */
 struct tfs_run_cursor {
@@ -78,5 +78,5 @@ struct tfs_run_cursor {
     struct tfs_cursor entries;
 };
 
-int tfs_run_step(const struct tfs_spool *spool, struct tfs_run_cursor *cursor,
+int tfs_run_step(const struct tfs_run_file *spool, struct tfs_run_cursor *cursor,
                  struct tfs_error *error);

@@ -1,4 +1,4 @@
-#include "engine/bulk/spool.h"
+#include "engine/bulk/run_file.h"
 
 #include "base/frame.h"
 #include "column/batch_codec.h"
@@ -13,7 +13,7 @@ enum {
     PARTS_BYTES_PER_ROW = sizeof(uint8_t) + sizeof(uint64_t) + sizeof(struct tfs_slice)
 };
 
-int tfs_spool_open(struct tfs_spool *spool, struct tfs_error *error)
+int tfs_run_file_open(struct tfs_run_file *spool, struct tfs_error *error)
 {
     struct tfs_runtime *runtime = spool->runtime;
     return tfs_file_open(runtime->env, runtime->scratch_directory, TFS_OPEN_SCRATCH, &spool->file,
@@ -22,7 +22,7 @@ int tfs_spool_open(struct tfs_spool *spool, struct tfs_error *error)
 
 /* One set being written, an extent to a thread. */
 struct writing {
-    struct tfs_spool *spool;
+    struct tfs_run_file *spool;
     const struct tfs_row_set *set;
     size_t extent_rows;
     size_t chunk_rows;
@@ -70,7 +70,7 @@ static void put_chunks(const struct writing *writing, struct extent_writer *writ
     }
 }
 
-static int store_extent(struct tfs_spool *spool, struct extent_writer *writer,
+static int store_extent(struct tfs_run_file *spool, struct extent_writer *writer,
                         struct tfs_extent *extent, struct tfs_error *error)
 {
     struct tfs_buffer *bytes = &writer->bytes;
@@ -104,8 +104,8 @@ static size_t divide_up(size_t total, size_t part)
     return (total + part - 1) / part;
 }
 
-int tfs_spool_write(struct tfs_spool *spool, const struct tfs_row_set *set, struct tfs_run *run,
-                    struct tfs_error *error)
+int tfs_run_file_write(struct tfs_run_file *spool, const struct tfs_row_set *set,
+                       struct tfs_run *run, struct tfs_error *error)
 {
     size_t least_row_bytes = sizeof(int64_t) * set->batches.items[0]->vector_count;
     size_t chunk_rows =
@@ -121,7 +121,7 @@ int tfs_spool_write(struct tfs_spool *spool, const struct tfs_row_set *set, stru
 }
 
 /* Reads a frame into `buffer`, and points `payload` at what it holds. */
-static int read_frame(const struct tfs_spool *spool, uint64_t offset, size_t size,
+static int read_frame(const struct tfs_run_file *spool, uint64_t offset, size_t size,
                       struct tfs_buffer *buffer, struct tfs_cursor *payload,
                       struct tfs_error *error)
 {
@@ -138,8 +138,8 @@ static int read_frame(const struct tfs_spool *spool, uint64_t offset, size_t siz
     return 0;
 }
 
-int tfs_spool_read(const struct tfs_spool *spool, const struct tfs_chunk *chunk,
-                   struct tfs_batch **out, struct tfs_error *error)
+int tfs_run_file_read(const struct tfs_run_file *spool, const struct tfs_chunk *chunk,
+                      struct tfs_batch **out, struct tfs_error *error)
 {
     struct tfs_buffer buffer = {0};
     struct tfs_cursor payload;
@@ -158,7 +158,7 @@ int tfs_spool_read(const struct tfs_spool *spool, const struct tfs_chunk *chunk,
     return 0;
 }
 
-void tfs_spool_discard(struct tfs_spool *spool, struct tfs_run *run)
+void tfs_run_file_discard(struct tfs_run_file *spool, struct tfs_run *run)
 {
     /* If this fails, the space comes back when the file is closed. */
     struct tfs_error ignored;
@@ -171,7 +171,7 @@ void tfs_spool_discard(struct tfs_spool *spool, struct tfs_run *run)
     *run = (struct tfs_run){0};
 }
 
-int tfs_run_step(const struct tfs_spool *spool, struct tfs_run_cursor *cursor,
+int tfs_run_step(const struct tfs_run_file *spool, struct tfs_run_cursor *cursor,
                  struct tfs_error *error)
 {
     uint64_t offset = cursor->chunk.offset + cursor->chunk.stored_bytes;

@@ -1,0 +1,30 @@
+/* How a client reaches a table's tablet. Private to this folder. */
+#pragma once
+
+#include "cluster/client/client.h"
+#include "cluster/node/parts.h"
+
+struct tfs_client {
+    struct tfs_node *node;
+    uint64_t nonce;                      /* sets this client's batch ids apart */
+    atomic_uint_least64_t last_batch_us; /* so that they ascend */
+};
+
+/* A reference to the leader of the table's tablet. EINVAL if the table has no schema. */
+int tfs_client_route(struct tfs_client *client, const struct tfs_table *table,
+                     struct tfs_replica **out, struct tfs_error *error);
+
+struct tfs_snapshot {
+    struct tfs_client *client;
+    const struct tfs_table *table;
+    struct tfs_replica *replica;
+    struct tfs_moment moment;
+};
+
+/* ENOENT unless the tablet is one of the snapshot's. */
+int tfs_snapshot_check_tablet(const struct tfs_snapshot *snapshot, uint64_t tablet_id,
+                              struct tfs_error *error);
+
+/* The spec, with its version no later than the snapshot's. */
+struct tfs_scan_spec tfs_snapshot_bound(const struct tfs_snapshot *snapshot,
+                                        const struct tfs_scan_spec *spec);

@@ -1,0 +1,23 @@
+/* The replicas that a server has. Safe from any thread. */
+#pragma once
+
+#include "cluster/replica/replica.h"
+
+/* It holds a reference to each. */
+typedef TFS_LIST(struct tfs_replica *) tfs_replicas;
+
+/* Leaves an empty list. */
+void tfs_replicas_destroy(tfs_replicas *replicas);
+
+struct tfs_roster {
+    struct tfs_monitor lock;
+    tfs_replicas replicas; /* by id */
+};
+
+/* Takes another reference. */
+int tfs_roster_add(struct tfs_roster *roster, struct tfs_replica *replica, struct tfs_error *error);
+void tfs_roster_remove(struct tfs_roster *roster, uint64_t id);
+/* A reference, or NULL. */
+struct tfs_replica *tfs_roster_find(struct tfs_roster *roster, uint64_t id);
+/* A reference to the working replica with the lowest id above `id`, or NULL. */
+struct tfs_replica *tfs_roster_after(struct tfs_roster *roster, uint64_t id);

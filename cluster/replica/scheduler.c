@@ -1,0 +1,323 @@
+#include "cluster/replica/scheduler.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define TICK_US (250 * TFS_MILLISECOND_US)
+#define IDLE_COMPACTION_US (2 * TFS_SECOND_US)
+#define IDLE_FLUSH_US (120 * TFS_SECOND_US)
+#define RETRY_US (5 * TFS_SECOND_US)
+/* For each rowset of overlap past the limit, a batch waits this long for compaction. */
+#define SMALL_DELAY_US (5 * TFS_MILLISECOND_US)
+#define BULK_DELAY_US (500 * TFS_MILLISECOND_US)
+enum {
+    OVERLAP_LIMIT = 10
+};
+/* A `compact` ends after this many steps for each rowset, even if writers keep making more. */
+enum {
+    STEPS_PER_ROWSET = 16
+};
+
+enum {
+    FLUSHER,
+    COMPACTOR,
+    WORKERS
+};
+
+struct worker {
+    struct tfs_scheduler *scheduler;
+    bool (*step)(struct tfs_scheduler *scheduler); /* true if there may be more to do */
+    struct tfs_monitor lock;                       /* guards the next two */
+    bool woken, stopping;
+    struct tfs_thread *thread;
+};
+
+struct tfs_scheduler {
+    struct tfs_scheduler_options options;
+    struct worker workers[WORKERS];
+    struct tfs_monitor progress; /* writers that are held back wait here */
+    int64_t sweep_us;            /* the flusher's: when to try again */
+};
+
+static void wake(struct worker *worker)
+{
+    tfs_lock(&worker->lock);
+    worker->woken = true;
+    tfs_wake_one(&worker->lock);
+    tfs_unlock(&worker->lock);
+}
+
+static bool memory_is_over(const struct tfs_scheduler *scheduler, size_t percent)
+{
+    const struct tfs_budget *stores = &scheduler->options.runtime->stores;
+    return atomic_load(&stores->used_bytes) > stores->limit_bytes / 100 * percent;
+}
+
+/* True if the step did something. */
+static bool end_step(struct tfs_scheduler *scheduler, struct tfs_replica *replica, const char *step,
+                     int code, struct tfs_error *error)
+{
+    struct tfs_runtime *runtime = scheduler->options.runtime;
+    if (code == 0)
+        code = tfs_replica_report(replica, error);
+    if (code != 0 && code != EBUSY && code != ENOENT) {
+        tfs_log(runtime, TFS_LOG_ERROR, "tablet %" PRIu64 ": a %s failed, and will be retried: %s",
+                replica->id, step, error->message);
+        replica->retry_us = tfs_monotonic_us(runtime) + RETRY_US;
+    }
+    tfs_lock(&scheduler->progress);
+    tfs_wake_all(&scheduler->progress);
+    tfs_unlock(&scheduler->progress);
+    return code == 0;
+}
+
+static bool flush(struct tfs_scheduler *scheduler, struct tfs_replica *replica)
+{
+    struct tfs_error error;
+    bool requested = atomic_exchange(&replica->flush_requested, false);
+    int code = tfs_tablet_flush(replica->tablet, false, &error);
+    if (code != 0 && requested)
+        replica->flush_requested = true;
+    if (code != EBUSY)
+        replica->flush_code = code;
+    bool flushed = end_step(scheduler, replica, "flush", code, &error);
+    if (flushed)
+        wake(&scheduler->workers[COMPACTOR]);
+    return flushed;
+}
+
+static bool flush_is_due(const struct tfs_scheduler *scheduler, const struct tfs_replica *replica,
+                         const struct tfs_tablet_stat *stat, int64_t now_us)
+{
+    bool idle =
+        stat->applied_index > stat->saved_index && now_us - replica->written_us > IDLE_FLUSH_US;
+    return stat->active_bytes >= scheduler->options.flush_bytes || stat->frozen_bytes > 0 ||
+           stat->wants_flush || replica->flush_requested || idle;
+}
+
+static void sweep_in_background(struct tfs_scheduler *scheduler)
+{
+    struct tfs_runtime *runtime = scheduler->options.runtime;
+    struct tfs_error error;
+    if (tfs_monotonic_us(runtime) < scheduler->sweep_us ||
+        tfs_scheduler_sweep(scheduler, &error) == 0)
+        return;
+    tfs_log(runtime, TFS_LOG_ERROR, "cannot give space back, and will retry: %s", error.message);
+    scheduler->sweep_us = tfs_monotonic_us(runtime) + RETRY_US;
+}
+
+static bool flush_step(struct tfs_scheduler *scheduler)
+{
+    bool flushed = false;
+    uint64_t largest_id = 0;
+    uint64_t largest_bytes = 0;
+    struct tfs_roster *roster = scheduler->options.roster;
+    struct tfs_replica *replica;
+    for (uint64_t id = 0; (replica = tfs_roster_after(roster, id)) != NULL;) {
+        id = replica->id;
+        int64_t now_us = tfs_monotonic_us(scheduler->options.runtime);
+        struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
+        bool may_try = now_us >= replica->retry_us;
+        if (may_try && flush_is_due(scheduler, replica, &stat, now_us)) {
+            flushed |= flush(scheduler, replica);
+        } else if (may_try && stat.active_bytes > largest_bytes) {
+            largest_id = id;
+            largest_bytes = stat.active_bytes;
+        }
+        tfs_replica_release(replica);
+    }
+    if (memory_is_over(scheduler, 60) && (replica = tfs_roster_find(roster, largest_id)) != NULL) {
+        flushed |= flush(scheduler, replica);
+        tfs_replica_release(replica);
+    }
+    sweep_in_background(scheduler);
+    return flushed;
+}
+
+/* The score of a replica's best step. It is worked out again only if something has changed. */
+static double rate(struct tfs_scheduler *scheduler, struct tfs_replica *replica,
+                   enum tfs_urgency *urgency)
+{
+    int64_t now_us = tfs_monotonic_us(scheduler->options.runtime);
+    struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
+    bool idle = now_us - replica->written_us > IDLE_COMPACTION_US;
+    *urgency = idle || stat.overlap > OVERLAP_LIMIT ? TFS_WHILE_IDLE : TFS_WHILE_BUSY;
+    if (now_us < replica->retry_us || stat.maintaining ||
+        (stat.layout_count == replica->settled_count && *urgency <= replica->settled_urgency))
+        return 0;
+    /* Its flush would otherwise find it busy again, and hold its writers back. */
+    if (stat.active_bytes >= scheduler->options.flush_bytes)
+        return 0;
+    struct tfs_error error;
+    double score = 0;
+    if (tfs_tablet_score(replica->tablet, *urgency, &score, &error) == 0 && score == 0) {
+        replica->settled_count = stat.layout_count;
+        replica->settled_urgency = *urgency;
+    }
+    return score;
+}
+
+static bool compaction_step(struct tfs_scheduler *scheduler)
+{
+    struct tfs_replica *best = NULL;
+    double best_score = 0;
+    enum tfs_urgency best_urgency = TFS_WHILE_BUSY;
+    struct tfs_replica *replica;
+    for (uint64_t id = 0; (replica = tfs_roster_after(scheduler->options.roster, id)) != NULL;) {
+        id = replica->id;
+        enum tfs_urgency urgency;
+        double score = rate(scheduler, replica, &urgency);
+        if (score > best_score) {
+            tfs_replica_release(best);
+            best = tfs_replica_retain(replica);
+            best_score = score;
+            best_urgency = urgency;
+        }
+        tfs_replica_release(replica);
+    }
+    if (best == NULL)
+        return false;
+    struct tfs_error error;
+    enum tfs_compaction_kind kind;
+    int code = tfs_tablet_compact(best->tablet, best_urgency, false, &kind, &error);
+    bool compacted = end_step(scheduler, best, "compaction", code, &error);
+    tfs_replica_release(best);
+    wake(&scheduler->workers[FLUSHER]);
+    return compacted;
+}
+
+static void run_worker(void *context)
+{
+    struct worker *worker = context;
+    struct tfs_runtime *runtime = worker->scheduler->options.runtime;
+    for (bool stopping = false; !stopping;) {
+        bool more = worker->step(worker->scheduler);
+        tfs_lock(&worker->lock);
+        if (!more && !worker->woken && !worker->stopping)
+            tfs_wait_until(&worker->lock, tfs_monotonic_us(runtime) + TICK_US);
+        worker->woken = false;
+        stopping = worker->stopping;
+        tfs_unlock(&worker->lock);
+    }
+}
+
+int tfs_scheduler_create(const struct tfs_scheduler_options *options, struct tfs_scheduler **out,
+                         struct tfs_error *error)
+{
+    struct tfs_scheduler *scheduler = calloc(1, sizeof *scheduler);
+    if (scheduler == NULL)
+        return tfs_no_memory(error);
+    scheduler->options = *options;
+    tfs_monitor_init(&scheduler->progress, options->runtime->env);
+    for (size_t i = 0; i < WORKERS; i++) {
+        scheduler->workers[i].scheduler = scheduler;
+        scheduler->workers[i].step = i == FLUSHER ? flush_step : compaction_step;
+        tfs_monitor_init(&scheduler->workers[i].lock, options->runtime->env);
+    }
+    *out = scheduler;
+    return 0;
+}
+
+int tfs_scheduler_start(struct tfs_scheduler *scheduler, struct tfs_error *error)
+{
+    struct tfs_env *env = scheduler->options.runtime->env;
+    for (size_t i = 0; i < WORKERS; i++) {
+        struct worker *worker = &scheduler->workers[i];
+        int code = env->spawn(env, i == FLUSHER ? "flusher" : "compactor", run_worker, worker,
+                              &worker->thread);
+        if (code != 0)
+            return tfs_fail(error, code, "cannot start a thread: %s", strerrordesc_np(code));
+    }
+    return 0;
+}
+
+void tfs_scheduler_destroy(struct tfs_scheduler *scheduler)
+{
+    if (scheduler == NULL)
+        return;
+    struct tfs_env *env = scheduler->options.runtime->env;
+    for (size_t i = WORKERS; i-- > 0;) {
+        struct worker *worker = &scheduler->workers[i];
+        tfs_lock(&worker->lock);
+        worker->stopping = true;
+        tfs_wake_one(&worker->lock);
+        tfs_unlock(&worker->lock);
+        if (worker->thread != NULL)
+            env->join(env, worker->thread);
+    }
+    free(scheduler);
+}
+
+static void wait_for_progress(struct tfs_scheduler *scheduler, size_t worker, int64_t deadline_us)
+{
+    tfs_lock(&scheduler->progress);
+    wake(&scheduler->workers[worker]);
+    tfs_wait_until(&scheduler->progress, deadline_us);
+    tfs_unlock(&scheduler->progress);
+}
+
+static bool memory_is_full(const struct tfs_scheduler *scheduler,
+                           const struct tfs_tablet_stat *stat)
+{
+    /* A tablet with nothing in memory is not held for what other tablets, or readers, hold. */
+    return stat->active_bytes >= 2 * scheduler->options.flush_bytes ||
+           (stat->active_bytes > 0 && memory_is_over(scheduler, 100));
+}
+
+int tfs_scheduler_admit(struct tfs_scheduler *scheduler, struct tfs_replica *replica, bool bulk,
+                        struct tfs_error *error)
+{
+    struct tfs_runtime *runtime = scheduler->options.runtime;
+    int64_t start_us = tfs_monotonic_us(runtime);
+    while (scheduler->workers[FLUSHER].thread != NULL) {
+        struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
+        int64_t excess = (int64_t)stat.overlap - OVERLAP_LIMIT;
+        int64_t until_us = start_us + excess * (bulk ? BULK_DELAY_US : SMALL_DELAY_US);
+        int64_t now_us = tfs_monotonic_us(runtime);
+        if (!bulk && !stat.erased && memory_is_full(scheduler, &stat)) {
+            int code = replica->flush_code;
+            if (code != 0)
+                return tfs_fail(error, code, "memory is full, and cannot be flushed: %s",
+                                strerrordesc_np(code));
+            wait_for_progress(scheduler, FLUSHER, now_us + TICK_US);
+        } else if (now_us < until_us) {
+            wait_for_progress(scheduler, COMPACTOR, until_us);
+        } else {
+            break;
+        }
+    }
+    return 0;
+}
+
+void tfs_scheduler_written(struct tfs_scheduler *scheduler, struct tfs_replica *replica)
+{
+    replica->written_us = tfs_monotonic_us(scheduler->options.runtime);
+    struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
+    if (stat.active_bytes >= scheduler->options.flush_bytes || stat.wants_flush ||
+        memory_is_over(scheduler, 60))
+        wake(&scheduler->workers[FLUSHER]);
+}
+
+int tfs_scheduler_run(struct tfs_scheduler *scheduler, struct tfs_replica *replica, bool compact,
+                      struct tfs_error *error)
+{
+    TFS_TRY(tfs_tablet_flush(replica->tablet, true, error));
+    replica->flush_code = 0;
+    struct tfs_layout *layout = tfs_tablet_layout(replica->tablet);
+    size_t steps = compact ? (layout->rowsets.count + 4) * STEPS_PER_ROWSET : 0;
+    tfs_layout_release(layout);
+    for (enum tfs_compaction_kind kind; steps-- > 0;) {
+        TFS_TRY(tfs_tablet_compact(replica->tablet, TFS_ON_REQUEST, true, &kind, error));
+        if (kind == TFS_COMPACT_NOTHING)
+            break;
+        TFS_TRY(tfs_blocks_collect(scheduler->options.blocks, error));
+    }
+    TFS_TRY(tfs_replica_report(replica, error));
+    return tfs_scheduler_sweep(scheduler, error);
+}
+
+int tfs_scheduler_sweep(struct tfs_scheduler *scheduler, struct tfs_error *error)
+{
+    TFS_TRY(tfs_blocks_collect(scheduler->options.blocks, error));
+    return tfs_raftlog_trim(scheduler->options.raftlog, error);
+}

@@ -1,0 +1,47 @@
+/* The tablet server: one node's replicas, their blocks and their maintenance. */
+#pragma once
+
+#include "cluster/replica/scheduler.h"
+
+struct tfs_server {
+    uint64_t id;
+    struct tfs_raftlog *raftlog;
+    struct tfs_tablet_home home;
+    struct tfs_roster roster;
+    struct tfs_scheduler *scheduler;
+    bool doubtful; /* a manifest that was not understood may name blocks and need the log */
+    struct tfs_arena arena;
+};
+
+/* `directory` is the node's. */
+int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog, uint64_t id,
+                    const char *directory, size_t flush_bytes, struct tfs_server **out,
+                    struct tfs_error *error);
+void tfs_server_destroy(struct tfs_server *server);
+
+/* Start-up, from one thread: recover each tablet that the catalog names, and then end recovery. */
+
+/* A tablet that is damaged does not fail this; it fails those who ask for it. */
+int tfs_server_recover(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error);
+/* Removes the other tablets, if the catalog is known to have dropped them, and frees their space.
+ */
+int tfs_server_end_recovery(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
+                            void *context, struct tfs_error *error);
+
+/* The rest is safe from any thread. */
+
+/* A reference. ENOENT if there is none, or the cause if it is damaged. */
+int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_replica **out,
+                    struct tfs_error *error);
+
+/* Durably makes an empty tablet. Its versions will be above `after_version`. */
+int tfs_server_add(struct tfs_server *server, uint64_t tablet_id, uint64_t table_id,
+                   const struct tfs_schema *schema, uint64_t after_version,
+                   struct tfs_error *error);
+
+/* Keeps writers out of a tablet while `decide` runs, and drops the tablet if that returns 0.
+ * `decide` is given the tablet's numbers, or NULL if it is damaged. */
+int tfs_server_drop(struct tfs_server *server, uint64_t tablet_id,
+                    int (*decide)(void *context, const struct tfs_tablet_stat *,
+                                  struct tfs_error *),
+                    void *context, struct tfs_error *error);

@@ -1,0 +1,142 @@
+#include "engine/compact/flush.h"
+
+#include "engine/delta/deltamem.h"
+#include "engine/rowset/builder.h"
+
+/* The row's last revision before the freeze, or NULL if nothing readable is left of it. */
+static const struct tfs_revision *flushed_revision(const struct tfs_revision *revision,
+                                                   uint64_t floor)
+{
+    while (revision->late)
+        revision = revision->older;
+    return revision->kind == TFS_CHANGE_DELETE && revision->version <= floor ? NULL : revision;
+}
+
+static int write_undo(struct tfs_builder *builder, const struct tfs_revision *revision,
+                      struct tfs_buffer *scratch, struct tfs_error *error)
+{
+    for (; revision != NULL && revision->version > builder->born; revision = revision->older) {
+        enum tfs_change_kind kind = TFS_CHANGE_DELETE;
+        struct tfs_slice cells = {0};
+        if (revision->kind == TFS_CHANGE_DELETE) {
+            kind = TFS_CHANGE_INSERT;
+            cells = revision->older->cells;
+        } else if (revision->kind == TFS_CHANGE_UPDATE) {
+            scratch->size = 0;
+            tfs_cells_subtract(scratch, revision->older->cells, revision->cells);
+            TFS_TRY(tfs_buffer_check(scratch, error));
+            kind = TFS_CHANGE_UPDATE;
+            cells = tfs_buffer_slice(scratch);
+        }
+        TFS_TRY(tfs_builder_undo(builder, revision->version, kind, cells, error));
+    }
+    return 0;
+}
+
+static int write_rows(struct tfs_builder *builder, struct tfs_memstore *rows, uint64_t floor,
+                      struct tfs_buffer *scratch, struct tfs_error *error)
+{
+    struct tfs_memcursor cursor = {.store = rows};
+    for (const struct tfs_memrow *row; (row = tfs_memcursor_next(&cursor)) != NULL;) {
+        const struct tfs_revision *base = flushed_revision(row->newest, floor);
+        if (base == NULL)
+            continue;
+        if (base->kind == TFS_CHANGE_DELETE) {
+            TFS_TRY(tfs_builder_deleted(builder, base->version, error));
+            base = base->older;
+        }
+        TFS_TRY(write_undo(builder, base, scratch, error));
+        TFS_TRY(tfs_builder_add_cells(builder, row->key, base->cells, error));
+    }
+    return 0;
+}
+
+static int flush_memrowset(struct tfs_site *site, const struct tfs_layout *layout,
+                           struct tfs_flush *flush, struct tfs_error *error)
+{
+    struct tfs_memstore *rows = layout->rows[TFS_FROZEN];
+    uint64_t oldest = tfs_memstore_stat(rows).oldest_version;
+    struct tfs_builder builder;
+    struct tfs_buffer scratch = {0};
+    int code =
+        tfs_builder_open(site, layout->schema, TFS_MAX(oldest, flush->floor), &builder, error);
+    if (code == 0)
+        code = write_rows(&builder, rows, flush->floor, &scratch, error);
+    if (code == 0)
+        code = tfs_builder_finish(&builder, &flush->fresh, error);
+    tfs_buffer_destroy(&scratch);
+    tfs_builder_close(&builder);
+    return code;
+}
+
+static int write_change(void *writer, const struct tfs_change *change, struct tfs_error *error)
+{
+    return tfs_delta_write(writer, change, error);
+}
+
+static int flush_deltamem(struct tfs_site *site, const struct tfs_layout *layout,
+                          const struct tfs_rowset *rowset, struct tfs_flush *flush,
+                          struct tfs_error *error)
+{
+    struct tfs_delta_writer writer = {.site = site,
+                                      .rowset_id = rowset->id,
+                                      .kind = TFS_PART_REDO,
+                                      .compression = tfs_delta_compression(layout->schema)};
+    int code =
+        tfs_deltamem_replay(layout->deltas[TFS_FROZEN], rowset, write_change, &writer, error);
+    if (code == 0)
+        code = tfs_delta_writer_amend(&writer, rowset, &flush->amended, error);
+    tfs_delta_writer_close(&writer);
+    return code;
+}
+
+int tfs_flush_write(struct tfs_site *site, const struct tfs_layout *layout, uint64_t floor,
+                    struct tfs_flush *flush, struct tfs_error *error)
+{
+    flush->floor = floor;
+    TFS_TRY(flush_memrowset(site, layout, flush, error));
+    for (size_t i = 0; i < layout->rowsets.count; i++)
+        TFS_TRY(flush_deltamem(site, layout, layout->rowsets.items[i], flush, error));
+    return 0;
+}
+
+struct destination {
+    struct tfs_memstore *deltas;
+    uint64_t rowset_id;
+};
+
+static int move_change(void *context, const struct tfs_change *change, struct tfs_error *error)
+{
+    const struct destination *to = context;
+    struct tfs_delta_key key = tfs_delta_key(to->rowset_id, change->row);
+    return tfs_memstore_put(to->deltas, tfs_delta_key_slice(&key), change->version, change->kind,
+                            change->cells, error);
+}
+
+int tfs_flush_publish(const struct tfs_flush *flush, struct tfs_layout *layout,
+                      struct tfs_error *error)
+{
+    /* A frozen MemRowSet takes no new key, so this walk numbers the rows as the first did. */
+    struct tfs_memcursor cursor = {.store = layout->rows[TFS_FROZEN]};
+    uint32_t ordinal = 0;
+    for (const struct tfs_memrow *found; (found = tfs_memcursor_next(&cursor)) != NULL;) {
+        const struct tfs_revision *base = flushed_revision(found->newest, flush->floor);
+        if (base == NULL)
+            continue;
+        uint32_t row = ordinal++;
+        if (base == found->newest)
+            continue;
+        struct destination to = {layout->deltas[TFS_ACTIVE],
+                                 tfs_builder_locate(&flush->fresh, &row)->id};
+        TFS_TRY(tfs_revisions_replay(found->newest, base, row, move_change, &to, error));
+    }
+    tfs_layout_drop_frozen(layout);
+    TFS_TRY(tfs_layout_put(layout, &flush->fresh, error));
+    return tfs_layout_put(layout, &flush->amended, error);
+}
+
+void tfs_flush_destroy(struct tfs_flush *flush)
+{
+    tfs_rowsets_destroy(&flush->fresh);
+    tfs_rowsets_destroy(&flush->amended);
+}

@@ -1,0 +1,194 @@
+/* Merge compaction. A key that was deleted in one rowset and inserted in another becomes one row,
+ * whose undo changes join its lives: "before this it did not exist", "before this it was that". */
+#include "engine/compact/steps.h"
+#include "engine/rowset/builder.h"
+
+#include <stdlib.h>
+
+struct input {
+    const struct tfs_rowset *rowset;
+    struct tfs_folder folder;
+    tfs_delta_cursors undo;
+    uint32_t row;
+    size_t next_undone;
+    uint32_t *new_rows;
+};
+
+struct merge {
+    const struct tfs_schema *schema;
+    uint64_t floor;
+    struct tfs_builder builder;
+    struct tfs_arena arena;
+    struct tfs_buffer scratch;
+    size_t count;
+    struct input *inputs;
+    const struct tfs_batch **batches;
+    struct input **lives; /* the inputs that have the present key, newest first */
+};
+
+static size_t page_row(const struct input *input)
+{
+    return input->row - input->folder.page_start;
+}
+
+static struct tfs_slice key_of(const struct input *input)
+{
+    return input->folder.base.batch->keys[page_row(input)];
+}
+
+static uint64_t deleted_at(const struct input *input)
+{
+    return input->folder.deleted_at[page_row(input)];
+}
+
+static size_t find_lives(struct merge *merge)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < merge->count; i++) {
+        struct input *input = &merge->inputs[i];
+        if (input->row == input->rowset->rows)
+            continue;
+        int order = count == 0 ? 0 : tfs_slice_compare(key_of(input), key_of(merge->lives[0]));
+        if (order > 0)
+            continue;
+        count = order < 0 ? 0 : count;
+        size_t slot = count++;
+        for (; slot > 0 && deleted_at(merge->lives[slot - 1]) < deleted_at(input); slot--)
+            merge->lives[slot] = merge->lives[slot - 1];
+        merge->lives[slot] = input;
+    }
+    return count;
+}
+
+static int copy_undo(struct merge *merge, struct input *input, struct tfs_error *error)
+{
+    const struct tfs_folder *folder = &input->folder;
+    for (; input->next_undone < folder->undo.count; input->next_undone++) {
+        const struct tfs_change *change = &folder->undo.items[input->next_undone].change;
+        if (change->row > input->row)
+            break;
+        if (change->row == input->row)
+            TFS_TRY(tfs_builder_undo(&merge->builder, change->version, change->kind, change->cells,
+                                     error));
+    }
+    bool has_birth = false;
+    for (size_t i = 0; i < input->undo.count; i++) {
+        const struct tfs_change *change;
+        for (;;) {
+            TFS_TRY(
+                tfs_delta_next(&input->undo.items[i], input->row, input->row + 1, &change, error));
+            if (change == NULL)
+                break;
+            has_birth = change->kind == TFS_CHANGE_DELETE;
+            TFS_TRY(tfs_builder_undo(&merge->builder, change->version, change->kind, change->cells,
+                                     error));
+        }
+    }
+    /* Otherwise the row is as old as its rowset, which the output may not be. */
+    return has_birth ? 0
+                     : tfs_builder_undo(&merge->builder, input->rowset->born, TFS_CHANGE_DELETE,
+                                        (struct tfs_slice){0}, error);
+}
+
+static int add_earlier_life(struct merge *merge, struct input *input, struct tfs_error *error)
+{
+    merge->scratch.size = 0;
+    tfs_cells_pack(&merge->scratch, merge->schema, input->folder.base.batch, page_row(input));
+    TFS_TRY(tfs_buffer_check(&merge->scratch, error));
+    TFS_TRY(tfs_builder_undo(&merge->builder, deleted_at(input), TFS_CHANGE_INSERT,
+                             tfs_buffer_slice(&merge->scratch), error));
+    return copy_undo(merge, input, error);
+}
+
+static int add_key(struct merge *merge, size_t life_count, struct tfs_error *error)
+{
+    struct input *newest = merge->lives[0];
+    if (deleted_at(newest) <= merge->floor)
+        return 0;
+    if (deleted_at(newest) != TFS_LATEST)
+        TFS_TRY(tfs_builder_deleted(&merge->builder, deleted_at(newest), error));
+    TFS_TRY(copy_undo(merge, newest, error));
+    for (size_t i = 1; i < life_count && deleted_at(merge->lives[i]) > merge->floor; i++)
+        TFS_TRY(add_earlier_life(merge, merge->lives[i], error));
+    newest->new_rows[newest->row] = (uint32_t)merge->builder.total_rows;
+    struct tfs_row_ref ref = {(uint32_t)(newest - merge->inputs), (uint32_t)page_row(newest)};
+    return tfs_builder_add_ref(&merge->builder, merge->batches, ref, error);
+}
+
+static int advance(struct merge *merge, struct input *input, struct tfs_error *error)
+{
+    if (++input->row < input->folder.end || input->row == input->rowset->rows)
+        return 0;
+    TFS_TRY(tfs_builder_drain(&merge->builder, error));
+    input->next_undone = 0;
+    return tfs_folder_next(&input->folder, error);
+}
+
+static int open_input(struct merge *merge, struct tfs_cache *cache, struct input *input,
+                      struct tfs_error *error)
+{
+    TFS_TRY(tfs_folder_open(&input->folder, cache, merge->schema, input->rowset,
+                            &merge->builder.projection, true, merge->floor, error));
+    TFS_TRY(tfs_delta_cursors_add_all(&input->undo, cache, &input->rowset->parts[TFS_PART_UNDO],
+                                      error));
+    merge->batches[input - merge->inputs] = input->folder.base.batch;
+    return tfs_folder_next(&input->folder, error);
+}
+
+static int open_inputs(struct merge *merge, struct tfs_compaction *compaction,
+                       struct tfs_site *site, struct tfs_error *error)
+{
+    const tfs_rowsets *rowsets = &compaction->inputs;
+    size_t rows = 0;
+    uint64_t born = TFS_LATEST;
+    for (size_t i = 0; i < rowsets->count; i++) {
+        rows += rowsets->items[i]->rows;
+        born = TFS_MIN(born, rowsets->items[i]->born);
+    }
+    TFS_TRY(
+        tfs_builder_open(site, merge->schema, TFS_MAX(born, merge->floor), &merge->builder, error));
+    compaction->new_rows = calloc(rows + 1, sizeof *compaction->new_rows);
+    merge->inputs = TFS_ARENA_NEW(&merge->arena, struct input, rowsets->count);
+    merge->batches = TFS_ARENA_NEW(&merge->arena, const struct tfs_batch *, rowsets->count);
+    merge->lives = TFS_ARENA_NEW(&merge->arena, struct input *, rowsets->count);
+    if (compaction->new_rows == NULL || merge->inputs == NULL || merge->batches == NULL ||
+        merge->lives == NULL)
+        return tfs_no_memory(error);
+
+    uint32_t *new_rows = compaction->new_rows;
+    for (size_t i = 0; i < rowsets->count; i++) {
+        struct input *input = &merge->inputs[merge->count++];
+        input->rowset = rowsets->items[i];
+        input->new_rows = new_rows;
+        new_rows += input->rowset->rows;
+        TFS_TRY(open_input(merge, site->runtime->cache, input, error));
+    }
+    return 0;
+}
+
+static int run(struct merge *merge, struct tfs_compaction *compaction, struct tfs_site *site,
+               struct tfs_error *error)
+{
+    TFS_TRY(open_inputs(merge, compaction, site, error));
+    for (size_t life_count; (life_count = find_lives(merge)) > 0;) {
+        TFS_TRY(add_key(merge, life_count, error));
+        for (size_t i = 0; i < life_count; i++)
+            TFS_TRY(advance(merge, merge->lives[i], error));
+    }
+    return tfs_builder_finish(&merge->builder, &compaction->outputs, error);
+}
+
+int tfs_compact_merge(struct tfs_compaction *compaction, struct tfs_site *site,
+                      const struct tfs_schema *schema, uint64_t floor, struct tfs_error *error)
+{
+    struct merge merge = {.schema = schema, .floor = floor};
+    int code = run(&merge, compaction, site, error);
+    for (size_t i = 0; i < merge.count; i++) {
+        tfs_folder_close(&merge.inputs[i].folder);
+        tfs_delta_cursors_close(&merge.inputs[i].undo);
+    }
+    tfs_builder_close(&merge.builder);
+    tfs_buffer_destroy(&merge.scratch);
+    tfs_arena_destroy(&merge.arena);
+    return code;
+}

@@ -1,0 +1,234 @@
+/* Flushes and compactions of a whole tablet.
+ *
+ * A flush freezes every memory store at one entry of the log, so the manifest is the whole state at
+ * that entry, and each later one is replayed exactly once. */
+#include "engine/compact/flush.h"
+#include "engine/tablet/state.h"
+
+/* Edits a copy of one store. */
+typedef int editor(void *context, size_t store, struct tfs_layout *layout, struct tfs_error *error);
+
+/* With `applying` held. Either every store changes or none does. */
+static int edit_stores(struct tfs_tablet *tablet, editor *edit, void *context,
+                       struct tfs_error *error)
+{
+    struct tfs_layout *edited[TFS_STORES] = {0};
+    int code = 0;
+    for (size_t store = 0; code == 0 && store < TFS_STORES; store++) {
+        code = tfs_layout_copy(tablet->stores[store], &edited[store], error);
+        if (code == 0)
+            code = edit(context, store, edited[store], error);
+        if (code == 0)
+            code = tfs_layout_seal(edited[store], error);
+    }
+    if (code == 0)
+        tfs_tablet_install(tablet, edited);
+    for (size_t store = 0; store < TFS_STORES; store++)
+        tfs_layout_release(edited[store]);
+    return code;
+}
+
+static int rotate(void *context, size_t store, struct tfs_layout *layout, struct tfs_error *error)
+{
+    (void)context, (void)store;
+    return tfs_layout_rotate(layout, error);
+}
+
+static bool has_frozen(struct tfs_tablet *tablet)
+{
+    tfs_lock(&tablet->lock);
+    bool frozen = tablet->stores[TFS_ROW_STORE]->rows[TFS_FROZEN] != NULL;
+    tfs_unlock(&tablet->lock);
+    return frozen;
+}
+
+static int freeze(struct tfs_tablet *tablet, struct tfs_error *error)
+{
+    tfs_lock(&tablet->applying);
+    tfs_lock(&tablet->lock);
+    bool broken = tablet->broken;
+    tfs_unlock(&tablet->lock);
+    int code = broken ? tfs_fail(error, EIO, "the tablet has failed") : 0;
+    if (code == 0 && tablet->applied.index != tablet->flushed.index) {
+        code = tfs_checkpoint_copy(&tablet->frozen, &tablet->applied, error);
+        if (code == 0)
+            code = edit_stores(tablet, rotate, NULL, error);
+        for (size_t store = 0; code == 0 && store < TFS_STORES; store++)
+            tfs_memstore_freeze(tablet->stores[store]->rows[TFS_FROZEN]);
+    }
+    tfs_unlock(&tablet->applying);
+    return code;
+}
+
+/* Commits have no history of their own; they expire by key, which `min_key` then holds. */
+static struct tfs_horizon find_horizon(struct tfs_tablet *tablet, const struct tfs_layout *layout,
+                                       size_t store, struct tfs_buffer *min_key)
+{
+    tfs_lock(&tablet->lock);
+    tfs_history_advance(&tablet->history, tablet->schema->settings.history_us,
+                        tablet->applied.version, tfs_monotonic_us(tablet->site.runtime));
+    uint64_t floor = tablet->history.floor;
+    tfs_unlock(&tablet->lock);
+    if (store == TFS_ROW_STORE)
+        return (struct tfs_horizon){.floor = floor};
+    min_key->size = 0;
+    tfs_commits_key_after(layout, floor, min_key);
+    return (struct tfs_horizon){.min_key = min_key->failed ? (struct tfs_slice){0}
+                                                           : tfs_buffer_slice(min_key)};
+}
+
+static int publish_flush(void *flushes, size_t store, struct tfs_layout *layout,
+                         struct tfs_error *error)
+{
+    return tfs_flush_publish((struct tfs_flush *)flushes + store, layout, error);
+}
+
+static int flush_frozen(struct tfs_tablet *tablet, struct tfs_error *error)
+{
+    struct tfs_flush flushes[TFS_STORES] = {0};
+    struct tfs_buffer min_key = {0};
+    int code = 0;
+    for (size_t store = 0; code == 0 && store < TFS_STORES; store++) {
+        struct tfs_layout *layout = tfs_tablet_store(tablet, store);
+        uint64_t floor = find_horizon(tablet, layout, store, &min_key).floor;
+        code = tfs_flush_write(&tablet->site, layout, floor, &flushes[store], error);
+        tfs_layout_release(layout);
+    }
+    if (code == 0) {
+        tfs_lock(&tablet->applying);
+        code = edit_stores(tablet, publish_flush, flushes, error);
+        tfs_unlock(&tablet->applying);
+    }
+    for (size_t store = 0; store < TFS_STORES; store++)
+        tfs_flush_destroy(&flushes[store]);
+    tfs_buffer_destroy(&min_key);
+    TFS_TRY(code);
+
+    struct tfs_checkpoint old = tablet->flushed;
+    tablet->flushed = tablet->frozen;
+    tablet->frozen = old;
+    if (tablet->staged != NULL && tablet->staged_state == TFS_STAGED_COMMITTED) {
+        tfs_staged_release(tablet->staged);
+        tablet->staged = NULL;
+    }
+    return tfs_tablet_save(tablet, error);
+}
+
+int tfs_tablet_flush_in_turn(struct tfs_tablet *tablet, struct tfs_error *error)
+{
+    /* A flush that failed left its stores frozen. */
+    if (has_frozen(tablet))
+        TFS_TRY(flush_frozen(tablet, error));
+    TFS_TRY(freeze(tablet, error));
+    if (has_frozen(tablet))
+        return flush_frozen(tablet, error);
+    tfs_lock(&tablet->lock);
+    bool stale = tablet->manifest_stale;
+    tfs_unlock(&tablet->lock);
+    return stale ? tfs_tablet_save(tablet, error) : 0;
+}
+
+int tfs_tablet_flush(struct tfs_tablet *tablet, bool wait, struct tfs_error *error)
+{
+    TFS_TRY(tfs_tablet_take_turn(tablet, wait, error));
+    int code = tfs_tablet_flush_in_turn(tablet, error);
+    tfs_tablet_end_turn(tablet);
+    return code;
+}
+
+struct step {
+    size_t store;
+    const struct tfs_schema *schema;
+    struct tfs_horizon horizon;
+    struct tfs_compaction compaction;
+    struct tfs_buffer min_key;
+};
+
+static int choose_step(struct tfs_tablet *tablet, enum tfs_urgency urgency, struct step *best,
+                       struct tfs_error *error)
+{
+    int code = 0;
+    for (size_t store = 0; code == 0 && store < TFS_STORES; store++) {
+        struct tfs_layout *layout = tfs_tablet_store(tablet, store);
+        struct tfs_horizon horizon = find_horizon(tablet, layout, store, &best->min_key);
+        struct tfs_compaction compaction = {0};
+        code = tfs_compaction_choose(layout, &horizon, urgency, &compaction, error);
+        if (code == 0 && compaction.score > best->compaction.score) {
+            struct tfs_compaction beaten = best->compaction;
+            *best = (struct step){store, layout->schema, horizon, compaction, best->min_key};
+            compaction = beaten;
+        }
+        tfs_compaction_destroy(&compaction);
+        tfs_layout_release(layout);
+    }
+    return code;
+}
+
+static void destroy_step(struct step *step)
+{
+    tfs_compaction_destroy(&step->compaction);
+    tfs_buffer_destroy(&step->min_key);
+}
+
+int tfs_tablet_score(struct tfs_tablet *tablet, enum tfs_urgency urgency, double *score,
+                     struct tfs_error *error)
+{
+    struct step step = {0};
+    int code = choose_step(tablet, urgency, &step, error);
+    *score = step.compaction.score;
+    destroy_step(&step);
+    return code;
+}
+
+static int publish_step(void *context, size_t store, struct tfs_layout *layout,
+                        struct tfs_error *error)
+{
+    const struct step *step = context;
+    return store == step->store ? tfs_compaction_publish(&step->compaction, layout, error) : 0;
+}
+
+/* True if a rowset that the step drops was retired after the last flush. */
+static bool drops_unflushed(const struct tfs_tablet *tablet, const struct step *step)
+{
+    const tfs_rowsets *inputs = &step->compaction.inputs;
+    for (size_t i = 0; i < inputs->count; i++) {
+        uint64_t retired = inputs->items[i]->retired;
+        if (retired <= step->horizon.floor && retired > tablet->flushed.version)
+            return true;
+    }
+    return false;
+}
+
+/* A step works on the state at the last flush, and the manifest after it is that state. */
+static int take_step(struct tfs_tablet *tablet, enum tfs_urgency urgency, struct step *step,
+                     struct tfs_error *error)
+{
+    if (tablet->staged != NULL || has_frozen(tablet))
+        TFS_TRY(tfs_tablet_flush_in_turn(tablet, error));
+    TFS_TRY(choose_step(tablet, urgency, step, error));
+    while (drops_unflushed(tablet, step)) {
+        tfs_compaction_destroy(&step->compaction);
+        TFS_TRY(tfs_tablet_flush_in_turn(tablet, error));
+        TFS_TRY(choose_step(tablet, urgency, step, error));
+    }
+    if (step->compaction.kind == TFS_COMPACT_NOTHING)
+        return 0;
+    TFS_TRY(
+        tfs_compaction_run(&step->compaction, &tablet->site, step->schema, &step->horizon, error));
+    tfs_lock(&tablet->applying);
+    int code = edit_stores(tablet, publish_step, step, error);
+    tfs_unlock(&tablet->applying);
+    return code != 0 ? code : tfs_tablet_save(tablet, error);
+}
+
+int tfs_tablet_compact(struct tfs_tablet *tablet, enum tfs_urgency urgency, bool wait,
+                       enum tfs_compaction_kind *kind, struct tfs_error *error)
+{
+    TFS_TRY(tfs_tablet_take_turn(tablet, wait, error));
+    struct step step = {0};
+    int code = take_step(tablet, urgency, &step, error);
+    *kind = step.compaction.kind;
+    destroy_step(&step);
+    tfs_tablet_end_turn(tablet);
+    return code;
+}

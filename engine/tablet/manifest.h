@@ -1,0 +1,50 @@
+/* A tablet's manifest as plain data, and its bytes. Private to this folder. */
+#pragma once
+
+#include "engine/tablet/state.h"
+
+struct tfs_stored_part {
+    enum tfs_part_kind kind;
+    uint64_t block_id;
+    uint32_t column_id;
+    struct tfs_delta_summary deltas;
+};
+
+struct tfs_stored_rowset {
+    uint64_t id;
+    uint32_t rows, schema_version;
+    uint64_t born, retired;
+    struct tfs_slice min_key, max_key;
+    size_t part_count;
+    struct tfs_stored_part *parts;
+    /* Of a staged one. */
+    uint64_t number;
+    enum tfs_operation operation;
+};
+
+struct tfs_stored_rowsets {
+    size_t count;
+    struct tfs_stored_rowset *items;
+};
+
+/* Its slices point into the file. */
+struct tfs_manifest {
+    uint64_t tablet_id, table_id, epoch, next_rowset_id;
+    struct tfs_checkpoint checkpoint;
+    const struct tfs_schema *schema;
+    struct tfs_history history;
+    struct tfs_stored_rowsets stores[TFS_STORES];
+    bool has_staged;
+    struct tfs_batch_id staged_id;
+    struct tfs_stored_rowsets staged;
+    struct tfs_arena arena;
+};
+
+/* With the turn: appends the tablet as of `flushed`, and lists the blocks that this names. */
+int tfs_manifest_encode(struct tfs_tablet *tablet, struct tfs_buffer *out, tfs_block_list *named,
+                        struct tfs_error *error);
+
+/* Destroy it even if this fails. */
+int tfs_manifest_decode(struct tfs_slice file, int64_t now_us, struct tfs_manifest *manifest,
+                        struct tfs_error *error);
+void tfs_manifest_destroy(struct tfs_manifest *manifest);

@@ -1,0 +1,232 @@
+/* A tablet's life, its locks and its numbers. */
+#include "engine/tablet/state.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Time that history has run is lost in a restart unless it was saved, which is worth doing after
+ * this share of its length, and this long. */
+enum {
+    HISTORY_SAVE_SHARE = 16
+};
+#define MIN_HISTORY_SAVE_US (60 * TFS_SECOND_US)
+
+int tfs_tablet_create(const struct tfs_tablet_home *home, uint64_t id, struct tfs_tablet **out,
+                      struct tfs_error *error)
+{
+    struct tfs_tablet *tablet = calloc(1, sizeof *tablet);
+    if (tablet == NULL)
+        return tfs_no_memory(error);
+    tablet->site.runtime = home->runtime;
+    tablet->site.blocks = home->blocks;
+    tablet->site.tablet_id = id;
+    tablet->directory = home->directory;
+    tablet->saved_us = tfs_monotonic_us(home->runtime);
+    tfs_monitor_init(&tablet->applying, home->runtime->env);
+    tfs_monitor_init(&tablet->lock, home->runtime->env);
+    *out = tablet;
+    return 0;
+}
+
+void tfs_block_list_destroy(tfs_block_list *blocks)
+{
+    for (size_t i = 0; i < blocks->count; i++)
+        tfs_block_release(blocks->items[i]);
+    free(blocks->items);
+    *blocks = (tfs_block_list){0};
+}
+
+void tfs_tablet_destroy(struct tfs_tablet *tablet)
+{
+    if (tablet == NULL)
+        return;
+    for (size_t store = 0; store < TFS_STORES; store++)
+        tfs_layout_release(tablet->stores[store]);
+    tfs_resolution_destroy(&tablet->resolution);
+    tfs_staged_release(tablet->staged);
+    tfs_block_list_destroy(&tablet->named);
+    tfs_buffer_destroy(&tablet->applied.stamp);
+    tfs_buffer_destroy(&tablet->saved.stamp);
+    tfs_buffer_destroy(&tablet->frozen.stamp);
+    tfs_buffer_destroy(&tablet->flushed.stamp);
+    tfs_schema_release(tablet->schema);
+    free(tablet);
+}
+
+int tfs_checkpoint_copy(struct tfs_checkpoint *to, const struct tfs_checkpoint *from,
+                        struct tfs_error *error)
+{
+    struct tfs_checkpoint copy = {from->index, from->version, from->rows, {0}};
+    if (from->stamp.size > 0)
+        tfs_buffer_put(&copy.stamp, from->stamp.data, from->stamp.size);
+    TFS_TRY(tfs_buffer_check(&copy.stamp, error));
+    tfs_buffer_destroy(&to->stamp);
+    *to = copy;
+    return 0;
+}
+
+int tfs_tablet_make_stores(struct tfs_tablet *tablet, const struct tfs_schema *schema,
+                           struct tfs_error *error)
+{
+    struct tfs_runtime *runtime = tablet->site.runtime;
+    const struct tfs_schema *commits = NULL;
+    tablet->schema = tfs_schema_retain(schema);
+    TFS_TRY(tfs_layout_create(runtime, schema, &tablet->stores[TFS_ROW_STORE], error));
+    TFS_TRY(tfs_commits_schema(&commits, error));
+    int code = tfs_layout_create(runtime, commits, &tablet->stores[TFS_COMMIT_STORE], error);
+    tfs_schema_release(commits);
+    for (size_t store = 0; code == 0 && store < TFS_STORES; store++)
+        code = tfs_layout_rotate(tablet->stores[store], error);
+    return code;
+}
+
+int tfs_tablet_format(struct tfs_tablet *tablet, uint64_t table_id, const struct tfs_schema *schema,
+                      uint64_t version, struct tfs_error *error)
+{
+    tablet->site.table_id = table_id;
+    tablet->site.next_rowset_id = 1;
+    tablet->epoch = 1;
+    tablet->applied.version = tablet->flushed.version = version;
+    tablet->history.oldest = tablet->history.floor = version;
+    TFS_TRY(tfs_tablet_make_stores(tablet, schema, error));
+    return tfs_tablet_save(tablet, error);
+}
+
+int tfs_tablet_manifest_path(const struct tfs_tablet *tablet, struct tfs_path *path,
+                             struct tfs_error *error)
+{
+    return tfs_path_format(path, error, "%s/%" PRIu64 TFS_MANIFEST_SUFFIX, tablet->directory,
+                           tablet->site.tablet_id);
+}
+
+int tfs_tablet_erase(struct tfs_tablet *tablet, struct tfs_error *error)
+{
+    tfs_lock(&tablet->lock);
+    tablet->erased = true;
+    tfs_wake_all(&tablet->lock);
+    while (tablet->maintaining)
+        tfs_wait(&tablet->lock);
+    tfs_unlock(&tablet->lock);
+
+    /* No sync is needed: a manifest that the catalog does not name is never read. */
+    struct tfs_path path;
+    TFS_TRY(tfs_tablet_manifest_path(tablet, &path, error));
+    return tfs_file_remove(tablet->site.runtime->env, path.text, error);
+}
+
+const struct tfs_schema *tfs_tablet_schema(const struct tfs_tablet *tablet)
+{
+    return tablet->schema;
+}
+
+struct tfs_site *tfs_tablet_site(struct tfs_tablet *tablet)
+{
+    return &tablet->site;
+}
+
+struct tfs_layout *tfs_tablet_store(struct tfs_tablet *tablet, size_t store)
+{
+    tfs_lock(&tablet->lock);
+    struct tfs_layout *layout = tfs_layout_retain(tablet->stores[store]);
+    tfs_unlock(&tablet->lock);
+    return layout;
+}
+
+struct tfs_layout *tfs_tablet_layout(struct tfs_tablet *tablet)
+{
+    return tfs_tablet_store(tablet, TFS_ROW_STORE);
+}
+
+void tfs_tablet_install(struct tfs_tablet *tablet, struct tfs_layout *layouts[TFS_STORES])
+{
+    struct tfs_layout *old[TFS_STORES] = {0};
+    tfs_lock(&tablet->lock);
+    for (size_t store = 0; store < TFS_STORES; store++) {
+        if (layouts[store] == NULL)
+            continue;
+        old[store] = tablet->stores[store];
+        tablet->stores[store] = layouts[store];
+        layouts[store] = NULL;
+    }
+    tablet->layout_count++;
+    tfs_unlock(&tablet->lock);
+    for (size_t store = 0; store < TFS_STORES; store++)
+        tfs_layout_release(old[store]);
+}
+
+int tfs_tablet_take_turn(struct tfs_tablet *tablet, bool wait, struct tfs_error *error)
+{
+    tfs_lock(&tablet->lock);
+    while (wait && tablet->maintaining && !tablet->erased)
+        tfs_wait(&tablet->lock);
+    int code = 0;
+    if (tablet->erased)
+        code = tfs_fail(error, ENOENT, "the table has been dropped");
+    else if (tablet->broken)
+        code = tfs_fail(error, EIO, "the tablet is read-only after a failure; mount it again");
+    else if (tablet->maintaining)
+        code = tfs_fail(error, EBUSY, "the tablet is busy");
+    else
+        tablet->maintaining = true;
+    tfs_unlock(&tablet->lock);
+    return code;
+}
+
+void tfs_tablet_end_turn(struct tfs_tablet *tablet)
+{
+    tfs_lock(&tablet->lock);
+    tablet->maintaining = false;
+    tfs_wake_all(&tablet->lock);
+    tfs_unlock(&tablet->lock);
+}
+
+void tfs_tablet_break(struct tfs_tablet *tablet)
+{
+    tfs_lock(&tablet->lock);
+    tablet->broken = true;
+    tfs_unlock(&tablet->lock);
+}
+
+static bool history_needs_saving(const struct tfs_tablet *tablet, int64_t now_us)
+{
+    int64_t share_us = tablet->schema->settings.history_us / HISTORY_SAVE_SHARE;
+    return tablet->history.mark_count > 0 &&
+           now_us - tablet->saved_us > TFS_MAX(share_us, MIN_HISTORY_SAVE_US);
+}
+
+struct tfs_tablet_stat tfs_tablet_stat(struct tfs_tablet *tablet)
+{
+    tfs_lock(&tablet->lock);
+    int64_t now_us = tfs_monotonic_us(tablet->site.runtime);
+    tfs_history_advance(&tablet->history, tablet->schema->settings.history_us,
+                        tablet->applied.version, now_us);
+    tablet->manifest_stale |= history_needs_saving(tablet, now_us);
+    struct tfs_tablet_stat stat = {
+        .epoch = tablet->epoch,
+        .version = tablet->applied.version,
+        .rows = tablet->applied.rows,
+        .overlap = tablet->stores[TFS_ROW_STORE]->overlap,
+        .applied_index = tablet->applied.index,
+        .saved_index = tablet->saved.index,
+        .maintaining = tablet->maintaining,
+        .erased = tablet->erased,
+        .wants_flush = tablet->manifest_stale,
+        .layout_count = tablet->layout_count + tablet->history.floor,
+    };
+    for (size_t store = 0; store < TFS_STORES; store++) {
+        stat.stored_bytes += tablet->stores[store]->stored_bytes;
+        stat.active_bytes += tfs_layout_memory(tablet->stores[store], TFS_ACTIVE);
+        stat.frozen_bytes += tfs_layout_memory(tablet->stores[store], TFS_FROZEN);
+    }
+    tfs_unlock(&tablet->lock);
+    return stat;
+}
+
+uint64_t tfs_tablet_saved_stamp(struct tfs_tablet *tablet, struct tfs_buffer *stamp)
+{
+    tfs_lock(&tablet->lock);
+    uint64_t index = tablet->saved.index;
+    tfs_buffer_put(stamp, tablet->saved.stamp.data, tablet->saved.stamp.size);
+    tfs_unlock(&tablet->lock);
+    return index;
+}
