@@ -122,7 +122,8 @@ static bool lies_in(const char *path, const char *directory)
 
 static int open_node(struct mount *mount, struct tfs_node **node, struct tfs_error *error)
 {
-    struct tfs_node_options options = {mount->directory.text, mount->options->flush_bytes};
+    struct tfs_node_options options = {.directory = mount->directory.text,
+                                       .flush_bytes = mount->options->flush_bytes};
     int code = tfs_node_open(mount->runtime, &options, node, error);
     for (size_t tries = 1; code == EBUSY && tries < BUSY_TRIES; tries++) {
         usleep(BUSY_PAUSE_US);

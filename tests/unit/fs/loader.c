@@ -25,7 +25,8 @@ static struct rig open_rig(const char *statement)
 {
     struct tfs_error error;
     struct rig rig = {.world = unit_world_create(256 * TFS_MIB, 2)};
-    struct tfs_node_options options = {rig.world->directory, 32 * TFS_MIB};
+    struct tfs_node_options options = {.directory = rig.world->directory,
+                                       .flush_bytes = 32 * TFS_MIB};
     const struct tfs_table *bare;
     const struct tfs_schema *schema;
     bool incomplete;
