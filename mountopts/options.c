@@ -16,8 +16,8 @@ struct option {
                  struct tfs_error *error);
     const char *help; /* NULL to share the line of the option before */
     const char *preset;
-    const char *least; /* of a size, which is stored at `offset` */
-    size_t offset;
+    const char *least; /* of a size */
+    size_t offset;     /* where a size, a duration or a path is stored */
 };
 
 static int set_size(struct tfs_options *options, const struct option *option, const char *value,
@@ -33,13 +33,42 @@ static int set_size(struct tfs_options *options, const struct option *option, co
     return 0;
 }
 
-static int set_log(struct tfs_options *options, const struct option *option, const char *value,
-                   struct tfs_error *error)
+static int set_duration(struct tfs_options *options, const struct option *option, const char *value,
+                        struct tfs_error *error)
+{
+    int64_t duration_us = 0;
+    if (!tfs_duration_parse(tfs_slice_of(value), &duration_us) || duration_us == 0)
+        return tfs_fail(error, EINVAL, "\"%s\" is not a duration such as %s", value,
+                        option->preset);
+    memcpy((char *)options + option->offset, &duration_us, sizeof duration_us);
+    return 0;
+}
+
+static int set_reads(struct tfs_options *options, const struct option *option, const char *value,
+                     struct tfs_error *error)
 {
     (void)option;
-    free(options->log_path);
-    options->log_path = strdup(value);
-    return options->log_path != NULL ? 0 : tfs_no_memory(error);
+    options->follower_reads = strcmp(value, "follower") == 0;
+    if (!options->follower_reads && strcmp(value, "leader") != 0)
+        return tfs_fail(error, EINVAL, "\"%s\" is neither leader nor follower", value);
+    return 0;
+}
+
+static int set_path(struct tfs_options *options, const struct option *option, const char *value,
+                    struct tfs_error *error)
+{
+    char **path = (char **)((char *)options + option->offset);
+    free(*path);
+    *path = strdup(value);
+    return *path != NULL ? 0 : tfs_no_memory(error);
+}
+
+static int set_insecure(struct tfs_options *options, const struct option *option, const char *value,
+                        struct tfs_error *error)
+{
+    (void)option, (void)value, (void)error;
+    options->insecure = true;
+    return 0;
 }
 
 static int pass_to_fuse(struct tfs_options *options, const struct option *option, const char *value,
@@ -60,15 +89,26 @@ static int allow_other(struct tfs_options *options, const struct option *option,
     return pass_to_fuse(options, option, value, error);
 }
 
-#define SIZE_IN(member) .offset = offsetof(struct tfs_options, member)
+#define STORED_IN(member) .offset = offsetof(struct tfs_options, member)
 
 /* clang-format off */
 static const struct option table[] = {
     {"memory", "SIZE", set_size, "the whole process's budget",
-     "512M", "32M", SIZE_IN(memory_bytes)},
+     "512M", "32M", STORED_IN(memory_bytes)},
     {"flush_size", "SIZE", set_size, "the MemRowSet size that starts a flush",
-     "32M", "1K", SIZE_IN(flush_bytes)},
-    {"log", "FILE", set_log, .help = "log here, not to syslog (or with -f, standard error)"},
+     "32M", "1K", STORED_IN(flush_bytes)},
+    {"split_size", "SIZE", set_size, "unused so far: tablets do not split",
+     "1G", "1K", STORED_IN(split_bytes)},
+    {"reads", "WHICH", set_reads, "leader or follower; the same on one node", .preset = "leader"},
+    {"timeout", "TIME", set_duration, "the wait for a majority; one node has none",
+     "30s", STORED_IN(timeout_us)},
+    {"dead_after", "TIME", set_duration, "when a silent server is dead; one node has none",
+     "5m", STORED_IN(dead_after_us)},
+    {"key_file", "FILE", set_path, "the secret for TLS; one node opens no socket",
+     STORED_IN(key_path)},
+    {"insecure", NULL, set_insecure, .help = "listen with no key; one node does not listen"},
+    {"log", "FILE", set_path, "log here, not to syslog (or with -f, standard error)",
+     STORED_IN(log_path)},
     {"ro", NULL, pass_to_fuse, .help = "refuse every change, or allow them"},
     {"rw", .apply = pass_to_fuse},
     {"allow_other", NULL, allow_other, .help = "let other users in, as each table's mode allows"},
@@ -106,6 +146,7 @@ void tfs_options_init(struct tfs_options *options)
 
 void tfs_options_destroy(struct tfs_options *options)
 {
+    free(options->key_path);
     free(options->log_path);
     tfs_buffer_destroy(&options->fuse);
 }

@@ -6,7 +6,13 @@
 struct tfs_options {
     uint64_t memory_bytes;
     uint64_t flush_bytes;
-    char *log_path; /* NULL if none was given */
+    uint64_t split_bytes;
+    int64_t timeout_us;
+    int64_t dead_after_us;
+    char *key_path; /* NULL if none was given, as is `log_path` */
+    char *log_path;
+    bool follower_reads;
+    bool insecure;
     bool allow_other;
     struct tfs_buffer fuse; /* those for libfuse, separated by commas; ends in NUL unless empty */
 };

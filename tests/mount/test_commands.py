@@ -47,7 +47,18 @@ def test_unknown_command_is_named():
     assert "moutn" in result.stderr
 
 
-@pytest.mark.parametrize("option", ["memroy=1G", "memory=lots", "flush_size=-1", "timeout=soon"])
+def test_every_documented_option_is_accepted(new_mount):
+    mount = new_mount()
+    mount.start(
+        "memory=256M,flush_size=1M,split_size=2G,reads=follower,timeout=5s,dead_after=1h,insecure"
+    )
+    assert Table.create(mount.root / "t", rows=FRUIT).read() == HEADER + FRUIT
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["memroy=1G", "memory=lots", "flush_size=-1", "timeout=soon", "reads=any", "split_size=0"],
+)
 def test_bad_option_is_refused_by_name_and_changes_nothing(new_mount, option):
     mount = new_mount()
     result = run(TABLETFS, "mount", mount.data, mount.root, "-o", option, check=False)
