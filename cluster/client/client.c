@@ -34,12 +34,12 @@ int tfs_client_space(struct tfs_client *client, struct tfs_space *space, struct 
     return 0;
 }
 
-int tfs_client_route(struct tfs_client *client, const struct tfs_table *table,
+int tfs_client_route(struct tfs_client *client, const struct tfs_table *table, size_t partition,
                      struct tfs_replica **out, struct tfs_error *error)
 {
     if (table->schema == NULL)
         return tfs_fail(error, EINVAL, "the table has no schema yet: write one to schema.sql");
-    return tfs_server_find(client->node->server, table->tablet_ids[0], out, error);
+    return tfs_server_find(client->node->server, table->tablet_ids[partition], out, error);
 }
 
 int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tfs_error *error)
@@ -77,26 +77,28 @@ int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
                     struct tfs_table_stat *stat, struct tfs_error *error)
 {
     *stat = (struct tfs_table_stat){0};
-    if (table->schema == NULL)
-        return 0;
-    struct tfs_replica *replica = NULL;
-    TFS_TRY(tfs_client_route(client, table, &replica, error));
-    struct tfs_tablet_stat tablet = tfs_tablet_stat(replica->tablet);
-    tfs_replica_release(replica);
-    stat->version = tablet.version;
-    stat->rows = tablet.rows;
-    stat->stored_bytes = tablet.stored_bytes + tablet.active_bytes + tablet.frozen_bytes;
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        struct tfs_replica *replica = NULL;
+        TFS_TRY(tfs_client_route(client, table, i, &replica, error));
+        struct tfs_tablet_stat tablet = tfs_tablet_stat(replica->tablet);
+        tfs_replica_release(replica);
+        stat->version = TFS_MAX(stat->version, tablet.version);
+        stat->rows += tablet.rows;
+        stat->stored_bytes += tablet.stored_bytes + tablet.active_bytes + tablet.frozen_bytes;
+    }
     return 0;
 }
 
 int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
                       enum tfs_upkeep upkeep, struct tfs_error *error)
 {
-    if (table->schema == NULL)
-        return 0;
-    struct tfs_replica *replica = NULL;
-    TFS_TRY(tfs_client_route(client, table, &replica, error));
-    int code = tfs_scheduler_run(replica->scheduler, replica, upkeep == TFS_UPKEEP_COMPACT, error);
-    tfs_replica_release(replica);
-    return code;
+    struct tfs_scheduler *scheduler = client->node->server->scheduler;
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        struct tfs_replica *replica = NULL;
+        TFS_TRY(tfs_client_route(client, table, i, &replica, error));
+        int code = tfs_scheduler_run(scheduler, replica, upkeep == TFS_UPKEEP_COMPACT, error);
+        tfs_replica_release(replica);
+        TFS_TRY(code);
+    }
+    return tfs_scheduler_sweep(scheduler, error);
 }

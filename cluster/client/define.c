@@ -1,25 +1,27 @@
 /* Gives a table its schema, and drops it. A tablet is made before the catalog names it, and erased
  * after the catalog stops, so a crash between the two leaves only a stray for the next start. */
 #include "cluster/client/route.h"
+#include "column/partition.h"
+
+#include <stdlib.h>
 
 struct change {
     struct tfs_master *master;
     const struct tfs_table *table;
     const struct tfs_schema *schema;
-    uint64_t tablet_id; /* the new one */
+    uint64_t *tablet_ids; /* the new ones */
+    size_t tablet_count;
     bool with_rows;
 };
 
-/* Runs `decide` with no writer in the table, and erases its tablet if that succeeds. */
-static int end_tablet(struct tfs_client *client, struct change *change,
-                      int (*decide)(void *, const struct tfs_tablet_stat *, struct tfs_error *),
-                      struct tfs_error *error)
+/* Runs `decide` with no writer in the table, and erases its tablets if that succeeds. */
+static int end_tablets(struct tfs_client *client, struct change *change, tfs_drop_decider *decide,
+                       struct tfs_error *error)
 {
     struct tfs_server *server = client->node->server;
     const struct tfs_table *table = change->table;
-    int code = table->schema == NULL
-                   ? decide(change, &(struct tfs_tablet_stat){0}, error)
-                   : tfs_server_drop(server, table->tablet_ids[0], decide, change, error);
+    int code =
+        tfs_server_drop(server, table->tablet_ids, table->tablet_count, decide, change, error);
     if (code == ESTALE)
         return tfs_fail(error, ENOENT, "the table has been given a new schema meanwhile");
     TFS_TRY(code);
@@ -29,10 +31,10 @@ static int end_tablet(struct tfs_client *client, struct change *change,
     return 0;
 }
 
-static int decide_drop(void *context, const struct tfs_tablet_stat *stat, struct tfs_error *error)
+static int decide_drop(void *context, struct tfs_holdings holdings, struct tfs_error *error)
 {
     const struct change *change = context;
-    if (!change->with_rows && (stat == NULL || stat->rows > 0))
+    if (!change->with_rows && (holdings.damaged || holdings.rows > 0))
         return tfs_fail(error, ENOTEMPTY, "the table has rows; rm -r drops it with them");
     return tfs_master_drop(change->master, change->table, error);
 }
@@ -41,7 +43,7 @@ int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bo
                     struct tfs_error *error)
 {
     struct change change = {.master = client->node->master, .table = table, .with_rows = with_rows};
-    return end_tablet(client, &change, decide_drop, error);
+    return end_tablets(client, &change, decide_drop, error);
 }
 
 static int refuse_create(struct tfs_error *error)
@@ -50,18 +52,31 @@ static int refuse_create(struct tfs_error *error)
                     "the table has rows, so a CREATE cannot change it: that takes ALTER TABLE");
 }
 
-static int decide_define(void *context, const struct tfs_tablet_stat *stat, struct tfs_error *error)
+static int decide_define(void *context, struct tfs_holdings holdings, struct tfs_error *error)
 {
     const struct change *change = context;
-    if (stat == NULL || stat->rows > 0)
+    if (holdings.damaged || holdings.rows > 0)
         return refuse_create(error);
-    return tfs_master_define(change->master, change->table, change->schema, &change->tablet_id, 1,
-                             error);
+    return tfs_master_define(change->master, change->table, change->schema, change->tablet_ids,
+                             change->tablet_count, error);
 }
 
-static int agree(void *context, const struct tfs_tablet_stat *stat, struct tfs_error *error)
+/* `tablet_count` says how many were made, even on failure. */
+static int make_tablets(struct tfs_server *server, struct change *change, uint64_t after_version,
+                        struct tfs_error *error)
 {
-    (void)context, (void)stat, (void)error;
+    size_t count = tfs_partition_count(change->schema);
+    int64_t now_us = tfs_wall_us(server->home.runtime);
+    uint64_t version = (uint64_t)TFS_MAX(now_us, (int64_t)after_version + 1);
+    uint64_t first_id = 0;
+    change->tablet_ids = calloc(count, sizeof *change->tablet_ids);
+    if (change->tablet_ids == NULL)
+        return tfs_no_memory(error);
+    TFS_TRY(tfs_master_allocate_ids(change->master, count, &first_id, error));
+    for (uint64_t id = first_id; id < first_id + count; id++) {
+        TFS_TRY(tfs_server_add(server, id, change->table->id, change->schema, version, error));
+        change->tablet_ids[change->tablet_count++] = id;
+    }
     return 0;
 }
 
@@ -79,12 +94,13 @@ int tfs_client_alter(struct tfs_client *client, const struct tfs_table *table,
 
     struct tfs_server *server = client->node->server;
     struct change change = {.master = client->node->master, .table = table, .schema = schema};
-    TFS_TRY(tfs_master_allocate_ids(change.master, 1, &change.tablet_id, error));
-    TFS_TRY(tfs_server_add(server, change.tablet_id, table->id, schema, stat.version, error));
-    int code = end_tablet(client, &change, decide_define, error);
-    /* After EIO the catalog's log may name the new tablet. */
+    int code = make_tablets(server, &change, stat.version, error);
+    if (code == 0)
+        code = end_tablets(client, &change, decide_define, error);
+    /* After EIO the catalog's log may name the new tablets. */
     struct tfs_error ignored;
     if (code != 0 && code != EIO)
-        tfs_server_drop(server, change.tablet_id, agree, NULL, &ignored);
+        tfs_server_drop(server, change.tablet_ids, change.tablet_count, NULL, NULL, &ignored);
+    free(change.tablet_ids);
     return code;
 }

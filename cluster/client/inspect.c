@@ -13,6 +13,7 @@
 
 struct tfs_inspection {
     struct tfs_snapshot *snapshot;
+    struct tfs_replica *replica;
     struct tfs_layout *layout;
     struct tfs_tablet_description description;
     struct tfs_arena arena;
@@ -26,14 +27,16 @@ struct tfs_stored {
 int tfs_snapshot_inspect(struct tfs_snapshot *snapshot, uint64_t tablet_id,
                          struct tfs_inspection **out, struct tfs_error *error)
 {
-    TFS_TRY(tfs_snapshot_check_tablet(snapshot, tablet_id, error));
+    struct tfs_replica *replica = NULL;
+    TFS_TRY(tfs_snapshot_replica(snapshot, tablet_id, &replica, error));
     struct tfs_inspection *inspection = calloc(1, sizeof *inspection);
     if (inspection == NULL)
         return tfs_no_memory(error);
-    struct tfs_tablet *tablet = snapshot->replica->tablet;
+    struct tfs_tablet *tablet = replica->tablet;
+    inspection->replica = replica;
     inspection->snapshot = snapshot;
     inspection->layout = tfs_tablet_layout(tablet);
-    int code = tfs_tablet_describe(tablet, inspection->layout, snapshot->moment.version,
+    int code = tfs_tablet_describe(tablet, inspection->layout, snapshot->version,
                                    &inspection->arena, &inspection->description, error);
     if (code == 0)
         *out = inspection;
@@ -59,7 +62,7 @@ const struct tfs_tablet_description *tfs_inspection_tablet(const struct tfs_insp
 struct tfs_replica_info tfs_inspection_replica(const struct tfs_inspection *inspection)
 {
     const struct tfs_snapshot *snapshot = inspection->snapshot;
-    struct tfs_group_status status = tfs_replica_log_status(snapshot->replica);
+    struct tfs_group_status status = tfs_replica_log_status(inspection->replica);
     return (struct tfs_replica_info){snapshot->client->node->server->id, status.term,
                                      status.applied_index, status.last_index};
 }
@@ -144,7 +147,7 @@ int tfs_inspection_log(struct tfs_inspection *inspection, struct tfs_buffer *out
                        struct tfs_error *error)
 {
     tfs_buffer_printf(out, "index,term,kind,version,bytes\n");
-    TFS_TRY(tfs_replica_read_log(inspection->snapshot->replica, list_entry, out, error));
+    TFS_TRY(tfs_replica_read_log(inspection->replica, list_entry, out, error));
     return tfs_buffer_check(out, error);
 }
 

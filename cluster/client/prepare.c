@@ -1,6 +1,7 @@
 #include "cluster/client/prepare.h"
 
 #include "column/key.h"
+#include "column/partition.h"
 
 #include <inttypes.h>
 
@@ -94,6 +95,19 @@ static void settle_column(struct place *at, const struct tfs_batch *piece, size_
     at->vector->has_gaps = has_gaps;
 }
 
+static int check_ranges(const struct tfs_schema *schema, const struct tfs_batch *piece,
+                        struct tfs_error *error)
+{
+    for (size_t row = 0; row < piece->rows; row++) {
+        if (tfs_partition_of(schema, piece->keys[row]) == TFS_NO_PARTITION)
+            return tfs_fail(error, EINVAL,
+                            "line %" PRIu64 ": key %s is outside every range of the table; that "
+                            "takes ALTER TABLE ADD RANGE PARTITION",
+                            piece->lines[row], tfs_key_text(schema, piece->keys[row]).text);
+    }
+    return 0;
+}
+
 int tfs_piece_prepare(const struct tfs_schema *schema, struct tfs_batch_id batch_id,
                       struct tfs_batch *piece, struct tfs_error *error)
 {
@@ -106,5 +120,8 @@ int tfs_piece_prepare(const struct tfs_schema *schema, struct tfs_batch_id batch
         if (at.vector->has_gaps || increments)
             settle_column(&at, piece, &good_rows, error);
     }
-    return good_rows < piece->rows ? tfs_error_code(error) : tfs_keys_encode(schema, piece, error);
+    if (good_rows < piece->rows)
+        return tfs_error_code(error);
+    TFS_TRY(tfs_keys_encode(schema, piece, error));
+    return tfs_partition_has_gaps(schema) ? check_ranges(schema, piece, error) : 0;
 }

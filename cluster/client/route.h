@@ -1,4 +1,4 @@
-/* How a client reaches a table's tablet. Private to this folder. */
+/* How a client reaches a table's tablets. Private to this folder. */
 #pragma once
 
 #include "cluster/client/client.h"
@@ -10,20 +10,27 @@ struct tfs_client {
     atomic_uint_least64_t last_batch_us; /* so that they ascend */
 };
 
-/* A reference to the leader of the table's tablet. EINVAL if the table has no schema. */
-int tfs_client_route(struct tfs_client *client, const struct tfs_table *table,
+/* A reference to the leader of one partition's tablet. EINVAL if the table has no schema. */
+int tfs_client_route(struct tfs_client *client, const struct tfs_table *table, size_t partition,
                      struct tfs_replica **out, struct tfs_error *error);
 
-struct tfs_snapshot {
-    struct tfs_client *client;
-    const struct tfs_table *table;
+struct tfs_held_tablet {
     struct tfs_replica *replica;
     struct tfs_moment moment;
 };
 
-/* ENOENT unless the tablet is one of the snapshot's. */
-int tfs_snapshot_check_tablet(const struct tfs_snapshot *snapshot, uint64_t tablet_id,
-                              struct tfs_error *error);
+struct tfs_snapshot {
+    struct tfs_client *client;
+    const struct tfs_table *table;
+    uint64_t version;
+    uint64_t oldest; /* that every tablet could be read at when it was taken */
+    size_t count;
+    struct tfs_held_tablet held[]; /* by partition */
+};
+
+/* It lasts as long as the snapshot. ENOENT unless the tablet is one of the table's. */
+int tfs_snapshot_replica(const struct tfs_snapshot *snapshot, uint64_t tablet_id,
+                         struct tfs_replica **out, struct tfs_error *error);
 
 /* The spec, with its version no later than the snapshot's. */
 struct tfs_scan_spec tfs_snapshot_bound(const struct tfs_snapshot *snapshot,

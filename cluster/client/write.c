@@ -3,8 +3,7 @@
 #include "cluster/client/write.h"
 
 #include "cluster/client/prepare.h"
-#include "cluster/client/route.h"
-#include "cluster/replica/proposal.h"
+#include "cluster/client/shares.h"
 
 #include <stdlib.h>
 
@@ -17,18 +16,14 @@ enum {
 };
 
 struct tfs_write {
-    struct tfs_runtime *runtime;
-    const struct tfs_table *table;
-    struct tfs_batch_id id;
-    bool replace;
-    struct tfs_proposal *proposal;
+    struct tfs_shares shares;
     enum tfs_operation operation;
     uint64_t lines;
     struct tfs_batch
         *small; /* every row so far; NULL if there is none, or once there is a sorter */
     size_t small_bytes;
     size_t checks;
-    bool checked; /* the proposal has `small` as it is now */
+    bool checked; /* the tablets have `small` as it is now */
     struct tfs_sorter *sorter;
 };
 
@@ -49,28 +44,21 @@ int tfs_client_begin(struct tfs_client *client, const struct tfs_table *table,
                      struct tfs_write_options options, struct tfs_write **out,
                      struct tfs_error *error)
 {
-    struct tfs_replica *replica = NULL;
-    TFS_TRY(tfs_client_route(client, table, &replica, error));
-    struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
-    struct tfs_command command = {
+    if (table->schema == NULL)
+        return tfs_fail(error, EINVAL, "the table has no schema yet: write one to schema.sql");
+    struct tfs_table_stat stat;
+    TFS_TRY(tfs_client_stat(client, table, &stat, error));
+    struct tfs_write *write = calloc(1, sizeof *write);
+    if (write == NULL)
+        return tfs_no_memory(error);
+    write->shares.client = client;
+    write->shares.table = tfs_table_retain(table);
+    write->shares.command = (struct tfs_command){
         .batch_id = next_batch_id(client, stat.version),
-        .epoch = stat.epoch,
         .schema_version = table->schema->version,
         .replace = options.replace,
         .expected_version = options.expected_version,
     };
-    struct tfs_write *write = calloc(1, sizeof *write);
-    int code = write == NULL ? tfs_no_memory(error)
-                             : tfs_proposal_create(replica, &command, &write->proposal, error);
-    tfs_replica_release(replica);
-    if (code != 0) {
-        free(write);
-        return code;
-    }
-    write->runtime = client->node->runtime;
-    write->table = tfs_table_retain(table);
-    write->id = command.batch_id;
-    write->replace = options.replace;
     *out = write;
     return 0;
 }
@@ -80,35 +68,24 @@ void tfs_write_destroy(struct tfs_write *write)
     if (write == NULL)
         return;
     tfs_sorter_destroy(write->sorter);
-    tfs_proposal_destroy(write->proposal);
+    tfs_shares_destroy(&write->shares);
     tfs_batch_destroy(write->small);
-    tfs_table_release(write->table);
+    tfs_table_release(write->shares.table);
     free(write);
 }
 
 int tfs_write_prepare(const struct tfs_write *write, struct tfs_batch *piece,
                       struct tfs_error *error)
 {
-    return tfs_piece_prepare(write->table->schema, write->id, piece, error);
-}
-
-static int stage_group(void *context, const struct tfs_sorted_group *group, struct tfs_error *error)
-{
-    const struct tfs_write *write = context;
-    struct tfs_rowset_image image = {0};
-    enum tfs_operation operation;
-    int code = tfs_group_encode(write->table->schema, group, &image, &operation, error);
-    if (code == 0)
-        code = tfs_proposal_stage(write->proposal, &image, group->number, operation, error);
-    tfs_rowset_image_destroy(&image);
-    return code;
+    return tfs_piece_prepare(write->shares.table->schema, write->shares.command.batch_id, piece,
+                             error);
 }
 
 static int become_bulk(struct tfs_write *write, struct tfs_error *error)
 {
-    tfs_proposal_withdraw(write->proposal);
-    TFS_TRY(tfs_sorter_create(write->runtime, write->table->schema, stage_group, write,
-                              &write->sorter, error));
+    TFS_TRY(tfs_shares_become_bulk(&write->shares, error));
+    TFS_TRY(tfs_sorter_create(tfs_client_runtime(write->shares.client), write->shares.table->schema,
+                              tfs_shares_stage, &write->shares, &write->sorter, error));
     struct tfs_batch *rows = write->small;
     write->small = NULL;
     return rows == NULL ? 0 : tfs_sorter_add(write->sorter, rows, error);
@@ -170,15 +147,15 @@ int tfs_write_add(struct tfs_write *write, struct tfs_batch *piece, struct tfs_e
 static int check_small(struct tfs_write *write, struct tfs_error *error)
 {
     if (!write->checked)
-        TFS_TRY(tfs_proposal_check(write->proposal, write->small, error));
+        TFS_TRY(tfs_shares_check(&write->shares, write->small, error));
     write->checked = true;
     return 0;
 }
 
 int tfs_write_check(struct tfs_write *write, struct tfs_error *error)
 {
-    if (write->sorter != NULL || (write->lines == 0 && !write->replace) || write->checked ||
-        write->checks++ >= MAX_CHECKS)
+    if (write->sorter != NULL || (write->lines == 0 && !write->shares.command.replace) ||
+        write->checked || write->checks++ >= MAX_CHECKS)
         return 0;
     return check_small(write, error);
 }
@@ -186,11 +163,11 @@ int tfs_write_check(struct tfs_write *write, struct tfs_error *error)
 int tfs_write_commit(struct tfs_write *write, uint64_t *version, struct tfs_error *error)
 {
     *version = 0;
-    if (write->lines == 0 && !write->replace)
+    if (write->lines == 0 && !write->shares.command.replace)
         return 0;
     if (write->sorter != NULL)
         TFS_TRY(tfs_sorter_finish(write->sorter, error));
     else
         TFS_TRY(check_small(write, error));
-    return tfs_proposal_commit(write->proposal, write->operation, write->lines, version, error);
+    return tfs_shares_commit(&write->shares, write->operation, write->lines, version, error);
 }

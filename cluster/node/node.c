@@ -1,3 +1,4 @@
+#include "cluster/commit/commit.h"
 #include "cluster/node/identity.h"
 #include "cluster/node/parts.h"
 
@@ -30,8 +31,11 @@ static int recover_tablets(struct tfs_node *node, struct tfs_error *error)
     struct tfs_tables tables = {0};
     int code = tfs_master_list(node->master, &tables, error);
     for (size_t i = 0; code == 0 && i < tables.count; i++) {
-        for (size_t j = 0; code == 0 && j < tables.items[i]->tablet_count; j++)
-            code = tfs_server_recover(node->server, tables.items[i]->tablet_ids[j], error);
+        const struct tfs_table *table = tables.items[i];
+        for (size_t j = 0; code == 0 && j < table->tablet_count; j++)
+            code = tfs_server_recover(node->server, table->tablet_ids[j], error);
+        if (code == 0)
+            tfs_commit_recover(node->server, table->tablet_ids, table->tablet_count);
     }
     tfs_tables_destroy(&tables);
     return code != 0 ? code

@@ -2,6 +2,7 @@
 
 #include "cluster/replica/scheduler.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 struct tfs_proposal {
@@ -13,6 +14,8 @@ struct tfs_proposal {
     struct tfs_key_set keys;
     struct tfs_monitor staging; /* guards `staged` until the commit */
     struct tfs_staged *staged;
+    bool has_turn; /* from tfs_tablet_prepare */
+    bool prepared;
 };
 
 int tfs_proposal_create(struct tfs_replica *replica, const struct tfs_command *command,
@@ -111,70 +114,104 @@ int tfs_proposal_stage(struct tfs_proposal *proposal, const struct tfs_rowset_im
     return code;
 }
 
-/* Returns a failure of the log. The batch's own result is in `verdict`. */
-static int propose(struct tfs_proposal *proposal, struct tfs_verdict *verdict,
-                   struct tfs_error *error)
+uint64_t tfs_proposal_tablet(const struct tfs_proposal *proposal)
 {
-    struct tfs_replica *replica = proposal->replica;
-    struct tfs_buffer entry = {0};
-    int64_t now_us = tfs_wall_us(replica->runtime);
-    proposal->command.version = (uint64_t)TFS_MAX(now_us, 0);
-    tfs_command_encode(&entry, &proposal->command, proposal->rows);
-    int code = tfs_buffer_check(&entry, error);
-    if (code == 0)
-        code = tfs_group_propose(replica->group, tfs_buffer_slice(&entry), verdict, error);
-    tfs_buffer_destroy(&entry);
-    return code;
+    return proposal->replica->id;
 }
 
-static int commit_small(struct tfs_proposal *proposal, struct tfs_verdict *verdict,
-                        struct tfs_error *error)
+bool tfs_proposal_is_bulk(const struct tfs_proposal *proposal)
 {
-    struct tfs_locks *locks = &proposal->replica->locks;
-    /* If the reservation has lapsed, applying the entry finds out whether a rival came between. */
-    if (!tfs_locks_confirm(locks, &proposal->hold))
-        TFS_TRY(tfs_locks_acquire(locks, &proposal->hold, proposal->keys, true, error));
-    proposal->command.kind = TFS_COMMAND_WRITE;
-    return propose(proposal, verdict, error);
+    return proposal->staged != NULL;
 }
 
-static int commit_bulk(struct tfs_proposal *proposal, struct tfs_verdict *verdict,
-                       struct tfs_error *error)
+bool tfs_proposal_has_rows(const struct tfs_proposal *proposal)
+{
+    return proposal->staged != NULL || proposal->rows != NULL;
+}
+
+int tfs_proposal_lock(struct tfs_proposal *proposal, struct tfs_error *error)
 {
     struct tfs_replica *replica = proposal->replica;
     struct tfs_tablet *tablet = replica->tablet;
-    proposal->command.kind = TFS_COMMAND_COMMIT;
-    TFS_TRY(tfs_staged_seal(proposal->staged, replica->runtime, tfs_tablet_schema(tablet), error));
-    /* The slow part comes before any key is held. */
-    TFS_TRY(tfs_blocks_sync(tfs_tablet_site(tablet)->blocks, error));
-    TFS_TRY(tfs_scheduler_admit(replica->scheduler, replica, true, error));
-    struct tfs_key_set keys = {.whole_tablet = proposal->command.replace,
-                               .staged = proposal->staged};
-    TFS_TRY(tfs_locks_acquire(&replica->locks, &proposal->hold, keys, true, error));
-    TFS_TRY(tfs_tablet_prepare(tablet, &proposal->command, proposal->staged, error));
-    int code = propose(proposal, verdict, error);
-    bool never_logged = code == ENOSPC || code == ENOMEM || code == EFBIG;
-    tfs_tablet_end_prepare(tablet, code != 0 && !never_logged);
-    return code;
+    proposal->command.kind = proposal->staged != NULL ? TFS_COMMAND_COMMIT : TFS_COMMAND_WRITE;
+    proposal->keys.whole_tablet = proposal->command.replace;
+    proposal->keys.staged = proposal->staged;
+    if (proposal->staged != NULL) {
+        TFS_TRY(
+            tfs_staged_seal(proposal->staged, replica->runtime, tfs_tablet_schema(tablet), error));
+        /* The slow part comes before any key is held. */
+        TFS_TRY(tfs_blocks_sync(tfs_tablet_site(tablet)->blocks, error));
+        TFS_TRY(tfs_scheduler_admit(replica->scheduler, replica, true, error));
+    } else if (tfs_locks_confirm(&replica->locks, &proposal->hold)) {
+        return 0;
+    }
+    /* If a reservation has lapsed, applying the entry finds out whether a rival came between. */
+    return tfs_locks_acquire(&replica->locks, &proposal->hold, proposal->keys, true, error);
 }
 
-int tfs_proposal_commit(struct tfs_proposal *proposal, enum tfs_operation operation, uint64_t lines,
-                        uint64_t *version, struct tfs_error *error)
+int tfs_proposal_ready(struct tfs_proposal *proposal, struct tfs_error *error)
+{
+    if (proposal->staged == NULL)
+        return 0;
+    TFS_TRY(
+        tfs_tablet_prepare(proposal->replica->tablet, &proposal->command, proposal->staged, error));
+    proposal->has_turn = true;
+    return 0;
+}
+
+int tfs_proposal_log(struct tfs_proposal *proposal, const struct tfs_ballot *ballot,
+                     uint64_t *version, struct tfs_error *error)
 {
     struct tfs_replica *replica = proposal->replica;
+    struct tfs_command *command = &proposal->command;
+    /* A batch's time is above the table's version when it began, whatever the clock says. */
+    uint64_t earliest = TFS_MAX(ballot->earliest_version, command->batch_id.time_us);
+    int64_t now_us = tfs_wall_us(replica->runtime);
+    struct tfs_passage passage;
+    tfs_fence_enter(&replica->fence, &passage, (uint64_t)TFS_MAX(now_us, (int64_t)earliest));
+    command->version = passage.version;
+    command->decider = ballot->decider;
+    command->operation = ballot->operation;
+    command->lines = ballot->lines;
     struct tfs_verdict verdict;
-    verdict.version = 0;
-    proposal->command.operation = operation;
-    proposal->command.lines = lines;
-    int code = proposal->staged != NULL ? commit_bulk(proposal, &verdict, error)
-                                        : commit_small(proposal, &verdict, error);
-    tfs_proposal_withdraw(proposal);
+    int code = tfs_replica_propose(replica, command, proposal->rows, &verdict, error);
+    if (code == EIO)
+        tfs_tablet_break(replica->tablet);
+    tfs_fence_leave(&replica->fence, &passage);
     TFS_TRY(code);
     if (verdict.version == 0) {
         *error = verdict.refusal;
         return tfs_error_code(error);
     }
     *version = verdict.version;
-    tfs_scheduler_written(replica->scheduler, replica);
+    proposal->prepared = ballot->decider != 0 && ballot->decider != replica->id;
     return 0;
+}
+
+bool tfs_proposal_end(struct tfs_proposal *proposal, uint64_t version, bool in_doubt)
+{
+    struct tfs_replica *replica = proposal->replica;
+    struct tfs_error error;
+    bool stuck = proposal->prepared && in_doubt;
+    if (proposal->prepared && !in_doubt &&
+        tfs_replica_settle(replica, proposal->command.batch_id, version, &error) != 0) {
+        tfs_log(replica->runtime, TFS_LOG_ERROR,
+                "tablet %" PRIu64 " needs a new mount to finish a committed batch: %s", replica->id,
+                error.message);
+        stuck = true;
+    }
+    if (stuck)
+        tfs_tablet_break(replica->tablet);
+    if (proposal->has_turn)
+        tfs_tablet_end_prepare(replica->tablet);
+    proposal->prepared = proposal->has_turn = false;
+    tfs_proposal_withdraw(proposal);
+    if (version != 0)
+        tfs_scheduler_written(replica->scheduler, replica);
+    return !stuck;
+}
+
+void tfs_proposal_forget_decision(struct tfs_proposal *proposal)
+{
+    tfs_tablet_forget(proposal->replica->tablet, proposal->command.batch_id);
 }

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* A restart within this long of a read takes versions that are ahead of the clock. */
+#define FENCE_AHEAD_US TFS_SECOND_US
+
 static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
                  struct tfs_error *error)
 {
@@ -29,6 +32,7 @@ int tfs_replica_create(const struct tfs_tablet_home *home, struct tfs_scheduler 
     replica->references = 1;
     replica->written_us = tfs_monotonic_us(home->runtime);
     tfs_monitor_init(&replica->locks.monitor, home->runtime->env);
+    tfs_monitor_init(&replica->fence.monitor, home->runtime->env);
     tfs_monitor_init(&replica->log_lock, home->runtime->env);
     int code = tfs_tablet_create(home, id, &replica->tablet, error);
     if (code == 0)
@@ -63,8 +67,7 @@ int tfs_replica_start(struct tfs_replica *replica, struct tfs_raftlog *raftlog,
         code = tfs_group_open(raftlog, replica->id, tfs_buffer_slice(&stamp), &replica->machine,
                               &replica->group, error);
     tfs_buffer_destroy(&stamp);
-    if (code == 0)
-        tfs_tablet_end_recovery(replica->tablet);
+    replica->fence.promised = tfs_tablet_safe_version(replica->tablet);
     return code;
 }
 
@@ -74,6 +77,58 @@ void tfs_replica_stop(struct tfs_replica *replica)
     tfs_group_close(replica->group);
     replica->group = NULL;
     tfs_unlock(&replica->log_lock);
+}
+
+int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *command,
+                        const struct tfs_batch *rows, struct tfs_verdict *verdict,
+                        struct tfs_error *error)
+{
+    struct tfs_buffer entry = {0};
+    tfs_command_encode(&entry, command, rows);
+    int code = tfs_buffer_check(&entry, error);
+    if (code == 0)
+        code = tfs_group_propose(replica->group, tfs_buffer_slice(&entry), verdict, error);
+    tfs_buffer_destroy(&entry);
+    if (code != 0 && code != ENOSPC && code != ENOMEM && code != EFBIG)
+        code = error->code = EIO;
+    return code;
+}
+
+int tfs_replica_settle(struct tfs_replica *replica, struct tfs_batch_id batch_id, uint64_t version,
+                       struct tfs_error *error)
+{
+    struct tfs_command outcome = {
+        .kind = TFS_COMMAND_OUTCOME, .batch_id = batch_id, .version = version};
+    struct tfs_verdict verdict;
+    int code = tfs_replica_propose(replica, &outcome, NULL, &verdict, error);
+    if (code == 0 || version != 0)
+        return code;
+    /* So a full disk, which is what refused the batch, does not also keep readers waiting. */
+    tfs_tablet_forget(replica->tablet, batch_id);
+    return 0;
+}
+
+/* Without the entry the promise still holds while this process lives, and afterwards unless the
+ * clock is set back. So a log that is full, or has failed, does not stop reads. */
+static void log_bound(struct tfs_replica *replica, uint64_t version)
+{
+    int64_t now_us = tfs_wall_us(replica->runtime);
+    struct tfs_command fence = {.kind = TFS_COMMAND_FENCE};
+    fence.version = (uint64_t)(TFS_MAX(now_us, (int64_t)version) + FENCE_AHEAD_US);
+    struct tfs_verdict verdict;
+    struct tfs_error error;
+    tfs_lock(&replica->log_lock);
+    if (replica->group != NULL && tfs_tablet_safe_version(replica->tablet) < version)
+        tfs_replica_propose(replica, &fence, NULL, &verdict, &error);
+    tfs_unlock(&replica->log_lock);
+}
+
+int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, struct tfs_error *error)
+{
+    tfs_fence_raise(&replica->fence, version);
+    if (tfs_tablet_safe_version(replica->tablet) < version)
+        log_bound(replica, version);
+    return tfs_tablet_await(replica->tablet, version, error);
 }
 
 int tfs_replica_report(struct tfs_replica *replica, struct tfs_error *error)

@@ -1,6 +1,7 @@
 /* A tablet behind its Raft group. It is shared by counting references, and safe from any thread. */
 #pragma once
 
+#include "cluster/replica/fence.h"
 #include "cluster/replica/locks.h"
 #include "engine/tablet/tablet.h"
 #include "raftlog/raftlog.h"
@@ -14,6 +15,7 @@ struct tfs_replica {
     struct tfs_tablet *tablet;
     struct tfs_error failure; /* if it could not be opened; then nothing else may be used */
     struct tfs_locks locks;
+    struct tfs_fence fence;
     struct tfs_machine machine;
     tfs_references references;
 
@@ -44,6 +46,19 @@ int tfs_replica_start(struct tfs_replica *replica, struct tfs_raftlog *raftlog,
                       struct tfs_error *error);
 /* Closes the group. Nothing may be proposing. */
 void tfs_replica_stop(struct tfs_replica *replica);
+
+/* Logs a command and applies it. The caller holds keys of the tablet, or `log_lock`. Only after EIO
+ * may the entry be in the log though this failed. A refusal is in the verdict. */
+int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *command,
+                        const struct tfs_batch *rows, struct tfs_verdict *verdict,
+                        struct tfs_error *error);
+
+/* Ends a prepared batch: commits it at `version`, or with 0 aborts it, which cannot fail. */
+int tfs_replica_settle(struct tfs_replica *replica, struct tfs_batch_id batch_id, uint64_t version,
+                       struct tfs_error *error);
+
+/* Returns once all that will ever commit at or below `version` has been applied. */
+int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, struct tfs_error *error);
 
 /* Tells the log how far the manifest has come. Call it after anything that may have flushed. */
 int tfs_replica_report(struct tfs_replica *replica, struct tfs_error *error);

@@ -312,8 +312,7 @@ int tfs_scheduler_run(struct tfs_scheduler *scheduler, struct tfs_replica *repli
             break;
         TFS_TRY(tfs_blocks_collect(scheduler->options.blocks, error));
     }
-    TFS_TRY(tfs_replica_report(replica, error));
-    return tfs_scheduler_sweep(scheduler, error);
+    return tfs_replica_report(replica, error);
 }
 
 int tfs_scheduler_sweep(struct tfs_scheduler *scheduler, struct tfs_error *error)

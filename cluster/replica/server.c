@@ -56,19 +56,23 @@ void tfs_server_destroy(struct tfs_server *server)
     free(server);
 }
 
+void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
+                        const struct tfs_error *cause)
+{
+    tfs_error_set(&replica->failure, EIO, "tablet %" PRIu64 " cannot be opened: %s", replica->id,
+                  cause->message);
+    tfs_log(server->home.runtime, TFS_LOG_ERROR, "%s", replica->failure.message);
+    server->doubtful = true;
+}
+
 int tfs_server_recover(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error)
 {
     struct tfs_replica *replica = NULL;
     TFS_TRY(tfs_replica_create(&server->home, server->scheduler, tablet_id, &replica, error));
     struct tfs_error cause;
     if (tfs_tablet_load(replica->tablet, &cause) != 0 ||
-        tfs_replica_start(replica, server->raftlog, &cause) != 0 ||
-        tfs_replica_report(replica, &cause) != 0) {
-        tfs_error_set(&replica->failure, EIO, "tablet %" PRIu64 " cannot be opened: %s", tablet_id,
-                      cause.message);
-        tfs_log(server->home.runtime, TFS_LOG_ERROR, "%s", replica->failure.message);
-        server->doubtful = true;
-    }
+        tfs_replica_start(replica, server->raftlog, &cause) != 0)
+        tfs_server_give_up(server, replica, &cause);
     int code = tfs_roster_add(&server->roster, replica, error);
     tfs_replica_release(replica);
     return code;
@@ -127,12 +131,10 @@ int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_re
 }
 
 int tfs_server_add(struct tfs_server *server, uint64_t tablet_id, uint64_t table_id,
-                   const struct tfs_schema *schema, uint64_t after_version, struct tfs_error *error)
+                   const struct tfs_schema *schema, uint64_t version, struct tfs_error *error)
 {
     struct tfs_replica *replica = NULL;
     TFS_TRY(tfs_replica_create(&server->home, server->scheduler, tablet_id, &replica, error));
-    int64_t now_us = tfs_wall_us(server->home.runtime);
-    uint64_t version = (uint64_t)TFS_MAX(now_us, (int64_t)after_version + 1);
     int code = tfs_tablet_format(replica->tablet, table_id, schema, version, error);
     if (code == 0)
         code = tfs_replica_start(replica, server->raftlog, error);
@@ -154,26 +156,46 @@ static void erase(struct tfs_server *server, struct tfs_replica *replica)
     tfs_raftlog_forget(server->raftlog, replica->id);
 }
 
-int tfs_server_drop(struct tfs_server *server, uint64_t tablet_id,
-                    int (*decide)(void *context, const struct tfs_tablet_stat *,
-                                  struct tfs_error *),
-                    void *context, struct tfs_error *error)
+struct doomed {
+    struct tfs_replica *replica;
+    struct tfs_hold hold;
+};
+
+static int shut_out_writers(struct tfs_server *server, uint64_t tablet_id, struct doomed *doomed,
+                            struct tfs_holdings *holdings, struct tfs_error *error)
 {
-    struct tfs_replica *replica = tfs_roster_find(&server->roster, tablet_id);
+    struct tfs_replica *replica = doomed->replica = tfs_roster_find(&server->roster, tablet_id);
     if (replica == NULL)
         return tfs_fail(error, ENOENT, "the table has been dropped or given a new schema");
-    struct tfs_hold hold = {0};
-    int code = tfs_locks_acquire(&replica->locks, &hold, (struct tfs_key_set){.whole_tablet = true},
-                                 true, error);
-    if (code == 0) {
-        bool damaged = replica->failure.code != 0;
-        struct tfs_tablet_stat stat =
-            damaged ? (struct tfs_tablet_stat){0} : tfs_tablet_stat(replica->tablet);
-        code = decide(context, damaged ? NULL : &stat, error);
+    struct tfs_key_set all = {.whole_tablet = true};
+    TFS_TRY(tfs_locks_acquire(&replica->locks, &doomed->hold, all, true, error));
+    struct tfs_batch_id batch_id;
+    uint64_t decider;
+    if (replica->failure.code != 0 || tfs_tablet_undecided(replica->tablet, &batch_id, &decider))
+        holdings->damaged = true;
+    else
+        holdings->rows += tfs_tablet_stat(replica->tablet).rows;
+    return 0;
+}
+
+int tfs_server_drop(struct tfs_server *server, const uint64_t *tablet_ids, size_t count,
+                    tfs_drop_decider *decide, void *context, struct tfs_error *error)
+{
+    struct doomed *doomed = calloc(count + 1, sizeof *doomed);
+    if (doomed == NULL)
+        return tfs_no_memory(error);
+    struct tfs_holdings holdings = {0};
+    int code = 0;
+    for (size_t i = 0; code == 0 && i < count; i++)
+        code = shut_out_writers(server, tablet_ids[i], &doomed[i], &holdings, error);
+    if (code == 0 && decide != NULL)
+        code = decide(context, holdings, error);
+    for (size_t i = 0; i < count && doomed[i].replica != NULL; i++) {
+        if (code == 0)
+            erase(server, doomed[i].replica);
+        tfs_locks_release(&doomed[i].replica->locks, &doomed[i].hold);
+        tfs_replica_release(doomed[i].replica);
     }
-    if (code == 0)
-        erase(server, replica);
-    tfs_locks_release(&replica->locks, &hold);
-    tfs_replica_release(replica);
+    free(doomed);
     return code;
 }

@@ -23,6 +23,9 @@ void tfs_server_destroy(struct tfs_server *server);
 
 /* A tablet that is damaged does not fail this; it fails those who ask for it. */
 int tfs_server_recover(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error);
+/* Marks a tablet that has been recovered as damaged. */
+void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
+                        const struct tfs_error *cause);
 /* Removes the other tablets, if the catalog is known to have dropped them, and frees their space.
  */
 int tfs_server_end_recovery(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
@@ -34,14 +37,19 @@ int tfs_server_end_recovery(struct tfs_server *server, bool (*was_dropped)(void 
 int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_replica **out,
                     struct tfs_error *error);
 
-/* Durably makes an empty tablet. Its versions will be above `after_version`. */
+/* Durably makes an empty tablet. Its history begins at `version`. */
 int tfs_server_add(struct tfs_server *server, uint64_t tablet_id, uint64_t table_id,
-                   const struct tfs_schema *schema, uint64_t after_version,
-                   struct tfs_error *error);
+                   const struct tfs_schema *schema, uint64_t version, struct tfs_error *error);
 
-/* Keeps writers out of a tablet while `decide` runs, and drops the tablet if that returns 0.
- * `decide` is given the tablet's numbers, or NULL if it is damaged. */
-int tfs_server_drop(struct tfs_server *server, uint64_t tablet_id,
-                    int (*decide)(void *context, const struct tfs_tablet_stat *,
-                                  struct tfs_error *),
-                    void *context, struct tfs_error *error);
+/* What some tablets hold together. */
+struct tfs_holdings {
+    uint64_t rows;
+    bool damaged; /* so there may be more */
+};
+
+typedef int tfs_drop_decider(void *context, struct tfs_holdings holdings, struct tfs_error *error);
+
+/* Keeps writers out of the tablets, given in partition order, while `decide` runs. If that returns
+ * 0, or is NULL, it drops them. */
+int tfs_server_drop(struct tfs_server *server, const uint64_t *tablet_ids, size_t count,
+                    tfs_drop_decider *decide, void *context, struct tfs_error *error);

@@ -15,6 +15,11 @@ struct tfs_batch_id {
     uint64_t client;
 };
 
+static inline bool tfs_batch_id_equal(struct tfs_batch_id a, struct tfs_batch_id b)
+{
+    return a.time_us == b.time_us && a.client == b.client;
+}
+
 /* In place of an operation: each line has its own. */
 #define TFS_MIXED ((enum tfs_operation)0)
 

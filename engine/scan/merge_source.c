@@ -118,21 +118,21 @@ static void destroy(struct tfs_source *source)
     free(self);
 }
 
-static int allocate(struct merge_source *self, const struct tfs_projection *projection,
-                    struct tfs_error *error)
+static int allocate(struct merge_source *self, const struct tfs_column *columns,
+                    size_t column_count, struct tfs_error *error)
 {
-    size_t capacity = self->count == 0 ? 1 : tfs_page_capacity(projection->count);
+    size_t capacity = self->count == 0 ? 1 : tfs_page_capacity(column_count);
     self->refs = malloc(capacity * sizeof *self->refs);
     self->batches = calloc(self->count + 1, sizeof(struct tfs_batch *));
     self->active = calloc(self->count + 1, sizeof(struct tfs_feed *));
     if (self->refs == NULL || self->batches == NULL || self->active == NULL)
         return tfs_no_memory(error);
-    return tfs_batch_create(projection->columns, projection->count, capacity, TFS_WITH_KEYS,
-                            &self->batch, error);
+    return tfs_batch_create(columns, column_count, capacity, TFS_WITH_KEYS, &self->batch, error);
 }
 
-int tfs_merge_source_create(const struct tfs_read *read, struct tfs_source **inputs, size_t count,
-                            struct tfs_source **out, struct tfs_error *error)
+int tfs_merge_source_create(const struct tfs_column *columns, size_t column_count,
+                            struct tfs_source **inputs, size_t count, struct tfs_source **out,
+                            struct tfs_error *error)
 {
     struct merge_source *self = calloc(1, sizeof *self + count * sizeof(struct tfs_feed));
     if (self == NULL) {
@@ -144,7 +144,7 @@ int tfs_merge_source_create(const struct tfs_read *read, struct tfs_source **inp
     self->count = count;
     for (size_t i = 0; i < count; i++)
         self->feeds[i].source = inputs[i];
-    int code = allocate(self, &read->projection, error);
+    int code = allocate(self, columns, column_count, error);
     if (code == 0)
         *out = &self->source;
     else

@@ -129,7 +129,8 @@ static int open_version(struct scan *scan, struct tfs_read *read, struct tfs_sou
         if (count == 1)
             *out = gathering.sources.items[0];
         else
-            code = tfs_merge_source_create(read, gathering.sources.items, count, out, error);
+            code = tfs_merge_source_create(read->projection.columns, read->projection.count,
+                                           gathering.sources.items, count, out, error);
     }
     end_gathering(&gathering);
     return code;

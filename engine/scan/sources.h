@@ -35,9 +35,10 @@ int tfs_memory_source_create(const struct tfs_read *read, struct tfs_memstore *r
 
 /* The next two take their inputs, even on failure. The inputs have keys. */
 
-/* Interleaves sources that share no key. */
-int tfs_merge_source_create(const struct tfs_read *read, struct tfs_source **inputs, size_t count,
-                            struct tfs_source **out, struct tfs_error *error);
+/* Interleaves sources that have these columns. Rows with equal keys come in any order. */
+int tfs_merge_source_create(const struct tfs_column *columns, size_t column_count,
+                            struct tfs_source **inputs, size_t count, struct tfs_source **out,
+                            struct tfs_error *error);
 
 /* The upserts and deletes that turn the rows of `before` into those of `after`. */
 int tfs_diff_source_create(const struct tfs_read *read, struct tfs_source *before,

@@ -42,16 +42,14 @@ int tfs_tablet_prepare(struct tfs_tablet *tablet, const struct tfs_command *comm
         code = tfs_tablet_save(tablet, error);
     }
     if (code != 0)
-        tfs_tablet_end_prepare(tablet, false);
+        tfs_tablet_end_prepare(tablet);
     return code;
 }
 
-void tfs_tablet_end_prepare(struct tfs_tablet *tablet, bool in_doubt)
+void tfs_tablet_end_prepare(struct tfs_tablet *tablet)
 {
     tfs_resolution_destroy(&tablet->resolution);
-    if (in_doubt)
-        tfs_tablet_break(tablet);
-    else if (tablet->staged != NULL && tablet->staged_state != TFS_STAGED_COMMITTED)
+    if (tablet->staged != NULL && tablet->staged_state != TFS_STAGED_COMMITTED)
         drop_staged(tablet);
     tfs_tablet_end_turn(tablet);
 }
@@ -66,7 +64,7 @@ int tfs_tablet_ready_commit(struct tfs_tablet *tablet, const struct tfs_command 
                             bool *took_turn, struct tfs_error *error)
 {
     const struct tfs_staged *staged = tablet->staged;
-    if (staged == NULL || memcmp(&staged->id, &command->batch_id, sizeof staged->id) != 0 ||
+    if (staged == NULL || !tfs_batch_id_equal(staged->id, command->batch_id) ||
         tablet->staged_state == TFS_STAGED_COMMITTED)
         return tfs_fail(error, EIO, "the log commits a batch that the manifest does not have");
     if (tablet->staged_state == TFS_STAGED_RESOLVED)
@@ -74,13 +72,7 @@ int tfs_tablet_ready_commit(struct tfs_tablet *tablet, const struct tfs_command 
 
     TFS_TRY(tfs_tablet_take_turn(tablet, true, error));
     *took_turn = true;
-    int code = resolve(tablet, command, staged, error);
-    if (tfs_is_refusal(code)) {
-        /* The writer may have been told that it committed, so it must not vanish as a refusal. */
-        error->code = EIO;
-        return tfs_context(error, "a committed batch no longer applies");
-    }
-    return code;
+    return resolve(tablet, command, staged, error);
 }
 
 int tfs_tablet_apply_commit(struct tfs_tablet *tablet, const struct tfs_command *command,

@@ -10,6 +10,7 @@ void tfs_command_encode(struct tfs_buffer *out, const struct tfs_command *comman
     tfs_buffer_put_u8(out, (uint8_t)command->kind);
     tfs_buffer_put_u64(out, command->batch_id.time_us);
     tfs_buffer_put_u64(out, command->batch_id.client);
+    tfs_buffer_put_varint(out, command->decider);
     tfs_buffer_put_varint(out, command->epoch);
     tfs_buffer_put_varint(out, command->schema_version);
     tfs_buffer_put_u64(out, command->version);
@@ -25,11 +26,12 @@ int tfs_command_decode(struct tfs_slice entry, struct tfs_command *command, stru
 {
     struct tfs_cursor cursor = tfs_cursor_of(entry);
     command->kind = tfs_cursor_u8(&cursor);
-    if (command->kind != TFS_COMMAND_WRITE && command->kind != TFS_COMMAND_COMMIT)
+    if (command->kind < TFS_COMMAND_WRITE || command->kind > TFS_COMMAND_FENCE)
         return tfs_fail(error, ENOTSUP, "log entry kind %d is unknown; use a newer tabletfs",
                         command->kind);
     command->batch_id.time_us = tfs_cursor_u64(&cursor);
     command->batch_id.client = tfs_cursor_u64(&cursor);
+    command->decider = tfs_cursor_varint(&cursor);
     command->epoch = tfs_cursor_varint(&cursor);
     command->schema_version = (uint32_t)tfs_cursor_varint(&cursor);
     command->version = tfs_cursor_u64(&cursor);
@@ -44,7 +46,8 @@ int tfs_command_decode(struct tfs_slice entry, struct tfs_command *command, stru
 
 const char *tfs_command_kind_name(enum tfs_command_kind kind)
 {
-    return kind == TFS_COMMAND_WRITE ? "write" : "commit";
+    static const char *const names[] = {"write", "commit", "outcome", "fence"};
+    return names[kind - TFS_COMMAND_WRITE];
 }
 
 const char *tfs_command_operation_name(const struct tfs_command *command)

@@ -5,13 +5,18 @@
 
 /* These numbers are stored. */
 enum tfs_command_kind {
-    TFS_COMMAND_WRITE = 1, /* a small batch: staged, prepared and committed at once */
-    TFS_COMMAND_COMMIT,    /* of a bulk batch that is staged and has been checked */
+    TFS_COMMAND_WRITE = 1, /* a small batch, with its rows */
+    TFS_COMMAND_COMMIT,    /* a bulk batch that is staged and has been checked */
+    TFS_COMMAND_OUTCOME,   /* of a prepared batch: `version` is its commit's, or 0 to abort it */
+    TFS_COMMAND_FENCE,     /* after a restart, nothing new may commit at or below `version` */
 };
 
 struct tfs_command {
     enum tfs_command_kind kind;
     struct tfs_batch_id batch_id;
+    /* 0 if the batch has no other tablet. Otherwise the tablet whose entry commits it; in the
+     * others, this entry only prepares it. */
+    uint64_t decider;
     uint64_t epoch;
     uint32_t schema_version;
     /* The leader's clock. The commit takes this version, or the next one if it is not the highest.
@@ -31,7 +36,7 @@ void tfs_command_encode(struct tfs_buffer *out, const struct tfs_command *comman
 int tfs_command_decode(struct tfs_slice entry, struct tfs_command *command,
                        struct tfs_error *error);
 
-/* "write" or "commit". */
+/* "write", "commit", "outcome" or "fence". */
 const char *tfs_command_kind_name(enum tfs_command_kind kind);
 /* "replace", "changes" for mixed lines, or the operation's name. */
 const char *tfs_command_operation_name(const struct tfs_command *command);

@@ -1,7 +1,10 @@
 /* The list of commits. */
 #include "column/key.h"
 #include "engine/scan/scan.h"
+#include "engine/scan/sources.h"
 #include "engine/tablet/state.h"
+
+#include <stdlib.h>
 
 /* A commit's row is there from the beginning of time, and a reader stops at its own version by key.
  * So the store has no deltas. */
@@ -10,9 +13,9 @@ enum {
 };
 
 static const struct tfs_column columns[] = {
-    {.name = "version", .type.kind = TFS_BIGINT, .default_value.state = TFS_NULL},
-    {.name = "operation", .type.kind = TFS_TEXT, .default_value.state = TFS_NULL},
-    {.name = "rows", .type.kind = TFS_BIGINT, .default_value.state = TFS_NULL},
+    {.id = 1, .name = "version", .type.kind = TFS_BIGINT, .default_value.state = TFS_NULL},
+    {.id = 2, .name = "operation", .type.kind = TFS_TEXT, .default_value.state = TFS_NULL},
+    {.id = 3, .name = "rows", .type.kind = TFS_BIGINT, .default_value.state = TFS_NULL},
 };
 
 int tfs_commits_schema(const struct tfs_schema **out, struct tfs_error *error)
@@ -52,8 +55,8 @@ int tfs_commits_add(const struct tfs_layout *commits, const struct tfs_command *
     return code;
 }
 
-int tfs_tablet_commits(struct tfs_tablet *tablet, uint64_t after, uint64_t until,
-                       struct tfs_source **out, struct tfs_error *error)
+static int open_list(struct tfs_tablet *tablet, uint64_t after, uint64_t until, bool with_keys,
+                     struct tfs_source **out, struct tfs_error *error)
 {
     struct tfs_layout *commits = tfs_tablet_store(tablet, TFS_COMMIT_STORE);
     struct tfs_buffer bounds = {0};
@@ -66,10 +69,32 @@ int tfs_tablet_commits(struct tfs_tablet *tablet, uint64_t after, uint64_t until
             .version = ROW_VERSION,
             .range = {{bounds.data, key_bytes}, {bounds.data + key_bytes, key_bytes}},
             .column_count = TFS_COUNT(columns),
+            .with_keys = with_keys,
         };
         code = tfs_scan_open(commits, &spec, out, error);
     }
     tfs_buffer_destroy(&bounds);
     tfs_layout_release(commits);
+    return code;
+}
+
+int tfs_tablets_commits(struct tfs_tablet *const *tablets, size_t count, uint64_t after,
+                        uint64_t until, struct tfs_source **out, struct tfs_error *error)
+{
+    if (count == 1)
+        return open_list(tablets[0], after, until, false, out, error);
+    struct tfs_source **lists = calloc(count, sizeof(struct tfs_source *));
+    if (lists == NULL)
+        return tfs_no_memory(error);
+    int code = 0;
+    for (size_t i = 0; code == 0 && i < count; i++)
+        code = open_list(tablets[i], after, until, true, &lists[i], error);
+    if (code == 0) {
+        code = tfs_merge_source_create(columns, TFS_COUNT(columns), lists, count, out, error);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            tfs_source_destroy(lists[i]);
+    }
+    free(lists);
     return code;
 }

@@ -126,6 +126,9 @@ void tfs_command_describe(struct tfs_buffer *out, struct tfs_slice command)
     struct tfs_error error;
     if (tfs_command_decode(command, &decoded, &error) != 0)
         tfs_buffer_printf(out, "%s", error.message);
+    else if (decoded.kind >= TFS_COMMAND_OUTCOME)
+        tfs_buffer_printf(out, "%s: version %" PRIu64, tfs_command_kind_name(decoded.kind),
+                          decoded.version);
     else
         tfs_buffer_printf(out, "%s: %s, rows %" PRIu64 ", version %" PRIu64,
                           tfs_command_kind_name(decoded.kind), tfs_command_operation_name(&decoded),

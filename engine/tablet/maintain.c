@@ -42,6 +42,18 @@ static bool has_frozen(struct tfs_tablet *tablet)
     return frozen;
 }
 
+/* With `applying` held. */
+static int take_checkpoint(struct tfs_tablet *tablet, struct tfs_error *error)
+{
+    struct tfs_checkpoint *frozen = &tablet->frozen;
+    TFS_TRY(tfs_checkpoint_copy(frozen, &tablet->applied, error));
+    frozen->ledger.size = 0;
+    tfs_lock(&tablet->lock);
+    tfs_ledger_encode(&frozen->ledger, &tablet->ledger);
+    tfs_unlock(&tablet->lock);
+    return tfs_buffer_check(&frozen->ledger, error);
+}
+
 static int freeze(struct tfs_tablet *tablet, struct tfs_error *error)
 {
     tfs_lock(&tablet->applying);
@@ -50,7 +62,7 @@ static int freeze(struct tfs_tablet *tablet, struct tfs_error *error)
     tfs_unlock(&tablet->lock);
     int code = broken ? tfs_fail(error, EIO, "the tablet has failed") : 0;
     if (code == 0 && tablet->applied.index != tablet->flushed.index) {
-        code = tfs_checkpoint_copy(&tablet->frozen, &tablet->applied, error);
+        code = take_checkpoint(tablet, error);
         if (code == 0)
             code = edit_stores(tablet, rotate, NULL, error);
         for (size_t store = 0; code == 0 && store < TFS_STORES; store++)

@@ -113,6 +113,7 @@ static void put_state(struct tfs_buffer *out, struct tfs_tablet *tablet)
     start = begin_section(out, CHECKPOINT);
     PUT_NUMBERS(out, tablet->flushed.index, tablet->flushed.version, tablet->flushed.rows);
     tfs_buffer_put_slice(out, tfs_buffer_slice(&tablet->flushed.stamp));
+    tfs_buffer_put_slice(out, tfs_buffer_slice(&tablet->flushed.ledger));
     tfs_frame_end(out, start);
 
     start = begin_section(out, SCHEMA);
@@ -218,7 +219,10 @@ static int get_section(struct tfs_cursor *cursor, enum section section, int64_t 
         manifest->checkpoint.rows = tfs_cursor_varint(cursor);
         struct tfs_slice stamp = tfs_cursor_slice(cursor);
         tfs_buffer_put(&manifest->checkpoint.stamp, stamp.data, stamp.size);
-        return tfs_buffer_check(&manifest->checkpoint.stamp, error);
+        TFS_TRY(tfs_buffer_check(&manifest->checkpoint.stamp, error));
+        struct tfs_slice ledger = tfs_cursor_slice(cursor);
+        tfs_buffer_put(&manifest->checkpoint.ledger, ledger.data, ledger.size);
+        return tfs_buffer_check(&manifest->checkpoint.ledger, error);
     }
     case SCHEMA:
         tfs_schema_release(manifest->schema);
@@ -270,7 +274,7 @@ int tfs_manifest_decode(struct tfs_slice file, int64_t now_us, struct tfs_manife
 
 void tfs_manifest_destroy(struct tfs_manifest *manifest)
 {
-    tfs_buffer_destroy(&manifest->checkpoint.stamp);
+    tfs_checkpoint_destroy(&manifest->checkpoint);
     tfs_schema_release(manifest->schema);
     tfs_arena_destroy(&manifest->arena);
 }

@@ -110,6 +110,8 @@ static int adopt(struct tfs_tablet *tablet, const struct tfs_manifest *manifest,
     TFS_TRY(tfs_checkpoint_copy(&tablet->applied, &manifest->checkpoint, error));
     TFS_TRY(tfs_checkpoint_copy(&tablet->flushed, &manifest->checkpoint, error));
     TFS_TRY(tfs_checkpoint_copy(&tablet->saved, &manifest->checkpoint, error));
+    TFS_TRY(
+        tfs_ledger_decode(tfs_buffer_slice(&manifest->checkpoint.ledger), &tablet->ledger, error));
     TFS_TRY(tfs_tablet_make_stores(tablet, manifest->schema, error));
     for (size_t store = 0; store < TFS_STORES; store++)
         TFS_TRY(load_store(tablet, &manifest->stores[store], tablet->stores[store], error));

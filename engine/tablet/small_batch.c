@@ -171,9 +171,9 @@ int tfs_tablet_apply_write(struct tfs_tablet *tablet, const struct tfs_command *
     int code = decode_rows(tablet->schema, command->batch, &batch, error);
     if (code == 0)
         code = make_plan(&plan, tablet->stores[TFS_ROW_STORE], command->replace, batch, error);
-    if (code == 0 && command->replace)
+    if (code == 0 && version != 0 && command->replace)
         code = remove_all(tablet, version, error);
-    for (size_t i = 0; code == 0 && i < plan.effects.count; i++) {
+    for (size_t i = 0; code == 0 && version != 0 && i < plan.effects.count; i++) {
         const struct effect *effect = &plan.effects.items[i];
         code = store_effect(tablet->stores[TFS_ROW_STORE], effect, version, error);
         *rows += effect->kind == TFS_CHANGE_INSERT;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/monitor.h"
 #include "engine/bulk/resolve.h"
+#include "engine/tablet/ledger.h"
 #include "engine/tablet/tablet.h"
 
 /* These numbers are stored. The list of commits is a store like any other, keyed by version. */
@@ -19,6 +20,7 @@ struct tfs_checkpoint {
     uint64_t version;
     uint64_t rows;
     struct tfs_buffer stamp;
+    struct tfs_buffer ledger; /* encoded; but `applied` has the tablet's own */
 };
 
 typedef TFS_LIST(struct tfs_block *) tfs_block_list;
@@ -38,6 +40,7 @@ struct tfs_tablet {
     struct tfs_layout *stores[TFS_STORES];
     struct tfs_checkpoint applied;
     struct tfs_checkpoint saved; /* what the manifest on disk has */
+    struct tfs_ledger ledger;
     struct tfs_history history;
     uint64_t layout_count;
     int64_t saved_us;
@@ -61,6 +64,7 @@ struct tfs_tablet {
     struct tfs_resolution resolution;
 };
 
+void tfs_checkpoint_destroy(struct tfs_checkpoint *checkpoint);
 int tfs_checkpoint_copy(struct tfs_checkpoint *to, const struct tfs_checkpoint *from,
                         struct tfs_error *error);
 
@@ -73,7 +77,6 @@ void tfs_tablet_install(struct tfs_tablet *tablet, struct tfs_layout *layouts[TF
 /* ENOENT once it is erased, and EIO if it is broken. */
 int tfs_tablet_take_turn(struct tfs_tablet *tablet, bool wait, struct tfs_error *error);
 void tfs_tablet_end_turn(struct tfs_tablet *tablet);
-void tfs_tablet_break(struct tfs_tablet *tablet);
 
 /* With the turn. */
 int tfs_tablet_flush_in_turn(struct tfs_tablet *tablet, struct tfs_error *error);
@@ -91,7 +94,7 @@ int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_comma
                                struct tfs_error *error);
 
 /* The two kinds of command. With `applying` held, they make the changes at `version`, which nobody
- * sees until it is published, and update `rows`. */
+ * sees until it is published, and update `rows`. With version 0, a write is only checked. */
 int tfs_tablet_apply_write(struct tfs_tablet *tablet, const struct tfs_command *command,
                            uint64_t version, uint64_t *rows, struct tfs_error *error);
 int tfs_tablet_apply_commit(struct tfs_tablet *tablet, const struct tfs_command *command,

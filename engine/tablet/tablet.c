@@ -45,22 +45,33 @@ void tfs_tablet_destroy(struct tfs_tablet *tablet)
     tfs_resolution_destroy(&tablet->resolution);
     tfs_staged_release(tablet->staged);
     tfs_block_list_destroy(&tablet->named);
-    tfs_buffer_destroy(&tablet->applied.stamp);
-    tfs_buffer_destroy(&tablet->saved.stamp);
-    tfs_buffer_destroy(&tablet->frozen.stamp);
-    tfs_buffer_destroy(&tablet->flushed.stamp);
+    tfs_checkpoint_destroy(&tablet->applied);
+    tfs_checkpoint_destroy(&tablet->saved);
+    tfs_checkpoint_destroy(&tablet->frozen);
+    tfs_checkpoint_destroy(&tablet->flushed);
+    tfs_ledger_destroy(&tablet->ledger);
     tfs_schema_release(tablet->schema);
     free(tablet);
+}
+
+void tfs_checkpoint_destroy(struct tfs_checkpoint *checkpoint)
+{
+    tfs_buffer_destroy(&checkpoint->stamp);
+    tfs_buffer_destroy(&checkpoint->ledger);
 }
 
 int tfs_checkpoint_copy(struct tfs_checkpoint *to, const struct tfs_checkpoint *from,
                         struct tfs_error *error)
 {
-    struct tfs_checkpoint copy = {from->index, from->version, from->rows, {0}};
-    if (from->stamp.size > 0)
-        tfs_buffer_put(&copy.stamp, from->stamp.data, from->stamp.size);
-    TFS_TRY(tfs_buffer_check(&copy.stamp, error));
-    tfs_buffer_destroy(&to->stamp);
+    struct tfs_checkpoint copy = {
+        .index = from->index, .version = from->version, .rows = from->rows};
+    tfs_buffer_put(&copy.stamp, from->stamp.data, from->stamp.size);
+    tfs_buffer_put(&copy.ledger, from->ledger.data, from->ledger.size);
+    if (copy.stamp.failed || copy.ledger.failed) {
+        tfs_checkpoint_destroy(&copy);
+        return tfs_no_memory(error);
+    }
+    tfs_checkpoint_destroy(to);
     *to = copy;
     return 0;
 }
@@ -88,6 +99,9 @@ int tfs_tablet_format(struct tfs_tablet *tablet, uint64_t table_id, const struct
     tablet->epoch = 1;
     tablet->applied.version = tablet->flushed.version = version;
     tablet->history.oldest = tablet->history.floor = version;
+    tablet->ledger.clock = version;
+    tfs_ledger_encode(&tablet->flushed.ledger, &tablet->ledger);
+    TFS_TRY(tfs_buffer_check(&tablet->flushed.ledger, error));
     TFS_TRY(tfs_tablet_make_stores(tablet, schema, error));
     return tfs_tablet_save(tablet, error);
 }
@@ -184,6 +198,7 @@ void tfs_tablet_break(struct tfs_tablet *tablet)
 {
     tfs_lock(&tablet->lock);
     tablet->broken = true;
+    tfs_wake_all(&tablet->lock);
     tfs_unlock(&tablet->lock);
 }
 

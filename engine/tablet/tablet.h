@@ -29,7 +29,8 @@ int tfs_tablet_format(struct tfs_tablet *tablet, uint64_t table_id, const struct
 /* Reads the manifest. After a failure, it can only be erased or destroyed, and until then it holds
  * the blocks that it found. */
 int tfs_tablet_load(struct tfs_tablet *tablet, struct tfs_error *error);
-/* Call it once the log has been replayed: a batch that is still staged was never committed. */
+/* Call it once the log has been replayed and no batch is prepared: one that is still staged was
+ * never committed. */
 void tfs_tablet_end_recovery(struct tfs_tablet *tablet);
 /* Removes the manifest, so the blocks go when the tablet does. It can still be read. */
 int tfs_tablet_erase(struct tfs_tablet *tablet, struct tfs_error *error);
@@ -61,7 +62,7 @@ uint64_t tfs_tablet_saved_stamp(struct tfs_tablet *tablet, struct tfs_buffer *st
 /* Writing. */
 
 struct tfs_verdict {
-    uint64_t version;         /* of the commit; 0 if it was refused */
+    uint64_t version;         /* of the commit, or proposed for it; 0 if it was refused */
     struct tfs_error refusal; /* why */
 };
 
@@ -79,8 +80,27 @@ int tfs_tablet_check(struct tfs_tablet *tablet, const struct tfs_command *comman
  * compactions and other bulk batches wait for that. */
 int tfs_tablet_prepare(struct tfs_tablet *tablet, const struct tfs_command *command,
                        struct tfs_staged *staged, struct tfs_error *error);
-/* `in_doubt` means that the command was not applied, and yet may be in the log. */
-void tfs_tablet_end_prepare(struct tfs_tablet *tablet, bool in_doubt);
+void tfs_tablet_end_prepare(struct tfs_tablet *tablet);
+
+/* For when the log may hold an entry that was not applied, or lacks one that it needs. Nothing more
+ * is written or saved, so that the next start finds the tablet as the log has it. */
+void tfs_tablet_break(struct tfs_tablet *tablet);
+
+/* Batches of several tablets. */
+
+/* By its log alone, a leader that has just started may use only versions above this. */
+uint64_t tfs_tablet_safe_version(struct tfs_tablet *tablet);
+/* Waits until no prepared batch can commit at or below `version`. EIO if one never will end. */
+int tfs_tablet_await(struct tfs_tablet *tablet, uint64_t version, struct tfs_error *error);
+/* Names a batch that is prepared, if there is any. */
+bool tfs_tablet_undecided(struct tfs_tablet *tablet, struct tfs_batch_id *batch_id,
+                          uint64_t *decider);
+/* The version at which this tablet committed a batch for others too, or 0. */
+uint64_t tfs_tablet_decision(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
+/* These need no entry in the log, because keeping such a record is never wrong. They are for a
+ * decision that all have logged, and for a prepared batch that can no longer be committed. */
+void tfs_tablet_forget(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
+void tfs_tablet_forget_decisions(struct tfs_tablet *tablet);
 
 /* Maintenance. One step runs at a time; unless `wait`, these return EBUSY instead of waiting. */
 
@@ -95,27 +115,28 @@ int tfs_tablet_compact(struct tfs_tablet *tablet, enum tfs_urgency urgency, bool
 
 /* Reading. */
 
-/* A version, held readable. It must not be moved while it is open. */
+/* Holds versions readable. It must not be moved while it is open. */
 struct tfs_moment {
-    uint64_t version; /* of the last commit that it sees */
-    uint64_t oldest;  /* that could be asked for when it was opened */
+    uint64_t oldest, newest; /* that could be asked for when it was opened */
     bool counted;
     uint64_t rows; /* if `counted` */
     struct tfs_pin pin;
 };
 
-/* As of any version or time, and holding the history back to `since` unless that is 0. ESTALE if
- * either is too old. */
-int tfs_moment_open(struct tfs_tablet *tablet, uint64_t version, uint64_t since,
-                    struct tfs_moment *moment, struct tfs_error *error);
+/* Holds the versions from the newest on, or `with_past` from the oldest. */
+void tfs_moment_open(struct tfs_tablet *tablet, bool with_past, struct tfs_moment *moment);
+/* Lets go of those below `earliest`, and counts the rows as of `version` if that is free. Nothing
+ * more may commit at or below that. */
+void tfs_moment_settle(struct tfs_tablet *tablet, struct tfs_moment *moment, uint64_t earliest,
+                       uint64_t version);
 void tfs_moment_close(struct tfs_tablet *tablet, struct tfs_moment *moment);
 
 /* A reference to the newest layout of the rows, good for every moment that is already open. */
 struct tfs_layout *tfs_tablet_layout(struct tfs_tablet *tablet);
 
-/* The commits above `after`, up to `until`, oldest first: version, operation and lines. */
-int tfs_tablet_commits(struct tfs_tablet *tablet, uint64_t after, uint64_t until,
-                       struct tfs_source **out, struct tfs_error *error);
+/* Their commits above `after`, up to `until`, oldest first: version, operation and lines. */
+int tfs_tablets_commits(struct tfs_tablet *const *tablets, size_t count, uint64_t after,
+                        uint64_t until, struct tfs_source **out, struct tfs_error *error);
 
 /* The description, in `arena`, points into the layout. */
 int tfs_tablet_describe(struct tfs_tablet *tablet, const struct tfs_layout *layout,
