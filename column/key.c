@@ -164,22 +164,23 @@ int tfs_keys_encode(const struct tfs_schema *schema, struct tfs_batch *batch,
     return 0;
 }
 
+void tfs_key_put(struct tfs_buffer *out, struct tfs_type type, union tfs_value value)
+{
+    enum tfs_storage storage = tfs_type_storage(type);
+    size_t size =
+        storage == TFS_STORE_BYTES ? escaped_size(value.bytes) : tfs_storage_bytes(storage);
+    struct tfs_slice room = {tfs_buffer_reserve(out, size), 0};
+    if (room.data == NULL)
+        return;
+    extend_keys(&room, 1, (struct tfs_vector){.type = type, .values = &value});
+    out->size += size;
+}
+
 void tfs_key_encode(const struct tfs_schema *schema, const union tfs_value *values,
                     struct tfs_buffer *out)
 {
-    for (size_t part = 0; part < schema->key_count; part++) {
-        union tfs_value value = values[part];
-        struct tfs_vector vector = {.type = schema->columns[schema->key[part]].type,
-                                    .values = &value};
-        enum tfs_storage storage = tfs_type_storage(vector.type);
-        size_t size =
-            storage == TFS_STORE_BYTES ? escaped_size(value.bytes) : tfs_storage_bytes(storage);
-        struct tfs_slice room = {tfs_buffer_reserve(out, size), 0};
-        if (room.data == NULL)
-            return;
-        extend_keys(&room, 1, vector);
-        out->size += size;
-    }
+    for (size_t part = 0; part < schema->key_count; part++)
+        tfs_key_put(out, tfs_key_column(schema, part)->type, values[part]);
 }
 
 static uint64_t take_word(struct tfs_cursor *cursor)
@@ -214,6 +215,21 @@ union tfs_value tfs_key_take(struct tfs_cursor *key, enum tfs_storage storage,
     else
         value.integer = (int64_t)(word ^ SIGN_BIT);
     return value;
+}
+
+size_t tfs_key_value_bytes(struct tfs_slice key, enum tfs_storage storage)
+{
+    if (storage != TFS_STORE_BYTES)
+        return key.size < tfs_storage_bytes(storage) ? 0 : tfs_storage_bytes(storage);
+    for (size_t size = 0; size + TERMINATOR_BYTES <= key.size;) {
+        const char *zero = memchr(key.data + size, 0, key.size - size - 1);
+        if (zero == NULL)
+            break;
+        size = (size_t)(zero - key.data) + TERMINATOR_BYTES;
+        if (zero[1] == END_MARK)
+            return size;
+    }
+    return 0;
 }
 
 uint64_t tfs_key_hash(struct tfs_slice key)

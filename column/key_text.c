@@ -2,14 +2,16 @@
 #include "column/key.h"
 #include "column/text.h"
 
+/* With no `items`, the parts are those of the key itself. */
 static void format_key(struct tfs_buffer *out, const struct tfs_schema *schema,
-                       struct tfs_slice key)
+                       struct tfs_key_parts parts, struct tfs_slice key)
 {
     struct tfs_cursor cursor = tfs_cursor_of(key);
     struct tfs_buffer scratch = {0};
-    bool composite = schema->key_count > 1;
-    for (size_t part = 0; part < schema->key_count; part++) {
-        struct tfs_type type = schema->columns[schema->key[part]].type;
+    bool composite = parts.count > 1;
+    for (size_t part = 0; part < parts.count; part++) {
+        struct tfs_type type =
+            tfs_key_column(schema, parts.items == NULL ? part : parts.items[part])->type;
         union tfs_value value = tfs_key_take(&cursor, tfs_type_storage(type), &scratch);
         if (composite)
             tfs_buffer_printf(out, "%s", part == 0 ? "(" : ", ");
@@ -23,12 +25,13 @@ static void format_key(struct tfs_buffer *out, const struct tfs_schema *schema,
     tfs_buffer_destroy(&scratch);
 }
 
-struct tfs_key_text tfs_key_text(const struct tfs_schema *schema, struct tfs_slice key)
+struct tfs_key_text tfs_key_parts_text(const struct tfs_schema *schema, struct tfs_key_parts parts,
+                                       struct tfs_slice values)
 {
     static const char ellipsis[] = "...";
     struct tfs_key_text result = {{0}};
     struct tfs_buffer whole = {0};
-    format_key(&whole, schema, key);
+    format_key(&whole, schema, parts, values);
     size_t size = whole.size;
     if (size >= sizeof result.text || whole.failed) {
         size = TFS_MIN(size, sizeof result.text - sizeof ellipsis);
@@ -41,4 +44,9 @@ struct tfs_key_text tfs_key_text(const struct tfs_schema *schema, struct tfs_sli
         result.text[i] = (char)(whole.data[i] == '\0' ? '?' : whole.data[i]);
     tfs_buffer_destroy(&whole);
     return result;
+}
+
+struct tfs_key_text tfs_key_text(const struct tfs_schema *schema, struct tfs_slice key)
+{
+    return tfs_key_parts_text(schema, (struct tfs_key_parts){.count = schema->key_count}, key);
 }

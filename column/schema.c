@@ -1,6 +1,7 @@
 #include "column/schema.h"
 
 #include "column/names.h"
+#include "column/partitioning.h"
 
 #include <stdlib.h>
 
@@ -84,6 +85,7 @@ static int keep_parts(struct tfs_schema *schema, struct tfs_error *error)
         TFS_TRY(keep_column(&schema->arena, &columns[i], error));
     TFS_TRY(keep_key(schema, columns, error));
     TFS_TRY(index_ids(schema, error));
+    TFS_TRY(tfs_partitioning_keep(schema, error));
     return tfs_names_index(columns, count, &schema->arena, &schema->names, error);
 }
 
@@ -104,6 +106,7 @@ int tfs_schema_assemble(const struct tfs_schema *draft, const struct tfs_schema 
         .columns = draft->columns,
         .key_count = draft->key_count,
         .key = draft->key,
+        .partitioning = draft->partitioning,
         .settings = draft->settings,
         .references = 1,
     };
@@ -211,7 +214,8 @@ bool tfs_schema_equivalent(const struct tfs_schema *a, const struct tfs_schema *
         a->settings.history_us != b->settings.history_us ||
         a->settings.replicas != b->settings.replicas ||
         table_compression(a) != table_compression(b) ||
-        memcmp(a->key, b->key, a->key_count * sizeof *a->key) != 0)
+        memcmp(a->key, b->key, a->key_count * sizeof *a->key) != 0 ||
+        !tfs_partitioning_equivalent(&a->partitioning, &b->partitioning))
         return false;
     for (size_t i = 0; i < a->column_count; i++)
         if (!same_column(&a->columns[i], &b->columns[i]) ||

@@ -1,4 +1,5 @@
-/* A table's columns, key and settings. A schema is immutable, and shared by counting references. */
+/* A table's columns, key, partitioning and settings. A schema is immutable, and shared by counting
+ * references. */
 #pragma once
 
 #include "base/arena.h"
@@ -51,6 +52,37 @@ struct tfs_table_settings {
     enum tfs_compression compression;
 };
 
+/* Some of the key's columns, in any order. */
+struct tfs_key_parts {
+    size_t count;
+    const uint32_t *items; /* positions in the schema's `key` */
+};
+
+struct tfs_hash_level {
+    struct tfs_key_parts parts;
+    uint32_t buckets;
+};
+
+/* Where a range begins or ends: just before some values, or just after them. */
+struct tfs_range_bound {
+    struct tfs_slice values; /* of the range's columns, encoded as in a key; empty if unbounded */
+    bool after;
+};
+
+struct tfs_partition_range {
+    struct tfs_range_bound lower;
+    struct tfs_range_bound upper;
+};
+
+/* All zero is a table with no PARTITION BY. column/partition.h puts it to use. */
+struct tfs_partitioning {
+    size_t level_count;
+    const struct tfs_hash_level *levels;
+    struct tfs_key_parts range_parts; /* none if there is no RANGE; then there are no ranges */
+    size_t range_count;
+    const struct tfs_partition_range *ranges; /* ascending */
+};
+
 struct tfs_schema {
     uint32_t version; /* from 1 */
     uint32_t next_column_id;
@@ -59,6 +91,7 @@ struct tfs_schema {
     const struct tfs_column *columns;
     size_t key_count;
     const uint32_t *key; /* positions in `columns`, in key order */
+    struct tfs_partitioning partitioning;
     struct tfs_table_settings settings;
     /* Private. */
     const uint32_t *position_by_id; /* UINT32_MAX where there is no column */
@@ -67,15 +100,17 @@ struct tfs_schema {
     struct tfs_arena arena;
 };
 
-/* Makes version 1 of a schema from a copy of the arguments. It numbers the columns from 1, sets
- * `in_key`, `not_null` in keys and a NULL `backfill`, and adds `_row` if `key_count` is 0. EINVAL
- * for no columns, a repeated or reserved name, a repeated key column, or anything past a limit. */
+/* Makes version 1 of an unpartitioned schema from a copy of the arguments. It numbers the columns
+ * from 1, sets `in_key`, `not_null` in keys and a NULL `backfill`, and adds `_row` if `key_count`
+ * is 0. EINVAL for no columns, a repeated or reserved name, a repeated key column, or anything past
+ * a limit. */
 int tfs_schema_create(const struct tfs_column *columns, size_t column_count, const uint32_t *key,
                       size_t key_count, struct tfs_table_settings settings,
                       const struct tfs_schema **out, struct tfs_error *error);
 
 /* Makes a schema from a copy of the public fields of `draft` as they stand, but for the two that it
- * works out: `visible_count` and each `in_key`. EINVAL if they contradict each other. */
+ * works out: `visible_count` and each `in_key`. It sorts the ranges. EINVAL if the fields
+ * contradict each other. */
 int tfs_schema_assemble(const struct tfs_schema *draft, const struct tfs_schema **out,
                         struct tfs_error *error);
 

@@ -1,5 +1,5 @@
 /* A schema as bytes. docs/storage-format.md draws the layout. */
-#include "column/schema.h"
+#include "column/partition.h"
 
 static void encode_datum(struct tfs_buffer *out, struct tfs_type type, struct tfs_datum datum)
 {
@@ -20,6 +20,34 @@ static void encode_column(struct tfs_buffer *out, const struct tfs_column *colum
     encode_datum(out, column->type, column->backfill);
 }
 
+static void encode_parts(struct tfs_buffer *out, struct tfs_key_parts parts)
+{
+    tfs_buffer_put_varint(out, parts.count);
+    for (size_t i = 0; i < parts.count; i++)
+        tfs_buffer_put_varint(out, parts.items[i]);
+}
+
+static void encode_bound(struct tfs_buffer *out, struct tfs_range_bound bound)
+{
+    tfs_buffer_put_slice(out, bound.values);
+    tfs_buffer_put_u8(out, bound.after);
+}
+
+static void encode_partitioning(struct tfs_buffer *out, const struct tfs_partitioning *partitioning)
+{
+    tfs_buffer_put_varint(out, partitioning->level_count);
+    for (size_t i = 0; i < partitioning->level_count; i++) {
+        encode_parts(out, partitioning->levels[i].parts);
+        tfs_buffer_put_varint(out, partitioning->levels[i].buckets);
+    }
+    encode_parts(out, partitioning->range_parts);
+    tfs_buffer_put_varint(out, partitioning->range_count);
+    for (size_t i = 0; i < partitioning->range_count; i++) {
+        encode_bound(out, partitioning->ranges[i].lower);
+        encode_bound(out, partitioning->ranges[i].upper);
+    }
+}
+
 void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema)
 {
     tfs_buffer_put_varint(out, schema->version);
@@ -33,6 +61,7 @@ void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema)
     tfs_buffer_put_varint(out, schema->key_count);
     for (size_t i = 0; i < schema->key_count; i++)
         tfs_buffer_put_varint(out, schema->key[i]);
+    encode_partitioning(out, &schema->partitioning);
 }
 
 /* Also reads the u8 fields, whose values are all below 128. */
@@ -67,6 +96,57 @@ static int decode_column(struct tfs_cursor *cursor, struct tfs_arena *arena,
     return column->name == NULL ? tfs_no_memory(error) : 0;
 }
 
+static int decode_parts(struct tfs_cursor *cursor, struct tfs_schema *draft,
+                        struct tfs_key_parts *out, struct tfs_error *error)
+{
+    size_t count = decode_up_to(cursor, draft->key_count);
+    uint32_t *items = TFS_ARENA_NEW(&draft->arena, uint32_t, count);
+    if (items == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < count; i++)
+        items[i] = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    *out = (struct tfs_key_parts){count, items};
+    return 0;
+}
+
+static int decode_levels(struct tfs_cursor *cursor, struct tfs_schema *draft,
+                         struct tfs_error *error)
+{
+    size_t count = draft->partitioning.level_count = decode_up_to(cursor, draft->key_count);
+    struct tfs_hash_level *levels = TFS_ARENA_NEW(&draft->arena, struct tfs_hash_level, count);
+    if (levels == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        TFS_TRY(decode_parts(cursor, draft, &levels[i].parts, error));
+        levels[i].buckets = (uint32_t)decode_up_to(cursor, TFS_MAX_PARTITIONS);
+    }
+    draft->partitioning.levels = levels;
+    return 0;
+}
+
+static struct tfs_range_bound decode_bound(struct tfs_cursor *cursor)
+{
+    struct tfs_slice values = tfs_cursor_slice(cursor);
+    return (struct tfs_range_bound){values, decode_up_to(cursor, true)};
+}
+
+static int decode_ranges(struct tfs_cursor *cursor, struct tfs_schema *draft,
+                         struct tfs_error *error)
+{
+    TFS_TRY(decode_parts(cursor, draft, &draft->partitioning.range_parts, error));
+    size_t count = draft->partitioning.range_count = decode_up_to(cursor, TFS_MAX_PARTITIONS);
+    struct tfs_partition_range *ranges =
+        TFS_ARENA_NEW(&draft->arena, struct tfs_partition_range, count);
+    if (ranges == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        ranges[i].lower = decode_bound(cursor);
+        ranges[i].upper = decode_bound(cursor);
+    }
+    draft->partitioning.ranges = ranges;
+    return 0;
+}
+
 static int decode_draft(struct tfs_cursor *cursor, struct tfs_schema *draft,
                         struct tfs_error *error)
 {
@@ -87,6 +167,8 @@ static int decode_draft(struct tfs_cursor *cursor, struct tfs_schema *draft,
         key[i] = (uint32_t)decode_up_to(cursor, count);
     draft->columns = columns;
     draft->key = key;
+    TFS_TRY(decode_levels(cursor, draft, error));
+    TFS_TRY(decode_ranges(cursor, draft, error));
     return tfs_cursor_check(cursor, "a schema", error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "column/names.h"
+#include "format/sql/partition_by.h"
 #include "format/sql/terms.h"
 
 #include <stdlib.h>
@@ -20,6 +21,8 @@ struct parser {
     TFS_LIST(struct tfs_column) columns;
     TFS_LIST(struct mention) definitions; /* one for each column */
     TFS_LIST(struct mention) key;
+    const struct tfs_schema
+        *schema; /* what the statement makes so far, once its columns are read */
     struct tfs_table_settings settings;
 };
 
@@ -211,7 +214,11 @@ static int read_stored(struct parser *parser, struct tfs_token word, struct tfs_
 
 static int read_partition(struct parser *parser, struct tfs_token word, struct tfs_error *error)
 {
-    return refuse_unbuilt(parser, word, "PARTITION BY", error);
+    const struct tfs_schema *partitioned;
+    TFS_TRY(tfs_sql_read_partition_by(&parser->lexer, word, parser->schema, &partitioned, error));
+    tfs_schema_release(parser->schema);
+    parser->schema = partitioned;
+    return 0;
 }
 
 static const struct clause table_clauses[] = {
@@ -240,23 +247,6 @@ static int read_opening(struct parser *parser, struct tfs_error *error)
         TFS_TRY(tfs_sql_read_name(lexer, "a table name or \"(\"", &parser->arena, &ignored, error));
     } while (tfs_lexer_accept(lexer, "."));
     return tfs_lexer_expect(lexer, "(", error);
-}
-
-static int read_statement(struct parser *parser, struct tfs_error *error)
-{
-    struct tfs_lexer *lexer = &parser->lexer;
-    TFS_TRY(read_opening(parser, error));
-    do
-        TFS_TRY(read_element(parser, error));
-    while (tfs_lexer_accept(lexer, ",") && !tfs_token_is(lexer->token, ")"));
-    TFS_TRY(tfs_lexer_expect(lexer, ")", error));
-    TFS_TRY(read_clauses(parser, table_clauses, error));
-    bool ended = tfs_lexer_accept(lexer, ";");
-    if (lexer->token.kind == TFS_TOKEN_END)
-        return 0;
-    return tfs_lexer_fail(lexer, lexer->token, error, "%s",
-                          ended ? "a schema is one statement"
-                                : "expected WITH, STORED AS KUDU or \";\"");
 }
 
 static int check_repeats(struct parser *parser, const struct tfs_name *names,
@@ -292,8 +282,7 @@ static int resolve_key(struct parser *parser, const struct tfs_name *names, uint
     return 0;
 }
 
-static int make_schema(struct parser *parser, const struct tfs_schema **out,
-                       struct tfs_error *error)
+static int make_schema(struct parser *parser, struct tfs_error *error)
 {
     const struct tfs_column *columns = parser->columns.items;
     size_t count = parser->columns.count;
@@ -304,7 +293,29 @@ static int make_schema(struct parser *parser, const struct tfs_schema **out,
     if (key == NULL)
         return tfs_no_memory(error);
     TFS_TRY(resolve_key(parser, names, key, error));
-    return tfs_schema_create(columns, count, key, parser->key.count, parser->settings, out, error);
+    return tfs_schema_create(columns, count, key, parser->key.count, parser->settings,
+                             &parser->schema, error);
+}
+
+static int read_statement(struct parser *parser, const struct tfs_schema **out,
+                          struct tfs_error *error)
+{
+    struct tfs_lexer *lexer = &parser->lexer;
+    TFS_TRY(read_opening(parser, error));
+    do
+        TFS_TRY(read_element(parser, error));
+    while (tfs_lexer_accept(lexer, ",") && !tfs_token_is(lexer->token, ")"));
+    TFS_TRY(tfs_lexer_expect(lexer, ")", error));
+    TFS_TRY(make_schema(parser, error));
+    TFS_TRY(read_clauses(parser, table_clauses, error));
+    bool ended = tfs_lexer_accept(lexer, ";");
+    if (lexer->token.kind != TFS_TOKEN_END)
+        return tfs_lexer_fail(lexer, lexer->token, error, "%s",
+                              ended ? "a schema is one statement"
+                                    : "expected PARTITION BY, WITH, STORED AS KUDU or \";\"");
+    struct tfs_schema draft = *parser->schema;
+    draft.settings = parser->settings;
+    return tfs_schema_assemble(&draft, out, error);
 }
 
 int tfs_sql_parse(struct tfs_slice text, const struct tfs_schema **out, bool *incomplete,
@@ -318,10 +329,9 @@ int tfs_sql_parse(struct tfs_slice text, const struct tfs_schema **out, bool *in
         .lexer = tfs_lexer_of(text),
         .settings.history_us = TFS_DEFAULT_HISTORY_US,
     };
-    int code = read_statement(&parser, error);
-    if (code == 0)
-        code = make_schema(&parser, out, error);
+    int code = read_statement(&parser, out, error);
     *incomplete = parser.lexer.incomplete;
+    tfs_schema_release(parser.schema);
     free(parser.columns.items);
     free(parser.definitions.items);
     free(parser.key.items);

@@ -2,6 +2,7 @@
 #include "format/sql/sql.h"
 
 #include "base/units.h"
+#include "column/key.h"
 #include "column/text.h"
 #include "format/sql/terms.h"
 
@@ -86,6 +87,72 @@ static void put_key(struct tfs_buffer *out, const struct tfs_schema *schema)
     put_text(out, ")");
 }
 
+static void put_parts(struct tfs_buffer *out, const struct tfs_schema *schema,
+                      struct tfs_key_parts parts)
+{
+    for (size_t i = 0; i < parts.count; i++) {
+        put_text(out, i == 0 ? "(" : ", ");
+        put_name(out, tfs_key_column(schema, parts.items[i])->name);
+    }
+    put_text(out, ")");
+}
+
+static void put_bound(struct tfs_buffer *out, const struct tfs_schema *schema,
+                      struct tfs_range_bound bound)
+{
+    struct tfs_key_parts parts = schema->partitioning.range_parts;
+    struct tfs_cursor cursor = tfs_cursor_of(bound.values);
+    struct tfs_buffer scratch = {0};
+    put_text(out, parts.count > 1 ? "(" : "");
+    for (size_t i = 0; i < parts.count; i++) {
+        struct tfs_type type = tfs_key_column(schema, parts.items[i])->type;
+        put_text(out, i > 0 ? ", " : "");
+        put_literal(out, type, tfs_key_take(&cursor, tfs_type_storage(type), &scratch));
+    }
+    put_text(out, parts.count > 1 ? ")" : "");
+    out->failed |= scratch.failed;
+    tfs_buffer_destroy(&scratch);
+}
+
+static void put_range(struct tfs_buffer *out, const struct tfs_schema *schema,
+                      struct tfs_partition_range range)
+{
+    if (range.lower.values.size > 0 && tfs_slice_equal(range.lower.values, range.upper.values)) {
+        put_text(out, "VALUE = ");
+        put_bound(out, schema, range.lower);
+        return;
+    }
+    if (range.lower.values.size > 0) {
+        put_bound(out, schema, range.lower);
+        put_text(out, range.lower.after ? " < " : " <= ");
+    }
+    put_text(out, "VALUES");
+    if (range.upper.values.size > 0) {
+        put_text(out, range.upper.after ? " <= " : " < ");
+        put_bound(out, schema, range.upper);
+    }
+}
+
+static void put_partitioning(struct tfs_buffer *out, const struct tfs_schema *schema)
+{
+    const struct tfs_partitioning *partitioning = &schema->partitioning;
+    const char *opening = "\nPARTITION BY ";
+    for (size_t i = 0; i < partitioning->level_count; i++, opening = ", ") {
+        tfs_buffer_printf(out, "%sHASH ", opening);
+        put_parts(out, schema, partitioning->levels[i].parts);
+        tfs_buffer_printf(out, " PARTITIONS %u", partitioning->levels[i].buckets);
+    }
+    if (partitioning->range_count == 0)
+        return;
+    tfs_buffer_printf(out, "%sRANGE ", opening);
+    put_parts(out, schema, partitioning->range_parts);
+    for (size_t i = 0; i < partitioning->range_count; i++) {
+        put_text(out, i == 0 ? " (\n    PARTITION " : ",\n    PARTITION ");
+        put_range(out, schema, partitioning->ranges[i]);
+    }
+    put_text(out, "\n)");
+}
+
 static void begin_setting(struct tfs_buffer *out, size_t *count, const char *name)
 {
     tfs_buffer_printf(out, "%s%s = ", (*count)++ == 0 ? "\nWITH (" : ", ", name);
@@ -123,6 +190,7 @@ void tfs_sql_print(struct tfs_buffer *out, const char *table_name, const struct 
     if (!tfs_schema_has_row_key(schema))
         put_key(out, schema);
     put_text(out, "\n)");
+    put_partitioning(out, schema);
     put_settings(out, schema->settings);
     put_text(out, ";\n");
 }

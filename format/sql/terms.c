@@ -114,8 +114,8 @@ int tfs_sql_read_name(struct tfs_lexer *lexer, const char *what, struct tfs_aren
     return *out == NULL ? tfs_no_memory(error) : 0;
 }
 
-static int read_count(struct tfs_lexer *lexer, const char *what, uint32_t least, uint32_t most,
-                      uint32_t *out, struct tfs_error *error)
+int tfs_sql_read_count(struct tfs_lexer *lexer, const char *what, uint32_t least, uint32_t most,
+                       uint32_t *out, struct tfs_error *error)
 {
     struct tfs_token token = tfs_lexer_take(lexer);
     struct tfs_slice digits = unquoted(token).text;
@@ -137,10 +137,11 @@ static int read_digits(struct tfs_lexer *lexer, struct tfs_type *type, struct tf
     uint32_t precision = DEFAULT_PRECISION, scale = DEFAULT_SCALE;
     if (tfs_lexer_accept(lexer, "(")) {
         scale = 0;
-        TFS_TRY(read_count(lexer, "the precision of a decimal", 1, TFS_MAX_DECIMAL_DIGITS,
-                           &precision, error));
+        TFS_TRY(tfs_sql_read_count(lexer, "the precision of a decimal", 1, TFS_MAX_DECIMAL_DIGITS,
+                                   &precision, error));
         if (tfs_lexer_accept(lexer, ","))
-            TFS_TRY(read_count(lexer, "the scale of this decimal", 0, precision, &scale, error));
+            TFS_TRY(tfs_sql_read_count(lexer, "the scale of this decimal", 0, precision, &scale,
+                                       error));
         TFS_TRY(tfs_lexer_expect(lexer, ")", error));
     }
     type->precision = (uint8_t)precision;
@@ -175,8 +176,8 @@ int tfs_sql_read_type(struct tfs_lexer *lexer, struct tfs_type *out, struct tfs_
         tfs_lexer_accept(lexer, "PRECISION");
     if (!tfs_token_is(token, "varchar") || !tfs_lexer_accept(lexer, "("))
         return 0;
-    TFS_TRY(read_count(lexer, "the length of a varchar", 1, TFS_MAX_VALUE_BYTES,
-                       &out->max_characters, error));
+    TFS_TRY(tfs_sql_read_count(lexer, "the length of a varchar", 1, TFS_MAX_VALUE_BYTES,
+                               &out->max_characters, error));
     return tfs_lexer_expect(lexer, ")", error);
 }
 

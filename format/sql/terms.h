@@ -9,6 +9,9 @@
 /* `what` is for the message: "a column name". The name lies in `arena`. */
 int tfs_sql_read_name(struct tfs_lexer *lexer, const char *what, struct tfs_arena *arena,
                       const char **out, struct tfs_error *error);
+/* A whole number from `least` to `most`. */
+int tfs_sql_read_count(struct tfs_lexer *lexer, const char *what, uint32_t least, uint32_t most,
+                       uint32_t *out, struct tfs_error *error);
 int tfs_sql_read_type(struct tfs_lexer *lexer, struct tfs_type *out, struct tfs_error *error);
 /* NULL, or a value that the type holds exactly. Its bytes lie in `arena`. */
 int tfs_sql_read_literal(struct tfs_lexer *lexer, struct tfs_type type, struct tfs_arena *arena,

@@ -1,6 +1,6 @@
 #include "fs/read/storage.h"
 
-#include "column/key.h"
+#include "column/partition.h"
 #include "format/csv/writer.h"
 #include "format/sql/terms.h"
 
@@ -69,9 +69,18 @@ static int open_tablet_text(struct tfs_client *client, const struct tfs_storage_
     return finish_text(code, &text, out, error);
 }
 
-static struct tfs_key_text bound_text(const struct tfs_schema *schema, struct tfs_slice bound)
+static void write_partition(const struct held_tablet *held, struct tfs_buffer *out)
 {
-    return bound.size == 0 ? (struct tfs_key_text){"unbounded"} : tfs_key_text(schema, bound);
+    const struct tfs_table *table = tfs_snapshot_table(held->snapshot);
+    size_t partition = 0;
+    while (partition + 1 < table->tablet_count &&
+           table->tablet_ids[partition] != held->place->tablet_id)
+        partition++;
+    tfs_buffer_printf(out, "key range: ");
+    tfs_partition_describe_range(out, held->schema, partition);
+    tfs_buffer_printf(out, "\nhash bucket: ");
+    tfs_partition_describe_buckets(out, held->schema, partition);
+    tfs_buffer_printf(out, "\n");
 }
 
 static int write_tablet_metadata(const struct held_tablet *held, struct tfs_buffer *out,
@@ -80,10 +89,7 @@ static int write_tablet_metadata(const struct held_tablet *held, struct tfs_buff
     const struct tfs_tablet_description *tablet = tfs_inspection_tablet(held->inspection);
     struct tfs_replica_info replica = tfs_inspection_replica(held->inspection);
     tfs_buffer_printf(out, "tablet: %" PRIu64 "\n", tablet->id);
-    tfs_buffer_printf(out, "key range: [%s, %s)\n",
-                      bound_text(held->schema, tablet->range.lower).text,
-                      bound_text(held->schema, tablet->range.upper).text);
-    tfs_buffer_printf(out, "hash bucket: none\n");
+    write_partition(held, out);
     const struct {
         const char *name;
         uint64_t value;

@@ -11,7 +11,10 @@ static const char busy_statement[] =
     "  family varchar(5) default 'it''s', `order` date default DATE '2026-03-01',\r\n"
     "  ok boolean default TRUE, b blob default NULL,\r\n"
     "  CONSTRAINT pk PRIMARY KEY (host, `AT`)\r\n"
-    ") STORED AS KUDU WITH (history = '48h', REPLICAS = 3, compression = zstd); -- done";
+    ") partition by hash (HOST) partitions 16, range (at, host) (\r\n"
+    "  partition ('2027-01-01', 'a') < values, partition value = ('2026-06-01', 'it''s'),\r\n"
+    "  partition values<=(TIMESTAMP '2026-01-01 02:00:00+02',''))\r\n"
+    "STORED AS KUDU WITH (history = '48h', REPLICAS = 3, compression = zstd); -- done";
 
 static const struct tfs_schema *parse(const char *text)
 {
@@ -46,10 +49,26 @@ TEST(statement_as_people_write_it_prints_in_one_plain_form)
                                   "    b binary,\n"
                                   "    PRIMARY KEY (Host, at)\n"
                                   ")\n"
+                                  "PARTITION BY HASH (Host) PARTITIONS 16, RANGE (at, Host) (\n"
+                                  "    PARTITION VALUES <= ('2026-01-01 00:00:00+00', ''),\n"
+                                  "    PARTITION VALUE = ('2026-06-01 00:00:00+00', 'it''s'),\n"
+                                  "    PARTITION ('2027-01-01 00:00:00+00', 'a') < VALUES\n"
+                                  ")\n"
                                   "WITH (replicas = 3, history = '2d', compression = 'zstd');\n");
     assert_prints("CREATE TABLE(a int)", "CREATE TABLE t (\n    a int\n);\n");
     assert_prints("CREATE TABLE x (a int PRIMARY KEY,)",
                   "CREATE TABLE t (\n    a int,\n    PRIMARY KEY (a)\n);\n");
+}
+
+TEST(partitioning_that_names_no_columns_takes_the_whole_key)
+{
+    assert_prints("CREATE TABLE (a int, b int, PRIMARY KEY (b, a)) PARTITION BY HASH PARTITIONS 2",
+                  "CREATE TABLE t (\n    a int,\n    b int,\n    PRIMARY KEY (b, a)\n)\n"
+                  "PARTITION BY HASH (b, a) PARTITIONS 2;\n");
+    assert_prints("CREATE TABLE (partition int PRIMARY KEY) "
+                  "PARTITION BY RANGE (PARTITION (-1) <= VALUES < 5)",
+                  "CREATE TABLE t (\n    partition int,\n    PRIMARY KEY (partition)\n)\n"
+                  "PARTITION BY RANGE (partition) (\n    PARTITION -1 <= VALUES < 5\n);\n");
 }
 
 /* A spelling, the type that it means, and a literal of that type. */
@@ -82,6 +101,35 @@ static const char *const types[][3] = {
 
 #define PICK(seed, array) ((array)[unit_below(seed, TFS_COUNT(array))])
 
+/* The key is the first `count` of these columns, and the ranges meet at their literals. */
+static void put_random_partitioning(uint64_t *seed, struct tfs_buffer *out,
+                                    const char *const *names, const size_t *kinds, size_t count)
+{
+    /* What stands before the values, and after them. */
+    static const char *const ranges[][2] = {{"VALUES < ", ""},
+                                            {"VALUE = ", ""},
+                                            {"", " < VALUES"},
+                                            {"VALUES <= ", ""},
+                                            {"", " <= VALUES"}};
+    const char *opening = " PARTITION BY";
+    for (size_t i = 0; i < count && unit_below(seed, 2); i++, opening = ",")
+        tfs_buffer_printf(out, "%s HASH (\"%s\") PARTITIONS 2", opening, names[i]);
+    size_t width = unit_below(seed, count + 1);
+    if (width == 0)
+        return;
+    tfs_buffer_printf(out, "%s RANGE ", opening);
+    for (size_t i = 0; i < width; i++)
+        tfs_buffer_printf(out, "%c\"%s\"", i == 0 ? '(' : ',', names[i]);
+    size_t first = unit_below(seed, TFS_COUNT(ranges));
+    for (size_t range = first; range <= TFS_MAX(first, 2); range++) {
+        tfs_buffer_printf(out, "%s PARTITION %s", range == first ? ") (" : ",", ranges[range][0]);
+        for (size_t i = 0; i < width; i++)
+            tfs_buffer_printf(out, "%c%s", i == 0 ? '(' : ',', types[kinds[i]][2]);
+        tfs_buffer_printf(out, ")%s", ranges[range][1]);
+    }
+    tfs_buffer_printf(out, ")");
+}
+
 static void put_random_statement(uint64_t *seed, struct tfs_buffer *out, size_t *kinds,
                                  size_t count)
 {
@@ -105,7 +153,12 @@ static void put_random_statement(uint64_t *seed, struct tfs_buffer *out, size_t 
     for (size_t i = key_count; i > 0; i--)
         tfs_buffer_printf(out, "%s\"%s\"%s", i == key_count ? ", PRIMARY KEY (" : ",",
                           names[(first + i - 1) % TFS_COUNT(names)], i == 1 ? ")" : "");
-    tfs_buffer_printf(out, ") %s", PICK(seed, endings));
+    tfs_buffer_printf(out, ")");
+    const char *key_names[TFS_COUNT(names)];
+    for (size_t i = 0; i < key_count; i++)
+        key_names[i] = names[(first + i) % TFS_COUNT(names)];
+    put_random_partitioning(seed, out, key_names, kinds, key_count);
+    tfs_buffer_printf(out, " %s", PICK(seed, endings));
 }
 
 TEST(printed_statement_makes_the_same_table)
@@ -130,6 +183,8 @@ TEST(printed_statement_makes_the_same_table)
     }
 }
 
+#define PARTITIONED "CREATE TABLE (a int, b int, c int, PRIMARY KEY (a, b)) PARTITION BY "
+
 TEST(any_difference_makes_another_table)
 {
     static const char *const statements[] = {
@@ -144,6 +199,18 @@ TEST(any_difference_makes_another_table)
         "CREATE TABLE (a int) WITH (history = '1d')",
         "CREATE TABLE (a int, b int, PRIMARY KEY (a, b))",
         "CREATE TABLE (a int, b int, PRIMARY KEY (b, a))",
+        PARTITIONED "HASH (a) PARTITIONS 2",
+        PARTITIONED "HASH (a) PARTITIONS 3",
+        PARTITIONED "HASH (b) PARTITIONS 2",
+        PARTITIONED "HASH (a, b) PARTITIONS 2",
+        PARTITIONED "HASH (b, a) PARTITIONS 2",
+        PARTITIONED "HASH (a) PARTITIONS 2, HASH (b) PARTITIONS 2",
+        PARTITIONED "RANGE (a) (PARTITION VALUES)",
+        PARTITIONED "RANGE (a) (PARTITION VALUES < 1)",
+        PARTITIONED "RANGE (b) (PARTITION VALUES < 1)",
+        PARTITIONED "RANGE (a) (PARTITION VALUES <= 1)",
+        PARTITIONED "RANGE (a) (PARTITION VALUE = 1)",
+        PARTITIONED "RANGE (a) (PARTITION VALUE = 1, PARTITION VALUE = 2)",
     };
     for (size_t i = 0; i < TFS_COUNT(statements); i++)
         for (size_t j = 0; j <= i; j++) {
@@ -180,7 +247,26 @@ TEST(refusals_name_the_line_the_word_and_the_cause)
         {"CREATE TABLE (a int) WITH (colour = 1)", "expected a setting"},
         {"CREATE TABLE (a int); DROP TABLE t", "one statement"},
         {"id,name\n1,x\n", "line 1, at \"id\": expected \"CREATE TABLE\""},
-        {"CREATE TABLE (a int) PARTITION BY HASH (a)", "PARTITION BY is not supported yet"},
+        {"CREATE TABLE (a int) PARTITION BY HASH (a)", "needs a PRIMARY KEY"},
+        {PARTITIONED "LIST (a)", "at \"LIST\": expected HASH or RANGE"},
+        {PARTITIONED "HASH (c) PARTITIONS 2",
+         "at \"c\": a partition column must be in the PRIMARY KEY"},
+        {PARTITIONED "HASH (d) PARTITIONS 2", "at \"d\": the table has no such column"},
+        {PARTITIONED "HASH (a, b, A) PARTITIONS 2", "at \"A\": this column is named twice"},
+        {PARTITIONED "HASH (a) PARTITIONS 1;", "must be from 2 to 1000"},
+        {PARTITIONED "HASH (a) PARTITIONS 7, HASH (b) PARTITIONS 143;",
+         "at \"143\": a table has at most 1000 partitions"},
+        {PARTITIONED "HASH (a) PARTITIONS 2, HASH PARTITIONS 2;", "column a is in a HASH twice"},
+        {PARTITIONED "RANGE (a) (PARTITION VALUES), HASH PARTITIONS 2", "it comes last"},
+        {PARTITIONED "RANGE (a) ()", "expected \"PARTITION\""},
+        {PARTITIONED "RANGE (a) (PARTITION VALUES > 1)", "at \">\": expected a range"},
+        {PARTITIONED "RANGE (a) (PARTITION VALUE = NULL)", "a bound cannot be NULL"},
+        {PARTITIONED "RANGE (a) (PARTITION VALUES < 1.5)", "at \"1.5\""},
+        {PARTITIONED "RANGE (a) (PARTITION VALUES < (1, 2))", "one value for each column"},
+        {PARTITIONED "RANGE (a, b) (PARTITION VALUES < 1)", "one value for each column"},
+        {PARTITIONED "RANGE (a) (PARTITION 2 <= VALUES < 2)", "the range [2, 2) is empty"},
+        {PARTITIONED "RANGE (a) (PARTITION VALUE = 1, PARTITION VALUES < 2)",
+         "[unbounded, 2) and [1, 1] overlap"},
         {"CREATE TABLE (FAMILY info)", "FAMILY is not supported yet"},
         {"ALTER TABLE t DROP COLUMN a", "ALTER TABLE is not supported yet"},
         {"PRIMARY KEY (id)", "PRIMARY KEY without CREATE TABLE is not supported yet"},
@@ -244,6 +330,12 @@ TEST(limits_are_named)
             "line 2001, at \"c2000\": a table has at most 2000 columns");
     tfs_buffer_printf(&text, "%*s", (int)TFS_MAX_STATEMENT_BYTES, "");
     REFUSED(parse_start(text.data, text.size, &incomplete, &error), EFBIG, "1 MiB");
+    text.size = 0;
+    for (int i = 0; i <= 500; i++)
+        tfs_buffer_printf(&text, "%sPARTITION VALUE = %d",
+                          i == 0 ? PARTITIONED "HASH (a) PARTITIONS 2, RANGE (b) (" : ",\n", i);
+    REFUSED(parse_start(text.data, text.size, &incomplete, &error), EINVAL,
+            "line 501, at \"PARTITION\": a table has at most 1000 partitions");
     tfs_buffer_destroy(&text);
 }
 
@@ -251,6 +343,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(statement_as_people_write_it_prints_in_one_plain_form),
+        cmocka_unit_test(partitioning_that_names_no_columns_takes_the_whole_key),
         cmocka_unit_test(printed_statement_makes_the_same_table),
         cmocka_unit_test(any_difference_makes_another_table),
         cmocka_unit_test(refusals_name_the_line_the_word_and_the_cause),
