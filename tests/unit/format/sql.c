@@ -154,7 +154,7 @@ static void put_random_statement(uint64_t *seed, struct tfs_buffer *out, size_t 
         tfs_buffer_printf(out, "%s\"%s\"%s", i == key_count ? ", PRIMARY KEY (" : ",",
                           names[(first + i - 1) % TFS_COUNT(names)], i == 1 ? ")" : "");
     tfs_buffer_printf(out, ")");
-    const char *key_names[TFS_COUNT(names)];
+    const char *key_names[TFS_COUNT(names)] = {0};
     for (size_t i = 0; i < key_count; i++)
         key_names[i] = names[(first + i) % TFS_COUNT(names)];
     put_random_partitioning(seed, out, key_names, kinds, key_count);
@@ -167,7 +167,7 @@ TEST(printed_statement_makes_the_same_table)
     for (uint64_t round = 0; round < 1000; round++) {
         uint64_t seed = round;
         struct tfs_buffer text = {0}, printed = {0};
-        size_t kinds[8], count = 1 + unit_below(&seed, TFS_COUNT(kinds));
+        size_t kinds[8] = {0}, count = 1 + unit_below(&seed, TFS_COUNT(kinds));
         put_random_statement(&seed, &text, kinds, count);
         const struct tfs_schema *schema = parse(text.data);
         for (size_t i = 0; i < count; i++)
