@@ -144,7 +144,14 @@ struct step {
     struct tfs_buffer min_key;
 };
 
-static int choose_step(struct tfs_tablet *tablet, enum tfs_urgency urgency, struct step *best,
+static int choose_by_score(void *urgency, const struct tfs_layout *layout,
+                           const struct tfs_horizon *horizon, struct tfs_compaction *compaction,
+                           struct tfs_error *error)
+{
+    return tfs_compaction_choose(layout, horizon, *(enum tfs_urgency *)urgency, compaction, error);
+}
+
+static int choose_step(struct tfs_tablet *tablet, struct tfs_chooser chooser, struct step *best,
                        struct tfs_error *error)
 {
     int code = 0;
@@ -152,7 +159,7 @@ static int choose_step(struct tfs_tablet *tablet, enum tfs_urgency urgency, stru
         struct tfs_layout *layout = tfs_tablet_store(tablet, store);
         struct tfs_horizon horizon = find_horizon(tablet, layout, store, &best->min_key);
         struct tfs_compaction compaction = {0};
-        code = tfs_compaction_choose(layout, &horizon, urgency, &compaction, error);
+        code = chooser.choose(chooser.context, layout, &horizon, &compaction, error);
         if (code == 0 && compaction.score > best->compaction.score) {
             struct tfs_compaction beaten = best->compaction;
             *best = (struct step){store, layout->schema, horizon, compaction, best->min_key};
@@ -174,7 +181,7 @@ int tfs_tablet_score(struct tfs_tablet *tablet, enum tfs_urgency urgency, double
                      struct tfs_error *error)
 {
     struct step step = {0};
-    int code = choose_step(tablet, urgency, &step, error);
+    int code = choose_step(tablet, (struct tfs_chooser){choose_by_score, &urgency}, &step, error);
     *score = step.compaction.score;
     destroy_step(&step);
     return code;
@@ -200,16 +207,16 @@ static bool drops_unflushed(const struct tfs_tablet *tablet, const struct step *
 }
 
 /* A step works on the state at the last flush, and the manifest after it is that state. */
-static int take_step(struct tfs_tablet *tablet, enum tfs_urgency urgency, struct step *step,
+static int take_step(struct tfs_tablet *tablet, struct tfs_chooser chooser, struct step *step,
                      struct tfs_error *error)
 {
     if (tablet->staged != NULL || has_frozen(tablet))
         TFS_TRY(tfs_tablet_flush_in_turn(tablet, error));
-    TFS_TRY(choose_step(tablet, urgency, step, error));
+    TFS_TRY(choose_step(tablet, chooser, step, error));
     while (drops_unflushed(tablet, step)) {
         tfs_compaction_destroy(&step->compaction);
         TFS_TRY(tfs_tablet_flush_in_turn(tablet, error));
-        TFS_TRY(choose_step(tablet, urgency, step, error));
+        TFS_TRY(choose_step(tablet, chooser, step, error));
     }
     if (step->compaction.kind == TFS_COMPACT_NOTHING)
         return 0;
@@ -221,14 +228,21 @@ static int take_step(struct tfs_tablet *tablet, enum tfs_urgency urgency, struct
     return code != 0 ? code : tfs_tablet_save(tablet, error);
 }
 
-int tfs_tablet_compact(struct tfs_tablet *tablet, enum tfs_urgency urgency, bool wait,
-                       enum tfs_compaction_kind *kind, struct tfs_error *error)
+int tfs_tablet_compact_by(struct tfs_tablet *tablet, struct tfs_chooser chooser, bool wait,
+                          enum tfs_compaction_kind *kind, struct tfs_error *error)
 {
     TFS_TRY(tfs_tablet_take_turn(tablet, wait, error));
     struct step step = {0};
-    int code = take_step(tablet, urgency, &step, error);
+    int code = take_step(tablet, chooser, &step, error);
     *kind = step.compaction.kind;
     destroy_step(&step);
     tfs_tablet_end_turn(tablet);
     return code;
+}
+
+int tfs_tablet_compact(struct tfs_tablet *tablet, enum tfs_urgency urgency, bool wait,
+                       enum tfs_compaction_kind *kind, struct tfs_error *error)
+{
+    struct tfs_chooser chooser = {choose_by_score, &urgency};
+    return tfs_tablet_compact_by(tablet, chooser, wait, kind, error);
 }

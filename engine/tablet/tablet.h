@@ -93,6 +93,17 @@ int tfs_tablet_score(struct tfs_tablet *tablet, enum tfs_urgency urgency, double
 int tfs_tablet_compact(struct tfs_tablet *tablet, enum tfs_urgency urgency, bool wait,
                        enum tfs_compaction_kind *kind, struct tfs_error *error);
 
+/* Picks a step for each store in place of tfs_compaction_choose; the highest score wins. Tests take
+ * steps this way that the scores would reach only on far more data. */
+struct tfs_chooser {
+    int (*choose)(void *context, const struct tfs_layout *layout, const struct tfs_horizon *horizon,
+                  struct tfs_compaction *compaction, struct tfs_error *error);
+    void *context;
+};
+
+int tfs_tablet_compact_by(struct tfs_tablet *tablet, struct tfs_chooser chooser, bool wait,
+                          enum tfs_compaction_kind *kind, struct tfs_error *error);
+
 /* Reading. */
 
 /* A version, held readable. It must not be moved while it is open. */
