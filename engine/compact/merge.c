@@ -10,7 +10,9 @@ struct input {
     struct tfs_folder folder;
     tfs_delta_cursors undo;
     uint32_t row;
-    size_t next_undone;
+    /* The row's next undo change, or all zero. An insert with no cells stands for the base row. */
+    struct tfs_change past;
+    size_t next_undone, next_file;
     uint32_t *new_rows;
 };
 
@@ -60,44 +62,72 @@ static size_t find_lives(struct merge *merge)
     return count;
 }
 
-static int copy_undo(struct merge *merge, struct input *input, struct tfs_error *error)
+/* The row's next stored undo change, or NULL. */
+static int read_undo(struct input *input, const struct tfs_change **change, struct tfs_error *error)
 {
     const struct tfs_folder *folder = &input->folder;
     for (; input->next_undone < folder->undo.count; input->next_undone++) {
-        const struct tfs_change *change = &folder->undo.items[input->next_undone].change;
-        if (change->row > input->row)
+        *change = &folder->undo.items[input->next_undone].change;
+        if ((*change)->row > input->row)
             break;
-        if (change->row == input->row)
-            TFS_TRY(tfs_builder_undo(&merge->builder, change->version, change->kind, change->cells,
-                                     error));
-    }
-    bool has_birth = false;
-    for (size_t i = 0; i < input->undo.count; i++) {
-        const struct tfs_change *change;
-        for (;;) {
-            TFS_TRY(
-                tfs_delta_next(&input->undo.items[i], input->row, input->row + 1, &change, error));
-            if (change == NULL)
-                break;
-            has_birth = change->kind == TFS_CHANGE_DELETE;
-            TFS_TRY(tfs_builder_undo(&merge->builder, change->version, change->kind, change->cells,
-                                     error));
+        if ((*change)->row == input->row) {
+            input->next_undone++;
+            return 0;
         }
     }
-    /* Otherwise the row is as old as its rowset, which the output may not be. */
-    return has_birth ? 0
-                     : tfs_builder_undo(&merge->builder, input->rowset->born, TFS_CHANGE_DELETE,
-                                        (struct tfs_slice){0}, error);
+    for (*change = NULL; input->next_file < input->undo.count; input->next_file++) {
+        TFS_TRY(tfs_delta_next(&input->undo.items[input->next_file], input->row, input->row + 1,
+                               change, error));
+        if (*change != NULL)
+            break;
+    }
+    return 0;
 }
 
-static int add_earlier_life(struct merge *merge, struct input *input, struct tfs_error *error)
+static int step_back(struct input *input, struct tfs_error *error)
 {
-    merge->scratch.size = 0;
-    tfs_cells_pack(&merge->scratch, merge->schema, input->folder.base.batch, page_row(input));
-    TFS_TRY(tfs_buffer_check(&merge->scratch, error));
-    TFS_TRY(tfs_builder_undo(&merge->builder, deleted_at(input), TFS_CHANGE_INSERT,
-                             tfs_buffer_slice(&merge->scratch), error));
-    return copy_undo(merge, input, error);
+    const struct tfs_change *change;
+    TFS_TRY(read_undo(input, &change, error));
+    if (change != NULL)
+        input->past = *change;
+    else if (input->past.kind == TFS_CHANGE_DELETE)
+        input->past = (struct tfs_change){0};
+    else /* the row is as old as its rowset, which the output may not be */
+        input->past =
+            (struct tfs_change){.kind = TFS_CHANGE_DELETE, .version = input->rowset->born};
+    return 0;
+}
+
+/* Where one life began at the version at which another ended, the beginning is undone first. */
+static bool undone_before(const struct tfs_change *a, const struct tfs_change *b)
+{
+    return a->version != b->version ? a->version > b->version : a->kind == TFS_CHANGE_DELETE;
+}
+
+/* An input that came from a merge may hold lives both older and newer than another input's, so
+ * their changes are interleaved by version. */
+static int join_lives(struct merge *merge, size_t life_count, struct tfs_error *error)
+{
+    for (;;) {
+        struct input *input = merge->lives[0];
+        for (size_t i = 1; i < life_count; i++) {
+            if (undone_before(&merge->lives[i]->past, &input->past))
+                input = merge->lives[i];
+        }
+        struct tfs_change change = input->past;
+        if (change.version <= merge->builder.born)
+            return 0;
+        if (change.kind == TFS_CHANGE_INSERT && change.cells.size == 0) {
+            merge->scratch.size = 0;
+            tfs_cells_pack(&merge->scratch, merge->schema, input->folder.base.batch,
+                           page_row(input));
+            TFS_TRY(tfs_buffer_check(&merge->scratch, error));
+            change.cells = tfs_buffer_slice(&merge->scratch);
+        }
+        TFS_TRY(
+            tfs_builder_undo(&merge->builder, change.version, change.kind, change.cells, error));
+        TFS_TRY(step_back(input, error));
+    }
 }
 
 static int add_key(struct merge *merge, size_t life_count, struct tfs_error *error)
@@ -107,9 +137,13 @@ static int add_key(struct merge *merge, size_t life_count, struct tfs_error *err
         return 0;
     if (deleted_at(newest) != TFS_LATEST)
         TFS_TRY(tfs_builder_deleted(&merge->builder, deleted_at(newest), error));
-    TFS_TRY(copy_undo(merge, newest, error));
-    for (size_t i = 1; i < life_count && deleted_at(merge->lives[i]) > merge->floor; i++)
-        TFS_TRY(add_earlier_life(merge, merge->lives[i], error));
+    for (size_t i = 0; i < life_count; i++) {
+        struct input *input = merge->lives[i];
+        input->past = (struct tfs_change){.kind = TFS_CHANGE_INSERT, .version = deleted_at(input)};
+        input->next_file = 0;
+    }
+    TFS_TRY(step_back(newest, error));
+    TFS_TRY(join_lives(merge, life_count, error));
     newest->new_rows[newest->row] = (uint32_t)merge->builder.total_rows;
     struct tfs_row_ref ref = {(uint32_t)(newest - merge->inputs), (uint32_t)page_row(newest)};
     return tfs_builder_add_ref(&merge->builder, merge->batches, ref, error);
