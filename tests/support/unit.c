@@ -33,7 +33,9 @@ struct unit_world *unit_world_create(size_t memory_bytes, size_t threads)
     if (world == NULL)
         abort();
     world->env = tfs_env_system();
-    snprintf(world->directory, sizeof world->directory, "%s/tabletfs-unit-XXXXXX", P_tmpdir);
+    const char *parent = getenv("TMPDIR");
+    snprintf(world->directory, sizeof world->directory, "%s/tabletfs-unit-XXXXXX",
+             parent != NULL ? parent : P_tmpdir);
     assert_non_null(mkdtemp(world->directory));
     struct tfs_runtime_options options = {
         .env = &world->env,

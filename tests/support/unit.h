@@ -33,11 +33,11 @@ uint64_t unit_random(uint64_t *seed);
 /* From 0 to `bound` - 1. */
 uint64_t unit_below(uint64_t *seed, uint64_t bound);
 
-/* A runtime on the real machine, with an empty temporary directory. */
+/* A runtime on the real machine, with an empty directory in $TMPDIR or /tmp. */
 struct unit_world {
     struct tfs_env env;
     struct tfs_runtime *runtime;
-    char directory[64];
+    char directory[96];
 };
 
 struct unit_world *unit_world_create(size_t memory_bytes, size_t threads);
