@@ -74,6 +74,21 @@ static int list(struct tfs_request *request, struct tfs_buffer *entries)
     return tfs_site_list(&request->site, &listing.visitor, &request->error);
 }
 
+/* The kernel ignores an entry that is cut short, and asks for it again. The reply is a copy,
+ * because the directory may be released before the call that sends it has returned. */
+static int reply_entries(fuse_req_t fuse, const struct tfs_buffer *entries, size_t offset,
+                         size_t size)
+{
+    struct tfs_buffer reply = {0};
+    if (offset < entries->size)
+        tfs_buffer_put(&reply, entries->data + offset, TFS_MIN(size, entries->size - offset));
+    int code = reply.failed ? ENOMEM : 0;
+    if (code == 0)
+        fuse_reply_buf(fuse, reply.data, reply.size);
+    tfs_buffer_destroy(&reply);
+    return code;
+}
+
 static void on_readdir(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t offset,
                        struct fuse_file_info *info)
 {
@@ -83,12 +98,8 @@ static void on_readdir(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t off
     int code = tfs_request_enter(&request, fuse, inode);
     if (code == 0 && (offset == 0 || entries->size == 0))
         code = list(&request, entries);
-    if (code == 0) {
-        /* The kernel ignores an entry that is cut short, and asks for it again. */
-        size_t start = TFS_MIN((size_t)offset, entries->size);
-        fuse_reply_buf(fuse, entries->data + start, TFS_MIN(size, entries->size - start));
-    }
-    tfs_request_end(&request, code);
+    tfs_request_end(&request,
+                    code != 0 ? code : reply_entries(fuse, entries, (size_t)offset, size));
 }
 
 static void on_releasedir(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)

@@ -56,6 +56,8 @@ static int fill_file(struct file *file, const struct tfs_tree_site *site, int fl
         TFS_TRY(tfs_inode_begin_reading(file->inode, site, &file->reading, error));
     if (!writes)
         return 0;
+    if (truncates)
+        tfs_inode_begin_rewrite(file->inode);
     return tfs_writer_create(site->fs, entry->table_id, &entry->kind->target, truncates,
                              &file->writer, error);
 }

@@ -1,6 +1,7 @@
-/* Reads through direct_io are several times as fast as those through the page cache, but the kernel
- * refuses a shared mmap of such a file unless the reply to INIT sets a flag. Linux has offered it
- * since 6.6; libfuse 3.14 does not know it, so it is set here, on the reply's way out. */
+/* Reads through direct_io save a copy, leave the page cache alone, and keep their errno. (The page
+ * cache wins only for programs that read a few KiB at a time.) But the kernel refuses a shared mmap
+ * of such a file unless the reply to INIT sets a flag. Linux has offered it since 6.6; libfuse 3.14
+ * does not know it, so it is set here, on the reply's way out. */
 #include "fs/kernel/session.h"
 
 #include <linux/fuse.h>

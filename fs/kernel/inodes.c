@@ -12,6 +12,7 @@ struct name_key {
 struct tfs_inode {
     struct tfs_inodes *inodes;
     struct tfs_tree_entry entry;
+    atomic_bool rewriting; /* it was opened with O_TRUNC, and is still open */
     /* Guarded by the lock of `inodes`. */
     struct tfs_inode *prev, *next;
     uint64_t lookups; /* that the kernel has not forgotten */
@@ -127,6 +128,8 @@ static void drop(struct tfs_inode *inode, uint64_t lookups, size_t opens)
     tfs_lock(&inodes->monitor);
     inode->lookups -= lookups;
     inode->opens -= opens;
+    if (inode->opens == 0)
+        inode->rewriting = false;
     if (inode->lookups == 0 && inode->opens == 0 && inode != &inodes->root) {
         unhash(inodes, inode);
         DL_DELETE(inodes->all, inode);
@@ -168,6 +171,16 @@ void tfs_inode_release(struct tfs_inode *inode)
 const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode)
 {
     return &inode->entry;
+}
+
+void tfs_inode_begin_rewrite(struct tfs_inode *inode)
+{
+    inode->rewriting = true;
+}
+
+uint64_t tfs_inode_serial(const struct tfs_inode *inode)
+{
+    return inode->entry.serial ^ inode->rewriting;
 }
 
 static int open_reading(struct tfs_reading *reading, const struct tfs_tree_site *site,

@@ -2,8 +2,7 @@
  *
  * A directory has one inode. No look-up of a file is cached, and no two threads get the same inode,
  * so each open has an inode to itself: a reader's size and mapped pages are those of its own
- * snapshot, and the kernel does not make writers queue. st_ino is the entry's serial, and does not
- * change. */
+ * snapshot, and the kernel does not make writers queue. st_ino is the entry's serial. */
 #pragma once
 
 #include "fs/kernel/session.h"
@@ -36,6 +35,11 @@ struct tfs_inode *tfs_inodes_get(struct tfs_inodes *inodes, fuse_ino_t number);
 void tfs_inode_retain(struct tfs_inode *inode);
 void tfs_inode_release(struct tfs_inode *inode);
 const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode);
+
+/* A file opened with `>` is not the one that readers see, and until it is closed its st_ino says
+ * so. Otherwise `grep x rows.csv > rows.csv`, which is safe here, would refuse to run. */
+void tfs_inode_begin_rewrite(struct tfs_inode *inode);
+uint64_t tfs_inode_serial(const struct tfs_inode *inode);
 
 /* Joins the inode's readers, and opens the file at `site` if there are none. */
 int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site *site,

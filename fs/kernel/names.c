@@ -72,10 +72,12 @@ static void on_getattr(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info 
     int code = 0;
     (void)info;
     tfs_request_begin(&request, fuse);
-    if (!tfs_inode_stat_reading(tfs_inodes_get(request.session->inodes, inode), &stat)) {
+    struct tfs_inode *known = tfs_inodes_get(request.session->inodes, inode);
+    if (!tfs_inode_stat_reading(known, &stat)) {
         code = tfs_request_enter(&request, fuse, inode);
         code = code != 0 ? code : tfs_site_stat(&request.site, &stat, &request.error);
     }
+    stat.st_ino = tfs_inode_serial(known);
     if (code == 0)
         fuse_reply_attr(fuse, &stat, 0);
     tfs_request_end(&request, code);
