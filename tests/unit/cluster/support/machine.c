@@ -4,6 +4,7 @@
 #include "support/unit.h"
 
 #include <assert.h>
+#include <sched.h>
 #include <string.h>
 
 #define START_OF_2026_US (1767225600 * TFS_SECOND_US)
@@ -85,8 +86,11 @@ static uint64_t random_number(struct tfs_env *env)
 static void wait_briefly(struct tfs_monitor *monitor, int64_t deadline_us)
 {
     struct tfs_env *real = disk_of(monitor->env);
-    if (deadline_us != TFS_NO_DEADLINE)
+    struct machine *machine = machine_of(monitor->env);
+    if (deadline_us != TFS_NO_DEADLINE) {
         deadline_us = real->monotonic_us(real) + TFS_MILLISECOND_US;
+        machine->main_waits += pthread_equal(pthread_self(), machine->main_thread) != 0;
+    }
     real->wait(monitor, deadline_us);
 }
 
@@ -97,6 +101,7 @@ struct machine *machine_create(uint64_t seed, bool real_clocks)
         abort();
     machine->disk = faulty_disk_create(seed);
     machine->random_seed = unit_random(&seed);
+    machine->main_thread = pthread_self();
     machine->wall_us = START_OF_2026_US;
     machine->monotonic_us = TFS_SECOND_US;
     struct tfs_env *env = &machine->env;
@@ -133,6 +138,16 @@ void machine_pass_time(struct machine *machine, int64_t duration_us)
 {
     machine->wall_us += duration_us;
     machine->monotonic_us += duration_us;
+}
+
+bool machine_sees_main_wait(struct machine *machine, const atomic_bool *done)
+{
+    /* The first wait may have been decided on before this call. */
+    for (uint64_t enough = machine->main_waits + 2; machine->main_waits < enough; sched_yield()) {
+        if (*done)
+            return false;
+    }
+    return true;
 }
 
 void machine_interrupt(struct machine *machine, uint64_t nth, void (*interrupt)(void *context),

@@ -4,6 +4,8 @@
 
 #include "support/faulty_disk.h"
 
+#include <pthread.h>
+
 enum {
     MACHINE_MAX_HANDLES = 1024
 };
@@ -14,6 +16,8 @@ struct machine {
     atomic_int_least64_t wall_us, monotonic_us;
     atomic_uint_least64_t bytes_read;
     /* Private. */
+    pthread_t main_thread;
+    atomic_uint_least64_t main_waits;
     atomic_uint_least64_t random_seed;
     atomic_bool is_log[MACHINE_MAX_HANDLES];
     atomic_int_least64_t writes_to_go;
@@ -26,6 +30,10 @@ void machine_destroy(struct machine *machine);
 
 /* Moves both clocks. */
 void machine_pass_time(struct machine *machine, int64_t duration_us);
+
+/* From another thread, with clocks that stand still: returns true once the thread that made the
+ * machine has looked at the clock and chosen to go on waiting, or false once `*done` is set. */
+bool machine_sees_main_wait(struct machine *machine, const atomic_bool *done);
 
 /* Calls `interrupt` once, on the writing thread, before the `nth` write from now to a file that is
  * not the log's. An `nth` of 0 cancels that. */

@@ -25,11 +25,19 @@ static int start_node(struct rig *rig, struct tfs_error *error)
     return tfs_client_create(rig->node, &rig->client, error);
 }
 
+int rig_use_table(struct rig *rig, const char *name, struct tfs_error *error)
+{
+    tfs_replica_release(rig->replica);
+    tfs_table_release(rig->table);
+    rig->replica = NULL;
+    TFS_TRY(tfs_client_find(rig->client, name, &rig->table, error));
+    return tfs_client_route(rig->client, rig->table, &rig->replica, error);
+}
+
 int rig_start(struct rig *rig, struct tfs_error *error)
 {
     TFS_TRY(start_node(rig, error));
-    TFS_TRY(tfs_client_find(rig->client, "t", &rig->table, error));
-    return tfs_client_route(rig->client, rig->table, &rig->replica, error);
+    return rig_use_table(rig, "t", error);
 }
 
 void rig_stop(struct rig *rig)
@@ -65,16 +73,13 @@ void rig_crash(struct rig *rig)
     OK(rig_start(rig, &error));
 }
 
-const struct tfs_table *rig_add_table(struct rig *rig, const char *name,
-                                      const struct tfs_schema *schema)
+void rig_add_table(struct rig *rig, const char *name, const struct tfs_schema *schema)
 {
     struct tfs_error error;
     const struct tfs_table *table;
     OK(tfs_client_make(rig->client, name, (struct tfs_ownership){.mode = 0755}, &table, &error));
     OK(tfs_client_alter(rig->client, table, schema, false, &error));
     tfs_table_release(table);
-    OK(tfs_client_find(rig->client, name, &table, &error));
-    return table;
 }
 
 struct rig *rig_create(const struct tfs_schema *schema, struct rig_options options)
@@ -87,8 +92,8 @@ struct rig *rig_create(const struct tfs_schema *schema, struct rig_options optio
     rig->world = unit_world_create(TFS_MIB, 0);
     rig->machine = machine_create(options.seed, options.real_clocks);
     OK(start_node(rig, &error));
-    rig->table = rig_add_table(rig, "t", schema);
-    OK(tfs_client_route(rig->client, rig->table, &rig->replica, &error));
+    rig_add_table(rig, "t", schema);
+    OK(rig_use_table(rig, "t", &error));
     return rig;
 }
 

@@ -35,9 +35,9 @@ struct rig *rig_create(const struct tfs_schema *schema, struct rig_options optio
 struct rig *rig_create_sql(const char *statement, struct rig_options options);
 void rig_destroy(struct rig *rig);
 
-/* The caller releases it. */
-const struct tfs_table *rig_add_table(struct rig *rig, const char *name,
-                                      const struct tfs_schema *schema);
+void rig_add_table(struct rig *rig, const char *name, const struct tfs_schema *schema);
+/* Points `table` and `replica` at another table, until the next start. */
+int rig_use_table(struct rig *rig, const char *name, struct tfs_error *error);
 
 /* Stopping checks that no memory store and no file is left open. Stop even after a failed start. */
 int rig_start(struct rig *rig, struct tfs_error *error);

@@ -1,0 +1,166 @@
+/* Who waits for whose keys, and for how long. */
+#include "unit/cluster/support/ledger.h"
+
+#include <sched.h>
+
+struct rival {
+    struct rig *rig;
+    struct ledger_lines lines;
+    pthread_t thread;
+    int code;
+    uint64_t version;
+    atomic_bool done;
+};
+
+static void *run_rival(void *context)
+{
+    struct rival *rival = context;
+    struct tfs_error error;
+    rival->code = rig_commit(rival->rig, ledger_piece(rival->rig, rival->lines),
+                             (struct tfs_write_options){0}, &rival->version, &error);
+    rival->done = true;
+    return NULL;
+}
+
+static size_t count_waiting(struct tfs_locks *locks)
+{
+    size_t count = 0;
+    tfs_lock(&locks->monitor);
+    for (const struct tfs_hold *hold = locks->queue; hold != NULL; hold = hold->next)
+        count += hold->waiting;
+    tfs_unlock(&locks->monitor);
+    return count;
+}
+
+/* Returns once it waits for a key. */
+static void start_rival(struct rival *rival, struct rig *rig, struct ledger_lines lines)
+{
+    size_t before = count_waiting(&rig->replica->locks);
+    *rival = (struct rival){.rig = rig, .lines = lines};
+    assert_int_equal(pthread_create(&rival->thread, NULL, run_rival, rival), 0);
+    for (; count_waiting(&rig->replica->locks) == before; sched_yield())
+        assert_false(rival->done);
+}
+
+/* A batch that has been checked and not closed. */
+static struct tfs_write *reserve(struct rig *rig, struct ledger_lines lines)
+{
+    struct tfs_error error;
+    struct tfs_write *write;
+    struct tfs_batch *piece = ledger_piece(rig, lines);
+    OK(tfs_client_begin(rig->client, rig->table, (struct tfs_write_options){0}, &write, &error));
+    OK(tfs_write_prepare(write, piece, &error));
+    OK(tfs_write_add(write, piece, &error));
+    OK(tfs_write_check(write, &error));
+    return write;
+}
+
+TEST(rivals_are_served_in_the_order_that_they_came)
+{
+    struct tfs_error error;
+    struct rig *rig = ledger_create("7d", (struct rig_options){0});
+    struct tfs_write *holder = reserve(rig, UPSERT(1, 1, 0));
+    /* The last wants only a key that is free, but that one ahead of it also wants. */
+    const struct ledger_lines wishes[] = {UPSERT(1, 1, 1), UPSERT(1, 1, 2), UPSERT(1, 1, 3),
+                                          UPSERT(1, 2, 4), UPSERT(2, 1, 5)};
+    struct rival rivals[TFS_COUNT(wishes)];
+    for (size_t i = 0; i < TFS_COUNT(rivals); i++)
+        start_rival(&rivals[i], rig, wishes[i]);
+    ledger_write(rig, INSERT(9, 1, 9));
+
+    uint64_t version;
+    OK(tfs_write_commit(holder, &version, &error));
+    for (size_t i = 0; i < TFS_COUNT(rivals); i++) {
+        pthread_join(rivals[i].thread, NULL);
+        assert_int_equal(rivals[i].code, 0);
+        assert_true(rivals[i].version > version);
+        version = rivals[i].version;
+    }
+    ledger_expect(rig, TFS_LATEST, "1=4 2=5 9=9");
+    tfs_write_destroy(holder);
+    rig_destroy(rig);
+}
+
+struct timekeeper {
+    struct machine *machine;
+    atomic_bool rival_done;
+    bool held_to_the_end;
+};
+
+static void *let_two_seconds_pass(void *context)
+{
+    struct timekeeper *keeper = context;
+    keeper->machine->wall_us += 3600 * TFS_SECOND_US;
+    machine_pass_time(keeper->machine, 2 * TFS_SECOND_US - 1);
+    keeper->held_to_the_end = machine_sees_main_wait(keeper->machine, &keeper->rival_done);
+    machine_pass_time(keeper->machine, 1);
+    return NULL;
+}
+
+TEST(reservation_lapses_after_two_seconds_and_its_batch_is_checked_again)
+{
+    struct tfs_error error;
+    struct rig *rig = ledger_create("7d", (struct rig_options){0});
+    struct tfs_write *idler = reserve(rig, INSERT(1, 2, 1));
+    struct timekeeper keeper = {.machine = rig->machine};
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, let_two_seconds_pass, &keeper), 0);
+    ledger_write(rig, INSERT(2, 1, 2));
+    keeper.rival_done = true;
+    pthread_join(thread, NULL);
+    assert_true(keeper.held_to_the_end);
+
+    uint64_t version;
+    REFUSED(tfs_write_commit(idler, &version, &error), EEXIST, "line 2: duplicate key 2");
+    tfs_write_destroy(idler);
+    rig_crash(rig);
+    ledger_expect(rig, TFS_LATEST, "2=2");
+    rig_destroy(rig);
+}
+
+static void write_beside_bulk(void *context)
+{
+    struct rival *rival = context;
+    struct rig *rig = rival->rig;
+    /* Its blocks are synced before it takes its keys. */
+    if (rig->replica->locks.queue == NULL) {
+        machine_interrupt(rig->machine, 1, write_beside_bulk, rival);
+        return;
+    }
+    ledger_write(rig, INSERT(5, 1, 2));
+    start_rival(rival, rig, INSERT(4, 1, 3));
+}
+
+TEST(bulk_batch_holds_up_only_small_ones_that_share_a_key)
+{
+    struct tfs_error error;
+    struct rig *rig = ledger_create("7d", (struct rig_options){0});
+    struct tfs_batch *even = ledger_piece(rig, INSERT(0, 5, 1));
+    for (size_t row = 0; row < even->rows; row++)
+        even->vectors[LEDGER_ID].integers[row] *= 2;
+    struct rival rival = {.rig = rig};
+    struct tfs_proposal *proposal;
+    uint64_t version;
+    OK(rig_stage(rig, even, (struct tfs_write_options){0}, (struct rig_cut){.group_rows = 5},
+                 &proposal, &error));
+    machine_interrupt(rig->machine, 1, write_beside_bulk, &rival);
+    OK(tfs_proposal_commit(proposal, TFS_INSERT, even->rows, &version, &error));
+    assert_int_equal(rival.lines.count, 1);
+    pthread_join(rival.thread, NULL);
+    assert_int_equal(rival.code, EEXIST);
+    tfs_proposal_destroy(proposal);
+    tfs_batch_destroy(even);
+    rig_crash(rig);
+    ledger_expect(rig, TFS_LATEST, "0=1 2=1 4=1 5=2 6=1 8=1");
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rivals_are_served_in_the_order_that_they_came),
+        cmocka_unit_test(reservation_lapses_after_two_seconds_and_its_batch_is_checked_again),
+        cmocka_unit_test(bulk_batch_holds_up_only_small_ones_that_share_a_key),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
