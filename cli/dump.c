@@ -213,7 +213,9 @@ static int print_file(struct dump *dump, struct tfs_error *error)
         return kind->decode != NULL ? print_decoded(dump, kind->decode, error)
                                     : kind->print(dump, error);
     }
-    if (is_text(sample))
+    /* A mount shows its .metadata files already decoded. */
+    const char *suffix = strrchr(dump->path, '.');
+    if (suffix != NULL && strcmp(suffix, ".metadata") == 0 && is_text(sample))
         return print_as_it_is(dump, error);
     return tfs_fail(error, EINVAL, "it is not a container, CFile, log file or manifest");
 }

@@ -14,6 +14,7 @@ enum {
 enum tfs_mark_kind {
     TFS_MARK_HIDDEN,       /* of an entry's serial: the process has removed its name */
     TFS_MARK_ROWS_REMOVED, /* of a table's id: the process has removed rows.csv */
+    TFS_MARK_EMPTYING,     /* of a table's id: it has removed ctl as well, as rm -r does */
     TFS_MARK_READ,         /* of a table's id: the version that the process read */
     TFS_MARK_KINDS
 };

@@ -28,6 +28,9 @@ static void set_hidden(const struct tfs_tree_site *parent, const struct tfs_tree
     tfs_mark_set(marks, parent->caller, TFS_MARK_HIDDEN, child->serial, hidden);
     if (child->kind->target.replaces)
         tfs_mark_set(marks, parent->caller, TFS_MARK_ROWS_REMOVED, child->table_id, hidden);
+    if (child->kind->target.type == &tfs_control_sink &&
+        tfs_mark_get(marks, parent->caller, TFS_MARK_ROWS_REMOVED, child->table_id) != 0)
+        tfs_mark_set(marks, parent->caller, TFS_MARK_EMPTYING, child->table_id, hidden);
 }
 
 static bool has_child(const struct tfs_tree_site *parent, const char *name,

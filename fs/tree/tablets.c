@@ -191,6 +191,9 @@ int tfs_list_tablets(const struct tfs_tree_site *site, struct tfs_visitor *visit
     child.kind = &tablet_kind;
     child.rowset_id = TFS_MEMROWSET_ID;
     (void)error;
+    /* rm -r would take a while over every block, and give up if a compaction removed one first. */
+    if (tfs_mark_get(site->fs->marks, site->caller, TFS_MARK_EMPTYING, site->table->id) != 0)
+        return 0;
     for (size_t i = 0; i < site->table->tablet_count; i++) {
         child.tablet_id = site->table->tablet_ids[i];
         TFS_TRY(tfs_visit_numbered(visitor, &child, child.tablet_id, ""));

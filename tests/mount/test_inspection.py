@@ -130,7 +130,7 @@ def test_dump_decodes_every_kind_of_cfile(table):
         assert value in dumps[next(rowset.path.glob(name))]
 
 
-@pytest.mark.parametrize("pattern", ["*.data", "*.metadata", "*.log"])
+@pytest.mark.parametrize("pattern", ["*.data", "*.metadata", "*.wal", "*.manifest"])
 def test_dump_decodes_the_files_of_a_data_directory(own_mount, pattern):
     with_every_part(Table.create(own_mount.root / "t"))
     own_mount.stop()

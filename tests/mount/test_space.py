@@ -55,7 +55,8 @@ def test_replaced_rows_free_their_space(own_mount):
     assert stored_bytes(own_mount) < 1 << 20
 
 
-def test_an_unfinished_load_leaves_no_space_taken_after_a_crash(own_mount):
+def test_an_unfinished_load_leaves_no_space_taken_after_a_crash(new_mount):
+    own_mount = new_mount().start("memory=64M")  # too little to hold the load
     table = Table.create(own_mount.root / "t")
     file = table.open("rows.csv", "a")
     write_all(file, "".join(noise(range(6 * BULK_BYTES // ROW_BYTES))))

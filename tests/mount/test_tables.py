@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 
 import pytest
 
@@ -87,6 +88,27 @@ def test_rm_r_drops_a_table_and_frees_its_name(fruit):
     run("rm", "-r", fruit.path)
     assert fruit.path.name not in os.listdir(fruit.path.parent)
     assert Table.create(fruit.path, "CREATE TABLE (other text)").read() == "other\n"
+
+
+@pytest.mark.parametrize("remover", ["rm -r", "find -delete", "rmtree"])
+def test_a_table_is_dropped_while_its_rowsets_come_and_go(table, spawn, remover):
+    for n in range(40):
+        table.append(f"{n},x,1\n")
+        table.ctl("flush")
+    churn = "for n in $(seq 2000); do echo 0,y,$n >> upsert.csv; echo compact >> ctl || exit; done"
+    spawn("sh", "-c", f"cd '{table.path}' && {{ {churn}; }} 2> /dev/null")
+    commands = {
+        "rm -r": ["rm", "-r", table.path],
+        "find -delete": ["find", table.path, "-delete"],
+        "rmtree": [
+            sys.executable,
+            "-c",
+            "import shutil, sys; shutil.rmtree(sys.argv[1])",
+            table.path,
+        ],
+    }
+    run(*commands[remover])
+    assert not table.path.exists()
 
 
 def test_rmdir_drops_only_an_empty_table(fruit, table, new_path):

@@ -23,7 +23,7 @@ PRINTED = {
     "timestamptz": ["1900-01-01 00:00:00+00", "2026-03-01 12:00:07.25+00"],
     "text": ['""', '"a ""b"""', '"a,b"', '"two\nlines"', "z", "żółw 🐢"],
     "varchar(3)": ["abc", "äöü"],
-    "binary": ['""', r"\x00\x01", r"\x5c", "plain", r"\xff"],
+    "binary": ['""', r"\x00\x01", r"\x5C", "plain", r"\xFF"],
 }
 
 
