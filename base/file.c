@@ -20,7 +20,9 @@ static int report(int code, const char *action, const char *path, struct tfs_err
         return 0;
     if (code == ENODATA)
         return tfs_fail(error, EIO, "cannot %s %s: it is shorter than it should be", action, path);
-    return tfs_fail(error, code, "cannot %s %s: %s", action, path, strerrordesc_np(code));
+    /* EINVAL would pass for a verdict on a user's data. */
+    return tfs_fail(error, code == EINVAL ? EIO : code, "cannot %s %s: %s", action, path,
+                    strerrordesc_np(code));
 }
 
 int tfs_path_format(struct tfs_path *path, struct tfs_error *error, const char *format, ...)
@@ -151,7 +153,9 @@ int tfs_file_replace(struct tfs_env *env, const char *path, struct tfs_slice byt
         env->remove(env, temporary.text);
         return code;
     }
-    return sync_parent(env, path, error);
+    if (sync_parent(env, path, error) != 0)
+        return error->code = EIO;
+    return 0;
 }
 
 int tfs_file_remove(struct tfs_env *env, const char *path, struct tfs_error *error)

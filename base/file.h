@@ -36,8 +36,8 @@ int tfs_file_claim(struct tfs_file *file, struct tfs_error *error);
 int tfs_file_load(struct tfs_env *env, const char *path, struct tfs_buffer *out,
                   struct tfs_error *error);
 
-/* Durably gives `path` these bytes, by way of PATH.tmp. After a crash or a failure, it holds either
- * the old bytes or the new. */
+/* Durably gives `path` these bytes, by way of PATH.tmp. After a crash or EIO it holds either the
+ * old bytes or the new, and after any other failure the old. */
 int tfs_file_replace(struct tfs_env *env, const char *path, struct tfs_slice bytes,
                      struct tfs_error *error);
 

@@ -23,9 +23,9 @@ struct tfs_snapshot {
     struct tfs_client *client;
     const struct tfs_table *table;
     uint64_t version;
-    uint64_t oldest; /* that every tablet could be read at when it was taken */
-    size_t count;
-    struct tfs_held_tablet held[]; /* by partition */
+    uint64_t oldest;     /* that every tablet could be read at when it was taken */
+    size_t first, count; /* the partitions that it holds */
+    struct tfs_held_tablet held[];
 };
 
 /* It lasts as long as the snapshot. ENOENT unless the tablet is one of the table's. */

@@ -78,8 +78,6 @@ static int check_share(struct tfs_shares *shares, size_t partition, const struct
 {
     struct tfs_share *share;
     TFS_TRY(involve(shares, partition, &share, error));
-    tfs_batch_destroy(share->rows);
-    share->rows = NULL;
     if (count > 0) {
         TFS_TRY(tfs_batch_create_like(rows, count,
                                       TFS_WITH_OPERATIONS | TFS_WITH_LINES | TFS_WITH_KEYS,
@@ -87,6 +85,17 @@ static int check_share(struct tfs_shares *shares, size_t partition, const struct
         tfs_batch_gather(share->rows, &rows, refs, count);
     }
     return tfs_proposal_check(share->proposal, share->rows, error);
+}
+
+static void withdraw(struct tfs_shares *shares)
+{
+    for (size_t i = 0; shares->items != NULL && i < shares->table->tablet_count; i++) {
+        struct tfs_share *share = &shares->items[i];
+        if (share->proposal != NULL)
+            tfs_proposal_withdraw(share->proposal);
+        tfs_batch_destroy(share->rows);
+        share->rows = NULL;
+    }
 }
 
 int tfs_shares_check(struct tfs_shares *shares, const struct tfs_batch *rows,
@@ -98,6 +107,8 @@ int tfs_shares_check(struct tfs_shares *shares, const struct tfs_batch *rows,
         TFS_TRY(involve(shares, 0, &share, error));
         return tfs_proposal_check(share->proposal, rows, error);
     }
+    /* Keys are always taken from nothing and in partition order, so rivals cannot deadlock. */
+    withdraw(shares);
     struct division division = {0};
     int code = divide(table, &rows, NULL, rows == NULL ? 0 : rows->rows, &division, error);
     for (size_t i = 0; code == 0 && i < table->tablet_count; i++) {
@@ -111,13 +122,10 @@ int tfs_shares_check(struct tfs_shares *shares, const struct tfs_batch *rows,
 
 int tfs_shares_become_bulk(struct tfs_shares *shares, struct tfs_error *error)
 {
-    for (size_t i = 0; i < shares->table->tablet_count; i++) {
-        struct tfs_share *share;
+    withdraw(shares);
+    struct tfs_share *share;
+    for (size_t i = 0; i < shares->table->tablet_count; i++)
         TFS_TRY(involve(shares, i, &share, error));
-        tfs_proposal_withdraw(share->proposal);
-        tfs_batch_destroy(share->rows);
-        share->rows = NULL;
-    }
     return 0;
 }
 

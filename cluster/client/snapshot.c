@@ -69,31 +69,31 @@ static int refuse_as_too_old(uint64_t oldest, struct tfs_error *error)
 }
 
 /* Each tablet is pinned before the version is chosen, or its history might pass that first. */
-static int hold_tablets(struct tfs_snapshot *snapshot, bool with_past, uint64_t *newest,
-                        struct tfs_error *error)
+static int hold_tablets(struct tfs_snapshot *snapshot, size_t count, bool with_past,
+                        uint64_t *newest, struct tfs_error *error)
 {
     do {
         struct tfs_held_tablet *held = &snapshot->held[snapshot->count];
-        TFS_TRY(tfs_client_route(snapshot->client, snapshot->table, snapshot->count, &held->replica,
-                                 error));
+        TFS_TRY(tfs_client_route(snapshot->client, snapshot->table,
+                                 snapshot->first + snapshot->count, &held->replica, error));
         tfs_moment_open(held->replica->tablet, with_past, &held->moment);
         *newest = TFS_MAX(*newest, held->moment.newest);
         snapshot->oldest = TFS_MAX(snapshot->oldest, held->moment.oldest);
-    } while (++snapshot->count < snapshot->table->tablet_count);
+    } while (++snapshot->count < count);
     return 0;
 }
 
-static int choose_version(struct tfs_snapshot *snapshot, uint64_t version, uint64_t since,
-                          struct tfs_error *error)
+static int choose_version(struct tfs_snapshot *snapshot, size_t count, uint64_t version,
+                          uint64_t since, struct tfs_error *error)
 {
     uint64_t newest = 0;
-    TFS_TRY(hold_tablets(snapshot, version != TFS_LATEST || since != 0, &newest, error));
+    TFS_TRY(hold_tablets(snapshot, count, version != TFS_LATEST || since != 0, &newest, error));
     snapshot->version = TFS_MIN(version, newest);
     since = since == 0 ? TFS_LATEST : since;
     if (TFS_MIN(since, snapshot->version) < snapshot->oldest)
         return refuse_as_too_old(snapshot->oldest, error);
     /* A tablet on its own has committed that version, so it will use no lower one. */
-    for (size_t i = 0; snapshot->count > 1 && i < snapshot->count; i++)
+    for (size_t i = 0; snapshot->table->tablet_count > 1 && i < snapshot->count; i++)
         TFS_TRY(tfs_replica_fence(snapshot->held[i].replica, snapshot->version, error));
     if (snapshot->version < newest)
         TFS_TRY(lower_to_commit(snapshot, error));
@@ -103,21 +103,40 @@ static int choose_version(struct tfs_snapshot *snapshot, uint64_t version, uint6
     return 0;
 }
 
-int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
-                        uint64_t since, struct tfs_snapshot **out, struct tfs_error *error)
+static int take(struct tfs_client *client, const struct tfs_table *table, size_t first,
+                size_t count, uint64_t version, uint64_t since, struct tfs_snapshot **out,
+                struct tfs_error *error)
 {
     struct tfs_snapshot *snapshot =
-        calloc(1, sizeof *snapshot + (table->tablet_count + 1) * sizeof snapshot->held[0]);
+        calloc(1, sizeof *snapshot + (count + 1) * sizeof snapshot->held[0]);
     if (snapshot == NULL)
         return tfs_no_memory(error);
     snapshot->client = client;
     snapshot->table = tfs_table_retain(table);
-    int code = choose_version(snapshot, version, since, error);
+    snapshot->first = first;
+    int code = choose_version(snapshot, count, version, since, error);
     if (code == 0)
         *out = snapshot;
     else
         tfs_snapshot_destroy(snapshot);
     return code;
+}
+
+int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
+                        uint64_t since, struct tfs_snapshot **out, struct tfs_error *error)
+{
+    return take(client, table, 0, table->tablet_count, version, since, out, error);
+}
+
+int tfs_client_snapshot_tablet(struct tfs_client *client, const struct tfs_table *table,
+                               uint64_t tablet_id, struct tfs_snapshot **out,
+                               struct tfs_error *error)
+{
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        if (table->tablet_ids[i] == tablet_id)
+            return take(client, table, i, 1, TFS_LATEST, 0, out, error);
+    }
+    return tfs_fail(error, ENOENT, "the table has no tablet %" PRIu64, tablet_id);
 }
 
 void tfs_snapshot_destroy(struct tfs_snapshot *snapshot)
@@ -147,7 +166,7 @@ int tfs_snapshot_replica(const struct tfs_snapshot *snapshot, uint64_t tablet_id
 {
     for (size_t i = 0; i < snapshot->count; i++) {
         *out = snapshot->held[i].replica;
-        if (snapshot->table->tablet_ids[i] == tablet_id)
+        if (snapshot->table->tablet_ids[snapshot->first + i] == tablet_id)
             return 0;
     }
     return tfs_fail(error, ENOENT, "the table has no tablet %" PRIu64, tablet_id);

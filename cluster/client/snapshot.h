@@ -12,6 +12,10 @@ struct tfs_snapshot;
  * either lies before the table's history it fails with ESTALE, naming the oldest that there is. */
 int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
                         uint64_t since, struct tfs_snapshot **out, struct tfs_error *error);
+/* The latest of one tablet alone, whose cost does not grow with the table's other tablets. */
+int tfs_client_snapshot_tablet(struct tfs_client *client, const struct tfs_table *table,
+                               uint64_t tablet_id, struct tfs_snapshot **out,
+                               struct tfs_error *error);
 void tfs_snapshot_destroy(struct tfs_snapshot *snapshot);
 
 const struct tfs_table *tfs_snapshot_table(const struct tfs_snapshot *snapshot);

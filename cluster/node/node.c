@@ -31,15 +31,16 @@ static int recover_tablets(struct tfs_node *node, struct tfs_error *error)
     struct tfs_tables tables = {0};
     int code = tfs_master_list(node->master, &tables, error);
     for (size_t i = 0; code == 0 && i < tables.count; i++) {
-        const struct tfs_table *table = tables.items[i];
-        for (size_t j = 0; code == 0 && j < table->tablet_count; j++)
-            code = tfs_server_recover(node->server, table->tablet_ids[j], error);
-        if (code == 0)
-            tfs_commit_recover(node->server, table->tablet_ids, table->tablet_count);
+        for (size_t j = 0; code == 0 && j < tables.items[i]->tablet_count; j++)
+            code = tfs_server_load(node->server, tables.items[i]->tablet_ids[j], error);
     }
+    if (code == 0)
+        code = tfs_server_replay(node->server, was_dropped, node->master, error);
+    for (size_t i = 0; code == 0 && i < tables.count; i++)
+        tfs_commit_recover(node->server, tables.items[i]->tablet_ids,
+                           tables.items[i]->tablet_count);
     tfs_tables_destroy(&tables);
-    return code != 0 ? code
-                     : tfs_server_end_recovery(node->server, was_dropped, node->master, error);
+    return code;
 }
 
 static int start(struct tfs_node *node, const struct tfs_node_options *options,

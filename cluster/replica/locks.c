@@ -35,13 +35,11 @@ static int64_t now_us(const struct tfs_locks *locks)
 static int64_t blocked_until(const struct tfs_locks *locks, const struct tfs_hold *hold)
 {
     int64_t now = now_us(locks);
-    /* Those who wait ahead of a holder may be waiting for it. */
-    bool yields = hold->until_us <= now;
+    bool ahead = true;
     for (const struct tfs_hold *other = locks->queue; other != NULL; other = other->next) {
-        yields &= other != hold;
+        ahead &= other != hold;
         bool holds = other->until_us > now;
-        if (other != hold && (holds || (yields && other->waiting)) &&
-            conflict(&hold->keys, &other->keys))
+        if ((holds || (ahead && other->until_us == 0)) && conflict(&hold->keys, &other->keys))
             return holds ? other->until_us : TFS_NO_DEADLINE;
     }
     return 0;
@@ -49,8 +47,10 @@ static int64_t blocked_until(const struct tfs_locks *locks, const struct tfs_hol
 
 static void dequeue(struct tfs_locks *locks, struct tfs_hold *hold)
 {
-    if (hold->queued)
+    if (hold->queued) {
         DL_DELETE(locks->queue, hold);
+        tfs_wake_all(&locks->monitor);
+    }
     *hold = (struct tfs_hold){0};
 }
 
@@ -58,25 +58,19 @@ int tfs_locks_acquire(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs
                       bool firm, struct tfs_error *error)
 {
     tfs_lock(&locks->monitor);
-    if (hold->until_us <= now_us(locks)) {
-        dequeue(locks, hold);
-        DL_APPEND(locks->queue, hold);
-    }
+    dequeue(locks, hold);
+    DL_APPEND(locks->queue, hold);
     hold->keys = keys;
-    hold->queued = hold->waiting = true;
+    hold->queued = true;
     bool waited = false;
     for (int64_t until; !locks->closed && (until = blocked_until(locks, hold)) != 0; waited = true)
         tfs_wait_until(&locks->monitor, until);
-    hold->waiting = false;
 
     bool closed = locks->closed;
-    int64_t now = now_us(locks);
     if (closed)
         dequeue(locks, hold);
-    else if (firm)
-        hold->until_us = TFS_NO_DEADLINE;
-    else if (hold->until_us <= now)
-        hold->until_us = now + TFS_RESERVATION_US;
+    else
+        hold->until_us = firm ? TFS_NO_DEADLINE : now_us(locks) + TFS_RESERVATION_US;
     /* Those behind it had no deadline while it waited, and now they may have one. */
     if (waited && !firm)
         tfs_wake_all(&locks->monitor);
@@ -98,8 +92,6 @@ void tfs_locks_release(struct tfs_locks *locks, struct tfs_hold *hold)
 {
     tfs_lock(&locks->monitor);
     dequeue(locks, hold);
-    if (locks->queue != NULL)
-        tfs_wake_all(&locks->monitor);
     tfs_unlock(&locks->monitor);
 }
 

@@ -19,7 +19,7 @@ struct tfs_key_set {
 struct tfs_hold {
     struct tfs_key_set keys;
     int64_t until_us; /* 0 until it is granted */
-    bool queued, waiting;
+    bool queued;
     struct tfs_hold *prev, *next;
 };
 
@@ -29,9 +29,9 @@ struct tfs_locks {
     bool closed;
 };
 
-/* Waits until no rival has any of the keys, which replace those that the hold had. Unless `firm`,
- * the hold lapses after TFS_RESERVATION_US, which asking again does not extend. ENOENT once the
- * locks are closed. */
+/* Gives up what the hold had, so that nobody waits while holding, and then waits until no rival has
+ * any of the keys. Unless `firm`, the hold lapses after TFS_RESERVATION_US. ENOENT once the locks
+ * are closed. */
 int tfs_locks_acquire(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs_key_set keys,
                       bool firm, struct tfs_error *error);
 

@@ -77,13 +77,10 @@ int tfs_proposal_check(struct tfs_proposal *proposal, const struct tfs_batch *ro
                        struct tfs_error *error)
 {
     struct tfs_replica *replica = proposal->replica;
+    tfs_proposal_withdraw(proposal);
     /* Before any key is held, and where `echo` would see the error. */
-    if (proposal->rows == NULL)
-        TFS_TRY(tfs_scheduler_admit(replica->scheduler, replica, false, error));
-
-    struct tfs_arena old = proposal->key_arena;
-    proposal->key_arena = (struct tfs_arena){0};
-    proposal->keys = (struct tfs_key_set){.whole_tablet = proposal->command.replace};
+    TFS_TRY(tfs_scheduler_admit(replica->scheduler, replica, false, error));
+    proposal->keys.whole_tablet = proposal->command.replace;
     proposal->rows = rows;
     int code = list_keys(rows, &proposal->key_arena, &proposal->keys, error);
     if (code == 0)
@@ -92,7 +89,6 @@ int tfs_proposal_check(struct tfs_proposal *proposal, const struct tfs_batch *ro
         code = tfs_tablet_check(replica->tablet, &proposal->command, rows, error);
     if (code != 0)
         tfs_proposal_withdraw(proposal);
-    tfs_arena_destroy(&old);
     return code;
 }
 

@@ -120,7 +120,7 @@ static bool flush_step(struct tfs_scheduler *scheduler)
         bool may_try = now_us >= replica->retry_us;
         if (may_try && flush_is_due(scheduler, replica, &stat, now_us)) {
             flushed |= flush(scheduler, replica);
-        } else if (may_try && stat.active_bytes > largest_bytes) {
+        } else if (may_try && !stat.maintaining && stat.active_bytes > largest_bytes) {
             largest_id = id;
             largest_bytes = stat.active_bytes;
         }
@@ -259,9 +259,13 @@ static void wait_for_progress(struct tfs_scheduler *scheduler, size_t worker, in
 static bool memory_is_full(const struct tfs_scheduler *scheduler,
                            const struct tfs_tablet_stat *stat)
 {
+    /* A compaction keeps the flush waiting, and until it ends the stores may use the whole budget.
+     */
+    bool compacting = stat->maintaining && stat->frozen_bytes == 0;
+    if (!compacting && stat->active_bytes >= 2 * scheduler->options.flush_bytes)
+        return true;
     /* A tablet with nothing in memory is not held for what other tablets, or readers, hold. */
-    return stat->active_bytes >= 2 * scheduler->options.flush_bytes ||
-           (stat->active_bytes > 0 && memory_is_over(scheduler, 100));
+    return stat->active_bytes > 0 && memory_is_over(scheduler, 100);
 }
 
 int tfs_scheduler_admit(struct tfs_scheduler *scheduler, struct tfs_replica *replica, bool bulk,
@@ -307,6 +311,9 @@ int tfs_scheduler_run(struct tfs_scheduler *scheduler, struct tfs_replica *repli
     size_t steps = compact ? (layout->rowsets.count + 4) * STEPS_PER_ROWSET : 0;
     tfs_layout_release(layout);
     for (enum tfs_compaction_kind kind; steps-- > 0;) {
+        /* The flusher does not wait for its turn, so it might never get one. */
+        if (tfs_tablet_stat(replica->tablet).active_bytes >= scheduler->options.flush_bytes)
+            TFS_TRY(tfs_tablet_flush(replica->tablet, true, error));
         TFS_TRY(tfs_tablet_compact(replica->tablet, TFS_ON_REQUEST, true, &kind, error));
         if (kind == TFS_COMPACT_NOTHING)
             break;

@@ -65,13 +65,12 @@ void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
     server->doubtful = true;
 }
 
-int tfs_server_recover(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error)
+int tfs_server_load(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error)
 {
     struct tfs_replica *replica = NULL;
     TFS_TRY(tfs_replica_create(&server->home, server->scheduler, tablet_id, &replica, error));
     struct tfs_error cause;
-    if (tfs_tablet_load(replica->tablet, &cause) != 0 ||
-        tfs_replica_start(replica, server->raftlog, &cause) != 0)
+    if (tfs_tablet_load(replica->tablet, &cause) != 0)
         tfs_server_give_up(server, replica, &cause);
     int code = tfs_roster_add(&server->roster, replica, error);
     tfs_replica_release(replica);
@@ -87,8 +86,8 @@ static int remove_stray(struct tfs_server *server, uint64_t id, struct tfs_error
     return code;
 }
 
-int tfs_server_end_recovery(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
-                            void *context, struct tfs_error *error)
+static int remove_strays(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
+                         void *context, struct tfs_error *error)
 {
     struct tfs_runtime *runtime = server->home.runtime;
     uint64_t *ids = NULL;
@@ -107,11 +106,28 @@ int tfs_server_end_recovery(struct tfs_server *server, bool (*was_dropped)(void 
         tfs_replica_release(replica);
     }
     free(ids);
-    TFS_TRY(code);
-    if (!server->doubtful) {
+    return code;
+}
+
+int tfs_server_replay(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
+                      void *context, struct tfs_error *error)
+{
+    TFS_TRY(remove_strays(server, was_dropped, context, error));
+    /* Replaying a bulk batch writes its blocks again, and on a full disk needs their space. */
+    struct tfs_error cause;
+    if (!server->doubtful)
         tfs_blocks_reclaim(server->home.blocks);
-        tfs_raftlog_forget_closed(server->raftlog);
+    if (tfs_blocks_collect(server->home.blocks, &cause) != 0)
+        tfs_log(server->home.runtime, TFS_LOG_WARNING, "cannot give space back: %s", cause.message);
+
+    const tfs_replicas *replicas = &server->roster.replicas;
+    for (size_t i = 0; i < replicas->count; i++) {
+        struct tfs_replica *replica = replicas->items[i];
+        if (replica->failure.code == 0 && tfs_replica_start(replica, server->raftlog, &cause) != 0)
+            tfs_server_give_up(server, replica, &cause);
     }
+    if (!server->doubtful)
+        tfs_raftlog_forget_closed(server->raftlog);
     return 0;
 }
 
@@ -193,6 +209,8 @@ int tfs_server_drop(struct tfs_server *server, const uint64_t *tablet_ids, size_
     for (size_t i = 0; i < count && doomed[i].replica != NULL; i++) {
         if (code == 0)
             erase(server, doomed[i].replica);
+        else if (code == EIO)
+            tfs_tablet_break(doomed[i].replica->tablet);
         tfs_locks_release(&doomed[i].replica->locks, &doomed[i].hold);
         tfs_replica_release(doomed[i].replica);
     }

@@ -19,17 +19,17 @@ int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog, ui
                     struct tfs_error *error);
 void tfs_server_destroy(struct tfs_server *server);
 
-/* Start-up, from one thread: recover each tablet that the catalog names, and then end recovery. */
+/* Start-up, from one thread, in this order. A tablet that is damaged fails none of these; it fails
+ * those who ask for it. */
 
-/* A tablet that is damaged does not fail this; it fails those who ask for it. */
-int tfs_server_recover(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error);
-/* Marks a tablet that has been recovered as damaged. */
+/* Reads the manifest of a tablet that the catalog names. */
+int tfs_server_load(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error);
+/* Removes the other tablets, if the catalog is known to have dropped them, and replays the log. */
+int tfs_server_replay(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
+                      void *context, struct tfs_error *error);
+/* Marks a tablet as damaged. */
 void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
                         const struct tfs_error *cause);
-/* Removes the other tablets, if the catalog is known to have dropped them, and frees their space.
- */
-int tfs_server_end_recovery(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
-                            void *context, struct tfs_error *error);
 
 /* The rest is safe from any thread. */
 
@@ -50,6 +50,6 @@ struct tfs_holdings {
 typedef int tfs_drop_decider(void *context, struct tfs_holdings holdings, struct tfs_error *error);
 
 /* Keeps writers out of the tablets, given in partition order, while `decide` runs. If that returns
- * 0, or is NULL, it drops them. */
+ * 0, or is NULL, it drops them. After EIO the next start may, so they take no more writes. */
 int tfs_server_drop(struct tfs_server *server, const uint64_t *tablet_ids, size_t count,
                     tfs_drop_decider *decide, void *context, struct tfs_error *error);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #define MAX_STEP_BYTES (128.0 * TFS_MIB)
-#define MAX_STEP_ROWS (16.0 * TFS_ROWSET_ROWS)
+#define MAX_STEP_ROWS (8.0 * TFS_ROWSET_ROWS)
 /* The benefit of having one rowset fewer is this, and a multiple of the smallest input. */
 #define ROWSET_BENEFIT_BYTES (1.0 * TFS_MIB)
 #define SMALLEST_BENEFIT 4.0

@@ -16,9 +16,12 @@ static int write_manifest(struct tfs_tablet *tablet, struct tfs_buffer *file, tf
 
     int code =
         tfs_file_replace(tablet->site.runtime->env, path.text, tfs_buffer_slice(file), error);
-    /* After a failure, either manifest may be the one on disk. */
-    for (size_t i = 0; code != 0 && i < named->count; i++)
+    if (code != EIO)
+        return code;
+    /* Either manifest may be the one on disk. */
+    for (size_t i = 0; i < named->count; i++)
         tablet->named.items[tablet->named.count++] = tfs_block_retain(named->items[i]);
+    tfs_tablet_break(tablet);
     return code;
 }
 

@@ -20,7 +20,8 @@ static int hold(struct tfs_client *client, const struct tfs_storage_place *place
                 struct held_tablet *held, struct tfs_error *error)
 {
     *held = (struct held_tablet){.place = place};
-    TFS_TRY(tfs_client_snapshot(client, place->table, TFS_LATEST, 0, &held->snapshot, error));
+    TFS_TRY(
+        tfs_client_snapshot_tablet(client, place->table, place->tablet_id, &held->snapshot, error));
     held->schema = tfs_snapshot_table(held->snapshot)->schema;
     return tfs_snapshot_inspect(held->snapshot, place->tablet_id, &held->inspection, error);
 }

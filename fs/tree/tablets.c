@@ -17,7 +17,8 @@ static int list_described(const struct tfs_tree_site *site, description_lister *
 {
     struct tfs_snapshot *snapshot = NULL;
     struct tfs_inspection *inspection = NULL;
-    TFS_TRY(tfs_client_snapshot(site->fs->client, site->table, TFS_LATEST, 0, &snapshot, error));
+    TFS_TRY(tfs_client_snapshot_tablet(site->fs->client, site->table, site->entry.tablet_id,
+                                       &snapshot, error));
     int code = tfs_snapshot_inspect(snapshot, site->entry.tablet_id, &inspection, error);
     if (code == 0) {
         code = list(site, tfs_inspection_tablet(inspection), visitor, error);

@@ -27,7 +27,7 @@ static size_t count_waiting(struct tfs_locks *locks)
     size_t count = 0;
     tfs_lock(&locks->monitor);
     for (const struct tfs_hold *hold = locks->queue; hold != NULL; hold = hold->next)
-        count += hold->waiting;
+        count += hold->until_us == 0;
     tfs_unlock(&locks->monitor);
     return count;
 }
@@ -144,7 +144,7 @@ TEST(bulk_batch_holds_up_only_small_ones_that_share_a_key)
     OK(rig_stage(rig, even, (struct tfs_write_options){0}, (struct rig_cut){.group_rows = 5},
                  &proposal, &error));
     machine_interrupt(rig->machine, 1, write_beside_bulk, &rival);
-    OK(tfs_proposal_commit(proposal, TFS_INSERT, even->rows, &version, &error));
+    OK(tfs_commit(rig->runtime, &proposal, 1, TFS_INSERT, even->rows, &version, &error));
     assert_int_equal(rival.lines.count, 1);
     pthread_join(rival.thread, NULL);
     assert_int_equal(rival.code, EEXIST);

@@ -50,7 +50,8 @@ int ledger_try_bulk(struct rig *rig, struct ledger_lines lines, struct tfs_error
     uint64_t version;
     int code = rig_stage(rig, piece, (struct tfs_write_options){0}, cut, &proposal, error);
     if (code == 0)
-        code = tfs_proposal_commit(proposal, lines.operation, lines.count, &version, error);
+        code =
+            tfs_commit(rig->runtime, &proposal, 1, lines.operation, lines.count, &version, error);
     tfs_proposal_destroy(proposal);
     tfs_batch_destroy(piece);
     return code;

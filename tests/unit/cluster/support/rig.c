@@ -31,7 +31,7 @@ int rig_use_table(struct rig *rig, const char *name, struct tfs_error *error)
     tfs_table_release(rig->table);
     rig->replica = NULL;
     TFS_TRY(tfs_client_find(rig->client, name, &rig->table, error));
-    return tfs_client_route(rig->client, rig->table, &rig->replica, error);
+    return tfs_client_route(rig->client, rig->table, 0, &rig->replica, error);
 }
 
 int rig_start(struct rig *rig, struct tfs_error *error)

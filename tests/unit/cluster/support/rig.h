@@ -4,7 +4,7 @@
 #include "cluster/client/route.h"
 #include "cluster/client/snapshot.h"
 #include "cluster/client/write.h"
-#include "cluster/replica/proposal.h"
+#include "cluster/commit/commit.h"
 #include "support/unit.h"
 #include "unit/cluster/support/machine.h"
 

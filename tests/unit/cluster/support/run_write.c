@@ -101,8 +101,8 @@ static void send_staged(struct run *run, struct attempt *attempt)
     if (!batch->options.replace)
         run_invite_intruder(run, "bulk commit");
     if (attempt->code == 0)
-        attempt->code = tfs_proposal_commit(proposal, model_batch_operation(batch), batch->count,
-                                            &attempt->version, &attempt->error);
+        attempt->code = tfs_commit(run->rig->runtime, &proposal, 1, model_batch_operation(batch),
+                                   batch->count, &attempt->version, &attempt->error);
     run_dismiss_intruder(run);
     run->bulk_under_way = 0;
     tfs_proposal_destroy(proposal);
