@@ -173,6 +173,38 @@ TEST(flush_that_fails_for_want_of_space_loses_nothing)
     }
 }
 
+TEST(bulk_batch_refused_for_want_of_space_holds_none)
+{
+    struct tfs_error error;
+    for (uint64_t nth = 1;; nth++) {
+        struct rig *rig = ledger_create("7d", (struct rig_options){.seed = nth});
+        ledger_write(rig, INSERT(1, 2, 1));
+        ledger_flush(rig);
+        uint64_t bytes = rig_block_bytes(rig);
+        faulty_disk_plan(rig->machine->disk, (struct faulty_plan){FAULTY_GROW, nth, ENOSPC, true});
+        int code = ledger_try_bulk(rig, UPSERT(1, 50, 2), &error);
+        faulty_disk_plan(rig->machine->disk, (struct faulty_plan){0});
+        OK(rig_sweep(rig, &error));
+        if (code != 0) {
+            assert_int_equal(code, ENOSPC);
+            assert_int_equal(rig_block_bytes(rig), bytes);
+        }
+        rig_destroy(rig);
+        if (code == 0)
+            return;
+    }
+}
+
+TEST(write_after_a_drop_that_is_in_doubt_is_refused)
+{
+    struct tfs_error error;
+    struct rig *rig = ledger_create("7d", (struct rig_options){0});
+    faulty_disk_plan(rig->machine->disk, (struct faulty_plan){FAULTY_SYNC, 1, EIO, false});
+    assert_int_equal(tfs_client_drop(rig->client, rig->table, true, &error), EIO);
+    REFUSED(ledger_try(rig, INSERT(1, 1, 1), &error), EIO, "read-only");
+    rig_destroy(rig);
+}
+
 static void flip_byte(struct rig *rig, const struct tfs_path *path)
 {
     struct tfs_error error;
@@ -220,6 +252,8 @@ int main(void)
         cmocka_unit_test(staged_batch_that_is_abandoned_or_refused_leaves_no_blocks),
         cmocka_unit_test(staged_batch_that_a_crash_cut_short_leaves_no_blocks),
         cmocka_unit_test(flush_that_fails_for_want_of_space_loses_nothing),
+        cmocka_unit_test(bulk_batch_refused_for_want_of_space_holds_none),
+        cmocka_unit_test(write_after_a_drop_that_is_in_doubt_is_refused),
         cmocka_unit_test(damaged_manifest_fails_only_its_table_and_frees_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,6 +32,28 @@ TEST(back_pressure_holds_a_writer_and_does_not_fail_it)
     assert_in_range(stall.held_at_bytes, 2 * FLUSH_BYTES, 4 * FLUSH_BYTES + 8 * TFS_KIB);
 }
 
+static void write_past_twice_the_flush_size(void *rig)
+{
+    for (int64_t id = 100; id < 200; id++)
+        ledger_write(rig, (struct ledger_lines){TFS_INSERT, id, 1, 1, 4 * TFS_KIB});
+    assert_true(rig_stat(rig).active_bytes > 4 * FLUSH_BYTES);
+}
+
+/* The writes come from inside the step, so one that waited for a flush would never return. */
+TEST(writers_do_not_wait_for_a_compaction_while_the_budget_has_room)
+{
+    struct tfs_error error;
+    struct rig *rig = ledger_create("7d", (struct rig_options){.flush_bytes = FLUSH_BYTES});
+    ledger_write(rig, INSERT(1, 2, 1));
+    ledger_flush(rig);
+    ledger_write(rig, UPDATE(1, 1, 2));
+    ledger_flush(rig);
+    machine_interrupt(rig->machine, 1, write_past_twice_the_flush_size, rig);
+    OK(tfs_client_upkeep(rig->client, rig->table, TFS_UPKEEP_COMPACT, &error));
+    ledger_expect(rig, TFS_LATEST, "1=2 2=1 100-199=1");
+    rig_destroy(rig);
+}
+
 static void fill_disk(void *disk)
 {
     faulty_disk_plan(disk, (struct faulty_plan){FAULTY_GROW, 1, ENOSPC, true});
@@ -189,6 +211,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(back_pressure_holds_a_writer_and_does_not_fail_it),
+        cmocka_unit_test(writers_do_not_wait_for_a_compaction_while_the_budget_has_room),
         cmocka_unit_test(flush_that_failed_for_want_of_space_is_retried),
         cmocka_unit_test(writers_and_readers_agree_while_the_scheduler_works),
     };
