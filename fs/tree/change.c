@@ -209,6 +209,12 @@ static int commit_temporary(const struct tfs_tree_site *parent, struct tfs_tempo
     return code;
 }
 
+static struct tfs_origin origin_of(const struct tfs_tree_entry *entry, const struct stat *stat)
+{
+    return (struct tfs_origin){entry->serial,
+                               stat->st_mtim.tv_sec * TFS_SECOND_US + stat->st_mtim.tv_nsec / 1000};
+}
+
 static int move_temporary(struct tfs_temporary *temporary, const struct tfs_tree_site *parent,
                           const char *name, struct tfs_error *error)
 {
@@ -218,8 +224,13 @@ static int move_temporary(struct tfs_temporary *temporary, const struct tfs_tree
     if (!has_child(parent, name, &target))
         return fail_new_name(parent, name, error);
     TFS_TRY(tfs_entry_check_writable(&target, error));
-    /* An editor whose save has failed puts back the file that it renamed away. */
-    if (tfs_temporary_stat(temporary).copy_of != target.serial)
+    /* An editor whose save has failed puts back the file that it renamed away. That is no write,
+     * unless the table, whose time is also its files', has changed in between. */
+    struct stat stat;
+    TFS_TRY(tfs_site_stat(parent, &stat, error));
+    struct tfs_origin then = tfs_temporary_stat(temporary).origin;
+    struct tfs_origin now = origin_of(&target, &stat);
+    if (then.serial != now.serial || then.modified_us != now.modified_us)
         TFS_TRY(commit_temporary(parent, temporary, &target, error));
     tfs_temporary_unname(temporary, true);
     set_hidden(parent, &target, false);
@@ -263,7 +274,7 @@ static int rename_away(const struct tfs_tree_site *site, const struct tfs_tree_s
     TFS_TRY(tfs_temporary_make(site->fs->temporaries, site->caller, stat.st_mode & ACCESSPERMS,
                                &copy, error));
     int code = copy_content(site, copy, error);
-    tfs_temporary_set_origin(copy, site->entry.serial);
+    tfs_temporary_set_origin(copy, origin_of(&site->entry, &stat));
     if (code == 0)
         code = tfs_temporary_name(copy, parent->table->id, name, error);
     if (code == 0)

@@ -233,10 +233,10 @@ void tfs_temporary_set_mode(struct tfs_temporary *temporary, uint32_t mode)
     tfs_unlock(&temporary->monitor);
 }
 
-void tfs_temporary_set_origin(struct tfs_temporary *temporary, uint64_t serial)
+void tfs_temporary_set_origin(struct tfs_temporary *temporary, struct tfs_origin origin)
 {
     tfs_lock(&temporary->monitor);
-    temporary->stat.copy_of = serial;
+    temporary->stat.origin = origin;
     tfs_unlock(&temporary->monitor);
 }
 
@@ -258,7 +258,7 @@ static int begin_change(struct tfs_temporary *temporary, struct tfs_error *error
                         "close it before renaming it");
     }
     temporary->stat.modified_us = tfs_wall_us(temporary->all->runtime);
-    temporary->stat.copy_of = 0;
+    temporary->stat.origin = (struct tfs_origin){0};
     return 0;
 }
 

@@ -13,12 +13,18 @@ enum {
 struct tfs_temporaries;
 struct tfs_temporary;
 
+/* The entry that was renamed to a temporary file, as it was then. */
+struct tfs_origin {
+    uint64_t serial;
+    int64_t modified_us;
+};
+
 struct tfs_temporary_stat {
     uint64_t id; /* never reused */
     struct tfs_ownership ownership;
     uint64_t size;
     int64_t modified_us;
-    uint64_t copy_of; /* the serial of the entry that was renamed to it, until it is changed */
+    struct tfs_origin origin; /* all zero once it is changed */
 };
 
 /* True for the shapes of name that need no target: .x, x~, x.tmp, x.part, sedXXXXXX, tmpXXXXXX. */
@@ -53,7 +59,7 @@ void tfs_temporary_unname(struct tfs_temporary *temporary, bool committed);
 
 struct tfs_temporary_stat tfs_temporary_stat(struct tfs_temporary *temporary);
 void tfs_temporary_set_mode(struct tfs_temporary *temporary, uint32_t mode);
-void tfs_temporary_set_origin(struct tfs_temporary *temporary, uint64_t serial);
+void tfs_temporary_set_origin(struct tfs_temporary *temporary, struct tfs_origin origin);
 
 /* `got` is less than `size` only at the end of the file. */
 int tfs_temporary_read(struct tfs_temporary *temporary, uint64_t offset, char *data, size_t size,

@@ -98,6 +98,25 @@ def test_a_temporary_file_renamed_over_a_write_file_does_what_that_file_does(fru
     assert fruit.ids() == [1, 3]
 
 
+def test_a_file_renamed_away_and_straight_back_commits_nothing(fruit):
+    with fruit.unchanged():
+        fruit.shell("mv rows.csv old~ && mv old~ rows.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "change"),
+    [
+        ("rows.csv", FRUIT, "echo id,name,price > rows.csv"),
+        ("rows.csv", FRUIT, "echo 4,fig,2.00 >> rows.csv"),
+        ("schema.sql", "", "echo 'CREATE TABLE (a text)' > schema.sql"),
+    ],
+)
+def test_a_file_renamed_away_and_back_undoes_what_came_between(new_table, name, rows, change):
+    table = new_table(rows=rows)
+    table.shell(f"mv {name} old~ && {change} && mv old~ {name}")
+    assert table.read() == HEADER + rows
+
+
 def test_temporary_files_are_listed_readable_and_gone_at_unmount(own_mount):
     table = Table.create(own_mount.root / "t", rows=FRUIT)
     names = {".x.swp", "rows.csv~", "a.tmp", "a.part", "tmp_rows.csv", "sedAb12Cd", "tmpx8k2_q1z"}
