@@ -61,11 +61,11 @@ int tfs_loader_jobs_run_here(struct tfs_loader_jobs *jobs, const struct tfs_csv_
     struct tfs_batch *batch;
     struct tfs_error bad_record;
     int code = parse(jobs->layout, jobs->write, piece, &batch, &bad_record);
-    if (batch != NULL) {
+    if (batch != NULL)
         TFS_TRY(tfs_write_add(jobs->write, batch, error));
-        if (check || code != 0)
-            TFS_TRY(tfs_write_check(jobs->write, error));
-    }
+    /* With no rows too: a header alone is a replace, which may be refused. */
+    if (check || code != 0)
+        TFS_TRY(tfs_write_check(jobs->write, error));
     if (code != 0)
         *error = bad_record;
     return code;

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import FRUIT, HEADER, Table, assert_same, bulk_rows, peer, python, run
+from harness import FRUIT, HEADER, Table, assert_same, bulk_rows, peer, python, refused, run
 
 # Each makes rows.csv, in the current directory, equal to the file $1/rows.csv.
 SAVES = {
@@ -173,3 +173,15 @@ def test_the_guard_is_passed_by_reading_again_and_by_ones_own_commits(fruit):
     fruit.append("5,lime,1.00\n")
     fruit.write("rows.csv", NEW)
     assert fruit.read() == NEW
+
+
+@pytest.mark.parametrize("text", [HEADER, NEW], ids=["header alone", "rows"])
+def test_the_guard_refuses_inside_write_where_echo_sees_it(fruit, text):
+    fruit.read()
+    fruit.shell("echo 4,fig,2.00 >> rows.csv")
+    file = fruit.open("rows.csv", "w")
+    with refused(errno.ECANCELED):
+        file.write(text.encode())
+    with refused(errno.ECANCELED):
+        file.close()
+    assert fruit.ids() == [1, 2, 3, 4]
