@@ -13,7 +13,8 @@
 
 #define WINDOW_BYTES (16 * TFS_KIB)
 enum {
-    LEAST_BLOCK_RECORDS = 16 /* so that a column's loop is worth starting, however wide the rows */
+    LEAST_BLOCK_RECORDS = 16, /* so that a column's loop is worth starting, however wide the rows */
+    LATE_HEADER_LINES = 32    /* how far down a header is looked for, below what seemed a row */
 };
 
 /* Walks through the records of a piece. */
@@ -167,6 +168,34 @@ static inline bool is_skipped(const struct tfs_csv_layout *layout, const struct 
     return tfs_slice_equal(text, layout->header);
 }
 
+/* Text columns would take a title and the header below it for rows, and no value would object. */
+static bool is_late_header(const struct reader *reader, const struct record *record)
+{
+    const struct tfs_schema *schema = reader->layout->schema;
+    if (reader->layout->header.size > 0 || record->field_count != schema->visible_count)
+        return false;
+    struct tfs_csv_block block = block_of(&reader->scanner, &record->row, 1, NULL);
+    bool named[TFS_MAX_COLUMNS + 1] = {0};
+    for (size_t i = 0; i < record->field_count; i++) {
+        struct tfs_slice name = tfs_text_trim(tfs_csv_field(&block, 0, i));
+        if (name.size >= 2 && name.data[0] == '"' && name.data[name.size - 1] == '"')
+            name = (struct tfs_slice){name.data + 1, name.size - 2};
+        const struct tfs_column *column = tfs_schema_find(schema, name);
+        if (column == NULL || named[column - schema->columns])
+            return false;
+        named[column - schema->columns] = true;
+    }
+    return true;
+}
+
+static int refuse_late_header(const struct record *record, struct tfs_error *error)
+{
+    return tfs_fail(error, EINVAL,
+                    "line %" PRIu64 ": %s is a header, but other lines come before it; remove "
+                    "them, or if it is a row, quote its fields and put a header first",
+                    record->line, tfs_text_excerpt(record->text).text);
+}
+
 /* Lists the block's records that are rows, up to the first that is bad. */
 static int pick_rows(struct reader *reader, struct tfs_error *error)
 {
@@ -186,6 +215,8 @@ static int pick_rows(struct reader *reader, struct tfs_error *error)
             continue;
         if (record.field_count != reader->layout->field_count)
             return refuse_shape(reader->layout, &record, error);
+        if (record.line <= LATE_HEADER_LINES && is_late_header(reader, &record))
+            return refuse_late_header(&record, error);
         batch->lines[batch->rows + reader->rows.count] = record.line;
         reader->rows.items[reader->rows.count++] = record.row;
     }

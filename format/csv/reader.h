@@ -30,7 +30,8 @@ struct tfs_csv_layout {
  * delete. An empty field is NULL, and so are `""` and spaces, except in text and binary.
  *
  * These records are skipped: those with only delimiters; those with only spaces, if there should be
- * several fields; and exact repeats of the header, with or without a byte order mark.
+ * several fields; and exact repeats of the header, with or without a byte order mark. With no
+ * header, a record near the top that names every column is refused.
  *
  * A refusal is for the earliest bad record, and begins "line 7: " or "line 7, column price: ". Then
  * `out` has the rows before it. The caller destroys `out` in any case; it is NULL after ENOMEM. */

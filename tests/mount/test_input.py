@@ -59,6 +59,19 @@ def test_a_row_that_looks_like_the_header_is_quoted_and_writes_back(new_table):
     assert second.records() == [{"a": "a", "b": "b"}, {"a": "c", "b": "d"}]
 
 
+@pytest.mark.parametrize("header", ["city,land", "Land , CITY", '"city","land"'])
+@pytest.mark.parametrize("rows", [1, 20_000])
+def test_text_columns_do_not_take_a_title_and_its_header_for_rows(new_table, header, rows):
+    table = new_table("CREATE TABLE (city text, land text)")
+    with table.refusing(errno.EINVAL, "line 3", "header"):
+        table.append(f"Cities of 2026,\n,\n{header}\n" + "Oslo,Norway\n" * rows)
+
+
+def test_a_row_may_hold_some_of_the_columns_names(new_table):
+    rows = "Oslo,Norway\ncity,city\ncity,Norway\n"
+    assert new_table("CREATE TABLE (city text, land text)", rows).read() == "city,land\n" + rows
+
+
 def test_a_record_that_never_ends_is_refused_at_its_limit(table):
     with refused(errno.EFBIG, errno.EINVAL), table.open("rows.csv", "a") as file:
         write_all(file, '1,"')
