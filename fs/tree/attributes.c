@@ -99,14 +99,15 @@ int tfs_site_authorise(const struct tfs_tree_site *site, int wanted, struct tfs_
         caller->user != site->fs->ownership.user)
         return tfs_fail(error, EACCES, "only the mount's owner may read this file");
     if (!permits(ownership_of(site), caller, wanted | X_OK))
-        return tfs_fail(error, EACCES, "the directory's mode does not let user %u in",
-                        caller->user);
+        return tfs_fail(error, EACCES, "the directory's mode does not let user %u %s", caller->user,
+                        wanted & W_OK ? "write" : "read");
     if (!tfs_entry_is_temporary(&site->entry))
         return 0;
     struct stat stat = {0};
     TFS_TRY(stat_temporary(site, &stat, error));
     if (!permits((struct tfs_ownership){stat.st_uid, stat.st_gid, stat.st_mode}, caller, wanted))
-        return tfs_fail(error, EACCES, "the file's mode does not let user %u in", caller->user);
+        return tfs_fail(error, EACCES, "the file's mode does not let user %u %s", caller->user,
+                        wanted & W_OK ? "write" : "read");
     return 0;
 }
 
