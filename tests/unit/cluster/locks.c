@@ -7,8 +7,8 @@ struct rival {
     struct rig *rig;
     struct ledger_lines lines;
     pthread_t thread;
-    int code;
     uint64_t version;
+    int code;
     atomic_bool done;
 };
 

@@ -6,7 +6,7 @@
 #include "support/unit.h"
 #include "unit/cluster/support/draw.h"
 
-#include <inttypes.h>
+#include <assert.h>
 
 uint64_t compare_version(uint64_t *seed, const struct model *model, size_t commit)
 {
@@ -182,6 +182,7 @@ static const struct tfs_batch *compare_batch(struct comparison *comparison)
 {
     struct tfs_error error;
     const struct tfs_batch *batch;
+    assert(comparison->source != NULL);
     OK(comparison->source->next(comparison->source, &batch, &error));
     if (batch == NULL && comparison->next < comparison->expected.count)
         differ(comparison, "the scan has ended");

@@ -3,6 +3,8 @@
 #include "column/key.h"
 #include "support/unit.h"
 
+#include <assert.h>
+
 #define NO_FAULT MODEL_FAULTS
 
 void *model_allocate(struct tfs_arena *arena, size_t count, size_t size)
@@ -84,10 +86,11 @@ enum tfs_operation model_batch_operation(const struct model_batch *batch)
 
 tfs_int128 model_highest(struct tfs_type type)
 {
-    static const int64_t highest[] = {[TFS_TINYINT] = INT8_MAX,
-                                      [TFS_SMALLINT] = INT16_MAX,
-                                      [TFS_INT] = INT32_MAX,
-                                      [TFS_BIGINT] = INT64_MAX};
+    static const int64_t highest[TFS_BINARY + 1] = {[TFS_TINYINT] = INT8_MAX,
+                                                    [TFS_SMALLINT] = INT16_MAX,
+                                                    [TFS_INT] = INT32_MAX,
+                                                    [TFS_BIGINT] = INT64_MAX};
+    assert(type.kind < TFS_COUNT(highest));
     if (type.kind != TFS_DECIMAL)
         return highest[type.kind];
     tfs_int128 power = 1;

@@ -154,7 +154,7 @@ void run_pass_time(struct run *run)
 
 void run_jump_wall_clock(struct run *run)
 {
-    int64_t jump_us = (int64_t)draw_size(&run->seed, 400 * 24 * 3600) * TFS_SECOND_US;
+    int64_t jump_us = (int64_t)draw_size(&run->seed, 400ULL * 24 * 3600) * TFS_SECOND_US;
     bool back = draw_one_in(&run->seed, 2);
     run->rig->machine->wall_us += back ? -jump_us : jump_us;
     run_note(run, "clock", back ? "wall jumps back" : "wall jumps ahead");

@@ -1,7 +1,7 @@
 /* Sends a batch to the node and to the model, and compares their verdicts. */
 #include "unit/cluster/support/run.h"
 
-#include <stdio.h>
+#include <assert.h>
 
 /* Past what the client keeps as a small batch. */
 #define LONG_BATCH_BYTES (2 * TFS_MIB + 64 * TFS_KIB)
@@ -247,6 +247,7 @@ void run_long_batch(struct run *run)
     size_t row_bytes = 0;
     for (size_t i = 0; i < schema->column_count; i++)
         row_bytes += tfs_storage_bytes(tfs_type_storage(schema->columns[i].type));
+    assert(row_bytes > 0);
     struct attempt attempt = {.batch.number = ++run->batches, .bulk = true};
     struct draw_wish wish = {.lines = LONG_BATCH_BYTES / row_bytes, .plain = true};
     draw_batch(&run->seed, &run->model, wish, &attempt.batch);
