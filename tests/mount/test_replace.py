@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import FRUIT, HEADER, Table, assert_same, bulk_rows, peer, python, run
+from harness import FRUIT, HEADER, Table, assert_same, bulk_rows, peer, python, refused, run
 
 # Each makes rows.csv, in the current directory, equal to the file $1/rows.csv.
 SAVES = {
@@ -98,6 +98,25 @@ def test_a_temporary_file_renamed_over_a_write_file_does_what_that_file_does(fru
     assert fruit.ids() == [1, 3]
 
 
+def test_a_file_renamed_away_and_straight_back_commits_nothing(fruit):
+    with fruit.unchanged():
+        fruit.shell("mv rows.csv old~ && mv old~ rows.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "change"),
+    [
+        ("rows.csv", FRUIT, "echo id,name,price > rows.csv"),
+        ("rows.csv", FRUIT, "echo 4,fig,2.00 >> rows.csv"),
+        ("schema.sql", "", "echo 'CREATE TABLE (a text)' > schema.sql"),
+    ],
+)
+def test_a_file_renamed_away_and_back_undoes_what_came_between(new_table, name, rows, change):
+    table = new_table(rows=rows)
+    table.shell(f"mv {name} old~ && {change} && mv old~ {name}")
+    assert table.read() == HEADER + rows
+
+
 def test_temporary_files_are_listed_readable_and_gone_at_unmount(own_mount):
     table = Table.create(own_mount.root / "t", rows=FRUIT)
     names = {".x.swp", "rows.csv~", "a.tmp", "a.part", "tmp_rows.csv", "sedAb12Cd", "tmpx8k2_q1z"}
@@ -154,3 +173,15 @@ def test_the_guard_is_passed_by_reading_again_and_by_ones_own_commits(fruit):
     fruit.append("5,lime,1.00\n")
     fruit.write("rows.csv", NEW)
     assert fruit.read() == NEW
+
+
+@pytest.mark.parametrize("text", [HEADER, NEW], ids=["header alone", "rows"])
+def test_the_guard_refuses_inside_write_where_echo_sees_it(fruit, text):
+    fruit.read()
+    fruit.shell("echo 4,fig,2.00 >> rows.csv")
+    file = fruit.open("rows.csv", "w")
+    with refused(errno.ECANCELED):
+        file.write(text.encode())
+    with refused(errno.ECANCELED):
+        file.close()
+    assert fruit.ids() == [1, 2, 3, 4]
