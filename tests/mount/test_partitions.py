@@ -372,6 +372,17 @@ def test_rivals_that_take_keys_in_opposite_orders_both_finish(new_path):
     assert [record["moves"] for record in bank.records()] == ["2", "0", "0", "2"]
 
 
+@pytest.mark.parametrize("other", [1, 3], ids=["one tablet", "two tablets"])
+def test_rivals_that_keep_crossing_never_wait_for_a_reservation_to_lapse(new_path, spawn, other):
+    """bash writes each line by itself. Two seconds for each collision would pass the time limit."""
+    bank = open_bank(new_path())
+    loop = 'for _ in {1..100}; do printf "$1,0,1\\n$2,0,1\\n" >> "$0" || exit; done'
+    path = bank.path / "increment.csv"
+    rivals = [spawn("bash", "-c", loop, path, *keys) for keys in [(0, other), (other, 0)]]
+    assert [rival.wait() for rival in rivals] == [0, 0]
+    assert bank.records()[other]["moves"] == "200"
+
+
 def test_rm_r_drops_every_tablet(own_mount):
     def tablets_on_disk():
         paths = (own_mount.root / ".cluster/servers").glob("*/data/*.metadata")
