@@ -27,7 +27,7 @@ int tfs_shares_check(struct tfs_shares *shares, const struct tfs_batch *rows,
 /* Withdraws the small batch, and gets ready to stage. */
 int tfs_shares_become_bulk(struct tfs_shares *shares, struct tfs_error *error);
 /* A tfs_group_consumer, whose context is the shares. */
-int tfs_shares_stage(void *shares, const struct tfs_sorted_group *group, struct tfs_error *error);
+int tfs_shares_stage(void *context, const struct tfs_sorted_group *group, struct tfs_error *error);
 
 int tfs_shares_commit(struct tfs_shares *shares, enum tfs_operation operation, uint64_t lines,
                       uint64_t *version, struct tfs_error *error);

@@ -48,7 +48,7 @@ static int64_t blocked_until(const struct tfs_locks *locks, const struct tfs_hol
 static void dequeue(struct tfs_locks *locks, struct tfs_hold *hold)
 {
     if (hold->queued) {
-        DL_DELETE(locks->queue, hold);
+        LL_DELETE(locks->queue, hold);
         tfs_wake_all(&locks->monitor);
     }
     *hold = (struct tfs_hold){0};
@@ -59,7 +59,7 @@ int tfs_locks_acquire(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs
 {
     tfs_lock(&locks->monitor);
     dequeue(locks, hold);
-    DL_APPEND(locks->queue, hold);
+    LL_APPEND(locks->queue, hold);
     hold->keys = keys;
     hold->queued = true;
     bool waited = false;

@@ -20,7 +20,7 @@ struct tfs_hold {
     struct tfs_key_set keys;
     int64_t until_us; /* 0 until it is granted */
     bool queued;
-    struct tfs_hold *prev, *next;
+    struct tfs_hold *next;
 };
 
 struct tfs_locks {

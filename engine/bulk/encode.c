@@ -76,8 +76,8 @@ static int classify(struct encoder *encoder, enum tfs_operation *operation, stru
     const struct tfs_sorted_group *group = encoder->group;
     TFS_TRY(classify_batches(encoder, operation, error));
     for (size_t i = 1; i < group->rows && *operation != TFS_MIXED; i++) {
-        if (i + 2 * AHEAD < group->rows) {
-            __builtin_prefetch(key_at(group, i + 2 * AHEAD));
+        if (i + 2 * (size_t)AHEAD < group->rows) {
+            __builtin_prefetch(key_at(group, i + 2 * (size_t)AHEAD));
             __builtin_prefetch(key_at(group, i + AHEAD)->data);
         }
         if (!tfs_slice_equal(*key_at(group, i - 1), *key_at(group, i)))

@@ -17,7 +17,8 @@ SCHEMA = "CREATE TABLE (id int PRIMARY KEY, batch int, filler text, hits int)"
 FILLER_BYTES = 500
 BULK_ROWS = BULK_BYTES // FILLER_BYTES
 KILLS = 2
-LOST_MOUNT = (errno.ENOTCONN, errno.ECONNABORTED)
+# The kernel gives EIO for a request that it was copying to the process when that was killed.
+LOST_MOUNT = (errno.ENOTCONN, errno.ECONNABORTED, errno.EIO)
 
 
 class Workload:

@@ -4,6 +4,7 @@ import pickle
 import random
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+import shutil
 from pathlib import Path
 
 import pytest
@@ -90,6 +91,9 @@ def duckdb(sql):
 def test_three_readers_get_every_value_of_every_type(new_table, tmp_path, state):
     table, rows = build(new_table, state)
     parquet = table / "rows.parquet"
+    if state == "changed":
+        # A compaction is due, and would give a reader that reopens the file other bytes.
+        parquet = shutil.copyfile(parquet, tmp_path / "rows.parquet")
     for reader in ("polars", "pyarrow"):
         command = (peer("python"), Path(__file__).with_name("read_parquet.py"), reader, parquet)
         with (tmp_path / reader).open("wb") as output:

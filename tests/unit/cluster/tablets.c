@@ -225,7 +225,7 @@ TEST(transfers_sum_to_the_same_total_in_every_snapshot)
         assert_int_equal(pthread_create(&threads[i], NULL, transfer, &tellers[i]), 0);
     }
     size_t wrong = 0;
-    for (size_t round = 0; running > 0; round++) {
+    for (size_t round = 0; atomic_load(&running) > 0; round++) {
         wrong += sum_at(rig, TFS_LATEST) != IDS;
         if (round % 16 == 0)
             OK(tfs_client_upkeep(rig->client, rig->table, TFS_UPKEEP_COMPACT, &error));
