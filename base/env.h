@@ -1,11 +1,13 @@
-/* Everything that the program asks of the operating system: disk, clock and scheduling. Tests
- * replace it to lose unsynced writes, fail the Nth call or move the clock. Most code uses it
+/* Everything that the program asks of the operating system: disk, clock, scheduling and network.
+ * Tests replace it to lose unsynced writes, fail the Nth call or move the clock. Most code uses it
  * through base/file.h and base/monitor.h. */
 #pragma once
 
 #include "base/util.h"
 
 struct tfs_monitor;
+struct tfs_network;
+struct tfs_network_events;
 struct tfs_thread;
 
 enum tfs_open_mode {
@@ -60,6 +62,10 @@ struct tfs_env {
     void (*unlock)(struct tfs_monitor *);
     void (*wait)(struct tfs_monitor *, int64_t deadline_us);
     void (*wake)(struct tfs_monitor *, bool all);
+
+    /* See base/network.h. Until this is called, the network costs no thread and no descriptor. */
+    int (*open_network)(struct tfs_env *, const struct tfs_network_events *events, void *context,
+                        struct tfs_network **network);
 };
 
 /* The real machine. It has no state, so a test may copy it and replace some calls. */

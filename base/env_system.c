@@ -1,6 +1,7 @@
 /* The env of a real Linux machine. */
 #include "base/env.h"
 #include "base/monitor.h"
+#include "base/network.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -284,5 +285,6 @@ struct tfs_env tfs_env_system(void)
         .unlock = monitor_unlock,
         .wait = monitor_wait,
         .wake = monitor_wake,
+        .open_network = tfs_network_open_system,
     };
 }
