@@ -56,10 +56,12 @@ static void draw_spec(uint64_t *seed, const struct view *view, bool changes,
     if (draw_one_in(seed, 2))
         comparison->commit -= unit_below(seed, view->newest - view->oldest + 1);
     spec->version = compare_version(seed, model, comparison->commit);
+    spec->version = TFS_MAX(spec->version, view->since);
     if (changes) {
         comparison->since =
             comparison->commit + 1 - draw_size(seed, comparison->commit - view->oldest + 1);
         spec->since = compare_version(seed, model, comparison->since);
+        spec->since = TFS_MAX(spec->since, view->since);
     }
     spec->with_keys = draw_one_in(seed, 2);
     struct tfs_slice a = draw_bound(seed, model);

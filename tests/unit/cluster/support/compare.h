@@ -9,6 +9,7 @@ struct view {
     const struct model *model;
     struct tfs_snapshot *snapshot;
     size_t oldest, newest;
+    uint64_t since; /* as it was opened; no scan may ask for a lower version */
 };
 
 /* A scan that is under way. All zero is a closed one. */

@@ -21,7 +21,7 @@ static bool open_reader(struct run *run, size_t oldest, size_t newest, struct ru
     uint64_t since = oldest == newest ? 0 : compare_version(&run->seed, model, oldest);
     if (newest == model_latest(model) && draw_one_in(&run->seed, 2))
         version = TFS_LATEST;
-    *reader = (struct run_reader){.view = {model, NULL, oldest, newest}};
+    *reader = (struct run_reader){.view = {model, NULL, oldest, newest, since}};
     int code = tfs_client_snapshot(run->rig->client, run->rig->table, version, since,
                                    &reader->view.snapshot, &error);
     if (code == ESTALE) {
