@@ -18,6 +18,7 @@ static int dump_record(void *context, const struct tfs_record *record, uint64_t 
         [TFS_RECORD_COMMAND] = "command",
         [TFS_RECORD_BARRIER] = "barrier",
         [TFS_RECORD_CONFIGURATION] = "configuration",
+        [TFS_RECORD_RESET] = "reset",
     };
     const struct dump *dump = context;
     struct tfs_buffer *out = dump->out;
@@ -31,7 +32,7 @@ static int dump_record(void *context, const struct tfs_record *record, uint64_t 
         tfs_buffer_printf(out, ", %zu bytes", record->data.size);
     else if (record->voted_for != 0)
         tfs_buffer_printf(out, ", for server %" PRIu64, record->voted_for);
-    else
+    else if (record->kind != TFS_RECORD_RESET)
         tfs_buffer_printf(out, ", for no server");
     if (record->kind == TFS_RECORD_COMMAND && dump->describe != NULL) {
         tfs_buffer_printf(out, ": ");

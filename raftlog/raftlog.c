@@ -32,6 +32,7 @@ void tfs_raftlog_destroy(struct tfs_raftlog *raftlog)
     if (raftlog == NULL)
         return;
     assert(raftlog->groups == NULL);
+    tfs_network_destroy(raftlog->network);
     tfs_wal_destroy(raftlog->wal);
     free(raftlog);
 }
@@ -52,7 +53,7 @@ static void ask_for_snapshots(struct tfs_raftlog *raftlog)
     if (segment == 0)
         return;
     tfs_lock(&raftlog->lock);
-    for (struct tfs_group *group = raftlog->groups; group != NULL; group = group->next)
+    for (struct tfs_group *group = raftlog->groups; group != NULL; group = group->hh.next)
         if (tfs_wal_pins(group->log, segment))
             group->machine->snapshot(group->machine);
     tfs_unlock(&raftlog->lock);

@@ -4,8 +4,16 @@
 #include "base/arena.h"
 #include "base/runtime.h"
 #include "raftlog/machine.h"
+#include "raftlog/transport.h"
 
 #define TFS_MAX_ENTRY_BYTES (256 * TFS_MIB)
+
+enum {
+    TFS_MAX_VOTERS = 5,
+    TFS_TICK_MS = 50,
+    TFS_HEARTBEAT_MS = 100,
+    TFS_ELECTION_MS = 700, /* a follower stands after one to two times this much silence */
+};
 
 struct tfs_raftlog;
 struct tfs_group;
@@ -15,6 +23,19 @@ int tfs_raftlog_open(struct tfs_runtime *runtime, const char *directory, uint64_
                      struct tfs_raftlog **out, struct tfs_error *error);
 /* Every group must have been closed. */
 void tfs_raftlog_destroy(struct tfs_raftlog *raftlog);
+
+/* Allows groups of several voters, and starts the threads that they share. Call it once, before
+ * any of those is opened and before the next two calls. The transport must outlive the raftlog. */
+int tfs_raftlog_connect(struct tfs_raftlog *raftlog, struct tfs_transport *transport,
+                        struct tfs_error *error);
+/* Sends the heartbeats and starts the elections that are due by the env's clock. Call it every
+ * TFS_TICK_MS. It never waits for the disk or a machine. */
+void tfs_raftlog_tick(struct tfs_raftlog *raftlog);
+/* Takes a packet of either lane that `server_id` sent, and likewise never waits. One that is
+ * malformed (EPROTO) or of an unknown version (ENOTSUP) changes nothing. Messages for groups that
+ * are not open, or of which the sender is no voter, are dropped. */
+int tfs_raftlog_receive(struct tfs_raftlog *raftlog, uint64_t server_id, struct tfs_slice packet,
+                        struct tfs_error *error);
 
 /* Lets the log drop the entries of a group that is not open, and never will be again. */
 void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id);
@@ -30,6 +51,19 @@ int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error);
  * apply, so that the machine may use it, and is NULL after a failure. */
 int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_slice stamp,
                    struct tfs_machine *machine, struct tfs_group **out, struct tfs_error *error);
+
+/* 1, 3 or 5 servers, this one among them, in any order. */
+struct tfs_voters {
+    size_t count;
+    uint64_t ids[TFS_MAX_VOTERS];
+};
+
+/* The same, for a group that began with `voters`, which every replica must give alike. One of
+ * several starts as a follower, and applies entries as it learns that they are committed. ENOTSUP
+ * if the raftlog is not connected, or the machine cannot give and install snapshots. */
+int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_voters voters,
+                         struct tfs_slice stamp, struct tfs_machine *machine,
+                         struct tfs_group **out, struct tfs_error *error);
 /* No call on the group may be running. Accepts NULL. */
 void tfs_group_close(struct tfs_group *group);
 
@@ -38,6 +72,19 @@ void tfs_group_close(struct tfs_group *group);
  * log. After EIO it may be, and a restart will then apply it. */
 int tfs_group_propose(struct tfs_group *group, struct tfs_slice data, void *reply,
                       struct tfs_error *error);
+/* The same with a monotonic deadline, which a sole voter ignores. Among several voters, a majority
+ * has the entry on success. After EREMOTE, which names the leader if one is known, the entry is not
+ * in the log. After ETIMEDOUT, or ENOLINK for a lost leadership, it may yet be applied. */
+int tfs_group_propose_until(struct tfs_group *group, struct tfs_slice data, int64_t deadline_us,
+                            void *reply, struct tfs_error *error);
+
+/* Returns once this replica has applied all that any replica had applied when the call began, so
+ * that reads may follow. Concurrent calls share their messages, and a sole voter needs none. It
+ * fails as a proposal does. */
+int tfs_group_fence(struct tfs_group *group, int64_t deadline_us, struct tfs_error *error);
+
+/* The server that this replica takes for the leader, or 0. */
+uint64_t tfs_group_leader(struct tfs_group *group);
 
 /* Says that the machine's state up to `stamp` is durable, so the log up to there may go. */
 int tfs_group_snapshot_taken(struct tfs_group *group, struct tfs_slice stamp,

@@ -57,7 +57,8 @@ int tfs_master_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog, co
     struct tfs_master *master = malloc(sizeof *master);
     if (master == NULL)
         return tfs_no_memory(error);
-    *master = (struct tfs_master){{apply, snapshot_soon}, runtime, .retry.run = retry_save};
+    *master = (struct tfs_master){
+        {.apply = apply, .snapshot = snapshot_soon}, runtime, .retry.run = retry_save};
     tfs_monitor_init(&master->lock, runtime->env);
     struct tfs_buffer stamp = {0};
     int code = tfs_catalog_open(runtime->env, directory, create, &stamp, &master->catalog, error);

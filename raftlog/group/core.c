@@ -1,15 +1,40 @@
 #include "raftlog/group/core.h"
 
+#include "raftlog/group/exchange.h"
+#include "raftlog/raftlog.h"
+
 #include <assert.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
-/* Never re-entered, since the library calls nothing back. RAFT_TIMEOUT is for when raft_timeout is
- * due and there is a peer to hear from, so a sole voter has no timer, and costs nothing idle. */
+enum {
+    MAX_OUTGOING_MESSAGES = 256
+};
+
+/* The next step overwrites them. One that finds no room is lost, as it might be on the way. */
+static void copy_messages(struct tfs_core *core, const struct raft_event *event,
+                          const struct raft_update *update)
+{
+    struct tfs_error ignored;
+    for (unsigned i = 0; i < update->messages.n && core->outgoing.count < MAX_OUTGOING_MESSAGES;
+         i++)
+        (void)TFS_PUSH(&core->outgoing,
+                       tfs_exchange_from_raft(core, event, &update->messages.batch[i]), &ignored);
+}
+
+/* Never re-entered, since the library calls nothing back. */
 static int step(struct tfs_core *core, struct raft_event *event, struct raft_update *update,
                 struct tfs_error *error)
 {
     event->time = (raft_time)(tfs_monotonic_us(core->runtime) / TFS_MILLISECOND_US);
-    return tfs_raft_check(raft_step(&core->raft, event, update), error);
+    TFS_TRY(tfs_raft_check(raft_step(&core->raft, event, update), error));
+    copy_messages(core, event, update);
+    core->committed_index = TFS_MAX(core->committed_index, raft_commit_index(&core->raft));
+    if (update->flags & RAFT_UPDATE_ENTRIES) {
+        core->persisted_index = TFS_MIN(core->persisted_index, update->entries.index - 1);
+        core->last_index = update->entries.index + update->entries.n - 1;
+    }
+    return 0;
 }
 
 /* Every entry must name a batch from raft_malloc, which the library frees on some failures. The
@@ -95,6 +120,21 @@ static int gather_entries(const struct tfs_core_past *past, struct start_entries
     return 0;
 }
 
+static int check_voters(const struct raft *raft, struct tfs_error *error)
+{
+    const struct raft_configuration *configuration = &raft->configuration;
+    bool included = false;
+    bool all_vote = configuration->n <= TFS_MAX_VOTERS;
+    for (unsigned i = 0; i < configuration->n; i++) {
+        included |= configuration->servers[i].id == raft->id;
+        all_vote &= configuration->servers[i].role == RAFT_VOTER;
+    }
+    if (!included || !all_vote)
+        return tfs_fail(error, ENOTSUP, "its configuration is not up to %d voters with this server",
+                        TFS_MAX_VOTERS);
+    return 0;
+}
+
 static int step_start(struct tfs_core *core, const struct tfs_core_past *past,
                       struct start_entries *entries, struct tfs_error *error)
 {
@@ -112,8 +152,7 @@ static int step_start(struct tfs_core *core, const struct tfs_core_past *past,
     if (code != 0 && core->raft.state == RAFT_FOLLOWER)
         entries->items = entries->batch = NULL;
     TFS_TRY(code);
-    if (core->raft.state != RAFT_LEADER || core->raft.configuration.n != 1)
-        return tfs_fail(error, ENOTSUP, "its configuration names other servers");
+    TFS_TRY(check_voters(&core->raft, error));
     /* So there is no term, vote or entry to make durable before the group is used. */
     assert(raft_current_term(&core->raft) == past->term &&
            raft_voted_for(&core->raft) == past->voted_for);
@@ -129,9 +168,14 @@ int tfs_core_start(struct tfs_core *core, struct tfs_runtime *runtime, uint64_t 
     TFS_TRY(tfs_raft_check(raft_init(&core->raft, NULL, NULL, server_id, address.text), error));
     core->runtime = runtime;
     core->snapshot_index = past->snapshot.index;
+    core->snapshot_term = past->snapshot.term;
     core->persisted_index = core->last_index = past->last_index;
     give_own_seed(core);
     remove_tracer(core);
+    raft_set_pre_vote(&core->raft, true);
+    raft_set_election_timeout(&core->raft, TFS_ELECTION_MS);
+    raft_set_heartbeat_timeout(&core->raft, TFS_HEARTBEAT_MS);
+    raft_set_max_inflight_entries(&core->raft, TFS_MAX_MESSAGE_ENTRIES);
 
     struct start_entries entries = {0};
     int code = gather_entries(past, &entries, error);
@@ -147,6 +191,20 @@ void tfs_core_destroy(struct tfs_core *core)
 {
     if (core->runtime != NULL)
         raft_close(&core->raft, NULL);
+    free(core->outgoing.items);
+}
+
+/* The library comes to doubt an idle group's followers, and would hold an entry back from them
+ * until the next heartbeat. */
+static int step_without_delay(struct tfs_core *core, struct raft_event *event,
+                              struct tfs_error *error)
+{
+    struct raft_update update;
+    if (core->committed_index == core->last_index)
+        raft_set_heartbeat_timeout(&core->raft, 0);
+    int code = step(core, event, &update, error);
+    raft_set_heartbeat_timeout(&core->raft, TFS_HEARTBEAT_MS);
+    return code;
 }
 
 int tfs_core_submit(struct tfs_core *core, struct tfs_record *command, struct tfs_error *error)
@@ -160,12 +218,11 @@ int tfs_core_submit(struct tfs_core *core, struct tfs_record *command, struct tf
     if (entry.batch == NULL)
         return tfs_no_memory(error);
     struct raft_event event = {.type = RAFT_SUBMIT, .submit = {&entry, 1}};
-    struct raft_update update;
-    int code = step(core, &event, &update, error);
+    int code = step_without_delay(core, &event, error);
     raft_free(entry.batch);
     TFS_TRY(code);
     command->term = entry.term;
-    command->index = core->last_index = update.entries.index;
+    command->index = core->last_index;
     return 0;
 }
 
@@ -186,8 +243,98 @@ int tfs_core_persisted(struct tfs_core *core, uint64_t index, struct tfs_error *
  * index of its own. */
 uint64_t tfs_core_applicable_index(const struct tfs_core *core)
 {
-    uint64_t committed = raft_commit_index(&core->raft);
-    return TFS_MIN(committed, core->persisted_index);
+    return TFS_MIN(core->committed_index, core->persisted_index);
+}
+
+uint64_t tfs_core_leading_term(const struct tfs_core *core)
+{
+    return core->raft.state == RAFT_LEADER ? raft_current_term(&core->raft) : 0;
+}
+
+uint64_t tfs_core_leader(const struct tfs_core *core)
+{
+    if (core->raft.state == RAFT_FOLLOWER)
+        return core->raft.follower_state.current_leader.id;
+    return core->raft.state == RAFT_LEADER ? core->raft.id : 0;
+}
+
+uint64_t tfs_core_match_index(const struct tfs_core *core, uint64_t server_id)
+{
+    raft_index index = 0;
+    return raft_match_index(&core->raft, server_id, &index) == 0 ? index : 0;
+}
+
+bool tfs_core_is_due(const struct tfs_core *core, int64_t now_us)
+{
+    return (raft_time)(now_us / TFS_MILLISECOND_US) >= raft_timeout(&core->raft);
+}
+
+int tfs_core_timeout(struct tfs_core *core, struct tfs_error *error)
+{
+    struct raft_update update;
+    return step(core, &(struct raft_event){.type = RAFT_TIMEOUT}, &update, error);
+}
+
+/* The library adds a barrier only if it has entries that it does not know to be committed. */
+static int begin_with_barrier(struct tfs_core *core, bool added, struct tfs_error *error)
+{
+    if (!added)
+        TFS_TRY(tfs_core_submit(core, &(struct tfs_record){.kind = TFS_RECORD_BARRIER}, error));
+    core->barrier_index = core->last_index;
+    return 0;
+}
+
+int tfs_core_receive(struct tfs_core *core, struct tfs_message message, size_t *new_count,
+                     struct tfs_error *error)
+{
+    *new_count = 0;
+    if (!tfs_exchange_admit(core, &message))
+        return 0;
+    void *batch = message.count > 0 ? dummy_batch() : NULL;
+    if (message.count > 0 && batch == NULL)
+        return 0; /* as if it were lost */
+    struct raft_entry entries[TFS_MAX_MESSAGE_ENTRIES];
+    struct raft_message translated = tfs_exchange_to_raft(&message, batch, entries);
+    struct raft_event event = {.type = RAFT_RECEIVE, .receive = {&translated}};
+    struct raft_update update;
+    bool led = core->raft.state == RAFT_LEADER;
+    TFS_TRY(step(core, &event, &update, error));
+    /* The library has freed the batch unless it hands entries back. */
+    bool added = update.flags & RAFT_UPDATE_ENTRIES;
+    if (added)
+        raft_free(update.entries.batch[0].batch);
+    if (!led && core->raft.state == RAFT_LEADER)
+        return begin_with_barrier(core, added, error);
+    *new_count = added ? update.entries.n : 0;
+    return 0;
+}
+
+/* The term may have moved on during the install. What a snapshot holds is committed, so it is as
+ * true of the present leader's log as of its sender's. */
+int tfs_core_installed(struct tfs_core *core, uint64_t sender_id, const struct tfs_stamp *stamp,
+                       struct tfs_error *error)
+{
+    assert(core->raft.state == RAFT_FOLLOWER);
+    struct raft_snapshot_metadata metadata;
+    TFS_TRY(tfs_stamp_to_raft(stamp, &metadata, error));
+    uint64_t leader_id = tfs_core_leader(core);
+    struct raft_message message = {
+        RAFT_INSTALL_SNAPSHOT, leader_id != 0 ? leader_id : sender_id, "",
+        .install_snapshot = {0, raft_current_term(&core->raft), stamp->index, stamp->term,
+                             metadata.configuration, .conf_index = stamp->configuration_index}};
+    struct raft_event event = {.type = RAFT_RECEIVE, .receive = {&message}};
+    struct raft_update update;
+    int code = step(core, &event, &update, error);
+    if (code != 0) {
+        raft_configuration_close(&metadata.configuration);
+        return code;
+    }
+    assert(update.flags & RAFT_UPDATE_SNAPSHOT);
+    core->snapshot_index = core->persisted_index = core->last_index = stamp->index;
+    core->snapshot_term = stamp->term;
+    event = (struct raft_event){.type = RAFT_PERSISTED_SNAPSHOT,
+                                .persisted_snapshot = {metadata, 0, true}};
+    return step(core, &event, &update, error);
 }
 
 int tfs_core_configured(struct tfs_core *core, const struct tfs_record *entry,
@@ -210,5 +357,6 @@ int tfs_core_snapshot(struct tfs_core *core, const struct tfs_stamp *stamp, stru
     TFS_TRY(tfs_stamp_to_raft(stamp, &event.snapshot.metadata, error));
     TFS_TRY(step(core, &event, &update, error));
     core->snapshot_index = stamp->index;
+    core->snapshot_term = stamp->term;
     return 0;
 }

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <utlist.h>
 
 enum {
     FIRST_TERM = 1
@@ -19,18 +18,26 @@ void tfs_group_bootstrap(const struct tfs_group *group,
 
 struct replay {
     struct tfs_group *group;
-    struct tfs_wal_reader reader;
+    struct tfs_voters voters;
+    struct tfs_fetch fetch;
+    bool reset; /* the log is from before the snapshot was installed */
 };
 
-static int read_entry(struct replay *replay, uint64_t index, struct tfs_record *entry,
-                      struct tfs_error *error)
+static int check_voters(const struct tfs_voters *voters, uint64_t server_id,
+                        struct tfs_error *error)
 {
-    if (!replay->group->unwritten)
-        return tfs_wal_read(replay->group->log, index, &replay->reader, entry, error);
-    struct tfs_record records[TFS_BOOTSTRAP_RECORDS];
-    tfs_group_bootstrap(replay->group, records);
-    *entry = records[1];
-    return 0;
+    if (voters->count % 2 == 0 || voters->count > TFS_MAX_VOTERS)
+        return tfs_fail(error, EINVAL, "it can have 1, 3 or 5 voters, and not %zu", voters->count);
+    bool included = false;
+    for (size_t i = 0; i < voters->count; i++) {
+        included |= voters->ids[i] == server_id;
+        bool valid = voters->ids[i] != 0;
+        for (size_t j = 0; j < i; j++)
+            valid &= voters->ids[j] != voters->ids[i];
+        if (!valid)
+            return tfs_fail(error, EINVAL, "its voters' ids must differ, and cannot be 0");
+    }
+    return included ? 0 : tfs_fail(error, EINVAL, "this server is not among its voters");
 }
 
 static int outline_entry(void *context, uint64_t index, struct tfs_record *entry,
@@ -42,13 +49,29 @@ static int outline_entry(void *context, uint64_t index, struct tfs_record *entry
         if (entry->kind != TFS_RECORD_CONFIGURATION)
             return 0;
     }
-    return read_entry(replay, index, entry, error);
+    return tfs_group_fetch(replay->group, index, &replay->fetch, entry, error);
 }
 
-static int find_past(struct tfs_group *group, struct tfs_core_past *past, struct tfs_error *error)
+/* A crash can come between an install and its reset. The term is durable before both, which tells
+ * that from a log that has been lost. */
+static bool lacks_reset(const struct replay *replay, const struct tfs_wal_state *state,
+                        const struct tfs_stamp *snapshot)
 {
+    if (replay->voters.count == 1 || snapshot->index < state->first_index ||
+        snapshot->term > state->term)
+        return false;
+    return snapshot->index > state->last_index ||
+           tfs_wal_peek(replay->group->log, snapshot->index).term != snapshot->term;
+}
+
+static int find_past(struct replay *replay, struct tfs_core_past *past, struct tfs_error *error)
+{
+    struct tfs_group *group = replay->group;
     struct tfs_wal_state state = tfs_wal_state(group->log);
     uint64_t applied = past->snapshot.index;
+    replay->reset = lacks_reset(replay, &state, &past->snapshot);
+    if (replay->reset)
+        state.last_index = applied;
     if (state.first_index > applied + 1)
         return tfs_fail(error, EIO, "entries %" PRIu64 " to %" PRIu64 " are missing from the log",
                         applied + 1, state.first_index - 1);
@@ -66,7 +89,7 @@ static int find_past(struct tfs_group *group, struct tfs_core_past *past, struct
     group->unwritten = true;
     past->term = FIRST_TERM;
     past->last_index = 1;
-    tfs_configuration_of_one(&group->first_configuration, group->raftlog->server_id);
+    tfs_configuration_of(&group->first_configuration, replay->voters.ids, replay->voters.count);
     return tfs_buffer_check(&group->first_configuration, error);
 }
 
@@ -75,11 +98,17 @@ static int start(struct replay *replay, struct tfs_slice stamp, struct tfs_error
     struct tfs_group *group = replay->group;
     struct tfs_raftlog *raftlog = group->raftlog;
     struct tfs_core_past past = {.entry = outline_entry, .context = replay};
+    TFS_TRY(check_voters(&replay->voters, raftlog->server_id, error));
     TFS_TRY(tfs_stamp_decode(stamp, &past.snapshot, error));
     TFS_TRY(tfs_wal_attach(raftlog->wal, group->id, &group->log, error));
-    TFS_TRY(find_past(group, &past, error));
+    TFS_TRY(find_past(replay, &past, error));
     TFS_TRY(tfs_core_start(&group->core, raftlog->runtime, raftlog->server_id, &past, error));
-    tfs_wal_release(group->log, past.snapshot.index);
+    TFS_TRY(tfs_peers_open(group, error));
+    if (replay->reset)
+        tfs_save_mark(group, TFS_RECORD_RESET, past.snapshot.term, past.snapshot.index);
+    else
+        tfs_wal_release(group->log, past.snapshot.index);
+    TFS_TRY(tfs_group_check_alive(group, error));
     group->applied_index = past.snapshot.index;
     group->configuration_index = past.snapshot.configuration_index;
     tfs_buffer_put(&group->configuration, past.snapshot.configuration.data,
@@ -87,24 +116,29 @@ static int start(struct replay *replay, struct tfs_slice stamp, struct tfs_error
     return tfs_buffer_check(&group->configuration, error);
 }
 
-static int apply_log(struct replay *replay, struct tfs_error *error)
+static int apply_log(struct tfs_group *group, struct tfs_error *error)
 {
-    struct tfs_group *group = replay->group;
-    uint64_t last = tfs_core_applicable_index(&group->core);
-    for (uint64_t index = group->applied_index + 1; index <= last; index++) {
-        struct tfs_record entry;
-        TFS_TRY(read_entry(replay, index, &entry, error));
-        if (tfs_group_apply(group, &entry, NULL, error) != 0)
-            return tfs_context(error, "entry %" PRIu64, index);
-        tfs_lock(&group->lock);
-        group->applied_index = index;
-        tfs_unlock(&group->lock);
-    }
-    return 0;
+    tfs_lock(&group->lock);
+    int code = tfs_group_apply_committed(group, error);
+    if (code == 0)
+        tfs_group_tell(group);
+    tfs_unlock(&group->lock);
+    return code;
+}
+
+static int enlist(struct tfs_group *group, struct tfs_error *error)
+{
+    struct tfs_raftlog *raftlog = group->raftlog;
+    tfs_lock(&raftlog->lock);
+    HASH_ADD(hh, raftlog->groups, id, sizeof group->id, group);
+    bool added = TFS_HASH_ADDED(group->hh);
+    tfs_unlock(&raftlog->lock);
+    return added ? 0 : tfs_no_memory(error);
 }
 
 static void destroy(struct tfs_group *group)
 {
+    tfs_peers_close(group);
     tfs_core_destroy(&group->core);
     tfs_wal_detach(group->log);
     tfs_buffer_destroy(&group->first_configuration);
@@ -117,6 +151,14 @@ static void destroy(struct tfs_group *group)
 int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_slice stamp,
                    struct tfs_machine *machine, struct tfs_group **out, struct tfs_error *error)
 {
+    struct tfs_voters alone = {1, {raftlog->server_id}};
+    return tfs_group_open_among(raftlog, group_id, alone, stamp, machine, out, error);
+}
+
+int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_voters voters,
+                         struct tfs_slice stamp, struct tfs_machine *machine,
+                         struct tfs_group **out, struct tfs_error *error)
+{
     struct tfs_group *group = calloc(1, sizeof *group);
     if (group == NULL)
         return tfs_no_memory(error);
@@ -124,21 +166,20 @@ int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_sl
     group->raftlog = raftlog;
     group->machine = machine;
     tfs_monitor_init(&group->lock, raftlog->runtime->env);
-    struct replay replay = {.group = group};
+    struct replay replay = {.group = group, .voters = voters};
     int code = start(&replay, stamp, error);
+    tfs_fetch_destroy(&replay.fetch);
     if (code == 0) {
         *out = group;
-        code = apply_log(&replay, error);
+        code = apply_log(group, error);
     }
-    tfs_wal_reader_destroy(&replay.reader);
+    if (code == 0)
+        code = enlist(group, error);
     if (code != 0) {
         *out = NULL;
         destroy(group);
         return tfs_context(error, "group %" PRIu64, group_id);
     }
-    tfs_lock(&raftlog->lock);
-    DL_APPEND(raftlog->groups, group);
-    tfs_unlock(&raftlog->lock);
     return 0;
 }
 
@@ -147,7 +188,7 @@ void tfs_group_close(struct tfs_group *group)
     if (group == NULL)
         return;
     tfs_lock(&group->raftlog->lock);
-    DL_DELETE(group->raftlog->groups, group);
+    HASH_DEL(group->raftlog->groups, group);
     tfs_unlock(&group->raftlog->lock);
     destroy(group);
 }
@@ -158,8 +199,12 @@ int tfs_group_snapshot_taken(struct tfs_group *group, struct tfs_slice stamp,
     struct tfs_stamp decoded;
     TFS_TRY(tfs_stamp_decode(stamp, &decoded, error));
     tfs_lock(&group->lock);
-    int code = tfs_core_snapshot(&group->core, &decoded, error);
-    if (code == 0)
+    /* One that is being installed is reported when that is done. */
+    bool installing =
+        group->peers.snapshot != NULL && decoded.index > tfs_core_applicable_index(&group->core);
+    bool news = !installing && decoded.index > group->core.snapshot_index;
+    int code = news ? tfs_core_snapshot(&group->core, &decoded, error) : 0;
+    if (code == 0 && news)
         tfs_wal_release(group->log, decoded.index);
     tfs_unlock(&group->lock);
     return code;

@@ -1,7 +1,8 @@
 /* The inside of a group and of the set of groups, for this layer only. */
 #pragma once
 
-#include "raftlog/group/core.h"
+#include "base/hash.h"
+#include "raftlog/peers/peers.h"
 #include "raftlog/raftlog.h"
 #include "raftlog/wal/wal.h"
 
@@ -9,7 +10,8 @@ struct tfs_raftlog {
     struct tfs_runtime *runtime;
     uint64_t server_id;
     struct tfs_wal *wal;
-    struct tfs_monitor lock; /* guards `groups`, and is taken before a group's */
+    struct tfs_network *network; /* NULL until connected */
+    struct tfs_monitor lock;     /* guards `groups`, and is taken before a group's */
     struct tfs_group *groups;
 };
 
@@ -24,7 +26,7 @@ struct tfs_group {
     struct tfs_machine *machine;
     struct tfs_wal_group *log;
     struct tfs_buffer first_configuration;
-    struct tfs_group *prev, *next;
+    UT_hash_handle hh;
 
     /* Guarded by being the one thread that applies. */
     uint64_t configuration_index;
@@ -34,18 +36,68 @@ struct tfs_group {
     /* Guards the rest. It is taken before the log's locks, and never held for I/O or an apply. */
     struct tfs_monitor lock;
     struct tfs_core core;
-    bool unwritten;                 /* its first records will go with its first proposal */
+    struct tfs_peers peers;
+    bool unwritten;                 /* its first records will go with its next */
     struct tfs_proposal *proposals; /* submitted and not yet applied, by index */
     bool applying;
     uint64_t applied_index;
+    uint64_t told_term;        /* what the machine last heard of its leadership */
     struct tfs_error *failure; /* what ended this replica; NULL if it lives or memory ran out */
     bool failed;
 };
+
+/* It lives on its proposer's stack. */
+struct tfs_proposal {
+    struct tfs_record records[TFS_BOOTSTRAP_RECORDS + 1]; /* the command is last */
+    void *reply;
+    bool claimed; /* it is being applied, so its proposer cannot leave */
+    bool applied; /* and off the list */
+    struct tfs_proposal *prev, *next;
+};
+
+static inline struct tfs_record *tfs_proposal_command(struct tfs_proposal *proposal)
+{
+    return &proposal->records[TFS_BOOTSTRAP_RECORDS];
+}
+
+static inline struct tfs_group *tfs_group_of(struct tfs_job *job, enum tfs_work work)
+{
+    return TFS_CONTAINER(job - work, struct tfs_group, peers.jobs);
+}
 
 /* The records point into the group. */
 void tfs_group_bootstrap(const struct tfs_group *group,
                          struct tfs_record records[TFS_BOOTSTRAP_RECORDS]);
 
-/* Applies a committed entry of any kind. Without `lock`. */
-int tfs_group_apply(struct tfs_group *group, const struct tfs_record *entry, void *reply,
-                    struct tfs_error *error);
+/* apply.c */
+
+/* What keeps a fetched entry's data. All zero is ready for use. */
+struct tfs_fetch {
+    struct tfs_held *held;
+    struct tfs_wal_reader reader;
+};
+
+/* From the tail, or else from the log. The data lasts until the next fetch. Without `lock`. */
+int tfs_group_fetch(struct tfs_group *group, uint64_t index, struct tfs_fetch *fetch,
+                    struct tfs_record *entry, struct tfs_error *error);
+void tfs_fetch_destroy(struct tfs_fetch *fetch);
+
+/* These two are for the one thread that applies. They give up `lock` to call the machine. */
+
+/* It stops at what was committed when it began, so that one thread is never kept for long. */
+int tfs_group_apply_committed(struct tfs_group *group, struct tfs_error *error);
+/* Tells the machine if its leadership has changed. */
+void tfs_group_tell(struct tfs_group *group);
+
+/* standing.c. With `lock`. */
+
+/* Stops this replica until a restart. */
+void tfs_group_end(struct tfs_group *group, const struct tfs_error *cause);
+/* The term in which this replica leads and has applied its barrier, or 0. */
+uint64_t tfs_group_serving_term(const struct tfs_group *group);
+/* EIO if the replica has ended. */
+int tfs_group_check_alive(const struct tfs_group *group, struct tfs_error *error);
+/* That, EREMOTE on a follower, or the cause of a pause. */
+int tfs_group_check_leads(const struct tfs_group *group, struct tfs_error *error);
+/* EIO, or ENOLINK if it leads in `term` no longer. */
+int tfs_group_check_term(const struct tfs_group *group, uint64_t term, struct tfs_error *error);

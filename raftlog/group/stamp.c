@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum {
     STAMP_VERSION = 1,
@@ -52,11 +53,19 @@ int tfs_stamp_to_raft(const struct tfs_stamp *stamp, struct raft_snapshot_metada
     return tfs_configuration_to_raft(stamp->configuration, &metadata->configuration, error);
 }
 
-void tfs_configuration_of_one(struct tfs_buffer *out, uint64_t voter_id)
+static int compare_ids(const void *a, const void *b)
 {
-    tfs_buffer_put_varint(out, 1);
-    tfs_buffer_put_varint(out, voter_id);
-    tfs_buffer_put_u8(out, VOTER);
+    return TFS_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void tfs_configuration_of(struct tfs_buffer *out, uint64_t *voter_ids, size_t count)
+{
+    qsort(voter_ids, count, sizeof *voter_ids, compare_ids);
+    tfs_buffer_put_varint(out, count);
+    for (size_t i = 0; i < count; i++) {
+        tfs_buffer_put_varint(out, voter_ids[i]);
+        tfs_buffer_put_u8(out, VOTER);
+    }
 }
 
 static int add_servers(struct tfs_cursor *cursor, struct raft_configuration *out,

@@ -24,7 +24,8 @@ int tfs_stamp_decode(struct tfs_slice bytes, struct tfs_stamp *stamp, struct tfs
 int tfs_stamp_to_raft(const struct tfs_stamp *stamp, struct raft_snapshot_metadata *metadata,
                       struct tfs_error *error);
 
-void tfs_configuration_of_one(struct tfs_buffer *out, uint64_t voter_id);
+/* Sorts the ids, so that every replica makes the same bytes. */
+void tfs_configuration_of(struct tfs_buffer *out, uint64_t *voter_ids, size_t count);
 /* The caller closes `out`, unless this fails. */
 int tfs_configuration_to_raft(struct tfs_slice bytes, struct raft_configuration *out,
                               struct tfs_error *error);

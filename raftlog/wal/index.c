@@ -57,6 +57,10 @@ void tfs_wal_note(struct tfs_wal_group *group, const struct tfs_record *record, 
         uint32_t segment = (uint32_t)tfs_wal_active(group->wal)->number;
         note_entry(group, record->index,
                    (struct tfs_wal_place){record->term, offset, record->kind, segment, size});
+    } else if (record->kind == TFS_RECORD_RESET) {
+        unpin(group, 0, group->places.count);
+        group->places.count = 0;
+        group->first_index = record->index + 1;
     } else {
         group->term = record->term;
         group->voted_for = record->voted_for;

@@ -16,7 +16,7 @@ static void put_fields(struct tfs_buffer *out, const struct tfs_record *record)
     tfs_buffer_put_u8(out, record->kind);
     tfs_buffer_put_varint(out, record->group_id);
     tfs_buffer_put_varint(out, record->term);
-    if (!tfs_record_is_entry(record))
+    if (record->kind <= TFS_RECORD_CARRIED)
         tfs_buffer_put_varint(out, record->voted_for);
     if (record->kind != TFS_RECORD_VOTE)
         tfs_buffer_put_varint(out, record->index);
@@ -27,11 +27,11 @@ static void read_fields(struct tfs_cursor *cursor, struct tfs_record *record)
     *record = (struct tfs_record){.kind = tfs_cursor_u8(cursor)};
     record->group_id = tfs_cursor_varint(cursor);
     record->term = tfs_cursor_varint(cursor);
-    if (!tfs_record_is_entry(record))
+    if (record->kind <= TFS_RECORD_CARRIED)
         record->voted_for = tfs_cursor_varint(cursor);
     if (record->kind != TFS_RECORD_VOTE)
         record->index = tfs_cursor_varint(cursor);
-    if (record->kind < TFS_RECORD_VOTE || record->kind > TFS_RECORD_CONFIGURATION ||
+    if (record->kind < TFS_RECORD_VOTE || record->kind > TFS_RECORD_RESET ||
         record->index > INT64_MAX)
         cursor->failed = true;
 }

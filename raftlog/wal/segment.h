@@ -24,6 +24,7 @@ enum tfs_record_kind {
     TFS_RECORD_COMMAND,       /* these three are entries, and add index and data */
     TFS_RECORD_BARRIER,       /* has no data */
     TFS_RECORD_CONFIGURATION, /* see group/stamp.h */
+    TFS_RECORD_RESET,         /* adds the index of an installed snapshot, and drops every entry */
 };
 
 struct tfs_record {
@@ -37,7 +38,7 @@ struct tfs_record {
 
 static inline bool tfs_record_is_entry(const struct tfs_record *record)
 {
-    return record->kind >= TFS_RECORD_COMMAND;
+    return record->kind >= TFS_RECORD_COMMAND && record->kind <= TFS_RECORD_CONFIGURATION;
 }
 
 /* All of a record's frame but its data. */

@@ -103,7 +103,7 @@ static void ask(struct tfs_machine *machine)
 
 int tally_open(struct rig *rig, uint64_t group_id, struct tally *tally, struct tfs_error *error)
 {
-    tally->machine = (struct tfs_machine){apply, ask};
+    tally->machine = (struct tfs_machine){.apply = apply, .snapshot = ask};
     tally->now = tally->saved;
     struct tfs_slice stamp = {tally->saved.stamp, tally->saved.stamp_size};
     return tfs_group_open(rig->raftlog, group_id, stamp, &tally->machine, &tally->group, error);

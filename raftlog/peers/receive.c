@@ -1,0 +1,154 @@
+/* From a peer's packet to the core. Nothing here waits for the disk or for a machine. */
+#include "raftlog/group/group.h"
+
+#include <inttypes.h>
+
+/* A message, with copies of what must outlive its packet: each entry, or a snapshot's body. */
+struct arrival {
+    struct tfs_message message;
+    struct tfs_held *copies[TFS_MAX_MESSAGE_ENTRIES];
+    size_t copy_count;
+};
+
+static bool keep(struct arrival *arrival, const struct tfs_record *record)
+{
+    struct tfs_held *held = tfs_held_copy(record);
+    arrival->copies[arrival->copy_count++] = held;
+    return held != NULL;
+}
+
+static bool copy_body(struct arrival *arrival)
+{
+    const struct tfs_message *message = &arrival->message;
+    if (message->kind == TFS_MESSAGE_SNAPSHOT)
+        return keep(arrival, &(struct tfs_record){.data = message->body});
+    struct tfs_cursor body = tfs_cursor_of(message->body);
+    for (size_t i = 0; i < message->count; i++) {
+        struct tfs_record entry = tfs_message_entry(&body);
+        entry.group_id = message->group_id;
+        entry.index = message->index + 1 + i;
+        if (!keep(arrival, &entry))
+            return false;
+    }
+    return true;
+}
+
+static bool has_entry(struct tfs_group *group, uint64_t index, uint64_t term)
+{
+    if (index <= group->core.committed_index)
+        return true;
+    if (index > group->core.last_index)
+        return false;
+    const struct tfs_held *held = tfs_tail_find(&group->peers.tail, index);
+    return (held != NULL ? held->record : tfs_wal_peek(group->log, index)).term == term;
+}
+
+/* The core hears of a snapshot only once the machine has it. Until then it is a heartbeat. */
+static void set_snapshot_aside(struct tfs_group *group, struct arrival *arrival)
+{
+    struct tfs_message *message = &arrival->message;
+    if (has_entry(group, message->index, message->log_term)) {
+        message->kind = TFS_MESSAGE_APPEND;
+        return;
+    }
+    if (message->term >= raft_current_term(&group->core.raft) &&
+        message->term != tfs_core_leading_term(&group->core)) {
+        group->peers.snapshot = arrival->copies[--arrival->copy_count];
+        group->peers.snapshot_sender = message->peer;
+    }
+    *message = tfs_message_pulse(message);
+}
+
+/* The barrier that the core began with is still to be stored. */
+static void take_office(struct tfs_group *group)
+{
+    tfs_save_mark(group, TFS_RECORD_BARRIER, tfs_core_leading_term(&group->core),
+                  group->core.barrier_index);
+    for (size_t i = 0; i < group->peers.count; i++)
+        group->peers.items[i].heard_us = tfs_monotonic_us(group->raftlog->runtime);
+}
+
+static void step(struct tfs_group *group, struct arrival *arrival)
+{
+    struct tfs_error error;
+    struct tfs_message *message = &arrival->message;
+    bool from_leader = message->kind == TFS_MESSAGE_APPEND || message->kind == TFS_MESSAGE_SNAPSHOT;
+    if ((from_leader && group->peers.snapshot != NULL) ||
+        (message->count > 0 && tfs_tail_is_backed_up(&group->peers.tail)))
+        *message = tfs_message_pulse(message);
+    if (message->kind == TFS_MESSAGE_SNAPSHOT)
+        set_snapshot_aside(group, arrival);
+
+    bool led = tfs_core_leading_term(&group->core) != 0;
+    size_t new_count = 0;
+    if (tfs_core_receive(&group->core, *message, &new_count, &error) != 0)
+        tfs_group_end(group, &error);
+    for (size_t i = message->count - new_count; i < message->count; i++)
+        tfs_save_held(group, arrival->copies[i]);
+    if (!led && tfs_core_leading_term(&group->core) != 0)
+        take_office(group);
+    tfs_peers_settle(group);
+}
+
+static struct tfs_group *lock_group(struct tfs_raftlog *raftlog, uint64_t group_id)
+{
+    struct tfs_group *group = NULL;
+    tfs_lock(&raftlog->lock);
+    HASH_FIND(hh, raftlog->groups, &group_id, sizeof group_id, group);
+    if (group != NULL)
+        tfs_lock(&group->lock);
+    tfs_unlock(&raftlog->lock);
+    return group;
+}
+
+static void deliver(struct tfs_raftlog *raftlog, struct arrival *arrival)
+{
+    const struct tfs_message *message = &arrival->message;
+    struct tfs_group *group = lock_group(raftlog, message->group_id);
+    if (group == NULL)
+        return;
+    struct tfs_peer *peer = tfs_peers_find(&group->peers, message->peer);
+    if (peer != NULL && tfs_peers_active(group)) {
+        peer->heard_us = tfs_monotonic_us(raftlog->runtime);
+        if (message->kind == TFS_MESSAGE_FENCE || message->kind == TFS_MESSAGE_FENCED)
+            tfs_fence_receive(group, message);
+        else
+            step(group, arrival);
+    }
+    tfs_unlock(&group->lock);
+}
+
+static int validate_packet(struct tfs_cursor *cursor, struct tfs_error *error)
+{
+    unsigned version = tfs_cursor_u8(cursor);
+    if (cursor->failed)
+        return tfs_fail(error, EPROTO, "it is empty");
+    if (version != TFS_PACKET_VERSION)
+        return tfs_fail(error, ENOTSUP, "version %u is unknown", version);
+    struct tfs_cursor rest = *cursor;
+    for (size_t number = 1; rest.left > 0; number++) {
+        struct tfs_message message;
+        if (!tfs_message_decode(&rest, &message))
+            return tfs_fail(error, EPROTO, "message %zu is malformed", number);
+    }
+    return 0;
+}
+
+int tfs_raftlog_receive(struct tfs_raftlog *raftlog, uint64_t server_id, struct tfs_slice packet,
+                        struct tfs_error *error)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(packet);
+    if (validate_packet(&cursor, error) != 0)
+        return tfs_context(error, "a packet from server %" PRIu64, server_id);
+    struct arrival arrival;
+    while (cursor.left > 0 && tfs_message_decode(&cursor, &arrival.message)) {
+        arrival.message.peer = server_id;
+        arrival.copy_count = 0;
+        if (copy_body(&arrival))
+            deliver(raftlog, &arrival);
+        for (size_t i = 0; i < arrival.copy_count; i++)
+            tfs_held_release(arrival.copies[i]);
+    }
+    tfs_network_flush(raftlog->network);
+    return 0;
+}
