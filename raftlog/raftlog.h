@@ -37,6 +37,8 @@ void tfs_raftlog_tick(struct tfs_raftlog *raftlog);
 int tfs_raftlog_receive(struct tfs_raftlog *raftlog, uint64_t server_id, struct tfs_slice packet,
                         struct tfs_error *error);
 
+uint64_t tfs_raftlog_server_id(const struct tfs_raftlog *raftlog);
+
 /* Lets the log drop the entries of a group that is not open, and never will be again. */
 void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id);
 /* The same for every group that is not open. Until then, their entries are kept. */
@@ -58,9 +60,9 @@ struct tfs_voters {
     uint64_t ids[TFS_MAX_VOTERS];
 };
 
-/* The same, for a group that began with `voters`, which every replica must give alike. One of
- * several starts as a follower, and applies entries as it learns that they are committed. ENOTSUP
- * if the raftlog is not connected, or the machine cannot give and install snapshots. */
+/* The same, for a group of `voters`, which every replica must give alike, and every time (EINVAL).
+ * One of several starts as a follower, and applies entries as it learns that they are committed.
+ * ENOTSUP if the raftlog is not connected, or the machine cannot give and install snapshots. */
 int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_voters voters,
                          struct tfs_slice stamp, struct tfs_machine *machine,
                          struct tfs_group **out, struct tfs_error *error);
@@ -74,7 +76,8 @@ int tfs_group_propose(struct tfs_group *group, struct tfs_slice data, void *repl
                       struct tfs_error *error);
 /* The same with a monotonic deadline, which a sole voter ignores. Among several voters, a majority
  * has the entry on success. After EREMOTE, which names the leader if one is known, the entry is not
- * in the log. After ETIMEDOUT, or ENOLINK for a lost leadership, it may yet be applied. */
+ * in the log. After ETIMEDOUT, or ENOLINK for a lost leadership, it may yet be applied. An apply
+ * that has begun is waited for. */
 int tfs_group_propose_until(struct tfs_group *group, struct tfs_slice data, int64_t deadline_us,
                             void *reply, struct tfs_error *error);
 

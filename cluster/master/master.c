@@ -2,6 +2,7 @@
 
 #include "base/monitor.h"
 #include "cluster/master/command.h"
+#include "cluster/master/snapshot.h"
 
 #include <stdlib.h>
 
@@ -12,16 +13,26 @@ struct tfs_master {
     struct tfs_runtime *runtime;
     struct tfs_catalog *catalog;
     struct tfs_group *group;
-    struct tfs_monitor lock; /* guards `closing`, and the submitting of `retry` */
+    struct tfs_monitor lock; /* guards the next two, and the submitting of `retry` */
     bool closing;
-    struct tfs_task retry; /* of a save that failed */
+    bool follows;          /* it is open, and may apply what others proposed */
+    struct tfs_task retry; /* of a save that failed, or that no proposer makes */
+
+    /* An install takes many changes. It holds both of these, so none is saved or seen alone. */
+    struct tfs_monitor saving; /* guards `torn`, and is taken first */
+    bool torn;                 /* by an install that failed */
+    struct tfs_monitor state;  /* guards `stamp`; never held for I/O */
+    struct tfs_buffer stamp;   /* of the catalog in memory */
 };
 
-static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
-                 struct tfs_error *error)
+static int save_catalog(struct tfs_master *master, struct tfs_buffer *stamp,
+                        struct tfs_error *error)
 {
-    struct tfs_master *master = TFS_CONTAINER(machine, struct tfs_master, machine);
-    return tfs_master_command_apply(master->catalog, entry, reply, error);
+    tfs_lock(&master->saving);
+    int code = master->torn ? tfs_fail(error, EIO, "a snapshot is half installed")
+                            : tfs_catalog_save(master->catalog, stamp, error);
+    tfs_unlock(&master->saving);
+    return code;
 }
 
 /* Every change is followed by a snapshot, so that the catalog holds no log. A failure, such as a
@@ -30,7 +41,7 @@ static void save(struct tfs_master *master)
 {
     struct tfs_error error;
     struct tfs_buffer stamp = {0};
-    if (tfs_catalog_save(master->catalog, &stamp, &error) != 0 ||
+    if (save_catalog(master, &stamp, &error) != 0 ||
         tfs_group_snapshot_taken(master->group, tfs_buffer_slice(&stamp), &error) != 0)
         tfs_log(master->runtime, TFS_LOG_WARNING, "the catalog's changes stay in the log: %s",
                 error.message);
@@ -51,25 +62,102 @@ static void snapshot_soon(struct tfs_machine *machine)
     tfs_unlock(&master->lock);
 }
 
+static int set_stamp(struct tfs_master *master, struct tfs_slice stamp, struct tfs_error *error)
+{
+    master->stamp.size = 0;
+    tfs_buffer_put(&master->stamp, stamp.data, stamp.size);
+    return tfs_buffer_check(&master->stamp, error);
+}
+
+static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
+                 struct tfs_error *error)
+{
+    struct tfs_master *master = TFS_CONTAINER(machine, struct tfs_master, machine);
+    tfs_lock(&master->state);
+    int code = tfs_master_command_apply(master->catalog, entry, reply, error);
+    /* A failure stays in the buffer, for `give` to report. */
+    if (code == 0)
+        set_stamp(master, entry->stamp, error);
+    tfs_unlock(&master->state);
+    tfs_lock(&master->lock);
+    bool unsaved = master->follows && reply == NULL;
+    tfs_unlock(&master->lock);
+    if (unsaved)
+        snapshot_soon(machine);
+    return code;
+}
+
+static int give(struct tfs_machine *machine, struct tfs_buffer *stamp, struct tfs_buffer *state,
+                struct tfs_error *error)
+{
+    struct tfs_master *master = TFS_CONTAINER(machine, struct tfs_master, machine);
+    tfs_lock(&master->state);
+    tfs_buffer_put(stamp, master->stamp.data, master->stamp.size);
+    int code = tfs_buffer_check(&master->stamp, error);
+    if (code == 0)
+        code = tfs_master_snapshot_encode(master->catalog, state, error);
+    tfs_unlock(&master->state);
+    return code;
+}
+
+static int install(struct tfs_machine *machine, uint64_t server_id, struct tfs_slice stamp,
+                   struct tfs_slice state, struct tfs_error *error)
+{
+    (void)server_id;
+    struct tfs_master *master = TFS_CONTAINER(machine, struct tfs_master, machine);
+    tfs_lock(&master->saving);
+    tfs_lock(&master->state);
+    int code = tfs_master_snapshot_restore(master->catalog, state, stamp, error);
+    master->torn = code == EIO;
+    if (code == 0)
+        set_stamp(master, stamp, error);
+    tfs_unlock(&master->state);
+    tfs_unlock(&master->saving);
+    struct tfs_buffer saved = {0};
+    /* Memory has changed, so there is no trying again. */
+    if (code == 0 && save_catalog(master, &saved, error) != 0)
+        code = error->code = EIO;
+    tfs_buffer_destroy(&saved);
+    return code;
+}
+
 int tfs_master_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog, const char *directory,
                     bool create, struct tfs_master **out, struct tfs_error *error)
+{
+    struct tfs_voters alone = {1, {tfs_raftlog_server_id(raftlog)}};
+    return tfs_master_open_among(runtime, raftlog, alone, directory, create, out, error);
+}
+
+int tfs_master_open_among(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
+                          struct tfs_voters voters, const char *directory, bool create,
+                          struct tfs_master **out, struct tfs_error *error)
 {
     struct tfs_master *master = malloc(sizeof *master);
     if (master == NULL)
         return tfs_no_memory(error);
     *master = (struct tfs_master){
-        {.apply = apply, .snapshot = snapshot_soon}, runtime, .retry.run = retry_save};
+        {.apply = apply, .snapshot = snapshot_soon, .give = give, .install = install},
+        runtime,
+        .retry.run = retry_save};
     tfs_monitor_init(&master->lock, runtime->env);
+    tfs_monitor_init(&master->saving, runtime->env);
+    tfs_monitor_init(&master->state, runtime->env);
     struct tfs_buffer stamp = {0};
     int code = tfs_catalog_open(runtime->env, directory, create, &stamp, &master->catalog, error);
-    if (code == 0 && tfs_group_open(raftlog, TFS_CATALOG_GROUP_ID, tfs_buffer_slice(&stamp),
-                                    &master->machine, &master->group, error) != 0)
+    if (code == 0)
+        code = set_stamp(master, tfs_buffer_slice(&stamp), error);
+    if (code == 0 &&
+        tfs_group_open_among(raftlog, TFS_CATALOG_GROUP_ID, voters, tfs_buffer_slice(&stamp),
+                             &master->machine, &master->group, error) != 0)
         code = tfs_context(error, "the catalog");
     tfs_buffer_destroy(&stamp);
     if (code != 0) {
         tfs_master_destroy(master);
         return code;
     }
+    tfs_lock(&master->lock);
+    master->follows = voters.count > 1;
+    tfs_unlock(&master->lock);
     save(master);
     *out = master;
     return 0;
@@ -85,22 +173,32 @@ void tfs_master_destroy(struct tfs_master *master)
     tfs_task_cancel(master->runtime->tasks, &master->retry);
     tfs_group_close(master->group);
     tfs_catalog_destroy(master->catalog);
+    tfs_buffer_destroy(&master->stamp);
     free(master);
 }
 
 const struct tfs_table *tfs_master_find(struct tfs_master *master, const char *name)
 {
-    return tfs_catalog_find(master->catalog, name);
+    tfs_lock(&master->state);
+    const struct tfs_table *table = tfs_catalog_find(master->catalog, name);
+    tfs_unlock(&master->state);
+    return table;
 }
 
 const struct tfs_table *tfs_master_get(struct tfs_master *master, uint64_t table_id)
 {
-    return tfs_catalog_get(master->catalog, table_id);
+    tfs_lock(&master->state);
+    const struct tfs_table *table = tfs_catalog_get(master->catalog, table_id);
+    tfs_unlock(&master->state);
+    return table;
 }
 
 int tfs_master_list(struct tfs_master *master, struct tfs_tables *out, struct tfs_error *error)
 {
-    return tfs_catalog_list(master->catalog, out, error);
+    tfs_lock(&master->state);
+    int code = tfs_catalog_list(master->catalog, out, error);
+    tfs_unlock(&master->state);
+    return code;
 }
 
 bool tfs_master_allocated(struct tfs_master *master, uint64_t id)

@@ -15,6 +15,11 @@ struct tfs_master;
 /* Opens the catalog in `directory`. Unless `create` is true, a missing one is EIO. */
 int tfs_master_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog, const char *directory,
                     bool create, struct tfs_master **out, struct tfs_error *error);
+/* The same, as one of several masters. A change then fails as tfs_group_propose_until does unless
+ * this one leads, and look-ups may be behind. */
+int tfs_master_open_among(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
+                          struct tfs_voters voters, const char *directory, bool create,
+                          struct tfs_master **out, struct tfs_error *error);
 void tfs_master_destroy(struct tfs_master *master);
 
 /* These give a reference, or NULL if there is no such table. */

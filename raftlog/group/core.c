@@ -120,21 +120,6 @@ static int gather_entries(const struct tfs_core_past *past, struct start_entries
     return 0;
 }
 
-static int check_voters(const struct raft *raft, struct tfs_error *error)
-{
-    const struct raft_configuration *configuration = &raft->configuration;
-    bool included = false;
-    bool all_vote = configuration->n <= TFS_MAX_VOTERS;
-    for (unsigned i = 0; i < configuration->n; i++) {
-        included |= configuration->servers[i].id == raft->id;
-        all_vote &= configuration->servers[i].role == RAFT_VOTER;
-    }
-    if (!included || !all_vote)
-        return tfs_fail(error, ENOTSUP, "its configuration is not up to %d voters with this server",
-                        TFS_MAX_VOTERS);
-    return 0;
-}
-
 static int step_start(struct tfs_core *core, const struct tfs_core_past *past,
                       struct start_entries *entries, struct tfs_error *error)
 {
@@ -152,7 +137,6 @@ static int step_start(struct tfs_core *core, const struct tfs_core_past *past,
     if (code != 0 && core->raft.state == RAFT_FOLLOWER)
         entries->items = entries->batch = NULL;
     TFS_TRY(code);
-    TFS_TRY(check_voters(&core->raft, error));
     /* So there is no term, vote or entry to make durable before the group is used. */
     assert(raft_current_term(&core->raft) == past->term &&
            raft_voted_for(&core->raft) == past->voted_for);

@@ -40,8 +40,8 @@ struct tfs_core_past {
     void *context;
 };
 
-/* A sole voter leads at once, in the same term, with all its entries committed. ENOTSUP if this
- * server is not one of at most TFS_MAX_VOTERS voters. Destroy the core after a failure too. */
+/* A sole voter leads at once, in the same term, with all its entries committed. Destroy the core
+ * after a failure too. */
 int tfs_core_start(struct tfs_core *core, struct tfs_runtime *runtime, uint64_t server_id,
                    const struct tfs_core_past *past, struct tfs_error *error);
 void tfs_core_destroy(struct tfs_core *core);

@@ -93,6 +93,18 @@ static int find_past(struct replay *replay, struct tfs_core_past *past, struct t
     return tfs_buffer_check(&group->first_configuration, error);
 }
 
+static int check_same_voters(const struct replay *replay, struct tfs_error *error)
+{
+    const struct raft_configuration *stored = &replay->group->core.raft.configuration;
+    size_t shared = 0;
+    for (unsigned i = 0; i < stored->n; i++)
+        for (size_t j = 0; j < replay->voters.count; j++)
+            shared += stored->servers[i].id == replay->voters.ids[j];
+    if (shared != stored->n || shared != replay->voters.count)
+        return tfs_fail(error, EINVAL, "it began with other voters, which cannot be changed");
+    return 0;
+}
+
 static int start(struct replay *replay, struct tfs_slice stamp, struct tfs_error *error)
 {
     struct tfs_group *group = replay->group;
@@ -103,6 +115,7 @@ static int start(struct replay *replay, struct tfs_slice stamp, struct tfs_error
     TFS_TRY(tfs_wal_attach(raftlog->wal, group->id, &group->log, error));
     TFS_TRY(find_past(replay, &past, error));
     TFS_TRY(tfs_core_start(&group->core, raftlog->runtime, raftlog->server_id, &past, error));
+    TFS_TRY(check_same_voters(replay, error));
     TFS_TRY(tfs_peers_open(group, error));
     if (replay->reset)
         tfs_save_mark(group, TFS_RECORD_RESET, past.snapshot.term, past.snapshot.index);

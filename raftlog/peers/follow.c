@@ -3,6 +3,28 @@
 
 #include <inttypes.h>
 
+enum {
+    MAX_INSTALLS = 2 /* fewer than the threads that apply, so other groups go on */
+};
+
+bool tfs_follow_accept(struct tfs_group *group, struct tfs_held *snapshot, uint64_t sender_id)
+{
+    if (++group->raftlog->network->installs > MAX_INSTALLS) {
+        group->raftlog->network->installs--;
+        return false;
+    }
+    group->peers.snapshot = snapshot;
+    group->peers.snapshot_sender = sender_id;
+    return true;
+}
+
+void tfs_follow_release(struct tfs_group *group)
+{
+    group->raftlog->network->installs -= group->peers.snapshot != NULL;
+    tfs_held_release(group->peers.snapshot);
+    group->peers.snapshot = NULL;
+}
+
 /* Without the group's lock. */
 static int install_in_machine(struct tfs_group *group, struct tfs_stamp *stamp,
                               struct tfs_error *error)
@@ -33,8 +55,7 @@ static int install_then_deliver(struct tfs_group *group, struct tfs_error *error
         else
             tfs_save_mark(group, TFS_RECORD_RESET, stamp.term, stamp.index);
     }
-    tfs_held_release(peers->snapshot);
-    peers->snapshot = NULL;
+    tfs_follow_release(group);
     if (code == 0 || code == EIO)
         return code;
     tfs_log(group->raftlog->runtime, TFS_LOG_WARNING,

@@ -24,6 +24,7 @@ struct tfs_network {
     struct tfs_transport *transport;
     struct tfs_crew crews[TFS_WORK_KINDS];
     struct tfs_tail_totals totals;
+    atomic_size_t installs;  /* groups that hold a snapshot */
     struct tfs_monitor lock; /* guards `outboxes`, and is taken after a group's */
     TFS_LIST(struct tfs_outbox) outboxes;
 };
@@ -99,6 +100,11 @@ void tfs_send_run(struct tfs_job **jobs, size_t count);
 
 /* follow.c */
 
+/* Takes the body of a snapshot to install, unless too many groups have one. With the group's lock.
+ */
+bool tfs_follow_accept(struct tfs_group *group, struct tfs_held *snapshot, uint64_t sender_id);
+/* Lets go of it, if there is one. */
+void tfs_follow_release(struct tfs_group *group);
 /* Installs, applies, and tells the machine who leads. */
 void tfs_follow_run(struct tfs_job **jobs, size_t count);
 

@@ -52,10 +52,9 @@ static void set_snapshot_aside(struct tfs_group *group, struct arrival *arrival)
         return;
     }
     if (message->term >= raft_current_term(&group->core.raft) &&
-        message->term != tfs_core_leading_term(&group->core)) {
-        group->peers.snapshot = arrival->copies[--arrival->copy_count];
-        group->peers.snapshot_sender = message->peer;
-    }
+        message->term != tfs_core_leading_term(&group->core) &&
+        tfs_follow_accept(group, arrival->copies[0], message->peer))
+        arrival->copy_count = 0;
     *message = tfs_message_pulse(message);
 }
 

@@ -37,7 +37,7 @@ void tfs_peers_close(struct tfs_group *group)
     for (size_t i = 0; i < TFS_WORK_KINDS; i++)
         tfs_crew_withdraw(&group->raftlog->network->crews[i], &peers->jobs[i]);
     tfs_tail_destroy(&peers->tail);
-    tfs_held_release(peers->snapshot);
+    tfs_follow_release(group);
     free(peers->bulk.items);
 }
 

@@ -2,6 +2,7 @@
 #include "support/fleet.h"
 
 #include "raftlog/group/stamp.h"
+#include "raftlog/group/tail.h"
 
 #include <unistd.h>
 #include <utlist.h>
@@ -363,6 +364,38 @@ TEST(a_bad_packet_changes_nothing)
     stage_close(&stage);
 }
 
+TEST(tails_are_bounded_in_bytes)
+{
+    struct tfs_error error;
+    struct tfs_tail_totals totals = {0};
+    struct tfs_tail tail = {.totals = &totals};
+    char *data = calloc(TFS_MIB, 1);
+    for (uint64_t index = 1; index <= 40; index++) {
+        assert_int_equal(tfs_tail_is_backed_up(&tail), index > 16);
+        struct tfs_held *held = tfs_held_copy(
+            &(struct tfs_record){TFS_RECORD_COMMAND, .index = index, .data = {data, TFS_MIB}});
+        OK(tfs_tail_add(&tail, held, &error));
+        tfs_held_release(held);
+    }
+    tfs_tail_evict(&tail, 0, 2);
+    assert_non_null(tfs_tail_find(&tail, 3));
+    while (tail.unsaved != NULL)
+        tfs_tail_saved(&tail);
+    tfs_tail_evict(&tail, 0, 40);
+    assert_null(tfs_tail_find(&tail, 9));
+    assert_int_equal(tfs_tail_find(&tail, 10)->record.index, 10);
+    tfs_tail_destroy(&tail);
+    assert_int_equal(totals.cached_bytes + totals.unsaved_bytes, 0);
+    free(data);
+}
+
+static int apply_nothing(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
+                         struct tfs_error *error)
+{
+    (void)machine, (void)entry, (void)reply, (void)error;
+    return 0;
+}
+
 TEST(opening_refuses_wrong_voters_and_a_machine_without_snapshots)
 {
     static const struct {
@@ -377,12 +410,18 @@ TEST(opening_refuses_wrong_voters_and_a_machine_without_snapshots)
     };
     struct tfs_error error;
     struct stage stage = stage_open();
-    struct tfs_machine plain = {0};
+    struct tfs_machine plain = {.apply = apply_nothing};
     struct tfs_group *group = NULL;
     for (size_t i = 0; i < TFS_COUNT(cases); i++)
         REFUSED(tfs_group_open_among(stage.server->raftlog, 2, cases[i].voters,
                                      (struct tfs_slice){0}, &plain, &group, &error),
                 cases[i].code, cases[i].words);
+    OK(tfs_group_open(stage.server->raftlog, 2, (struct tfs_slice){0}, &plain, &group, &error));
+    OK(tfs_group_propose(group, tfs_slice_of(""), NULL, &error));
+    tfs_group_close(group);
+    REFUSED(tfs_group_open_among(stage.server->raftlog, 2, stage.fleet->voters,
+                                 (struct tfs_slice){0}, &plain, &group, &error),
+            EINVAL, "other voters");
     stage_close(&stage);
 }
 
@@ -398,6 +437,7 @@ int main(void)
         cmocka_unit_test(a_fence_needs_the_barrier_and_a_round_that_began_after_it),
         cmocka_unit_test(a_stale_rejection_moves_nothing_and_an_idle_group_sends_at_once),
         cmocka_unit_test(a_bad_packet_changes_nothing),
+        cmocka_unit_test(tails_are_bounded_in_bytes),
         cmocka_unit_test(opening_refuses_wrong_voters_and_a_machine_without_snapshots),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
