@@ -20,6 +20,13 @@ int tfs_address_parse(const char *text, struct tfs_address *address, struct tfs_
 /* False for every name, because what a name means can change. */
 bool tfs_address_is_loopback(const struct tfs_address *address);
 
+/* Traffic in one lane never waits for the other's: they share no connection, queue or thread. */
+enum tfs_lane {
+    TFS_LANE_CONTROL, /* votes and heartbeats: small, and soon handled */
+    TFS_LANE_BULK,
+    TFS_LANE_COUNT
+};
+
 struct tfs_stream;
 
 /* Events happen only inside `poll`, and may use the network. A closed stream has no more. */

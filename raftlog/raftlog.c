@@ -32,7 +32,7 @@ void tfs_raftlog_destroy(struct tfs_raftlog *raftlog)
     if (raftlog == NULL)
         return;
     assert(raftlog->groups == NULL);
-    tfs_network_destroy(raftlog->network);
+    tfs_peering_destroy(raftlog->network);
     tfs_wal_destroy(raftlog->wal);
     free(raftlog);
 }

@@ -1,13 +1,7 @@
 /* How a raftlog reaches other servers. It carries bytes, and knows nothing of what they mean. */
 #pragma once
 
-#include "base/slice.h"
-
-/* Give each lane its own connection, and a reader that never waits for the other's. */
-enum tfs_lane {
-    TFS_LANE_URGENT, /* votes, heartbeats, fences and replies, which are all small */
-    TFS_LANE_BULK,   /* entries and snapshots */
-};
+#include "base/network.h"
 
 struct tfs_transport {
     /* Copies one packet, or drops it, without blocking or calling the raftlog. It is called from

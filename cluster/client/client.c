@@ -8,6 +8,8 @@ int tfs_client_create(struct tfs_node *node, struct tfs_client **out, struct tfs
     struct tfs_client *client = calloc(1, sizeof *client);
     if (client == NULL)
         return tfs_no_memory(error);
+    client->runtime = node->runtime;
+    client->router = node->router;
     client->node = node;
     client->nonce = node->runtime->env->random(node->runtime->env);
     *out = client;
@@ -21,7 +23,7 @@ void tfs_client_destroy(struct tfs_client *client)
 
 struct tfs_runtime *tfs_client_runtime(struct tfs_client *client)
 {
-    return client->node->runtime;
+    return client->runtime;
 }
 
 int tfs_client_space(struct tfs_client *client, struct tfs_space *space, struct tfs_error *error)

@@ -5,7 +5,10 @@
 #include "cluster/node/parts.h"
 
 struct tfs_client {
-    struct tfs_node *node;
+    struct tfs_runtime *runtime;
+    struct tfs_router *router;
+    struct tfs_node *node; /* in this process, or NULL */
+    bool follower_reads;
     uint64_t nonce;                      /* sets this client's batch ids apart */
     atomic_uint_least64_t last_batch_us; /* so that they ascend */
 };

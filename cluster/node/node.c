@@ -43,6 +43,19 @@ static int recover_tablets(struct tfs_node *node, struct tfs_error *error)
     return code;
 }
 
+static int locate(void *context, uint64_t group_id, int64_t deadline_us, struct tfs_error *error)
+{
+    struct tfs_node *node = context;
+    struct tfs_replica *replica = NULL;
+    (void)deadline_us;
+    if (group_id != TFS_CATALOG_GROUP_ID &&
+        tfs_server_find(node->server, group_id, &replica, error) == ENOENT)
+        return ENOENT;
+    tfs_replica_release(replica);
+    return tfs_router_learn_group(node->router, group_id,
+                                  &(struct tfs_members){1, {node->server->id}}, error);
+}
+
 static int start(struct tfs_node *node, const struct tfs_node_options *options,
                  struct tfs_error *error)
 {
@@ -53,12 +66,21 @@ static int start(struct tfs_node *node, const struct tfs_node_options *options,
     TFS_TRY(tfs_path_format(&node->directory, error, "%s", directory));
     TFS_TRY(claim_directory(node, error));
     TFS_TRY(tfs_identity_load(runtime->env, directory, &identity, error));
+    struct tfs_router_options routing = {
+        .runtime = runtime,
+        .timeout_us = options->timeout_us != 0 ? options->timeout_us : 30 * TFS_SECOND_US,
+        .server_id = identity.server_id,
+        .handlers = tfs_node_services,
+        .locate = locate,
+        .context = node,
+    };
+    TFS_TRY(tfs_router_create(&routing, &node->router, error));
     TFS_TRY(tfs_path_format(&path, error, "%s/wal", directory));
     TFS_TRY(tfs_raftlog_open(runtime, path.text, identity.server_id, &node->raftlog, error));
     TFS_TRY(tfs_path_format(&path, error, "%s/catalog", directory));
     TFS_TRY(
         tfs_master_open(runtime, node->raftlog, path.text, !identity.ready, &node->master, error));
-    TFS_TRY(tfs_server_open(runtime, node->raftlog, identity.server_id, directory,
+    TFS_TRY(tfs_server_open(runtime, node->raftlog, node->router, identity.server_id, directory,
                             options->flush_bytes, &node->server, error));
     if (!identity.ready) {
         identity.ready = true;
@@ -87,9 +109,12 @@ void tfs_node_destroy(struct tfs_node *node)
 {
     if (node == NULL)
         return;
+    if (node->router != NULL)
+        tfs_router_stop(node->router);
     tfs_server_destroy(node->server);
     tfs_master_destroy(node->master);
     tfs_raftlog_destroy(node->raftlog);
+    tfs_router_destroy(node->router);
     tfs_file_close(node->claim);
     free(node);
 }

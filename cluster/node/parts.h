@@ -11,6 +11,10 @@ struct tfs_node {
     struct tfs_path directory;
     struct tfs_file *claim;
     struct tfs_raftlog *raftlog;
+    struct tfs_router *router;
     struct tfs_master *master;
     struct tfs_server *server;
 };
+
+/* By enum tfs_service. Their context is the node. */
+extern tfs_wire_handler *const tfs_node_services[TFS_SERVICE_COUNT];

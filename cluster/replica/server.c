@@ -24,15 +24,16 @@ static int open_parts(struct tfs_server *server, const char *directory, size_t f
     return tfs_scheduler_create(&options, &server->scheduler, error);
 }
 
-int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog, uint64_t id,
-                    const char *directory, size_t flush_bytes, struct tfs_server **out,
-                    struct tfs_error *error)
+int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
+                    struct tfs_router *router, uint64_t id, const char *directory,
+                    size_t flush_bytes, struct tfs_server **out, struct tfs_error *error)
 {
     struct tfs_server *server = calloc(1, sizeof *server);
     if (server == NULL)
         return tfs_no_memory(error);
     server->id = id;
     server->raftlog = raftlog;
+    server->router = router;
     server->home.runtime = runtime;
     tfs_monitor_init(&server->roster.lock, runtime->env);
     int code = open_parts(server, directory, flush_bytes, error);

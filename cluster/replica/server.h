@@ -2,10 +2,12 @@
 #pragma once
 
 #include "cluster/replica/scheduler.h"
+#include "cluster/route/router.h"
 
 struct tfs_server {
     uint64_t id;
     struct tfs_raftlog *raftlog;
+    struct tfs_router *router;
     struct tfs_tablet_home home;
     struct tfs_roster roster;
     struct tfs_scheduler *scheduler;
@@ -14,9 +16,9 @@ struct tfs_server {
 };
 
 /* `directory` is the node's. */
-int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog, uint64_t id,
-                    const char *directory, size_t flush_bytes, struct tfs_server **out,
-                    struct tfs_error *error);
+int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
+                    struct tfs_router *router, uint64_t id, const char *directory,
+                    size_t flush_bytes, struct tfs_server **out, struct tfs_error *error);
 void tfs_server_destroy(struct tfs_server *server);
 
 /* Start-up, from one thread, in this order. A tablet that is damaged fails none of these; it fails

@@ -2,17 +2,10 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/env.h"
+#include "base/network.h"
 
 /* The most that a message, a request or a reply may hold. */
 #define TFS_WIRE_MAX_BODY_BYTES (64 * TFS_MIB)
-
-/* Lanes share no connection, queue or thread, and nor do a lane's messages and its calls. */
-enum tfs_lane {
-    TFS_LANE_CONTROL, /* votes and heartbeats: small, and soon handled */
-    TFS_LANE_BULK,
-    TFS_LANE_COUNT
-};
 
 /* It lasts until the handler returns. */
 struct tfs_wire_request {

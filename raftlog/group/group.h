@@ -10,7 +10,7 @@ struct tfs_raftlog {
     struct tfs_runtime *runtime;
     uint64_t server_id;
     struct tfs_wal *wal;
-    struct tfs_network *network; /* NULL until connected */
+    struct tfs_peering *network; /* NULL until connected */
     struct tfs_monitor lock;     /* guards `groups`, and is taken before a group's */
     struct tfs_group *groups;
 };

@@ -100,7 +100,7 @@ static int replicate(struct tfs_group *group, struct tfs_proposal *proposal, str
     copy->record.index = tfs_proposal_command(proposal)->index;
     tfs_save_held(group, copy);
     tfs_peers_settle(group);
-    tfs_network_flush(group->raftlog->network);
+    tfs_peering_flush(group->raftlog->network);
     int code = await_result(group, proposal, deadline_us, error);
     if (code != 0)
         DL_DELETE(group->proposals, proposal);

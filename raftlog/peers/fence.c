@@ -20,7 +20,7 @@ static void start_round(struct tfs_group *group)
                                   .mark = ++peers->sent_round};
     for (size_t i = 0; i < peers->count; i++) {
         message.peer = peers->items[i].id;
-        tfs_network_post(group->raftlog->network, &message);
+        tfs_peering_post(group->raftlog->network, &message);
     }
 }
 
@@ -44,7 +44,7 @@ void tfs_fence_receive(struct tfs_group *group, const struct tfs_message *messag
         struct tfs_message reply = *message;
         reply.kind = TFS_MESSAGE_FENCED;
         if (message->term >= raft_current_term(&group->core.raft))
-            tfs_network_post(group->raftlog->network, &reply);
+            tfs_peering_post(group->raftlog->network, &reply);
     } else if (message->term == tfs_core_leading_term(&group->core) &&
                message->mark <= group->peers.sent_round) {
         struct tfs_peer *peer = tfs_peers_find(&group->peers, message->peer);
@@ -62,7 +62,7 @@ static int await_fence(struct tfs_group *group, int64_t deadline_us, struct tfs_
     uint64_t index = TFS_MAX(group->core.committed_index, group->core.barrier_index);
     uint64_t round = group->peers.wanted_round = group->peers.sent_round + 1;
     start_round_if_none_is_out(group);
-    tfs_network_flush(group->raftlog->network);
+    tfs_peering_flush(group->raftlog->network);
     while (!is_confirmed(&group->peers, round) || group->applied_index < index) {
         if (tfs_monotonic_us(group->raftlog->runtime) >= deadline_us)
             return tfs_fail(error, ETIMEDOUT,

@@ -85,6 +85,6 @@ void tfs_follow_run(struct tfs_job **jobs, size_t count)
             tfs_group_end(group, &error);
         tfs_peers_settle(group);
         tfs_unlock(&group->lock);
-        tfs_network_flush(group->raftlog->network);
+        tfs_peering_flush(group->raftlog->network);
     }
 }

@@ -3,7 +3,7 @@
 
 #include "raftlog/group/core.h"
 #include "raftlog/group/tail.h"
-#include "raftlog/peers/crew.h"
+#include "raftlog/peers/pool.h"
 #include "raftlog/raftlog.h"
 
 enum tfs_work {
@@ -20,9 +20,9 @@ struct tfs_outbox {
 };
 
 /* A server's share. */
-struct tfs_network {
+struct tfs_peering {
     struct tfs_transport *transport;
-    struct tfs_crew crews[TFS_WORK_KINDS];
+    struct tfs_pool pools[TFS_WORK_KINDS];
     struct tfs_tail_totals totals;
     atomic_size_t installs;  /* groups that hold a snapshot */
     struct tfs_monitor lock; /* guards `outboxes`, and is taken after a group's */
@@ -63,11 +63,11 @@ static inline struct tfs_peer *tfs_peers_find(struct tfs_peers *peers, uint64_t 
 
 /* network.c */
 
-void tfs_network_destroy(struct tfs_network *network);
+void tfs_peering_destroy(struct tfs_peering *network);
 /* Adds an urgent message to its server's next packet. */
-void tfs_network_post(struct tfs_network *network, const struct tfs_message *message);
+void tfs_peering_post(struct tfs_peering *network, const struct tfs_message *message);
 /* Sends those packets. Whoever may have posted calls it, once done with every group. */
-void tfs_network_flush(struct tfs_network *network);
+void tfs_peering_flush(struct tfs_peering *network);
 
 /* settle.c. With the group's lock, but for the first two. */
 

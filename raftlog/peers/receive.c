@@ -148,6 +148,6 @@ int tfs_raftlog_receive(struct tfs_raftlog *raftlog, uint64_t server_id, struct 
         for (size_t i = 0; i < arrival.copy_count; i++)
             tfs_held_release(arrival.copies[i]);
     }
-    tfs_network_flush(raftlog->network);
+    tfs_peering_flush(raftlog->network);
     return 0;
 }

@@ -138,7 +138,7 @@ static void finish(struct save *save)
 
 void tfs_save_run(struct tfs_job **jobs, size_t count)
 {
-    struct save saves[TFS_CREW_MAX_JOBS];
+    struct save saves[TFS_POOL_MAX_JOBS];
     for (size_t i = 0; i < count; i++) {
         saves[i] = (struct save){.group = tfs_group_of(jobs[i], TFS_WORK_SAVE)};
         reserve(&saves[i]);
@@ -151,5 +151,5 @@ void tfs_save_run(struct tfs_job **jobs, size_t count)
             finish(&saves[i]);
         free(saves[i].records.items);
     }
-    tfs_network_flush(tfs_group_of(jobs[0], TFS_WORK_SAVE)->raftlog->network);
+    tfs_peering_flush(tfs_group_of(jobs[0], TFS_WORK_SAVE)->raftlog->network);
 }

@@ -27,16 +27,16 @@ static bool is_bulk(const struct tfs_group *group, const struct tfs_message *mes
 void tfs_send_route(struct tfs_group *group, const struct tfs_message *message)
 {
     struct tfs_error ignored;
-    struct tfs_network *network = group->raftlog->network;
+    struct tfs_peering *network = group->raftlog->network;
     if (!is_bulk(group, message)) {
-        tfs_network_post(network, message);
+        tfs_peering_post(network, message);
         return;
     }
     struct tfs_peer *peer = tfs_peers_find(&group->peers, message->peer);
     int64_t now_us = tfs_monotonic_us(group->raftlog->runtime);
     if (now_us - peer->pulsed_us >= TFS_HEARTBEAT_MS * TFS_MILLISECOND_US) {
         struct tfs_message pulse = tfs_message_pulse(message);
-        tfs_network_post(network, &pulse);
+        tfs_peering_post(network, &pulse);
         peer->pulsed_us = now_us;
     }
     if (tfs_send_reaches(group, peer) && group->peers.bulk.count < MAX_WAITING_MESSAGES)

@@ -35,7 +35,7 @@ void tfs_peers_close(struct tfs_group *group)
     peers->closing = true;
     tfs_unlock(&group->lock);
     for (size_t i = 0; i < TFS_WORK_KINDS; i++)
-        tfs_crew_withdraw(&group->raftlog->network->crews[i], &peers->jobs[i]);
+        tfs_pool_withdraw(&group->raftlog->network->pools[i], &peers->jobs[i]);
     tfs_tail_destroy(&peers->tail);
     tfs_follow_release(group);
     free(peers->bulk.items);
@@ -86,7 +86,7 @@ static void ask_for_work(struct tfs_group *group)
     };
     for (size_t i = 0; i < TFS_WORK_KINDS; i++)
         if (wanted[i])
-            tfs_crew_ask(&group->raftlog->network->crews[i], &peers->jobs[i]);
+            tfs_pool_ask(&group->raftlog->network->pools[i], &peers->jobs[i]);
 }
 
 void tfs_peers_settle(struct tfs_group *group)

@@ -180,12 +180,12 @@ TEST(a_thousand_idle_groups_share_their_heartbeats)
     };
     struct fleet *fleet = start(7, 3, 1000);
     AWAIT(fleet, is_calm(fleet));
-    uint64_t urgent = fleet_sent(fleet, TFS_LANE_URGENT);
+    uint64_t urgent = fleet_sent(fleet, TFS_LANE_CONTROL);
     uint64_t bulk = fleet_sent(fleet, TFS_LANE_BULK);
     uint64_t syncs = faulty_disk_counts(fleet->servers[1].disk).syncs;
     fleet_run(fleet, IDLE_MS);
     /* Each tick sends a packet to each peer, and gets one back. */
-    assert_in_range(fleet_sent(fleet, TFS_LANE_URGENT) - urgent, 1,
+    assert_in_range(fleet_sent(fleet, TFS_LANE_CONTROL) - urgent, 1,
                     (IDLE_MS / TFS_TICK_MS + 2) * PAIRS * 2);
     assert_int_equal(fleet_sent(fleet, TFS_LANE_BULK), bulk);
     assert_int_equal(faulty_disk_counts(fleet->servers[1].disk).syncs, syncs);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 /* Each has its own threads, so that a slow machine holds up neither the disk nor the followers. */
-static const struct tfs_crew_plan plans[] = {
-    [TFS_WORK_SAVE] = {"log-save", 1, TFS_CREW_MAX_JOBS, tfs_save_run},
+static const struct tfs_pool_plan plans[] = {
+    [TFS_WORK_SAVE] = {"log-save", 1, TFS_POOL_MAX_JOBS, tfs_save_run},
     [TFS_WORK_SEND] = {"log-send", 2, 1, tfs_send_run},
     [TFS_WORK_APPLY] = {"log-apply", 4, 1, tfs_follow_run},
 };
@@ -15,15 +15,15 @@ int tfs_raftlog_connect(struct tfs_raftlog *raftlog, struct tfs_transport *trans
                         struct tfs_error *error)
 {
     assert(raftlog->network == NULL);
-    struct tfs_network *network = calloc(1, sizeof *network);
+    struct tfs_peering *network = calloc(1, sizeof *network);
     if (network == NULL)
         return tfs_no_memory(error);
     network->transport = transport;
     tfs_monitor_init(&network->lock, raftlog->runtime->env);
     for (size_t i = 0; i < TFS_WORK_KINDS; i++) {
-        int code = tfs_crew_start(&network->crews[i], raftlog->runtime->env, &plans[i], error);
+        int code = tfs_pool_start(&network->pools[i], raftlog->runtime->env, &plans[i], error);
         if (code != 0) {
-            tfs_network_destroy(network);
+            tfs_peering_destroy(network);
             return code;
         }
     }
@@ -31,19 +31,19 @@ int tfs_raftlog_connect(struct tfs_raftlog *raftlog, struct tfs_transport *trans
     return 0;
 }
 
-void tfs_network_destroy(struct tfs_network *network)
+void tfs_peering_destroy(struct tfs_peering *network)
 {
     if (network == NULL)
         return;
     for (size_t i = 0; i < TFS_WORK_KINDS; i++)
-        tfs_crew_stop(&network->crews[i]);
+        tfs_pool_stop(&network->pools[i]);
     for (size_t i = 0; i < network->outboxes.count; i++)
         tfs_buffer_destroy(&network->outboxes.items[i].packet);
     free(network->outboxes.items);
     free(network);
 }
 
-static struct tfs_outbox *find_outbox(struct tfs_network *network, uint64_t server_id)
+static struct tfs_outbox *find_outbox(struct tfs_peering *network, uint64_t server_id)
 {
     struct tfs_error ignored;
     for (size_t i = 0; i < network->outboxes.count; i++)
@@ -55,7 +55,7 @@ static struct tfs_outbox *find_outbox(struct tfs_network *network, uint64_t serv
 }
 
 /* Without memory a message is lost, as it might be on the way. */
-void tfs_network_post(struct tfs_network *network, const struct tfs_message *message)
+void tfs_peering_post(struct tfs_peering *network, const struct tfs_message *message)
 {
     tfs_lock(&network->lock);
     struct tfs_outbox *outbox = find_outbox(network, message->peer);
@@ -64,7 +64,7 @@ void tfs_network_post(struct tfs_network *network, const struct tfs_message *mes
     tfs_unlock(&network->lock);
 }
 
-void tfs_network_flush(struct tfs_network *network)
+void tfs_peering_flush(struct tfs_peering *network)
 {
     tfs_lock(&network->lock);
     for (size_t i = 0; i < network->outboxes.count; i++) {
@@ -72,7 +72,7 @@ void tfs_network_flush(struct tfs_network *network)
         if (outbox->packet.failed)
             tfs_buffer_destroy(&outbox->packet);
         if (outbox->packet.size > 0)
-            network->transport->send(network->transport, outbox->server_id, TFS_LANE_URGENT,
+            network->transport->send(network->transport, outbox->server_id, TFS_LANE_CONTROL,
                                      tfs_buffer_slice(&outbox->packet));
         outbox->packet.size = 0;
     }
@@ -83,7 +83,7 @@ static void tick_group(struct tfs_group *group, int64_t now_us)
 {
     struct tfs_error error;
     if (group->peers.pause_code != 0 && !group->failed)
-        tfs_crew_ask(&group->raftlog->network->crews[TFS_WORK_SAVE],
+        tfs_pool_ask(&group->raftlog->network->pools[TFS_WORK_SAVE],
                      &group->peers.jobs[TFS_WORK_SAVE]);
     /* A replica must still be a follower when its install ends. */
     if (!tfs_peers_active(group) || group->peers.snapshot != NULL)
@@ -108,5 +108,5 @@ void tfs_raftlog_tick(struct tfs_raftlog *raftlog)
         tfs_unlock(&group->lock);
     }
     tfs_unlock(&raftlog->lock);
-    tfs_network_flush(raftlog->network);
+    tfs_peering_flush(raftlog->network);
 }

@@ -6,8 +6,8 @@
 #include "base/monitor.h"
 
 enum {
-    TFS_CREW_MAX_THREADS = 4,
-    TFS_CREW_MAX_JOBS = 256,
+    TFS_POOL_MAX_THREADS = 4,
+    TFS_POOL_MAX_JOBS = 256,
 };
 
 /* Embed it, all zero. It never runs on two threads at once. */
@@ -16,7 +16,7 @@ struct tfs_job {
     struct tfs_job *prev, *next;
 };
 
-struct tfs_crew_plan {
+struct tfs_pool_plan {
     const char *name;
     size_t threads;
     size_t jobs_at_once;
@@ -24,9 +24,9 @@ struct tfs_crew_plan {
 };
 
 /* All zero may be stopped. */
-struct tfs_crew {
-    const struct tfs_crew_plan *plan;
-    struct tfs_thread *threads[TFS_CREW_MAX_THREADS];
+struct tfs_pool {
+    const struct tfs_pool_plan *plan;
+    struct tfs_thread *threads[TFS_POOL_MAX_THREADS];
     size_t thread_count;
     struct tfs_monitor lock; /* guards the rest, and the jobs; it is taken after any other */
     struct tfs_job *queue;
@@ -35,11 +35,11 @@ struct tfs_crew {
 };
 
 /* Stop it after a failure too. */
-int tfs_crew_start(struct tfs_crew *crew, struct tfs_env *env, const struct tfs_crew_plan *plan,
+int tfs_pool_start(struct tfs_pool *pool, struct tfs_env *env, const struct tfs_pool_plan *plan,
                    struct tfs_error *error);
-void tfs_crew_stop(struct tfs_crew *crew);
+void tfs_pool_stop(struct tfs_pool *pool);
 
 /* The job will begin at least once after this call. */
-void tfs_crew_ask(struct tfs_crew *crew, struct tfs_job *job);
+void tfs_pool_ask(struct tfs_pool *pool, struct tfs_job *job);
 /* Waits if the job is running. Nothing may ask for it again. */
-void tfs_crew_withdraw(struct tfs_crew *crew, struct tfs_job *job);
+void tfs_pool_withdraw(struct tfs_pool *pool, struct tfs_job *job);
