@@ -15,6 +15,12 @@
 int tfs_value_parse(struct tfs_type type, struct tfs_slice text, struct tfs_arena *arena,
                     union tfs_value *out, struct tfs_error *error);
 
+enum tfs_date_order {
+    TFS_DATES_UNAMBIGUOUS,
+    TFS_DATES_DMY,
+    TFS_DATES_MDY
+};
+
 /* Appends the value as every text format prints it, before that format's quoting. */
 void tfs_value_format(struct tfs_buffer *out, struct tfs_type type, union tfs_value value);
 
