@@ -1,7 +1,7 @@
 /* What a read asks for, and what answers it. */
 #pragma once
 
-#include "column/batch.h"
+#include "column/predicate.h"
 
 /* A version is a hybrid logical timestamp: microseconds since 1970, moved forward where needed so
  * that each commit's is higher than the last. */
@@ -22,7 +22,16 @@ struct tfs_scan_spec {
     const uint32_t *column_ids; /* the vectors of the result, in order; no id twice */
     size_t column_count;
     bool with_keys;
+    /* Only the rows that match; its columns need not be among the result's. With `since`, a row
+     * that has stopped matching is a TFS_DELETE, and one that has begun to is a TFS_UPSERT. */
+    struct tfs_filter filter;
+    uint64_t limit; /* if not 0, the source ends after this many rows, counted from each seek */
 };
+
+void tfs_scan_spec_encode(struct tfs_buffer *out, const struct tfs_scan_spec *spec);
+/* The result lies wholly in `arena`. */
+int tfs_scan_spec_decode(struct tfs_cursor *cursor, struct tfs_arena *arena,
+                         struct tfs_scan_spec *out, struct tfs_error *error);
 
 /* Batches in key order, from memory, a disk or a merge of those. For one thread at a time. */
 struct tfs_source {
