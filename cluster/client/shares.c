@@ -134,7 +134,8 @@ static int stage_share(const struct tfs_shares *shares, size_t partition,
 {
     struct tfs_rowset_image image = {0};
     enum tfs_operation operation;
-    int code = tfs_group_encode(shares->table->schema, group, &image, &operation, error);
+    int code = tfs_group_encode(shares->table->schema, group, shares->command.ignore, &image,
+                                &operation, error);
     if (code == 0)
         code = tfs_proposal_stage(shares->items[partition].proposal, &image, group->number,
                                   operation, error);

@@ -57,6 +57,7 @@ int tfs_client_begin(struct tfs_client *client, const struct tfs_table *table,
         .batch_id = next_batch_id(client, stat.version),
         .schema_version = table->schema->version,
         .replace = options.replace,
+        .ignore = options.ignore,
         .expected_version = options.expected_version,
     };
     *out = write;
@@ -170,4 +171,15 @@ int tfs_write_commit(struct tfs_write *write, uint64_t *version, struct tfs_erro
     else
         TFS_TRY(check_small(write, error));
     return tfs_shares_commit(&write->shares, write->operation, write->lines, version, error);
+}
+
+uint64_t tfs_write_skipped(const struct tfs_write *write)
+{
+    const struct tfs_shares *shares = &write->shares;
+    uint64_t skipped = 0;
+    for (size_t i = 0; shares->items != NULL && i < shares->table->tablet_count; i++) {
+        if (shares->items[i].proposal != NULL)
+            skipped += tfs_proposal_skipped(shares->items[i].proposal);
+    }
+    return skipped;
 }

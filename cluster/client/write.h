@@ -11,6 +11,8 @@ struct tfs_write_options {
     bool replace; /* the rows, which are all inserts, take the place of the table's */
     /* If not 0, the batch is refused with ECANCELED unless this is still the table's version. */
     uint64_t expected_version;
+    /* Skips an insert of a key that exists, by then, and an update of one that does not. */
+    bool ignore;
 };
 
 /* The table must have a schema. */
@@ -40,3 +42,6 @@ int tfs_write_check(struct tfs_write *write, struct tfs_error *error);
  * and, for a small batch, the line. With no rows and no replace it commits nothing. `version` is
  * set to the commit's, or to 0 if there was none. */
 int tfs_write_commit(struct tfs_write *write, uint64_t *version, struct tfs_error *error);
+
+/* After a commit: how many lines `ignore` skipped. */
+uint64_t tfs_write_skipped(const struct tfs_write *write);

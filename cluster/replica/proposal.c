@@ -16,6 +16,7 @@ struct tfs_proposal {
     struct tfs_staged *staged;
     bool has_turn; /* from tfs_tablet_prepare */
     bool prepared;
+    uint64_t skipped;
 };
 
 int tfs_proposal_create(struct tfs_replica *replica, const struct tfs_command *command,
@@ -115,6 +116,11 @@ uint64_t tfs_proposal_tablet(const struct tfs_proposal *proposal)
     return proposal->replica->id;
 }
 
+uint64_t tfs_proposal_skipped(const struct tfs_proposal *proposal)
+{
+    return proposal->skipped;
+}
+
 bool tfs_proposal_is_bulk(const struct tfs_proposal *proposal)
 {
     return proposal->staged != NULL;
@@ -180,6 +186,7 @@ int tfs_proposal_log(struct tfs_proposal *proposal, const struct tfs_ballot *bal
         return tfs_error_code(error);
     }
     *version = verdict.version;
+    proposal->skipped = verdict.skipped;
     proposal->prepared = ballot->decider != 0 && ballot->decider != replica->id;
     return 0;
 }

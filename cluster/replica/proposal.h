@@ -24,6 +24,7 @@ int tfs_proposal_stage(struct tfs_proposal *proposal, const struct tfs_rowset_im
                        uint64_t number, enum tfs_operation operation, struct tfs_error *error);
 
 uint64_t tfs_proposal_tablet(const struct tfs_proposal *proposal);
+uint64_t tfs_proposal_skipped(const struct tfs_proposal *proposal);
 bool tfs_proposal_is_bulk(const struct tfs_proposal *proposal);
 bool tfs_proposal_has_rows(const struct tfs_proposal *proposal);
 

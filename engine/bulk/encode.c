@@ -8,6 +8,7 @@
 struct encoder {
     const struct tfs_schema *schema;
     const struct tfs_sorted_group *group;
+    bool ignore;
     struct tfs_arena arena;
     struct tfs_rowset_writer *writer;
     struct tfs_batch *lines;
@@ -82,7 +83,7 @@ static int classify(struct encoder *encoder, enum tfs_operation *operation, stru
         }
         if (!tfs_slice_equal(*key_at(group, i - 1), *key_at(group, i)))
             continue;
-        if (*operation == TFS_INSERT)
+        if (*operation == TFS_INSERT && !encoder->ignore)
             return tfs_fail(
                 error, EEXIST, "line %" PRIu64 ": duplicate key %s: line %" PRIu64 " has it too",
                 line_at(group, i), tfs_key_text(encoder->schema, *key_at(group, i)).text,
@@ -155,10 +156,10 @@ static int add_mixed(struct encoder *encoder, struct tfs_error *error)
 }
 
 int tfs_group_encode(const struct tfs_schema *schema, const struct tfs_sorted_group *group,
-                     struct tfs_rowset_image *image, enum tfs_operation *operation,
+                     bool ignore, struct tfs_rowset_image *image, enum tfs_operation *operation,
                      struct tfs_error *error)
 {
-    struct encoder encoder = {.schema = schema, .group = group};
+    struct encoder encoder = {.schema = schema, .group = group, .ignore = ignore};
     int code = classify(&encoder, operation, error);
     if (code == 0)
         code = *operation == TFS_MIXED ? add_mixed(&encoder, error) : add_plain(&encoder, error);

@@ -2,7 +2,6 @@
 
 #include "engine/bulk/lines.h"
 #include "engine/rowset/builder.h"
-#include "engine/store/edit.h"
 
 #include <stdlib.h>
 
@@ -15,7 +14,7 @@ struct resolver {
     struct tfs_site *site;
     const struct tfs_layout *layout;
     const struct tfs_staged *staged;
-    bool replace;
+    struct tfs_edit_rules rules;
     struct tfs_resolution *resolution;
     bool *adoptable; /* for each group */
     struct tfs_lines lines;
@@ -80,7 +79,7 @@ static int check_group(void *context, size_t i, struct tfs_error *error)
     struct resolver *resolver = context;
     const struct tfs_staged_group *group = &resolver->staged->groups.items[i];
     bool shared = group->operation == TFS_MIXED;
-    if (!shared && !resolver->replace)
+    if (!shared && !resolver->rules.replace)
         TFS_TRY(find_shared_key(resolver->layout, group->rowset, &shared, error));
     if (!shared)
         TFS_TRY(find_shared_key(resolver->staged->keys, group->rowset, &shared, error));
@@ -151,12 +150,13 @@ static int resolve_lines(struct resolver *resolver, struct tfs_error *error)
 {
     const struct tfs_layout *layout = resolver->layout;
     tfs_lines_open(resolver->staged, resolver->adoptable, &resolver->lines);
-    TFS_TRY(tfs_edit_open(layout, resolver->replace, &resolver->edit, error));
+    TFS_TRY(tfs_edit_open(layout, resolver->rules, &resolver->edit, error));
     TFS_TRY(tfs_builder_open(resolver->site, layout->schema, 0, &resolver->builder, error));
     const struct tfs_line *line;
     TFS_TRY(tfs_lines_next(&resolver->lines, &line, error));
     while (line != NULL)
         TFS_TRY(resolve_key(resolver, &line, error));
+    resolver->resolution->skipped = resolver->edit.skipped;
     TFS_TRY(end_passed_amendments(resolver, (struct tfs_slice){0}, error));
     return tfs_builder_finish(&resolver->builder, &resolver->resolution->fresh, error);
 }
@@ -184,14 +184,11 @@ static int run(struct resolver *resolver, struct tfs_error *error)
 }
 
 int tfs_resolve(struct tfs_site *site, const struct tfs_layout *layout,
-                const struct tfs_staged *staged, bool replace, struct tfs_resolution *resolution,
-                struct tfs_error *error)
+                const struct tfs_staged *staged, struct tfs_edit_rules rules,
+                struct tfs_resolution *resolution, struct tfs_error *error)
 {
-    struct resolver resolver = {.site = site,
-                                .layout = layout,
-                                .staged = staged,
-                                .replace = replace,
-                                .resolution = resolution};
+    struct resolver resolver = {
+        .site = site, .layout = layout, .staged = staged, .rules = rules, .resolution = resolution};
     int code = run(&resolver, error);
     for (size_t i = 0; i < resolver.amendments.count; i++)
         tfs_delta_writer_close(&resolver.amendments.items[i].redo);
@@ -226,4 +223,5 @@ void tfs_resolution_destroy(struct tfs_resolution *resolution)
     tfs_rowsets_destroy(&resolution->fresh);
     tfs_rowsets_destroy(&resolution->amended);
     resolution->added_rows = 0;
+    resolution->skipped = 0;
 }

@@ -24,9 +24,9 @@ static inline bool tfs_batch_id_equal(struct tfs_batch_id a, struct tfs_batch_id
 #define TFS_MIXED ((enum tfs_operation)0)
 
 /* `operation` is set to that of a plain rowset, or to TFS_MIXED. EEXIST for a key that is inserted
- * twice. Destroy the image even if this fails. */
+ * twice, unless `ignore` leaves that to the tablet. Destroy the image even if this fails. */
 int tfs_group_encode(const struct tfs_schema *schema, const struct tfs_sorted_group *group,
-                     struct tfs_rowset_image *image, enum tfs_operation *operation,
+                     bool ignore, struct tfs_rowset_image *image, enum tfs_operation *operation,
                      struct tfs_error *error);
 
 /* The last two columns of a TFS_MIXED rowset. */

@@ -2,11 +2,11 @@
 
 #include "column/key.h"
 
-int tfs_edit_open(const struct tfs_layout *layout, bool replacing, struct tfs_edit *edit,
-                  struct tfs_error *error)
+int tfs_edit_open(const struct tfs_layout *layout, struct tfs_edit_rules rules,
+                  struct tfs_edit *edit, struct tfs_error *error)
 {
     const struct tfs_schema *schema = layout->schema;
-    *edit = (struct tfs_edit){.probe.layout = layout, .schema = schema, .replacing = replacing};
+    *edit = (struct tfs_edit){.probe.layout = layout, .schema = schema, .rules = rules};
     for (uint32_t id = 0; id < schema->next_column_id; id++) {
         const struct tfs_column *column = tfs_schema_column(schema, id);
         if (column != NULL)
@@ -26,7 +26,7 @@ void tfs_edit_close(struct tfs_edit *edit)
 
 int tfs_edit_begin(struct tfs_edit *edit, struct tfs_slice key, struct tfs_error *error)
 {
-    if (!edit->replacing)
+    if (!edit->rules.replace)
         TFS_TRY(tfs_probe_find(&edit->probe, key, &edit->before, error));
     edit->key = key;
     edit->live = tfs_location_live(&edit->before);
@@ -110,6 +110,10 @@ int tfs_edit_apply(struct tfs_edit *edit, enum tfs_operation operation, struct t
 {
     if (operation == TFS_DELETE) {
         edit->live = false;
+        return 0;
+    }
+    if (edit->rules.ignore && operation == (edit->live ? TFS_INSERT : TFS_UPDATE)) {
+        edit->skipped++;
         return 0;
     }
     if (!edit->live && operation == TFS_UPDATE)

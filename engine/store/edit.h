@@ -4,22 +4,28 @@
 
 #include "engine/store/probe.h"
 
+struct tfs_edit_rules {
+    bool replace; /* the layout counts as empty */
+    bool ignore;  /* a line whose key is a duplicate, or is missing, is skipped and not refused */
+};
+
 /* All zero is a closed one. */
 struct tfs_edit {
     struct tfs_location before;
+    uint64_t skipped; /* lines, since it was opened */
     /* Private. */
     struct tfs_probe probe;
     const struct tfs_schema *schema;
-    bool replacing;
+    struct tfs_edit_rules rules;
     struct tfs_slice key;
     bool live;
     bool fresh; /* `cells` is a whole row that this batch made, not a change to the one before */
     struct tfs_buffer cells, defaults, sums, scratch;
 };
 
-/* When `replacing`, the layout counts as empty. Close it even if this fails. */
-int tfs_edit_open(const struct tfs_layout *layout, bool replacing, struct tfs_edit *edit,
-                  struct tfs_error *error);
+/* Close it even if this fails. */
+int tfs_edit_open(const struct tfs_layout *layout, struct tfs_edit_rules rules,
+                  struct tfs_edit *edit, struct tfs_error *error);
 void tfs_edit_close(struct tfs_edit *edit);
 
 /* The key must last until tfs_edit_end. */

@@ -16,6 +16,7 @@ struct step {
     } effect;
     uint64_t version;
     uint64_t rows; /* of the tablet, afterwards */
+    uint64_t skipped;
     bool took_turn;
 };
 
@@ -77,12 +78,15 @@ static int make_changes(struct tfs_tablet *tablet, struct step *step, struct tfs
     const struct tfs_command *batch = &step->batch;
     bool small = batch->kind == TFS_COMMAND_WRITE;
     if (step->effect == PREPARES && small)
-        return tfs_tablet_apply_write(tablet, batch, 0, NULL, error);
+        return tfs_tablet_apply_write(tablet, batch, 0, NULL, &step->skipped, error);
+    if (step->effect != CHANGES_NO_ROW && !small)
+        step->skipped = tablet->resolution.skipped;
     if (step->effect != COMMITS)
         return 0;
     step->rows = batch->replace ? 0 : tablet->applied.rows;
     if (small)
-        TFS_TRY(tfs_tablet_apply_write(tablet, batch, step->version, &step->rows, error));
+        TFS_TRY(tfs_tablet_apply_write(tablet, batch, step->version, &step->rows, &step->skipped,
+                                       error));
     else
         TFS_TRY(tfs_tablet_apply_commit(tablet, batch, step->version, &step->rows, error));
     /* A batch is listed once, by the tablet that decided it. */
@@ -151,6 +155,7 @@ int tfs_tablet_apply(struct tfs_tablet *tablet, uint64_t index, struct tfs_slice
         code = tfs_context(error, "a committed batch no longer applies");
     }
     verdict->version = code == 0 ? step.version : 0;
+    verdict->skipped = step.skipped;
     if (tfs_is_refusal(code)) {
         verdict->refusal = *error;
         code = publish(tablet, NULL, index, stamp, error);

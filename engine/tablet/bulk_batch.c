@@ -12,8 +12,8 @@ static int resolve(struct tfs_tablet *tablet, const struct tfs_command *command,
      * come after all earlier changes to those rows. */
     TFS_TRY(tfs_tablet_flush_in_turn(tablet, error));
     struct tfs_layout *layout = tfs_tablet_layout(tablet);
-    int code =
-        tfs_resolve(&tablet->site, layout, staged, command->replace, &tablet->resolution, error);
+    struct tfs_edit_rules rules = {command->replace, command->ignore};
+    int code = tfs_resolve(&tablet->site, layout, staged, rules, &tablet->resolution, error);
     tfs_layout_release(layout);
     return code;
 }

@@ -15,6 +15,7 @@ void tfs_command_encode(struct tfs_buffer *out, const struct tfs_command *comman
     tfs_buffer_put_varint(out, command->schema_version);
     tfs_buffer_put_u64(out, command->version);
     tfs_buffer_put_u8(out, command->replace);
+    tfs_buffer_put_u8(out, command->ignore);
     tfs_buffer_put_varint(out, command->expected_version);
     tfs_buffer_put_u8(out, (uint8_t)command->operation);
     tfs_buffer_put_varint(out, command->lines);
@@ -36,6 +37,7 @@ int tfs_command_decode(struct tfs_slice entry, struct tfs_command *command, stru
     command->schema_version = (uint32_t)tfs_cursor_varint(&cursor);
     command->version = tfs_cursor_u64(&cursor);
     command->replace = tfs_cursor_u8(&cursor) != 0;
+    command->ignore = tfs_cursor_u8(&cursor) != 0;
     command->expected_version = tfs_cursor_varint(&cursor);
     command->operation = tfs_cursor_u8(&cursor);
     command->lines = tfs_cursor_varint(&cursor);

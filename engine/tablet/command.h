@@ -23,6 +23,7 @@ struct tfs_command {
      */
     uint64_t version;
     bool replace;
+    bool ignore;                  /* as in struct tfs_edit_rules */
     uint64_t expected_version;    /* 0 for no condition */
     enum tfs_operation operation; /* of every line, or TFS_MIXED */
     uint64_t lines;

@@ -62,8 +62,9 @@ static int plan_key(struct plan *plan, size_t *next, struct tfs_error *error)
     return TFS_PUSH(&plan->effects, effect, error);
 }
 
-static int make_plan(struct plan *plan, const struct tfs_layout *layout, bool replace,
-                     const struct tfs_batch *rows, struct tfs_error *error)
+static int make_plan(struct plan *plan, const struct tfs_layout *layout,
+                     const struct tfs_command *command, const struct tfs_batch *rows,
+                     struct tfs_error *error)
 {
     if (rows == NULL)
         return 0;
@@ -75,7 +76,8 @@ static int make_plan(struct plan *plan, const struct tfs_layout *layout, bool re
     for (size_t row = 0; row < rows->rows; row++)
         plan->order[row].row = (uint32_t)row;
     TFS_TRY(tfs_rows_sort(&rows, plan->order, rows->rows, error));
-    TFS_TRY(tfs_edit_open(layout, replace, &plan->edit, error));
+    struct tfs_edit_rules rules = {command->replace, command->ignore};
+    TFS_TRY(tfs_edit_open(layout, rules, &plan->edit, error));
     for (size_t next = 0; next < rows->rows;)
         TFS_TRY(plan_key(plan, &next, error));
     if (plan->refused_line == UINT64_MAX)
@@ -98,7 +100,7 @@ int tfs_tablet_check(struct tfs_tablet *tablet, const struct tfs_command *comman
     TFS_TRY(tfs_tablet_check_condition(tablet, command, error));
     struct tfs_layout *layout = tfs_tablet_layout(tablet);
     struct plan plan = {0};
-    int code = make_plan(&plan, layout, command->replace, rows, error);
+    int code = make_plan(&plan, layout, command, rows, error);
     destroy_plan(&plan);
     tfs_layout_release(layout);
     return code;
@@ -164,13 +166,14 @@ static int decode_rows(const struct tfs_schema *schema, struct tfs_slice bytes,
 }
 
 int tfs_tablet_apply_write(struct tfs_tablet *tablet, const struct tfs_command *command,
-                           uint64_t version, uint64_t *rows, struct tfs_error *error)
+                           uint64_t version, uint64_t *rows, uint64_t *skipped,
+                           struct tfs_error *error)
 {
     struct tfs_batch *batch = NULL;
     struct plan plan = {0};
     int code = decode_rows(tablet->schema, command->batch, &batch, error);
     if (code == 0)
-        code = make_plan(&plan, tablet->stores[TFS_ROW_STORE], command->replace, batch, error);
+        code = make_plan(&plan, tablet->stores[TFS_ROW_STORE], command, batch, error);
     if (code == 0 && version != 0 && command->replace)
         code = remove_all(tablet, version, error);
     for (size_t i = 0; code == 0 && version != 0 && i < plan.effects.count; i++) {
@@ -179,6 +182,7 @@ int tfs_tablet_apply_write(struct tfs_tablet *tablet, const struct tfs_command *
         *rows += effect->kind == TFS_CHANGE_INSERT;
         *rows -= effect->kind == TFS_CHANGE_DELETE;
     }
+    *skipped = plan.edit.skipped;
     destroy_plan(&plan);
     tfs_batch_destroy(batch);
     return code;

@@ -96,7 +96,8 @@ int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_comma
 /* The two kinds of command. With `applying` held, they make the changes at `version`, which nobody
  * sees until it is published, and update `rows`. With version 0, a write is only checked. */
 int tfs_tablet_apply_write(struct tfs_tablet *tablet, const struct tfs_command *command,
-                           uint64_t version, uint64_t *rows, struct tfs_error *error);
+                           uint64_t version, uint64_t *rows, uint64_t *skipped,
+                           struct tfs_error *error);
 int tfs_tablet_apply_commit(struct tfs_tablet *tablet, const struct tfs_command *command,
                             uint64_t version, uint64_t *rows, struct tfs_error *error);
 /* Before `applying` is taken: prepares a commit that is being replayed. `took_turn` says that

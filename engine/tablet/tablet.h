@@ -63,6 +63,7 @@ uint64_t tfs_tablet_saved_stamp(struct tfs_tablet *tablet, struct tfs_buffer *st
 
 struct tfs_verdict {
     uint64_t version;         /* of the commit, or proposed for it; 0 if it was refused */
+    uint64_t skipped;         /* lines, under `ignore` */
     struct tfs_error refusal; /* why */
 };
 

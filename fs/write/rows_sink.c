@@ -45,7 +45,8 @@ static int begin(struct tfs_sink *sink, struct tfs_caller *caller, bool replace,
     if (rows->loader == NULL)
         TFS_TRY(make_loader(rows, sibling, error));
     rows->replace = replace;
-    struct tfs_write_options options = {replace, replace ? version_read(rows, caller) : 0};
+    struct tfs_write_options options = {
+        .replace = replace, .expected_version = replace ? version_read(rows, caller) : 0};
     tfs_loader_set_next(rows->loader, options);
     return 0;
 }

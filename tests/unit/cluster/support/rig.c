@@ -152,7 +152,7 @@ static int stage_group(const struct rig *rig, struct tfs_proposal *proposal,
 {
     struct tfs_rowset_image image = {0};
     enum tfs_operation operation;
-    int code = tfs_group_encode(rig->table->schema, group, &image, &operation, error);
+    int code = tfs_group_encode(rig->table->schema, group, false, &image, &operation, error);
     if (code == 0)
         code = tfs_proposal_stage(proposal, &image, group->number, operation, error);
     tfs_rowset_image_destroy(&image);
