@@ -130,6 +130,13 @@ static int deliver(struct tfs_link *link, struct tfs_packet *packet, struct tfs_
         return 0;
     }
     tfs_packet_destroy(packet);
+    if (link->channel == TFS_PROBE_CHANNEL &&
+        type == (link->dialled ? TFS_PACKET_ECHO : TFS_PACKET_PROBE)) {
+        tfs_lock(&link->wire->monitor);
+        tfs_link_take_probe(link);
+        tfs_unlock(&link->wire->monitor);
+        return 0;
+    }
     return tfs_fail(error, EPROTO, "a packet of type %d does not belong on this connection", type);
 }
 
@@ -202,7 +209,7 @@ static struct tfs_packet *next_packet(struct tfs_link *link)
         tfs_link_dequeue(link, packet);
         if (packet->head.type == TFS_PACKET_CALL)
             find_call(link, packet->head.id)->unsent = NULL;
-        link->owed_count -= !link->dialled;
+        link->owed_count -= !link->dialled && tfs_channel_has_calls(link->channel);
     }
     tfs_unlock(&link->wire->monitor);
     return packet;

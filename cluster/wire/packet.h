@@ -13,7 +13,9 @@ enum tfs_packet_type {
     TFS_PACKET_MESSAGE,
     TFS_PACKET_CALL,
     TFS_PACKET_REPLY,
-    TFS_PACKET_FAILURE
+    TFS_PACKET_FAILURE,
+    TFS_PACKET_PROBE,
+    TFS_PACKET_ECHO
 };
 
 struct tfs_packet_head {

@@ -9,6 +9,7 @@
 #include "cluster/wire/wire.h"
 
 #define TFS_GREETING_US (3 * TFS_SECOND_US)
+#define TFS_PROBE_US (100 * TFS_MILLISECOND_US)
 
 /* A channel is a lane's messages, or its calls. */
 enum {
@@ -20,6 +21,9 @@ static inline uint8_t tfs_channel_of(enum tfs_lane lane, bool calls)
 {
     return (uint8_t)(2 * lane + calls);
 }
+
+/* Its handler never waits, so it is always being read. */
+#define TFS_PROBE_CHANNEL tfs_channel_of(TFS_LANE_CONTROL, false)
 
 static inline bool tfs_channel_has_calls(uint8_t channel)
 {
@@ -79,6 +83,8 @@ struct tfs_link {
     size_t job_count;  /* requests that a crew holds */
     size_t owed_count; /* calls whose answer is not yet on its way */
     bool lost_answer;  /* for want of memory; closing tells the caller */
+    int64_t probed_us;
+    size_t unanswered_probes;
 };
 
 /* The threads that handle one channel's requests, started as they are needed. */
@@ -132,6 +138,11 @@ int tfs_link_take_packets(struct tfs_link *link, struct tfs_error *error);
 int tfs_link_send(struct tfs_link *link, struct tfs_error *error);
 /* Ends the connection, and with it every call and packet that was waiting for it. */
 void tfs_link_disconnect(struct tfs_link *link, const struct tfs_error *reason);
+
+/* Both need the wire's lock. The first is for the link of the probe channel to a peer that keeps a
+ * call waiting, and is true if the peer has long been silent. */
+bool tfs_link_probe(struct tfs_link *link, int64_t now_us);
+void tfs_link_take_probe(struct tfs_link *link);
 
 /* These need the wire's lock. Enqueuing takes the packet, and wakes the loop. */
 void tfs_link_enqueue(struct tfs_link *link, struct tfs_packet *packet);

@@ -153,13 +153,41 @@ int tfs_wire_send(struct tfs_wire *wire, const struct tfs_wire_message *message,
     return post(wire, message, head, NULL, error);
 }
 
+static bool await_answer(struct tfs_env *env, struct tfs_call *call, int64_t deadline_us)
+{
+    tfs_lock(&call->monitor);
+    while (!call->done && env->monotonic_us(env) < deadline_us)
+        tfs_wait_until(&call->monitor, deadline_us);
+    bool done = call->done;
+    tfs_unlock(&call->monitor);
+    return done;
+}
+
+static bool peer_is_silent(struct tfs_wire *wire, const struct tfs_call *call, int64_t now_us)
+{
+    struct tfs_link *link = NULL;
+    struct tfs_error error;
+    tfs_lock(&wire->monitor);
+    bool silent = !call->done &&
+                  find_link(wire, &call->link->address, TFS_PROBE_CHANNEL, &link, &error) == 0 &&
+                  tfs_link_probe(link, now_us);
+    tfs_unlock(&wire->monitor);
+    return silent;
+}
+
 /* Afterwards, nothing refers to the call. */
 static void await_call(struct tfs_wire *wire, struct tfs_call *call, int64_t deadline_us)
 {
-    tfs_lock(&call->monitor);
-    while (!call->done && wire->env->monotonic_us(wire->env) < deadline_us)
-        tfs_wait_until(&call->monitor, deadline_us);
-    tfs_unlock(&call->monitor);
+    struct tfs_env *env = wire->env;
+    bool silent = false;
+    int64_t now_us = env->monotonic_us(env);
+    for (size_t round = 0; !silent && now_us < deadline_us; round++) {
+        if (await_answer(env, call, TFS_MIN(deadline_us, now_us + TFS_PROBE_US)))
+            break;
+        now_us = env->monotonic_us(env);
+        /* A peer that was silent before this call gets one probe to show that it is back. */
+        silent = peer_is_silent(wire, call, now_us) && round > 0;
+    }
 
     tfs_lock(&wire->monitor);
     if (!call->done) {
@@ -168,7 +196,7 @@ static void await_call(struct tfs_wire *wire, struct tfs_call *call, int64_t dea
             tfs_link_dequeue(call->link, call->unsent);
             tfs_packet_destroy(call->unsent);
         }
-        tfs_error_set(call->error, ETIMEDOUT, "no answer in time");
+        tfs_error_set(call->error, ETIMEDOUT, silent ? "it is silent" : "no answer in time");
     }
     tfs_unlock(&wire->monitor);
 }

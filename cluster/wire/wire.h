@@ -71,7 +71,8 @@ enum tfs_delivery {
 };
 
 /* Waits until the monotonic deadline (ETIMEDOUT) for the reply, and appends it to `reply`. It never
- * sends a request twice, and fails as soon as the connection does: with EACCES for a wrong key,
+ * sends a request twice, and fails as soon as the peer has been silent for about a second
+ * (ETIMEDOUT) or the connection fails: with EACCES for a wrong key,
  * EXDEV for another cluster, and ENOTSUP for another version of the protocol. */
 int tfs_wire_call(struct tfs_wire *wire, const struct tfs_wire_message *message,
                   int64_t deadline_us, struct tfs_buffer *reply, enum tfs_delivery *delivery,

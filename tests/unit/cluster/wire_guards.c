@@ -120,9 +120,10 @@ TEST(oversized_length_or_misplaced_packet_is_hung_up_on)
     put_hello(&bytes, 1, 4);
     put_packet(&bytes, 0);
     expect_hang_up(server, &bytes);
-    for (uint8_t type = 1; type <= 4; type++) {
+    static const uint8_t misplaced[] = {1, 2, 3, 5, 6};
+    for (size_t i = 0; i < TFS_COUNT(misplaced); i++) {
         put_hello(&bytes, 1, 0);
-        put_packet(&bytes, type);
+        put_packet(&bytes, misplaced[i]);
         expect_hang_up(server, &bytes);
     }
     assert_int_equal(peer_begun(server, PEER_RECORD), 0);

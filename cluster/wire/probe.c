@@ -1,0 +1,34 @@
+/* Tells a peer that is busy with a call from one that is stopped or cut off. */
+#include "cluster/wire/parts.h"
+
+enum {
+    MAX_UNANSWERED_PROBES = 12
+};
+
+static void enqueue_empty(struct tfs_link *link, enum tfs_packet_type type)
+{
+    struct tfs_packet *packet = NULL;
+    struct tfs_error lost;
+    if (link->queue_bytes < tfs_channel_queue_bytes(link->channel) &&
+        tfs_packet_create((struct tfs_packet_head){.type = (uint8_t)type}, tfs_slice_of(""),
+                          &packet, &lost) == 0)
+        tfs_link_enqueue(link, packet);
+}
+
+bool tfs_link_probe(struct tfs_link *link, int64_t now_us)
+{
+    if (now_us - link->probed_us >= TFS_PROBE_US) {
+        link->probed_us = now_us;
+        link->unanswered_probes++;
+        enqueue_empty(link, TFS_PACKET_PROBE);
+    }
+    return link->unanswered_probes > MAX_UNANSWERED_PROBES;
+}
+
+void tfs_link_take_probe(struct tfs_link *link)
+{
+    if (link->dialled)
+        link->unanswered_probes = 0;
+    else
+        enqueue_empty(link, TFS_PACKET_ECHO);
+}
