@@ -77,7 +77,8 @@ need_build_tools() {
 }
 
 need_test_tools() {
-    need_build_tools python3 python3-pytest python3-pytest-timeout gawk git rsync vim
+    need_build_tools python3 python3-pytest python3-pytest-timeout python3-pytest-xdist \
+        gawk git rsync vim
 }
 
 # Fails if they are missing and there is no micromamba to install them with.
@@ -115,5 +116,7 @@ run_tests() {
     step "Unit tests in $1"
     ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error
     step "Mount tests of $1/tabletfs"
-    TABLETFS=$PWD/$1/tabletfs /usr/bin/python3 -m pytest tests/mount "${@:2}"
+    # Many tests mostly wait, so there is one worker more than there are cores.
+    TABLETFS=$PWD/$1/tabletfs /usr/bin/python3 -m pytest tests/mount \
+        --numprocesses "$(($(nproc) + 1))" "${@:2}"
 }
