@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 # The programs of other projects that tests, lint and the benchmark run.
 export TABLETFS_PEERS=${TABLETFS_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/tabletfs/peers}
-readonly PEER_PACKAGES=(duckdb-cli polars pyarrow ruff mypy)
+readonly PEER_PACKAGES=(duckdb-cli polars pyarrow pandas ruff mypy)
 readonly OLDEST_RAFT=0.22.1
 
 step() {

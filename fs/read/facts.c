@@ -2,6 +2,7 @@
 
 #include "cluster/client/snapshot.h"
 #include "format/csv/writer.h"
+#include "format/print/printer.h"
 #include "format/sql/sql.h"
 #include "fs/read/spool.h"
 
@@ -77,7 +78,7 @@ int tfs_open_schema(struct tfs_client *client, const struct tfs_selection *selec
     return open_fact(client, selection, write_schema, out, version, error);
 }
 
-static int write_commit_lines(struct tfs_source *commits, struct tfs_csv_writer *writer,
+static int write_commit_lines(struct tfs_source *commits, struct tfs_printer *writer,
                               struct tfs_spool *out, struct tfs_error *error)
 {
     for (;;) {
@@ -92,7 +93,7 @@ static int write_commit_lines(struct tfs_source *commits, struct tfs_csv_writer 
                                        batch->vectors[TFS_COMMIT_ROWS]};
         struct tfs_batch lines = {
             .rows = batch->rows, .vector_count = TFS_COUNT(vectors), .vectors = vectors};
-        TFS_TRY(tfs_csv_write(writer, &lines, 0, lines.rows, &out->bytes, error));
+        TFS_TRY(tfs_print_rows(writer, &lines, 0, lines.rows, &out->bytes, error));
         TFS_TRY(tfs_spool_drain(out, error));
     }
 }
@@ -102,15 +103,15 @@ static int write_commits(const struct tfs_table *table, struct tfs_snapshot *sna
 {
     (void)table;
     static const char *const names[] = {"version", "time", "operation", "rows"};
-    struct tfs_csv_writer *writer;
-    TFS_TRY(tfs_csv_writer_create(names, TFS_COUNT(names), false, &writer, error));
-    tfs_csv_write_header(writer, &out->bytes);
+    struct tfs_printer *writer;
+    TFS_TRY(tfs_printer_create(&tfs_rfc_4180, names, TFS_COUNT(names), false, &writer, error));
+    tfs_print_header(writer, &out->bytes);
     struct tfs_source *commits = NULL;
     int code = snapshot != NULL ? tfs_snapshot_commits(snapshot, 0, &commits, error) : 0;
     if (code == 0 && commits != NULL)
         code = write_commit_lines(commits, writer, out, error);
     tfs_source_destroy(commits);
-    tfs_csv_writer_destroy(writer);
+    tfs_printer_destroy(writer);
     return code;
 }
 

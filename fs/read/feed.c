@@ -1,14 +1,14 @@
 #include "fs/read/feed.h"
 
 #include "cluster/client/snapshot.h"
-#include "format/csv/writer.h"
+#include "format/print/printer.h"
 
 #include <stdlib.h>
 
 struct tfs_feed {
     struct tfs_client *client;
     const struct tfs_table *table;
-    struct tfs_csv_writer *writer;
+    struct tfs_printer *writer;
     struct tfs_arena arena;
     uint32_t *column_ids;
     struct tfs_vector *vectors; /* `_version`, then the columns of the batch being written */
@@ -70,7 +70,7 @@ static int write_batch(struct tfs_feed *feed, uint64_t version, const struct tfs
     size_t start = out->size;
     int code = tfs_buffer_check(&lower, error);
     if (code == 0)
-        code = tfs_csv_write(feed->writer, &lines, 0, lines.rows, out, error);
+        code = tfs_print_rows(feed->writer, &lines, 0, lines.rows, out, error);
     if (code != 0) {
         out->size = start;
         out->failed = false;
@@ -174,12 +174,12 @@ static int start(struct tfs_feed *feed, struct tfs_buffer *out, struct tfs_error
         names[i + 1] = schema->columns[i].name;
         feed->column_ids[i] = schema->columns[i].id;
     }
-    TFS_TRY(tfs_csv_writer_create(names, count + 1, true, &feed->writer, error));
+    TFS_TRY(tfs_printer_create(&tfs_rfc_4180, names, count + 1, true, &feed->writer, error));
 
     struct tfs_table_stat stat;
     TFS_TRY(tfs_client_stat(feed->client, feed->table, &stat, error));
     feed->version = stat.version;
-    tfs_csv_write_header(feed->writer, out);
+    tfs_print_header(feed->writer, out);
     return tfs_buffer_check(out, error);
 }
 
@@ -206,7 +206,7 @@ void tfs_feed_destroy(struct tfs_feed *feed)
         return;
     tfs_buffer_destroy(&feed->lower);
     tfs_batch_destroy(feed->versions);
-    tfs_csv_writer_destroy(feed->writer);
+    tfs_printer_destroy(feed->writer);
     tfs_arena_destroy(&feed->arena);
     tfs_table_release(feed->table);
     free(feed);

@@ -59,7 +59,8 @@ static int measure_batch(void *context, void *writer, const struct tfs_batch *ba
     size_t step = batch->rows;
     for (size_t start = 0; start < batch->rows;) {
         size_t count = TFS_MIN(step, batch->rows - start);
-        uint64_t bytes = cutter->format->measure(writer, batch, start, count);
+        uint64_t bytes;
+        TFS_TRY(cutter->format->measure(writer, batch, start, count, &bytes, error));
         if (bytes > TFS_TEXT_SEGMENT_BYTES && count > 1) {
             step = (count + 1) / 2;
             continue;

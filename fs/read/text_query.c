@@ -77,8 +77,8 @@ void tfs_text_query_destroy(struct tfs_text_query *query)
 
 static int create_writer(const struct tfs_text_query *query, void **writer, struct tfs_error *error)
 {
-    return query->format->create(query->names, query->spec.column_count, query->spec.since != 0,
-                                 writer, error);
+    return query->format->create(query->format, query->names, query->spec.column_count,
+                                 query->spec.since != 0, writer, error);
 }
 
 int tfs_text_query_header(const struct tfs_text_query *query, struct tfs_buffer *out,

@@ -1,6 +1,6 @@
 #include "column/text.h"
 #include "column/text/clean.h"
-#include "format/csv/writer.h"
+#include "format/print/printer.h"
 #include "support/csv.h"
 #include "support/unit.h"
 
@@ -24,18 +24,21 @@ static void write_all(const char *const *names, bool with_operations, const stru
                       size_t cut, struct tfs_buffer *out)
 {
     struct tfs_error error;
-    struct tfs_csv_writer *writer;
-    OK(tfs_csv_writer_create(names, batch->vector_count, with_operations, &writer, &error));
-    tfs_csv_write_header(writer, out);
+    struct tfs_printer *writer;
+    OK(tfs_printer_create(&tfs_rfc_4180, names, batch->vector_count, with_operations, &writer,
+                          &error));
+    tfs_print_header(writer, out);
     size_t bounds[] = {0, cut, batch->rows};
     for (size_t i = 0; i < 2; i++) {
         size_t before = out->size;
         size_t count = bounds[i + 1] - bounds[i];
-        OK(tfs_csv_write(writer, batch, bounds[i], count, out, &error));
-        assert_int_equal(out->size - before, tfs_csv_measure(writer, batch, bounds[i], count));
+        OK(tfs_print_rows(writer, batch, bounds[i], count, out, &error));
+        uint64_t measured;
+        OK(tfs_measure_rows(writer, batch, bounds[i], count, &measured, &error));
+        assert_int_equal(out->size - before, measured);
     }
     tfs_buffer_printf(out, "%s", "");
-    tfs_csv_writer_destroy(writer);
+    tfs_printer_destroy(writer);
 }
 
 /* The text, under the first of its lines as the header, reads as the batch. */

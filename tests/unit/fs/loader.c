@@ -1,7 +1,7 @@
 #include "fs/write/loader.h"
 #include "cluster/client/snapshot.h"
 #include "cluster/node/node.h"
-#include "format/csv/writer.h"
+#include "format/print/printer.h"
 #include "format/sql/sql.h"
 #include "support/unit.h"
 
@@ -95,7 +95,7 @@ static void expect_rows(struct rig *rig, const char *expected)
     struct tfs_error error;
     struct tfs_snapshot *snapshot;
     struct tfs_source *source;
-    struct tfs_csv_writer *writer;
+    struct tfs_printer *writer;
     struct tfs_buffer text = {0};
     size_t count = TFS_MIN(rig->table->schema->visible_count, 3);
     OK(tfs_client_snapshot(rig->client, rig->table, TFS_LATEST, 0, &snapshot, &error));
@@ -103,18 +103,19 @@ static void expect_rows(struct rig *rig, const char *expected)
                                  .column_ids = (uint32_t[]){1, 2, 3},
                                  .column_count = count};
     OK(tfs_snapshot_scan(snapshot, rig->table->tablet_ids[0], &spec, &source, &error));
-    OK(tfs_csv_writer_create((const char *[]){"?", "?", "?"}, count, false, &writer, &error));
+    OK(tfs_printer_create(&tfs_rfc_4180, (const char *[]){"?", "?", "?"}, count, false, &writer,
+                          &error));
     for (;;) {
         const struct tfs_batch *batch;
         OK(source->next(source, &batch, &error));
         if (batch == NULL)
             break;
-        OK(tfs_csv_write(writer, batch, 0, batch->rows, &text, &error));
+        OK(tfs_print_rows(writer, batch, 0, batch->rows, &text, &error));
     }
     tfs_buffer_put_u8(&text, 0);
     assert_string_equal(text.data, expected);
     tfs_buffer_destroy(&text);
-    tfs_csv_writer_destroy(writer);
+    tfs_printer_destroy(writer);
     tfs_source_destroy(source);
     tfs_snapshot_destroy(snapshot);
 }

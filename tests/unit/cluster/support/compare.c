@@ -2,7 +2,7 @@
 
 #include "column/key.h"
 #include "column/text.h"
-#include "format/csv/writer.h"
+#include "format/print/printer.h"
 #include "support/unit.h"
 #include "unit/cluster/support/draw.h"
 
@@ -278,15 +278,15 @@ void compare_commits(uint64_t *seed, const struct view *view)
     tfs_source_destroy(source);
 }
 
-static struct tfs_csv_writer *make_writer(struct comparison *whole)
+static struct tfs_printer *make_writer(struct comparison *whole)
 {
     struct tfs_error error;
     size_t count = whole->spec.column_count;
     const char **names = model_allocate(&whole->arena, count, sizeof *names);
     for (size_t i = 0; i < count; i++)
         names[i] = column_at(whole, i)->name;
-    struct tfs_csv_writer *writer;
-    OK(tfs_csv_writer_create(names, count, false, &writer, &error));
+    struct tfs_printer *writer;
+    OK(tfs_printer_create(&tfs_rfc_4180, names, count, false, &writer, &error));
     return writer;
 }
 
@@ -296,20 +296,20 @@ static void compare_segment(const struct view *view, struct comparison *whole,
     struct tfs_error error;
     struct comparison part = {view->model, whole->spec, .commit = whole->commit,
                               .since = whole->since};
-    struct tfs_csv_writer *writer = make_writer(whole);
+    struct tfs_printer *writer = make_writer(whole);
     struct tfs_buffer text = {0};
     part.spec.range = segment->range;
     start(view, &part);
     for (const struct tfs_batch *batch; (batch = compare_batch(&part)) != NULL;) {
         if (segment->measured)
-            OK(tfs_csv_write(writer, batch, 0, batch->rows, &text, &error));
+            OK(tfs_print_rows(writer, batch, 0, batch->rows, &text, &error));
     }
     if (segment->measured) {
         assert_int_equal(segment->rows, part.expected.count);
         assert_int_equal(segment->csv_bytes, text.size);
     }
     tfs_buffer_destroy(&text);
-    tfs_csv_writer_destroy(writer);
+    tfs_printer_destroy(writer);
     comparison_finish(&part);
 }
 

@@ -1,0 +1,27 @@
+/* What the names of the columns put in a file. */
+#pragma once
+
+#include "format/print/style.h"
+
+/* All zero is an empty one. */
+struct tfs_header {
+    size_t count;
+    struct tfs_slice *names;
+    /* In JSON Lines, what stands before each value. */
+    struct tfs_slice *keys;
+    struct tfs_slice operation_key;
+    /* In the other syntaxes, unless the style has no header: that line, and what stands for a row
+     * that would print as it, which a reader would skip. */
+    struct tfs_buffer line;
+    struct tfs_buffer disguise;
+    struct tfs_arena arena;
+};
+
+/* Copies the names. False when out of memory; it must be destroyed either way. */
+bool tfs_header_init(struct tfs_header *header, const struct tfs_style *style,
+                     const char *const *names, size_t count, bool with_operations);
+void tfs_header_destroy(struct tfs_header *header);
+
+/* How many of `count` rows from `start` print as `line`, in a style that respells nothing. */
+size_t tfs_header_count_likenesses(const struct tfs_header *header, const struct tfs_batch *batch,
+                                   size_t start, size_t count);
