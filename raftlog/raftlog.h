@@ -10,9 +10,10 @@
 
 enum {
     TFS_MAX_VOTERS = 5,
+    TFS_MAX_GROUP_SIZE = 2 * TFS_MAX_VOTERS, /* voters and learners, while the voters change */
     TFS_TICK_MS = 50,
     TFS_HEARTBEAT_MS = 100,
-    TFS_ELECTION_MS = 700, /* a follower stands after one to two times this much silence */
+    TFS_ELECTION_MS = 700, /* a leader or a server is given up after this much silence */
 };
 
 struct tfs_raftlog;
@@ -33,13 +34,14 @@ int tfs_raftlog_connect(struct tfs_raftlog *raftlog, struct tfs_transport *trans
 void tfs_raftlog_tick(struct tfs_raftlog *raftlog);
 /* Takes a packet of either lane that `server_id` sent, and likewise never waits. One that is
  * malformed (EPROTO) or of an unknown version (ENOTSUP) changes nothing. Messages for groups that
- * are not open, or of which the sender is no voter, are dropped. */
+ * are not open are dropped. */
 int tfs_raftlog_receive(struct tfs_raftlog *raftlog, uint64_t server_id, struct tfs_slice packet,
                         struct tfs_error *error);
 
 uint64_t tfs_raftlog_server_id(const struct tfs_raftlog *raftlog);
 
-/* Lets the log drop the entries of a group that is not open, and never will be again. */
+/* Lets the log drop the entries of a group that is not open. It may come back only as a newcomer,
+ * and only once this server's removal from it is committed. */
 void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id);
 /* The same for every group that is not open. Until then, their entries are kept. */
 void tfs_raftlog_forget_closed(struct tfs_raftlog *raftlog);
@@ -54,15 +56,18 @@ int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error);
 int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_slice stamp,
                    struct tfs_machine *machine, struct tfs_group **out, struct tfs_error *error);
 
-/* 1, 3 or 5 servers, this one among them, in any order. */
+/* Distinct servers, in any order. */
 struct tfs_voters {
     size_t count;
     uint64_t ids[TFS_MAX_VOTERS];
 };
 
-/* The same, for a group of `voters`, which every replica must give alike, and every time (EINVAL).
- * One of several starts as a follower, and applies entries as it learns that they are committed.
- * ENOTSUP if the raftlog is not connected, or the machine cannot give and install snapshots. */
+/* The same, for a group that began with `voters`. Its founders, of which this server must be one,
+ * must all give the same, and every time. A newcomer gives none, every time: it starts empty, and
+ * waits for a leader to add it. Once the log or `stamp` says who the members are, `voters` is not
+ * used. One of several starts as a follower, and applies entries as it learns that they are
+ * committed. ENOTSUP if the group has other members, and the raftlog is not connected or the
+ * machine cannot give and install snapshots. */
 int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_voters voters,
                          struct tfs_slice stamp, struct tfs_machine *machine,
                          struct tfs_group **out, struct tfs_error *error);
@@ -88,6 +93,44 @@ int tfs_group_fence(struct tfs_group *group, int64_t deadline_us, struct tfs_err
 
 /* The server that this replica takes for the leader, or 0. */
 uint64_t tfs_group_leader(struct tfs_group *group);
+
+/* Has this voter stand for election at once, unless it knows a leader. Call it on one founder of a
+ * new group, which then leads as soon as a majority has been opened. It does not wait. */
+void tfs_group_stand(struct tfs_group *group);
+/* Hands the lead to another voter, once the proposals that are under way have their results. New
+ * ones wait meanwhile. It fails as a proposal does, with EINVAL if the server is no voter, and with
+ * EAGAIN if it is silent or far behind. */
+int tfs_group_transfer(struct tfs_group *group, uint64_t server_id, int64_t deadline_us,
+                       struct tfs_error *error);
+
+/* Makes `voters`, of which there may be 1 to 5, the group's only members. The leader adds each new
+ * one as a learner, promotes it once it has caught up, and removes the rest, a safe step at a time.
+ * The caller opens the newcomers, and closes the replicas that were removed, which are not told.
+ *
+ * It returns 0 once that is committed, and EINPROGRESS at the deadline, which may be 0. The leader
+ * then goes on by itself until it is given other voters or ceases to lead; so repeat the call, at
+ * whichever replica leads, until it returns 0. A leader that is to go hands over first. It also
+ * fails as a proposal does, and with ENOTSUP as tfs_group_open_among does. */
+int tfs_group_set_voters(struct tfs_group *group, struct tfs_voters voters, int64_t deadline_us,
+                         struct tfs_error *error);
+
+struct tfs_group_member {
+    uint64_t id;
+    bool votes; /* a learner only follows */
+    /* Only a leader knows these two. */
+    bool reachable;
+    uint64_t lag; /* the entries that it is not known to have stored */
+};
+
+/* A replica's newest configuration. A newcomer's is empty, and then for a while leaves it out. */
+struct tfs_membership {
+    uint64_t index; /* of its entry, so the newer of two committed ones has the higher */
+    bool committed;
+    size_t count;
+    struct tfs_group_member items[TFS_MAX_GROUP_SIZE];
+};
+
+struct tfs_membership tfs_group_members(struct tfs_group *group);
 
 /* Says that the machine's state up to `stamp` is durable, so the log up to there may go. */
 int tfs_group_snapshot_taken(struct tfs_group *group, struct tfs_slice stamp,
