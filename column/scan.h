@@ -13,6 +13,19 @@ struct tfs_key_range {
     struct tfs_slice upper;
 };
 
+static inline bool tfs_key_range_is_empty(struct tfs_key_range range)
+{
+    return range.upper.size > 0 && tfs_slice_compare(range.lower, range.upper) >= 0;
+}
+
+/* True if `upper` is `lower` and a zero byte, so that no other key lies in it. */
+static inline bool tfs_key_range_is_point(struct tfs_key_range range)
+{
+    return range.lower.size > 0 && range.upper.size == range.lower.size + 1 &&
+           range.upper.data[range.lower.size] == 0 &&
+           memcmp(range.lower.data, range.upper.data, range.lower.size) == 0;
+}
+
 struct tfs_scan_spec {
     uint64_t version;
     /* If not 0, only each row's net change after this version: TFS_UPSERT with its values, or

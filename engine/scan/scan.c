@@ -15,6 +15,8 @@ struct scan {
     uint64_t only_rowset;
     struct tfs_read now, before; /* `before` is for a scan of changes */
     struct tfs_source *inner;
+    uint64_t limit, given; /* rows */
+    struct tfs_batch last; /* shares the vectors of the batch in which the limit falls */
     struct tfs_arena arena;
 };
 
@@ -156,6 +158,7 @@ static int open_changes(struct scan *scan, uint64_t since, struct tfs_error *err
 static int seek(struct tfs_source *source, struct tfs_slice key, struct tfs_error *error)
 {
     struct scan *scan = TFS_CONTAINER(source, struct scan, source);
+    scan->given = 0;
     return scan->inner->seek(scan->inner,
                              tfs_slice_compare(key, scan->lower) > 0 ? key : scan->lower, error);
 }
@@ -163,7 +166,18 @@ static int seek(struct tfs_source *source, struct tfs_slice key, struct tfs_erro
 static int next(struct tfs_source *source, const struct tfs_batch **batch, struct tfs_error *error)
 {
     struct scan *scan = TFS_CONTAINER(source, struct scan, source);
-    return scan->inner->next(scan->inner, batch, error);
+    *batch = NULL;
+    if (scan->given < scan->limit)
+        TFS_TRY(scan->inner->next(scan->inner, batch, error));
+    if (*batch == NULL)
+        return 0;
+    if ((*batch)->rows > scan->limit - scan->given) {
+        scan->last = **batch;
+        scan->last.rows = scan->limit - scan->given;
+        *batch = &scan->last;
+    }
+    scan->given += (*batch)->rows;
+    return 0;
 }
 
 static void destroy(struct tfs_source *source)
@@ -178,6 +192,7 @@ static void destroy(struct tfs_source *source)
 static int start(struct scan *scan, const struct tfs_scan_spec *spec, struct tfs_error *error)
 {
     scan->lower = spec->range.lower;
+    scan->limit = spec->limit != 0 ? spec->limit : UINT64_MAX;
     scan->now = (struct tfs_read){
         .layout = scan->layout,
         .version = spec->version,

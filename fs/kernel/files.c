@@ -58,8 +58,8 @@ static int fill_file(struct file *file, const struct tfs_tree_site *site, int fl
         return 0;
     if (truncates)
         tfs_inode_begin_rewrite(file->inode);
-    return tfs_writer_create(site->fs, entry->table_id, &entry->kind->target, truncates,
-                             &file->writer, error);
+    return tfs_writer_create(site->fs, entry->table_id, &entry->kind->target, &entry->view,
+                             truncates, &file->writer, error);
 }
 
 static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_file_info *info)

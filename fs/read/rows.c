@@ -68,24 +68,25 @@ static int open_mapped(struct tfs_text_query *query, struct tfs_content **out,
     return 0;
 }
 
-struct rowset_copy {
+struct copy {
     const struct tfs_text_query *query;
     struct tfs_inspection *inspection;
     struct tfs_spool spool;
+    uint64_t rows;
 };
 
 static int spool_batch(void *context, void *writer, const struct tfs_batch *batch,
                        struct tfs_error *error)
 {
-    struct rowset_copy *copy = context;
+    struct copy *copy = context;
     TFS_TRY(copy->query->format->write(writer, batch, &copy->spool.bytes, error));
+    copy->rows += batch->rows;
     return tfs_spool_drain(&copy->spool, error);
 }
 
-static int spool_rowset(struct rowset_copy *copy, uint64_t rowset_id, struct tfs_error *error)
+static int spool_rowset(struct copy *copy, uint64_t rowset_id, struct tfs_error *error)
 {
     const struct tfs_text_query *query = copy->query;
-    TFS_TRY(tfs_text_query_header(query, &copy->spool.bytes, error));
     if (query->tablet_count == 0)
         return 0;
     TFS_TRY(tfs_snapshot_inspect(query->snapshot, query->tablet_ids[0], &copy->inspection, error));
@@ -94,13 +95,30 @@ static int spool_rowset(struct rowset_copy *copy, uint64_t rowset_id, struct tfs
     return tfs_text_query_visit(query, source, spool_batch, copy, error);
 }
 
-/* A rowset can be read only through an inspection, which an idle reader must not hold, so its text
- * is written out at once. Takes the query, even on failure. */
-static int open_rowset(struct tfs_text_query *query, uint64_t rowset_id, struct tfs_content **out,
-                       struct tfs_error *error)
+static int spool_first(struct copy *copy, uint64_t limit, struct tfs_error *error)
 {
-    struct rowset_copy copy = {.query = query, .spool.runtime = query->runtime};
-    int code = spool_rowset(&copy, rowset_id, error);
+    const struct tfs_text_query *query = copy->query;
+    struct tfs_scan_spec spec = query->spec;
+    for (size_t i = 0; i < query->tablet_count && copy->rows < limit; i++) {
+        struct tfs_source *source;
+        spec.limit = limit - copy->rows;
+        TFS_TRY(tfs_snapshot_scan(query->snapshot, query->tablet_ids[i], &spec, &source, error));
+        TFS_TRY(tfs_text_query_visit(query, source, spool_batch, copy, error));
+    }
+    return 0;
+}
+
+/* Two kinds of file are written out at once. A rowset can be read only through an inspection, which
+ * an idle reader must not hold. And only a scan from the start can tell where a limit falls. Takes
+ * the query, even on failure. */
+static int open_spooled(struct tfs_text_query *query, const struct tfs_selection *selection,
+                        struct tfs_content **out, struct tfs_error *error)
+{
+    struct copy copy = {.query = query, .spool.runtime = query->runtime};
+    int code = tfs_text_query_header(query, &copy.spool.bytes, error);
+    if (code == 0)
+        code = selection->one_rowset ? spool_rowset(&copy, selection->rowset_id, error)
+                                     : spool_first(&copy, selection->limit, error);
     if (code == 0)
         code = tfs_spool_finish(&copy.spool, out, error);
     tfs_spool_destroy(&copy.spool);
@@ -116,13 +134,13 @@ static int open_text(struct tfs_client *client, const struct tfs_selection *sele
     struct tfs_text_query *query;
     TFS_TRY(tfs_text_query_create(client, selection, format, &query, error));
     *version = query->spec.version;
-    if (selection->one_rowset)
-        return open_rowset(query, selection->rowset_id, out, error);
+    if (selection->one_rowset || selection->limited)
+        return open_spooled(query, selection, out, error);
     return open_mapped(query, out, error);
 }
 
-int tfs_open_csv(struct tfs_client *client, const struct tfs_selection *selection,
-                 struct tfs_content **out, uint64_t *version, struct tfs_error *error)
+int tfs_open_text(struct tfs_client *client, const struct tfs_selection *selection,
+                  struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
     return open_text(client, selection, &tfs_text_csv, out, version, error);
 }

@@ -173,11 +173,9 @@ static int hash_query(const struct tfs_text_query *query, uint64_t *hash, struct
 {
     struct tfs_buffer identity = {0};
     tfs_buffer_put_slice(&identity, tfs_slice_of(query->format->name));
-    tfs_buffer_put_u64(&identity, query->spec.version);
-    tfs_buffer_put_u64(&identity, query->spec.since);
+    tfs_buffer_put(&identity, &query->with, sizeof query->with);
     tfs_buffer_put_u32(&identity, tfs_snapshot_table(query->snapshot)->schema->version);
-    for (size_t i = 0; i < query->spec.column_count; i++)
-        tfs_buffer_put_u32(&identity, query->spec.column_ids[i]);
+    tfs_scan_spec_encode(&identity, &query->spec);
     int code = tfs_buffer_check(&identity, error);
     *hash = tfs_key_hash(tfs_buffer_slice(&identity));
     tfs_buffer_destroy(&identity);

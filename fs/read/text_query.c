@@ -1,51 +1,31 @@
 #include "fs/read/text_query.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-static int choose_columns(struct tfs_text_query *query, struct tfs_error *error)
+static int name_columns(struct tfs_text_query *query, struct tfs_error *error)
 {
     const struct tfs_schema *schema = tfs_snapshot_table(query->snapshot)->schema;
-    size_t count = query->spec.since != 0 ? schema->column_count : schema->visible_count;
-    uint32_t *ids = TFS_ARENA_NEW(&query->arena, uint32_t, count);
-    query->names = TFS_ARENA_NEW(&query->arena, const char *, count);
-    if (ids == NULL || query->names == NULL)
+    query->names = TFS_ARENA_NEW(&query->arena, const char *, query->spec.column_count);
+    if (query->names == NULL)
         return tfs_no_memory(error);
-    for (size_t i = 0; i < count; i++) {
-        ids[i] = schema->columns[i].id;
-        query->names[i] = schema->columns[i].name;
-    }
-    query->spec.column_ids = ids;
-    query->spec.column_count = count;
-    return 0;
-}
-
-static int choose_tablets(struct tfs_text_query *query, uint64_t tablet_id, struct tfs_error *error)
-{
-    const struct tfs_table *table = tfs_snapshot_table(query->snapshot);
-    for (size_t i = 0; i < table->tablet_count; i++) {
-        bool chosen = tablet_id == 0 || table->tablet_ids[i] == tablet_id;
-        if (chosen && query->tablet_count++ == 0)
-            query->tablet_ids = &table->tablet_ids[i];
-    }
-    if (query->tablet_count == 0)
-        return tfs_fail(error, ENOENT, "there is no tablet %" PRIu64, tablet_id);
-
-    bool nothing_changed = query->spec.since != 0 && query->spec.since >= query->spec.version;
-    if (nothing_changed)
-        query->tablet_count = 0;
+    for (size_t i = 0; i < query->spec.column_count; i++)
+        query->names[i] = tfs_schema_column(schema, query->spec.column_ids[i])->name;
     return 0;
 }
 
 static int compile(struct tfs_text_query *query, struct tfs_client *client,
                    const struct tfs_selection *selection, struct tfs_error *error)
 {
+    TFS_TRY(tfs_selection_tablets(selection, &query->arena, &query->tablet_ids,
+                                  &query->tablet_count, error));
     TFS_TRY(tfs_client_snapshot(client, selection->table, selection->version, selection->since,
                                 &query->snapshot, error));
-    query->spec.version = tfs_snapshot_version(query->snapshot);
-    query->spec.since = selection->since;
-    TFS_TRY(choose_columns(query, error));
-    return choose_tablets(query, selection->tablet_id, error);
+    TFS_TRY(tfs_selection_spec(selection, tfs_snapshot_version(query->snapshot), &query->arena,
+                               &query->spec, error));
+    bool nothing_changed = query->spec.since != 0 && query->spec.since >= query->spec.version;
+    if (nothing_changed)
+        query->tablet_count = 0;
+    return name_columns(query, error);
 }
 
 int tfs_text_query_create(struct tfs_client *client, const struct tfs_selection *selection,
@@ -57,6 +37,7 @@ int tfs_text_query_create(struct tfs_client *client, const struct tfs_selection 
         return tfs_no_memory(error);
     query->runtime = tfs_client_runtime(client);
     query->format = format;
+    query->with = selection->with;
     int code = compile(query, client, selection, error);
     if (code != 0) {
         tfs_text_query_destroy(query);

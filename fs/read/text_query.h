@@ -9,6 +9,7 @@
 struct tfs_text_query {
     struct tfs_runtime *runtime;
     const struct tfs_text_format *format;
+    struct tfs_with with;
     struct tfs_snapshot *snapshot;
     struct tfs_scan_spec spec; /* of every key */
     const char **names;        /* one for each of the spec's columns */

@@ -44,7 +44,7 @@ static struct tfs_ownership ownership_of_file(const struct tfs_tree_site *site)
     if (kind->flags & TFS_KIND_PRIVATE)
         return (struct tfs_ownership){site->fs->ownership.user, site->fs->ownership.group, S_IRUSR};
     struct tfs_ownership ownership = ownership_of(site);
-    ownership.mode &= kind->target.type != NULL ? READ_BITS | WRITE_BITS : READ_BITS;
+    ownership.mode &= tfs_entry_is_writable(&site->entry) ? READ_BITS | WRITE_BITS : READ_BITS;
     return ownership;
 }
 
@@ -113,11 +113,11 @@ int tfs_site_authorise(const struct tfs_tree_site *site, int wanted, struct tfs_
 
 int tfs_entry_check_writable(const struct tfs_tree_entry *entry, struct tfs_error *error)
 {
-    if (entry->kind->target.type != NULL || tfs_entry_is_temporary(entry) ||
-        tfs_entry_is_table(entry))
+    if (tfs_entry_is_writable(entry) || tfs_entry_is_temporary(entry) || tfs_entry_is_table(entry))
         return 0;
-    if (tfs_entry_in_view(entry))
-        return tfs_fail(error, EROFS, "everything under at/ and since/ is read-only");
+    if (tfs_view_is_read_only(&entry->view) || entry->step != NULL)
+        return tfs_fail(error, EROFS,
+                        "everything under at/, since/, select/ and limit/ is read-only");
     if (entry->tablet_id != 0)
         return tfs_fail(error, EROFS, "everything under tablets/ is read-only");
     const char *name = entry->kind->name;

@@ -26,7 +26,8 @@ static void set_hidden(const struct tfs_tree_site *parent, const struct tfs_tree
 {
     struct tfs_marks *marks = parent->fs->marks;
     tfs_mark_set(marks, parent->caller, TFS_MARK_HIDDEN, child->serial, hidden);
-    if (child->kind->target.replaces)
+    if (child->kind->target.replaces && child->view.syntax == TFS_SYNTAX_CSV &&
+        !tfs_entry_in_view(child))
         tfs_mark_set(marks, parent->caller, TFS_MARK_ROWS_REMOVED, child->table_id, hidden);
     if (child->kind->target.type == &tfs_control_sink &&
         tfs_mark_get(marks, parent->caller, TFS_MARK_ROWS_REMOVED, child->table_id) != 0)
@@ -153,7 +154,7 @@ static int remove_entry(const struct tfs_tree_site *parent, const struct tfs_tre
     if (tfs_entry_is_table(&site->entry))
         return drop_table(site, error);
     if (tfs_entry_in_view(&site->entry))
-        return tfs_entry_check_writable(&site->entry, error);
+        TFS_TRY(tfs_entry_check_writable(&site->entry, error));
     TFS_TRY(tfs_site_authorise(parent, W_OK, error));
     if (!tfs_entry_is_temporary(&site->entry)) {
         set_hidden(parent, &site->entry, true);
@@ -192,9 +193,10 @@ static int commit_temporary(const struct tfs_tree_site *parent, struct tfs_tempo
 {
     struct tfs_writer *writer = NULL;
     char *piece = malloc(COPY_BYTES);
-    int code = piece == NULL ? tfs_no_memory(error)
-                             : tfs_writer_create(parent->fs, target->table_id,
-                                                 &target->kind->target, true, &writer, error);
+    int code = piece == NULL
+                   ? tfs_no_memory(error)
+                   : tfs_writer_create(parent->fs, target->table_id, &target->kind->target,
+                                       &target->view, true, &writer, error);
     size_t got = COPY_BYTES;
     for (uint64_t offset = 0; code == 0 && got == COPY_BYTES; offset += got) {
         code = tfs_temporary_read(temporary, offset, piece, COPY_BYTES, &got, error);
@@ -293,7 +295,7 @@ static int rename_entry(const struct tfs_tree_site *site, const struct tfs_tree_
         return tfs_client_rename(site->fs->client, site->table, name, error);
     }
     if (tfs_entry_in_view(&site->entry))
-        return tfs_entry_check_writable(&site->entry, error);
+        TFS_TRY(tfs_entry_check_writable(&site->entry, error));
     if (tfs_entry_is_directory(&site->entry))
         return fail_new_name(parent, name, error);
     if (!tfs_entry_is_temporary(&site->entry))

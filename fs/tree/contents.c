@@ -1,5 +1,6 @@
 /* From an entry to its bytes, and to a size that costs no scan. */
 #include "fs/tree/kinds.h"
+#include "fs/view/terms.h"
 
 enum {
     GUESSED_FIELD_BYTES = 8,
@@ -21,19 +22,42 @@ int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, ui
     return code;
 }
 
+int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
+                    struct tfs_selection *out, struct tfs_error *error)
+{
+    const struct tfs_view *view = &site->entry.view;
+    struct tfs_view_terms terms;
+    TFS_TRY(tfs_view_terms(view, site->table->schema, arena, &terms, error));
+    *out = (struct tfs_selection){
+        .table = site->table,
+        .version = tfs_view_version(view, tfs_wall_us(site->fs->runtime)),
+        .since = view->since,
+        .tablet_id = site->entry.tablet_id,
+        .column_ids = terms.column_ids,
+        .column_count = terms.column_count,
+        .filter = terms.filter,
+        .limited = (view->steps & TFS_STEP_LIMIT) != 0,
+        .limit = view->limit,
+        .key = terms.key,
+        .with = view->with,
+        .syntax = view->syntax,
+    };
+    return 0;
+}
+
 int tfs_open_selected(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                       struct tfs_error *error)
 {
     const struct tfs_tree_entry *entry = &site->entry;
-    if (site->table->schema == NULL && tfs_entry_in_view(entry))
+    if (site->table->schema == NULL && tfs_view_is_read_only(&entry->view))
         return tfs_fail(error, ENOENT, "the table has no schema yet, and so no history");
-    struct tfs_selection selection = {
-        .table = site->table,
-        .version = tfs_view_version(&entry->view, tfs_wall_us(site->fs->runtime)),
-        .since = entry->view.since,
-        .tablet_id = entry->tablet_id,
-    };
-    return entry->kind->selection(site->fs->client, &selection, out, version, error);
+    struct tfs_arena arena = {0};
+    struct tfs_selection selection;
+    int code = tfs_site_select(site, &arena, &selection, error);
+    if (code == 0)
+        code = entry->kind->selection(site->fs->client, &selection, out, version, error);
+    tfs_arena_destroy(&arena);
+    return code;
 }
 
 int tfs_open_stored(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
@@ -94,7 +118,7 @@ static uint64_t share_of(const struct tfs_tree_site *site, uint64_t whole)
 uint64_t tfs_guess_csv(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
 {
     if (site->table->schema == NULL)
-        return tfs_entry_in_view(&site->entry);
+        return tfs_view_is_read_only(&site->entry.view);
     uint64_t rows = site->entry.rowset_id != 0 ? site->entry.rows : share_of(site, table->rows);
     return (rows + 1) * site->table->schema->visible_count * GUESSED_FIELD_BYTES;
 }

@@ -21,6 +21,7 @@ static struct tfs_tree_entry derive(const struct tfs_tree_entry *parent,
 {
     struct tfs_tree_entry child = *parent;
     child.kind = kind;
+    child.view.syntax = kind->syntax;
     child.parent_serial = parent->serial;
     /* Some tools keep inode numbers in signed integers. */
     child.serial = XXH3_64bits_withSeed(identity, size, parent->serial) >> 1;

@@ -45,6 +45,7 @@ enum {
     TFS_KIND_GUARDED = 1 << 2,   /* reading it counts for the guard against a lost update */
     TFS_KIND_GROWING = 1 << 3,   /* follow.csv */
     TFS_KIND_TEMPORARY = 1 << 4, /* write/temporary.h */
+    TFS_KIND_TWINNED = 1 << 5,   /* X.csv is also X.tsv and X.jsonl, which are not listed */
 };
 
 typedef int tfs_selection_opener(struct tfs_client *client, const struct tfs_selection *selection,
@@ -74,6 +75,7 @@ struct tfs_kind {
     tfs_selection_opener *selection;
     tfs_storage_opener *storage;
     enum tfs_header_kind header;
+    enum tfs_syntax syntax;
 
     struct tfs_target target; /* all zero unless it can be written */
 };
@@ -93,6 +95,11 @@ static inline bool tfs_entry_is_temporary(const struct tfs_tree_entry *entry)
 static inline bool tfs_entry_in_view(const struct tfs_tree_entry *entry)
 {
     return entry->view.steps != 0 || entry->step != NULL;
+}
+
+static inline bool tfs_entry_is_writable(const struct tfs_tree_entry *entry)
+{
+    return entry->kind->target.type != NULL && !tfs_view_is_read_only(&entry->view);
 }
 
 /* True for a table's own directory. */

@@ -23,6 +23,10 @@ int tfs_visit_numbered(struct tfs_visitor *visitor, const struct tfs_tree_entry 
 int tfs_list_tablets(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
                      struct tfs_error *error);
 
+/* What the site's path asks for, at this moment. It points into `arena`. */
+int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
+                    struct tfs_selection *out, struct tfs_error *error);
+
 /* For `open`: through the kind's `selection`, through its `storage`, and the recent refusals. */
 int tfs_open_selected(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                       struct tfs_error *error);

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static int find_step(const struct tfs_tree_site *site, const char *name,
-                     struct tfs_tree_entry *child, struct tfs_error *error);
+static int find_unlisted(const struct tfs_tree_site *site, const char *name,
+                         struct tfs_tree_entry *child, struct tfs_error *error);
 
 static bool has_schema(const struct tfs_tree_site *parent)
 {
@@ -22,6 +22,16 @@ static bool shows_rows(const struct tfs_tree_site *parent)
     return !shows_changes(parent);
 }
 
+static bool has_rows_to_show(const struct tfs_tree_site *parent)
+{
+    return shows_rows(parent) && (has_schema(parent) || tfs_view_is_read_only(&parent->entry.view));
+}
+
+static bool is_writable(const struct tfs_tree_site *parent)
+{
+    return !tfs_view_is_read_only(&parent->entry.view);
+}
+
 static int open_empty(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                       struct tfs_error *error)
 {
@@ -33,7 +43,7 @@ static int open_empty(const struct tfs_tree_site *site, struct tfs_content **out
 static int open_rows(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                      struct tfs_error *error)
 {
-    return (has_schema(site) ? tfs_open_selected : open_empty)(site, out, version, error);
+    return (has_rows_to_show(site) ? tfs_open_selected : open_empty)(site, out, version, error);
 }
 
 static int open_header(const struct tfs_tree_site *site, struct tfs_content **out,
@@ -63,24 +73,33 @@ static uint64_t size_of_version(const struct tfs_tree_site *site,
 
 /* clang-format off */
 #define SELECTED(opener, size) .open = tfs_open_selected, .selection = (opener), .estimate = (size)
+#define ROWS(text_syntax) \
+    .open = open_rows, .selection = tfs_open_text, .syntax = (text_syntax), \
+    .estimate = tfs_guess_csv, .target = {&tfs_rows_sink, TFS_INSERT, true}
 #define WRITES(operation, header_kind) \
-    .open = open_header, .header = (header_kind), .estimate = tfs_size_by_opening, \
-    .target = {&tfs_rows_sink, (operation), false}
+    TFS_KIND_TWINNED, is_writable, .open = open_header, .header = (header_kind), \
+    .estimate = tfs_size_by_opening, .target = {&tfs_rows_sink, (operation), false}
+
+/* What a table and its views both have. A view that is read-only refuses the writes. */
+#define SHARED_FILES \
+    {"rows.csv",      TFS_KIND_GUARDED, shows_rows, ROWS(TFS_SYNTAX_CSV)}, \
+    {"rows.tsv",      TFS_KIND_GUARDED, shows_rows, ROWS(TFS_SYNTAX_TSV)}, \
+    {"rows.jsonl",    TFS_KIND_GUARDED, shows_rows, ROWS(TFS_SYNTAX_JSONL)}, \
+    {"rows.parquet",  TFS_KIND_GUARDED, has_rows_to_show, \
+                      SELECTED(tfs_open_parquet, tfs_guess_parquet)}, \
+    {"count",         0, shows_rows, SELECTED(tfs_open_count, size_of_count)}, \
+    {"version",       0, shows_rows, SELECTED(tfs_open_version, size_of_version)}, \
+    {"insert.csv",    WRITES(TFS_INSERT, TFS_HEADER_ROWS)}, \
+    {"upsert.csv",    WRITES(TFS_UPSERT, TFS_HEADER_KEYED)}, \
+    {"update.csv",    WRITES(TFS_UPDATE, TFS_HEADER_KEYED)}, \
+    {"delete.csv",    WRITES(TFS_DELETE, TFS_HEADER_KEY)}, \
+    {"increment.csv", WRITES(TFS_INCREMENT, TFS_HEADER_KEYED)}, \
+    {"changes.csv",   WRITES(0, TFS_HEADER_CHANGES)}
 
 static const struct tfs_kind table_children[] = {
     {"schema.sql",    SELECTED(tfs_open_schema, tfs_size_by_opening),
                       .target = {.type = &tfs_statement_sink}},
-    {"rows.csv",      TFS_KIND_GUARDED, .open = open_rows, .selection = tfs_open_csv,
-                      .estimate = tfs_guess_csv, .target = {&tfs_rows_sink, TFS_INSERT, true}},
-    {"rows.parquet",  TFS_KIND_GUARDED, has_schema, SELECTED(tfs_open_parquet, tfs_guess_parquet)},
-    {"count",         SELECTED(tfs_open_count, size_of_count)},
-    {"version",       SELECTED(tfs_open_version, size_of_version)},
-    {"insert.csv",    WRITES(TFS_INSERT, TFS_HEADER_ROWS)},
-    {"upsert.csv",    WRITES(TFS_UPSERT, TFS_HEADER_KEYED)},
-    {"update.csv",    WRITES(TFS_UPDATE, TFS_HEADER_KEYED)},
-    {"delete.csv",    WRITES(TFS_DELETE, TFS_HEADER_KEY)},
-    {"increment.csv", WRITES(TFS_INCREMENT, TFS_HEADER_KEYED)},
-    {"changes.csv",   WRITES(0, TFS_HEADER_CHANGES)},
+    SHARED_FILES,
     {"commits.csv",   SELECTED(tfs_open_commits, tfs_guess_small)},
     {"follow.csv",    TFS_KIND_GROWING, has_schema, .estimate = tfs_guess_small},
     {"errors",        .open = tfs_open_errors, .estimate = tfs_size_of_errors},
@@ -91,40 +110,61 @@ static const struct tfs_kind table_children[] = {
 };
 
 static const struct tfs_kind view_children[] = {
-    {"schema.sql",   0,                shows_rows, SELECTED(tfs_open_schema, tfs_size_by_opening)},
-    {"rows.csv",     TFS_KIND_GUARDED, shows_rows, SELECTED(tfs_open_csv, tfs_guess_csv)},
-    {"rows.parquet", TFS_KIND_GUARDED, shows_rows, SELECTED(tfs_open_parquet, tfs_guess_parquet)},
-    {"count",        0,                shows_rows, SELECTED(tfs_open_count, size_of_count)},
-    {"version",      0,                shows_rows, SELECTED(tfs_open_version, size_of_version)},
-    {"changes.csv",  TFS_KIND_GUARDED, shows_changes, SELECTED(tfs_open_csv, tfs_guess_small)},
+    {"schema.sql",    0, shows_rows, SELECTED(tfs_open_schema, tfs_size_by_opening)},
+    SHARED_FILES,
+    {"changes.csv",   TFS_KIND_GUARDED | TFS_KIND_TWINNED, shows_changes,
+                      SELECTED(tfs_open_text, tfs_guess_small)},
     {0},
 };
 /* clang-format on */
 
-static const struct tfs_kind view_kind = {.children = view_children, .find = find_step};
+static const struct tfs_kind view_kind = {.children = view_children, .find = find_unlisted};
+
+/* Shells, editors and git look for such names in every directory, and have made no mistake. */
+static bool is_probe(const char *name)
+{
+    return name[0] == '.' || strcmp(name, "HEAD") == 0;
+}
 
 static int find_argument(const struct tfs_tree_site *site, const char *name,
                          struct tfs_tree_entry *child, struct tfs_error *error)
 {
-    /* Shells and editors look for .git and the like in every directory. */
-    if (name[0] == '.')
-        return 0;
     *child = tfs_entry_child(&site->entry, &view_kind, name);
     child->step = NULL;
-    return tfs_view_take_step(&child->view, site->entry.step, name, error);
+    int code = tfs_view_take_step(&child->view, site->entry.step, name, site->table->schema, error);
+    if (code != 0)
+        child->kind = NULL;
+    return is_probe(name) ? 0 : code;
 }
 
 static const struct tfs_kind step_kind = {.find = find_argument};
 
-static int find_step(const struct tfs_tree_site *site, const char *name,
-                     struct tfs_tree_entry *child, struct tfs_error *error)
+static void find_twin(const struct tfs_tree_site *site, const char *name,
+                      struct tfs_tree_entry *child)
+{
+    enum tfs_syntax syntax = TFS_SYNTAX_CSV;
+    size_t stem = tfs_syntax_of_name(name, &syntax);
+    for (const struct tfs_kind *kind = site->entry.kind->children;
+         syntax != TFS_SYNTAX_CSV && kind->name != NULL; kind++) {
+        if ((kind->flags & TFS_KIND_TWINNED) && strncmp(kind->name, name, stem + 1) == 0 &&
+            kind->exists(site)) {
+            *child = tfs_entry_child(&site->entry, kind, name);
+            child->view.syntax = syntax;
+        }
+    }
+}
+
+static int find_unlisted(const struct tfs_tree_site *site, const char *name,
+                         struct tfs_tree_entry *child, struct tfs_error *error)
 {
     const struct tfs_view_step *step = tfs_view_find_step(&site->entry.view, name);
     (void)error;
-    if (step != NULL) {
-        *child = tfs_entry_child(&site->entry, &step_kind, name);
-        child->step = step;
+    if (step == NULL) {
+        find_twin(site, name, child);
+        return 0;
     }
+    *child = tfs_entry_child(&site->entry, &step_kind, name);
+    child->step = step;
     return 0;
 }
 
@@ -155,7 +195,7 @@ static int list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor
 static int find_in_table(const struct tfs_tree_site *site, const char *name,
                          struct tfs_tree_entry *child, struct tfs_error *error)
 {
-    TFS_TRY(find_step(site, name, child, error));
+    TFS_TRY(find_unlisted(site, name, child, error));
     return child->kind != NULL ? 0 : tfs_site_search(site, name, child, error);
 }
 

@@ -36,7 +36,7 @@ static int open_rowset_rows(const struct tfs_tree_site *site, struct tfs_content
                                       .tablet_id = site->entry.tablet_id,
                                       .one_rowset = true,
                                       .rowset_id = site->entry.rowset_id};
-    return tfs_open_csv(site->fs->client, &selection, out, version, error);
+    return tfs_open_text(site->fs->client, &selection, out, version, error);
 }
 
 /* Percent-encodes the name. One that would be too long is cut, and gets the column's id. */
@@ -171,7 +171,7 @@ static const struct tfs_kind memrowset_children[] = {
 };
 
 static const struct tfs_kind tablet_children[] = {
-    {"rows.csv",        .open = tfs_open_selected, .selection = tfs_open_csv,
+    {"rows.csv",        .open = tfs_open_selected, .selection = tfs_open_text,
                         .estimate = tfs_guess_csv},
     {"rows.parquet",    .open = tfs_open_selected, .selection = tfs_open_parquet,
                         .estimate = tfs_guess_parquet},

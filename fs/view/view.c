@@ -2,11 +2,13 @@
 
 #include "base/units.h"
 #include "column/scan.h"
-#include "column/text.h"
+#include "fs/view/terms.h"
 
 struct tfs_view_step {
     const char *name;
-    bool (*take)(struct tfs_view *view, struct tfs_slice argument);
+    unsigned bit;
+    unsigned not_after; /* the steps that it cannot follow */
+    bool (*take)(struct tfs_view *view, struct tfs_slice argument); /* or it has its own errors */
     const char *expected;
 };
 
@@ -30,10 +32,15 @@ static uint64_t as_version(int64_t microseconds)
     return (uint64_t)TFS_MAX(microseconds, 1);
 }
 
+static bool parse_number(struct tfs_slice text, int64_t *out)
+{
+    return strspn(text.data, "0123456789") == text.size && parse_as(TFS_BIGINT, text, out);
+}
+
 static bool parse_version(struct tfs_slice text, uint64_t *version)
 {
     int64_t number = 0;
-    if (strspn(text.data, "0123456789") != text.size || !parse_as(TFS_BIGINT, text, &number))
+    if (!parse_number(text, &number))
         return false;
     *version = as_version(number);
     return true;
@@ -65,36 +72,76 @@ static bool take_since(struct tfs_view *view, struct tfs_slice argument)
     return parse_version(argument, &view->since);
 }
 
-static const struct tfs_view_step steps[] = {
-    {"at", take_at, "a version, a time such as 2026-03-01T12:00:00Z, or an age such as -10m"},
-    {"since", take_since, "a version, as the file \"version\" gives it"},
-};
-
-static unsigned bit_of(const struct tfs_view_step *step)
+static bool take_limit(struct tfs_view *view, struct tfs_slice argument)
 {
-    return 1U << (step - steps);
+    int64_t rows = 0;
+    bool valid = parse_number(argument, &rows);
+    view->limit = (uint64_t)rows;
+    return valid;
 }
+
+static const struct tfs_view_step steps[] = {
+    {"at", TFS_STEP_AT, TFS_STEP_AT, take_at,
+     "a version, a time such as 2026-03-01T12:00:00Z, or an age such as -10m"},
+    {"since", TFS_STEP_SINCE, TFS_STEP_SINCE, take_since,
+     "a version, as the file \"version\" gives it"},
+    {"with", TFS_STEP_WITH, 0, NULL, "OPTION.VALUE, as in delimiter.semicolon"},
+    {"limit", TFS_STEP_LIMIT, TFS_STEP_LIMIT, take_limit, "a number of rows"},
+    {"select", TFS_STEP_SELECT, TFS_STEP_SELECT, NULL, "columns as a,b, with %3D for = in a name"},
+};
 
 const struct tfs_view_step *tfs_view_find_step(const struct tfs_view *view, const char *name)
 {
     for (const struct tfs_view_step *step = steps; step < steps + TFS_COUNT(steps); step++) {
-        if (strcmp(step->name, name) == 0 && (view->steps & bit_of(step)) == 0)
+        if (strcmp(step->name, name) == 0 && (view->steps & step->not_after) == 0)
             return step;
     }
     return NULL;
 }
 
+unsigned tfs_view_step_bit(const struct tfs_view_step *step)
+{
+    return step->bit;
+}
+
+static int keep_text(struct tfs_view *view, const struct tfs_view_step *step, const char *argument,
+                     const struct tfs_schema *schema, struct tfs_error *error)
+{
+    size_t size = strlen(argument) + 1;
+    if (size + 1 > sizeof view->text - view->text_bytes) {
+        return tfs_fail(error, EINVAL,
+                        "%s/%.40s...: the arguments of where/, select/ and row/ in one path may "
+                        "take up %zu bytes",
+                        step->name, argument, sizeof view->text);
+    }
+    view->text[view->text_bytes] = (char)step->bit;
+    memcpy(view->text + view->text_bytes + 1, argument, size);
+    view->text_bytes += size + 1;
+    struct tfs_arena arena = {0};
+    struct tfs_view_terms terms;
+    int code = tfs_view_terms(view, schema, &arena, &terms, error);
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
 int tfs_view_take_step(struct tfs_view *view, const struct tfs_view_step *step,
-                       const char *argument, struct tfs_error *error)
+                       const char *argument, const struct tfs_schema *schema,
+                       struct tfs_error *error)
 {
     if (strchr(argument, '=') != NULL) {
-        return tfs_fail(error, EINVAL,
-                        "%s/%s: a step may not hold \"=\", which DuckDB reads as a column; give %s",
-                        step->name, argument, step->expected);
+        return tfs_fail(
+            error, EINVAL,
+            "%s/%.200s: a step may not hold \"=\", which DuckDB reads as a column; give %s",
+            step->name, argument, step->expected);
     }
+    view->steps |= step->bit;
+    if (step->bit == TFS_STEP_WITH)
+        return tfs_with_parse(&view->with, argument, error) == 0 ? 0 : tfs_context(error, "with/");
+    if (step->take == NULL)
+        return keep_text(view, step, argument, schema, error);
     if (!step->take(view, tfs_slice_of(argument)))
-        return tfs_fail(error, EINVAL, "%s/%s: expected %s", step->name, argument, step->expected);
-    view->steps |= bit_of(step);
+        return tfs_fail(error, EINVAL, "%s/%.200s: expected %s", step->name, argument,
+                        step->expected);
     return 0;
 }
 

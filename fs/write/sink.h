@@ -3,6 +3,7 @@
 
 #include "column/batch.h"
 #include "fs/fs.h"
+#include "fs/view/view.h"
 
 struct tfs_sink;
 
@@ -31,6 +32,7 @@ struct tfs_sink {
     struct tfs_fs *fs;
     uint64_t table_id;
     const struct tfs_target *target;
+    const struct tfs_view *view; /* of the path, with its syntax and with/; outlives the sink */
 };
 
 extern const struct tfs_sink_type tfs_rows_sink;

@@ -21,6 +21,7 @@ struct stream {
 
 struct tfs_writer {
     struct tfs_sink model;
+    struct tfs_view view;
     struct tfs_monitor monitor; /* guards the rest, and is held through a write or a commit */
     struct stream *streams;
     bool truncated;              /* and no byte has been written since */
@@ -31,12 +32,14 @@ struct tfs_writer {
 };
 
 int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
-                      bool truncate, struct tfs_writer **out, struct tfs_error *error)
+                      const struct tfs_view *view, bool truncate, struct tfs_writer **out,
+                      struct tfs_error *error)
 {
     struct tfs_writer *writer = calloc(1, sizeof *writer);
     if (writer == NULL)
         return tfs_no_memory(error);
-    writer->model = (struct tfs_sink){fs, table_id, target};
+    writer->view = *view;
+    writer->model = (struct tfs_sink){fs, table_id, target, &writer->view};
     tfs_monitor_init(&writer->monitor, fs->runtime->env);
     writer->truncated = writer->from_start = truncate;
     writer->next_offset = truncate ? 0 : TFS_AT_END;

@@ -10,7 +10,8 @@
 struct tfs_writer;
 
 int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
-                      bool truncate, struct tfs_writer **out, struct tfs_error *error);
+                      const struct tfs_view *view, bool truncate, struct tfs_writer **out,
+                      struct tfs_error *error);
 /* Commits nothing. */
 void tfs_writer_destroy(struct tfs_writer *writer);
 

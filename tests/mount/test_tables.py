@@ -9,6 +9,7 @@ import pytest
 from harness import FRUIT, HEADER, Table, python, refused, run
 
 TABLE_ENTRIES = {
+    *("rows.tsv", "rows.jsonl"),
     *("schema.sql", "rows.csv", "rows.parquet", "count", "version", "commits.csv", "follow.csv"),
     *("insert.csv", "upsert.csv", "update.csv", "delete.csv", "increment.csv", "changes.csv"),
     *("errors", "ctl", "tablets"),

@@ -10,7 +10,7 @@ static int take(struct tfs_view *view, const char *name, const char *argument,
 {
     const struct tfs_view_step *step = tfs_view_find_step(view, name);
     assert_non_null(step);
-    return tfs_view_take_step(view, step, argument, error);
+    return tfs_view_take_step(view, step, argument, NULL, error);
 }
 
 TEST(at_takes_a_version_a_time_or_an_age)

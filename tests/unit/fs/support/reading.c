@@ -66,7 +66,7 @@ struct tfs_content *reading_open(struct reading *reading, struct tfs_selection s
     struct tfs_content *content;
     uint64_t version;
     selection.table = reading->table;
-    OK(tfs_open_csv(reading->client, &selection, &content, &version, &error));
+    OK(tfs_open_text(reading->client, &selection, &content, &version, &error));
     return content;
 }
 

@@ -1,0 +1,36 @@
+/* Which rows a file shows, and how. Every view and every path under tablets/ compiles to one. */
+#pragma once
+
+#include "cluster/client/client.h"
+#include "column/scan.h"
+#include "format/syntax.h"
+#include "fs/view/with.h"
+
+/* What it points at lasts only until the file is open. */
+struct tfs_selection {
+    const struct tfs_table *table;
+    uint64_t version;   /* as for tfs_client_snapshot, as is `since` */
+    uint64_t since;     /* if not 0, the file has `_op` first, and `_row` if the table has it */
+    uint64_t tablet_id; /* 0 for the whole table */
+    bool one_rowset;    /* only `rowset_id` of that tablet, which may be TFS_MEMROWSET_ID */
+    uint64_t rowset_id;
+    const uint32_t *column_ids; /* with none, the file has every visible column */
+    size_t column_count;
+    struct tfs_filter filter;
+    bool limited; /* only the first `limit` of the matching rows, tablet after tablet */
+    uint64_t limit;
+    struct tfs_slice key; /* if not empty, only the row with this encoded key */
+    struct tfs_with with;
+    enum tfs_syntax syntax; /* of a text file */
+};
+
+/* The scan of each tablet that gives the selection at `version`. It lies in `arena`, and has
+ * `_row` where `since` or with/rowid adds it. Its `limit` is 0: the tablets share the selection's,
+ * so set it to what is left. */
+int tfs_selection_spec(const struct tfs_selection *selection, uint64_t version,
+                       struct tfs_arena *arena, struct tfs_scan_spec *out, struct tfs_error *error);
+
+/* The tablets that may hold its rows, in file order, in `arena`. There may be none. ENOENT if it
+ * names a tablet that the table lacks. */
+int tfs_selection_tablets(const struct tfs_selection *selection, struct tfs_arena *arena,
+                          const uint64_t **ids, size_t *count, struct tfs_error *error);
