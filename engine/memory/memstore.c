@@ -193,6 +193,7 @@ static bool set_newest(struct tfs_memstore *store, struct tfs_slice key,
     }
     leaf->values[slot].newest = newest;
     leaf->newest_version = TFS_MAX(leaf->newest_version, newest->version);
+    store->stat.newest_version = TFS_MAX(store->stat.newest_version, newest->version);
     if (store->stat.oldest_version == 0 || newest->version < store->stat.oldest_version)
         store->stat.oldest_version = newest->version;
     return true;

@@ -44,6 +44,7 @@ struct tfs_memstore_stat {
     size_t keys;
     size_t bytes;
     uint64_t oldest_version;
+    uint64_t newest_version;
 };
 
 /* All zero for NULL. */

@@ -1,8 +1,59 @@
 /* A layout as plain data. */
-#include "engine/delta/file.h"
+#include "engine/delta/deltamem.h"
 #include "engine/tablet/state.h"
 
 #include <stdlib.h>
+
+enum {
+    COLUMN_BITS = 64,
+    /* Past this many changed rows in a DeltaMem, every column of the rowset counts as changed. */
+    MAX_EXAMINED_ROWS = 1024
+};
+
+/* When the columns of a rowset last changed. Later than the truth is safe. */
+struct changes {
+    uint64_t version; /* the one described */
+    uint64_t latest[COLUMN_BITS];
+    uint64_t unflushed_mask;
+};
+
+static void note(struct changes *changes, uint64_t mask, uint64_t version)
+{
+    version = TFS_MIN(version, changes->version);
+    for (; mask != 0; mask &= mask - 1) {
+        uint64_t *latest = &changes->latest[__builtin_ctzll(mask)];
+        *latest = TFS_MAX(*latest, version);
+    }
+}
+
+static void note_files(struct changes *changes, const tfs_parts *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        const struct tfs_delta_summary *deltas = &files->items[i].deltas;
+        if (deltas->min_version <= changes->version)
+            note(changes, deltas->updates < deltas->changes ? UINT64_MAX : deltas->column_mask,
+                 deltas->max_version);
+    }
+}
+
+static void note_deltamem(struct changes *changes, struct tfs_memstore *deltas,
+                          const struct tfs_rowset *rowset)
+{
+    struct tfs_deltamem_cursor cursor;
+    uint32_t row;
+    tfs_deltamem_start(&cursor, deltas, rowset->id, 0, rowset->rows, 0);
+    for (size_t seen = 0; seen < MAX_EXAMINED_ROWS; seen++) {
+        const struct tfs_revision *newest = tfs_deltamem_next(&cursor, &row);
+        if (newest == NULL)
+            return;
+        uint64_t mask =
+            newest->kind == TFS_CHANGE_UPDATE ? tfs_cells_mask(newest->cells) : UINT64_MAX;
+        changes->unflushed_mask |= mask;
+        note(changes, mask, newest->version);
+    }
+    changes->unflushed_mask = UINT64_MAX;
+    note(changes, UINT64_MAX, tfs_memstore_stat(deltas).newest_version);
+}
 
 static bool column_is_clean(const struct tfs_rowset *rowset, uint32_t column_id, uint64_t version)
 {
@@ -37,15 +88,22 @@ static int describe_rowset(const struct tfs_layout *layout, const struct tfs_row
         .part_count = count,
         .parts = parts,
     };
-    bool settled = out->visible && !tfs_layout_has_deltamem(layout, rowset, 0, rowset->rows, 0);
+    struct changes changes = {.version = version};
+    note_files(&changes, &rowset->parts[TFS_PART_UNDO]);
+    note_files(&changes, &rowset->parts[TFS_PART_REDO]);
+    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++)
+        note_deltamem(&changes, layout->deltas[generation], rowset);
     for (enum tfs_part_kind kind = 0; kind < (enum tfs_part_kind)TFS_PART_KINDS; kind++) {
         for (size_t i = 0; i < rowset->parts[kind].count; i++) {
             const struct tfs_part *part = &rowset->parts[kind].items[i];
+            uint64_t bit = tfs_column_bit(part->column_id);
+            bool settled = out->visible && (changes.unflushed_mask & bit) == 0;
             *parts++ = (struct tfs_part_description){
                 .kind = kind,
                 .column_id = part->column_id,
                 .clean = kind == TFS_PART_BASE && settled &&
                          column_is_clean(rowset, part->column_id, version),
+                .unchanged_us = version - changes.latest[__builtin_ctzll(bit)],
                 .place = *tfs_block_place(part->block),
             };
         }
@@ -72,11 +130,15 @@ int tfs_tablet_describe(struct tfs_tablet *tablet, const struct tfs_layout *layo
         TFS_TRY(
             describe_rowset(layout, layout->rowsets.items[i], version, arena, &rowsets[i], error));
     qsort(rowsets, count, sizeof *rowsets, compare_ids);
+    uint64_t frozen = tfs_memstore_stat(layout->rows[TFS_FROZEN]).newest_version;
+    uint64_t active = tfs_memstore_stat(layout->rows[TFS_ACTIVE]).newest_version;
+    uint64_t latest = TFS_MAX(frozen, active);
     *out = (struct tfs_tablet_description){
         .id = tablet->site.tablet_id,
         .version = version,
         .memory_bytes =
             tfs_layout_memory(layout, TFS_ACTIVE) + tfs_layout_memory(layout, TFS_FROZEN),
+        .memory_unchanged_us = version - TFS_MIN(latest, version),
         .rowset_count = count,
         .rowsets = rowsets,
     };

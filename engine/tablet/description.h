@@ -27,6 +27,9 @@ struct tfs_part_description {
     /* True for base data whose stored chunk is exactly that column of the rowset's rows at the
      * version described: every row is visible, and no change touches the column. */
     bool clean;
+    /* Of base data: that column of the rowset's rows has not changed for at least this long before
+     * the version described, as far as the rowset's present files tell. */
+    uint64_t unchanged_us;
     struct tfs_block_place place; /* its `id` is the N of undo/N.cfile and redo/N.cfile */
 };
 
@@ -47,6 +50,7 @@ struct tfs_tablet_description {
     uint64_t history_floor; /* the oldest version that can be read */
     uint64_t flushed_index;
     uint64_t memory_bytes;
+    uint64_t memory_unchanged_us; /* the same, of the rows that are now in the MemRowSet */
     struct tfs_key_range range;
     size_t rowset_count;
     const struct tfs_rowset_description *rowsets; /* by ascending id */
