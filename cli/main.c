@@ -2,6 +2,7 @@
 #include "cli/dump.h"
 #include "cli/mount.h"
 #include "cli/mountpoint.h"
+#include "cli/serve.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@ struct arguments {
     char **operands;
     bool help;
     bool foreground;
+    const char *listen, *masters;
     struct tfs_options options;
 };
 
@@ -22,7 +24,7 @@ struct command {
     const char *name;
     const char *usage;
     int operand_count;
-    bool mounts; /* it takes -f and -o */
+    const char *letters; /* of the options that it takes, besides h */
     int (*run)(const struct arguments *arguments, struct tfs_error *error);
     const char *help;
 };
@@ -30,6 +32,12 @@ struct command {
 static int run_mount(const struct arguments *arguments, struct tfs_error *error)
 {
     return tfs_command_mount(arguments->operands[0], arguments->operands[1], arguments->foreground,
+                             &arguments->options, error);
+}
+
+static int run_serve(const struct arguments *arguments, struct tfs_error *error)
+{
+    return tfs_command_serve(arguments->operands[0], arguments->listen, arguments->masters,
                              &arguments->options, error);
 }
 
@@ -44,11 +52,14 @@ static int run_dump(const struct arguments *arguments, struct tfs_error *error)
 }
 
 static const struct command commands[] = {
-    {"mount", "SOURCE MOUNTPOINT [-f] [-o OPTION,...]", 2, true, run_mount,
-     "Shows the tables of the data directory SOURCE, which is made if missing."},
-    {"unmount", "MOUNTPOINT", 1, false, run_unmount,
+    {"mount", "SOURCE MOUNTPOINT [-f] [-o OPTION,...]", 2, "fo", run_mount,
+     "Shows the tables of SOURCE: a data directory, made if missing, or HOST:PORT,... of masters."},
+    {"unmount", "MOUNTPOINT", 1, "", run_unmount,
      "Unmounts, and returns once the data directory is free."},
-    {"dump", "FILE", 1, false, run_dump,
+    {"serve", "DIR --listen HOST:PORT --masters A,B,C [--key-file FILE] [-o OPTION,...]", 1, "olmk",
+     run_serve,
+     "Runs one node of a cluster, in the foreground. It is a master if it is among the masters."},
+    {"dump", "FILE", 1, "", run_dump,
      "Prints a .metadata, .data, .cfile, manifest or log file as text."},
 };
 
@@ -56,7 +67,7 @@ static void print_options(FILE *out)
 {
     struct tfs_buffer text = {0};
     tfs_options_help(&text);
-    fprintf(out, "\n-f stays in the foreground. The options after -o are:\n%s",
+    fprintf(out, "\nA mount with -f stays in the foreground. The options after -o are:\n%s",
             text.failed ? "" : text.data);
     tfs_buffer_destroy(&text);
 }
@@ -76,29 +87,53 @@ static void print_help(FILE *out)
 static void print_command_help(const struct command *command)
 {
     printf("Usage: tabletfs %s %s\n\n%s\n", command->name, command->usage, command->help);
-    if (command->mounts)
+    if (strchr(command->letters, 'o') != NULL)
         print_options(stdout);
+}
+
+/* Only --help has a letter that may be typed. */
+static const struct option long_options[] = {
+    {"help", no_argument, NULL, 'h'},
+    {"listen", required_argument, NULL, 'l'},
+    {"masters", required_argument, NULL, 'm'},
+    {"key-file", required_argument, NULL, 'k'},
+    {0},
+};
+
+static int take_option(int letter, struct arguments *arguments, struct tfs_error *error)
+{
+    arguments->help |= letter == 'h';
+    arguments->foreground |= letter == 'f';
+    if (letter == 'l')
+        arguments->listen = optarg;
+    if (letter == 'm')
+        arguments->masters = optarg;
+    if (letter == 'k')
+        return tfs_options_set(&arguments->options, "key_file", optarg, error);
+    return letter == 'o' ? tfs_options_parse(&arguments->options, optarg, error) : 0;
 }
 
 static int parse(const struct command *command, int count, char **words,
                  struct arguments *arguments, struct tfs_error *error)
 {
-    static const struct option long_options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-    const char *letters = command->mounts ? ":hfo:" : ":h";
-    for (int letter; (letter = getopt_long(count, words, letters, long_options, NULL)) != -1;) {
+    for (int letter, at = -1;
+         (letter = getopt_long(count, words, ":hfo:", long_options, &at)) != -1; at = -1) {
         if (letter == ':')
-            return tfs_fail(error, EINVAL, "-%c needs a value", optopt);
-        if (letter == '?' && optopt != 0)
-            return tfs_fail(error, EINVAL, "unknown option -%c", optopt);
-        if (letter == '?')
+            return tfs_fail(error, EINVAL, "%s needs a value", words[optind - 1]);
+        if (letter == '?' && optopt == 0)
             return tfs_fail(error, EINVAL, "unknown option %s", words[optind - 1]);
-        if (letter == 'o')
-            TFS_TRY(tfs_options_parse(&arguments->options, optarg, error));
-        arguments->help |= letter == 'h';
-        arguments->foreground |= letter == 'f';
+        bool taken = letter == 'h' || strchr(command->letters, letter) != NULL;
+        if (!taken && at >= 0)
+            return tfs_fail(error, EINVAL, "unknown option --%s", long_options[at].name);
+        if (!taken)
+            return tfs_fail(error, EINVAL, "unknown option -%c", letter == '?' ? optopt : letter);
+        TFS_TRY(take_option(letter, arguments, error));
     }
     arguments->operands = words + optind;
-    if (!arguments->help && count - optind != command->operand_count)
+    bool complete = count - optind == command->operand_count &&
+                    (strchr(command->letters, 'l') == NULL ||
+                     (arguments->listen != NULL && arguments->masters != NULL));
+    if (!arguments->help && !complete)
         return tfs_fail(error, EINVAL, "usage: tabletfs %s %s", command->name, command->usage);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* `tabletfs mount`: a one-node cluster and its mount, in one process. */
+/* `tabletfs mount`: a mount of a cluster, or of a data directory whose node it runs. */
 #pragma once
 
 #include "mountopts/options.h"

@@ -1,43 +1,66 @@
-/* Every table, in memory for look-ups and in LMDB for the next start. A change is made in memory
- * and stored by the next save; the caller's log must keep it until then. Safe from any thread. */
+/* Every table and server at one revision. Once it is shared it never changes, so it needs no lock:
+ * a change is made to a copy, which shares the tables. */
 #pragma once
 
-#include "base/env.h"
+#include "meta/index.h"
 #include "meta/record.h"
 
-/* Ids below this stand for the catalog itself. */
 enum {
-    TFS_FIRST_CATALOG_ID = 2
+    TFS_FIRST_CATALOG_ID = 2, /* ids below this stand for the catalog itself */
+    TFS_RECEIPT_COUNT = 256
 };
 
-struct tfs_catalog;
-
-/* Unless `create` is true, a missing catalog is EIO. The stamp of the last change that was saved is
- * appended to `stamp`. */
-int tfs_catalog_open(struct tfs_env *env, const char *directory, bool create,
-                     struct tfs_buffer *stamp, struct tfs_catalog **out, struct tfs_error *error);
-/* It does not save. */
-void tfs_catalog_destroy(struct tfs_catalog *catalog);
-
-/* These give references, or NULL if there is no such table. They never wait for the disk. */
-const struct tfs_table *tfs_catalog_find(struct tfs_catalog *catalog, const char *name);
-const struct tfs_table *tfs_catalog_get(struct tfs_catalog *catalog, uint64_t table_id);
-int tfs_catalog_list(struct tfs_catalog *catalog, struct tfs_tables *out, struct tfs_error *error);
-/* The lowest id that has not been given out. */
-uint64_t tfs_catalog_next_id(struct tfs_catalog *catalog);
-
-struct tfs_catalog_change {
-    uint64_t table_id;             /* 0 if no table changes */
-    const struct tfs_table *table; /* its new state, with a name that no other has; NULL drops it */
-    uint64_t ids_taken;
-    struct tfs_slice stamp;
+/* Says that a request took effect, so that its repeat does not. */
+struct tfs_receipt {
+    uint64_t token;
+    uint64_t table_id;
 };
 
-/* Readers see all of it or none. It does no I/O. */
-int tfs_catalog_change(struct tfs_catalog *catalog, const struct tfs_catalog_change *change,
-                       struct tfs_error *error);
+struct tfs_catalog {
+    uint64_t revision;         /* rises with each change */
+    uint64_t dropped_revision; /* at which a table was last dropped */
+    uint64_t next_id;          /* the lowest that has not been given out */
+    struct tfs_table_index tables;
+    struct tfs_cluster cluster;
+    size_t receipt_count;
+    struct tfs_receipt receipts[TFS_RECEIPT_COUNT]; /* oldest first */
+    tfs_references references;
+};
 
-/* Stores every change so far, with the last one's stamp, in one transaction. It appends that stamp
- * to `stamp`, unless there was nothing to store. After a failure, a later save catches up. */
-int tfs_catalog_save(struct tfs_catalog *catalog, struct tfs_buffer *stamp,
+/* One that the caller may change until it shares it. With NULL it is empty, at revision 0. */
+int tfs_catalog_copy(const struct tfs_catalog *catalog, struct tfs_catalog **out,
                      struct tfs_error *error);
+const struct tfs_catalog *tfs_catalog_retain(const struct tfs_catalog *catalog);
+/* Accepts NULL. */
+void tfs_catalog_release(const struct tfs_catalog *catalog);
+
+int tfs_catalog_list(const struct tfs_catalog *catalog, struct tfs_tables *out,
+                     struct tfs_error *error);
+/* NULL if no table has that tablet. It looks through them all. */
+const struct tfs_placement *tfs_catalog_placement(const struct tfs_catalog *catalog,
+                                                  uint64_t tablet_id);
+
+/* Calls `visit` for each table that is not the very same in both, by id. Either table, and the
+ * catalog `before`, may be NULL. */
+int tfs_catalog_compare(const struct tfs_catalog *before, const struct tfs_catalog *after,
+                        int (*visit)(void *context, const struct tfs_table *before,
+                                     const struct tfs_table *after, struct tfs_error *),
+                        void *context, struct tfs_error *error);
+
+/* All but the tables:
+ *
+ *     revision  dropped_revision  next_id  cluster  count  (token:u64  table_id)...
+ */
+void tfs_catalog_encode_root(struct tfs_buffer *out, const struct tfs_catalog *catalog);
+int tfs_catalog_decode_root(struct tfs_cursor *cursor, struct tfs_catalog *catalog,
+                            struct tfs_error *error);
+
+/* What has changed after the revision `since`. With 0, that is the whole catalog.
+ *
+ *     root  has_ids:u8  [count  table_id...]  count  table...
+ *
+ * The ids, of every table that has not changed, are there if one has been dropped. */
+void tfs_catalog_export(struct tfs_buffer *out, const struct tfs_catalog *catalog, uint64_t since);
+/* `base` is the catalog at `since`, or NULL for 0. */
+int tfs_catalog_import(struct tfs_cursor *cursor, const struct tfs_catalog *base,
+                       const struct tfs_catalog **out, struct tfs_error *error);

@@ -72,6 +72,20 @@ int tfs_table_index_set(struct tfs_table_index *index, uint64_t id, const struct
     return 0;
 }
 
+int tfs_table_index_copy(struct tfs_table_index *to, const struct tfs_table_index *from,
+                         struct tfs_error *error)
+{
+    size_t count = from->by_id.count;
+    TFS_TRY(TFS_RESERVE(&to->by_name, count + 1, error));
+    TFS_TRY(TFS_RESERVE(&to->by_id, count + 1, error));
+    for (size_t i = 0; i < count; i++) {
+        to->by_name.items[i] = from->by_name.items[i];
+        to->by_id.items[i] = tfs_table_retain(from->by_id.items[i]);
+    }
+    to->by_name.count = to->by_id.count = count;
+    return 0;
+}
+
 void tfs_table_index_destroy(struct tfs_table_index *index)
 {
     for (size_t i = 0; i < index->by_id.count; i++)

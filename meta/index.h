@@ -19,4 +19,7 @@ const struct tfs_table *tfs_table_index_get(const struct tfs_table_index *index,
 /* Puts `table`, which may be NULL, in place of any that has `id`. A failure changes nothing. */
 int tfs_table_index_set(struct tfs_table_index *index, uint64_t id, const struct tfs_table *table,
                         struct tfs_error *error);
+/* `to` is empty, and its owner destroys it after a failure too. */
+int tfs_table_index_copy(struct tfs_table_index *to, const struct tfs_table_index *from,
+                         struct tfs_error *error);
 void tfs_table_index_destroy(struct tfs_table_index *index);

@@ -3,6 +3,11 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
+/* Far more than a table can have. It bounds what a damaged count allocates. */
+enum {
+    MAX_TABLETS = 100000
+};
+
 static bool is_utf8(struct tfs_slice text)
 {
     for (size_t at = 0; at < text.size;) {
@@ -32,32 +37,48 @@ int tfs_table_name_check(struct tfs_slice name, struct tfs_error *error)
     return 0;
 }
 
-/* Tables are many and small, so each is one allocation: the struct, the tablets, the name. */
-static struct tfs_table *allocate(struct tfs_slice name, size_t tablet_count)
+/* Tables are many and small, so each is one allocation: the struct, the tablets, the text. */
+static struct tfs_table *allocate(struct tfs_slice name, struct tfs_slice key_clause,
+                                  size_t tablet_count)
 {
-    size_t tablet_bytes = tablet_count * sizeof(uint64_t);
-    struct tfs_table *table = calloc(1, sizeof *table + tablet_bytes + name.size + 1);
+    size_t tablet_bytes = tablet_count * (sizeof(uint64_t) + sizeof(struct tfs_placement));
+    struct tfs_table *table =
+        calloc(1, sizeof *table + tablet_bytes + name.size + key_clause.size + 2);
     if (table == NULL)
         return NULL;
     table->references = 1;
     table->tablet_count = tablet_count;
     table->tablet_ids = (const uint64_t *)(table + 1);
+    table->placements = (const struct tfs_placement *)(table->tablet_ids + tablet_count);
     table->name = memcpy((char *)(table + 1) + tablet_bytes, name.data, name.size);
+    table->key_clause =
+        memcpy((char *)table->name + name.size + 1, key_clause.data, key_clause.size);
     return table;
+}
+
+static struct tfs_slice key_clause_of(const struct tfs_table *table)
+{
+    return tfs_slice_of(table->key_clause != NULL ? table->key_clause : "");
 }
 
 int tfs_table_make(const struct tfs_table *model, const struct tfs_table **out,
                    struct tfs_error *error)
 {
-    struct tfs_table *table = allocate(tfs_slice_of(model->name), model->tablet_count);
+    struct tfs_table *table =
+        allocate(tfs_slice_of(model->name), key_clause_of(model), model->tablet_count);
     if (table == NULL)
         return tfs_no_memory(error);
     table->id = model->id;
     table->ownership = model->ownership;
     table->created_us = model->created_us;
+    table->revision = model->revision;
+    table->first_version = model->first_version;
+    table->bar_count = model->bar_count;
     table->schema = model->schema != NULL ? tfs_schema_retain(model->schema) : NULL;
-    for (size_t i = 0; i < model->tablet_count; i++)
+    for (size_t i = 0; model->tablet_ids != NULL && i < model->tablet_count; i++)
         ((uint64_t *)table->tablet_ids)[i] = model->tablet_ids[i];
+    for (size_t i = 0; model->placements != NULL && i < model->tablet_count; i++)
+        ((struct tfs_placement *)table->placements)[i] = model->placements[i];
     *out = table;
     return 0;
 }
@@ -66,13 +87,19 @@ void tfs_table_encode(struct tfs_buffer *out, const struct tfs_table *table)
 {
     tfs_buffer_put_varint(out, table->id);
     tfs_buffer_put_slice(out, tfs_slice_of(table->name));
+    tfs_buffer_put_slice(out, key_clause_of(table));
     tfs_buffer_put_varint(out, table->ownership.user);
     tfs_buffer_put_varint(out, table->ownership.group);
     tfs_buffer_put_varint(out, table->ownership.mode);
     tfs_buffer_put_signed(out, table->created_us);
+    tfs_buffer_put_varint(out, table->revision);
+    tfs_buffer_put_varint(out, table->first_version);
+    tfs_buffer_put_varint(out, table->bar_count);
     tfs_buffer_put_varint(out, table->tablet_count);
-    for (size_t i = 0; i < table->tablet_count; i++)
+    for (size_t i = 0; i < table->tablet_count; i++) {
         tfs_buffer_put_varint(out, table->tablet_ids[i]);
+        tfs_placement_encode(out, &table->placements[i]);
+    }
     tfs_buffer_put_u8(out, table->schema != NULL);
     if (table->schema != NULL)
         tfs_schema_encode(out, table->schema);
@@ -83,19 +110,30 @@ int tfs_table_decode(struct tfs_cursor *cursor, const struct tfs_table **out,
 {
     uint64_t id = tfs_cursor_varint(cursor);
     struct tfs_slice name = tfs_cursor_slice(cursor);
+    struct tfs_slice key_clause = tfs_cursor_slice(cursor);
     struct tfs_ownership ownership;
     ownership.user = (uint32_t)tfs_cursor_varint(cursor);
     ownership.group = (uint32_t)tfs_cursor_varint(cursor);
     ownership.mode = (uint32_t)tfs_cursor_varint(cursor);
     int64_t created_us = tfs_cursor_signed(cursor);
-    struct tfs_table *table = allocate(name, tfs_cursor_count(cursor));
+    uint64_t revision = tfs_cursor_varint(cursor);
+    uint64_t first_version = tfs_cursor_varint(cursor);
+    uint64_t bar_count = tfs_cursor_varint(cursor);
+    size_t tablet_count = tfs_cursor_count(cursor);
+    cursor->failed |= tablet_count > MAX_TABLETS;
+    struct tfs_table *table = allocate(name, key_clause, cursor->failed ? 0 : tablet_count);
     if (table == NULL)
         return tfs_no_memory(error);
     table->id = id;
     table->ownership = ownership;
     table->created_us = created_us;
-    for (size_t i = 0; i < table->tablet_count; i++)
+    table->revision = revision;
+    table->first_version = first_version;
+    table->bar_count = bar_count;
+    for (size_t i = 0; i < table->tablet_count; i++) {
         ((uint64_t *)table->tablet_ids)[i] = tfs_cursor_varint(cursor);
+        tfs_placement_decode(cursor, (struct tfs_placement *)&table->placements[i]);
+    }
     int code = tfs_cursor_u8(cursor) ? tfs_schema_decode(cursor, &table->schema, error) : 0;
     if (code == 0)
         code = tfs_cursor_check(cursor, "a table's record", error);

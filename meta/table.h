@@ -2,6 +2,7 @@
 #pragma once
 
 #include "column/schema.h"
+#include "meta/cluster.h"
 
 enum {
     TFS_MAX_TABLE_NAME_BYTES = 255
@@ -18,9 +19,15 @@ struct tfs_table {
     const char *name;
     struct tfs_ownership ownership;
     int64_t created_us;
+    uint64_t revision; /* the catalog's, at its last change */
+    uint64_t
+        first_version;  /* where its tablets' history begins; each new schema has a higher one */
+    uint64_t bar_count; /* how often its tablets have given up on a drop or a new schema */
+    const char *key_clause;          /* a lone PRIMARY KEY (...) of a table with no schema, or "" */
     const struct tfs_schema *schema; /* NULL until one is written; then there are tablets */
     size_t tablet_count;
-    const uint64_t *tablet_ids; /* in partition order */
+    const uint64_t *tablet_ids;             /* in partition order */
+    const struct tfs_placement *placements; /* of each tablet */
     /* Private. */
     tfs_references references;
 };

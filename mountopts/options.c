@@ -99,14 +99,14 @@ static const struct option table[] = {
      "32M", "1K", STORED_IN(flush_bytes)},
     {"split_size", "SIZE", set_size, "unused so far: tablets do not split",
      "1G", "1K", STORED_IN(split_bytes)},
-    {"reads", "WHICH", set_reads, "leader or follower; the same on one node", .preset = "leader"},
-    {"timeout", "TIME", set_duration, "the wait for a majority; one node has none",
+    {"reads", "WHICH", set_reads, "leader, or follower for snapshots that may lag", .preset = "leader"},
+    {"timeout", "TIME", set_duration, "how long to wait for a majority",
      "30s", STORED_IN(timeout_us)},
-    {"dead_after", "TIME", set_duration, "when a silent server is dead; one node has none",
+    {"dead_after", "TIME", set_duration, "when a silent server's replicas are rebuilt",
      "5m", STORED_IN(dead_after_us)},
-    {"key_file", "FILE", set_path, "the secret for TLS; one node opens no socket",
+    {"key_file", "FILE", set_path, "the cluster's shared secret, which turns on TLS",
      STORED_IN(key_path)},
-    {"insecure", NULL, set_insecure, .help = "listen with no key; one node does not listen"},
+    {"insecure", NULL, set_insecure, .help = "listen beyond loopback with no key"},
     {"log", "FILE", set_path, "log here, not to syslog (or with -f, standard error)",
      STORED_IN(log_path)},
     {"ro", NULL, pass_to_fuse, .help = "refuse every change, or allow them"},
@@ -151,11 +151,9 @@ void tfs_options_destroy(struct tfs_options *options)
     tfs_buffer_destroy(&options->fuse);
 }
 
-/* `text` is NAME or NAME=VALUE, and is cut in two. */
-static int apply(struct tfs_options *options, char *text, struct tfs_error *error)
+int tfs_options_set(struct tfs_options *options, const char *name, const char *value,
+                    struct tfs_error *error)
 {
-    char *value = text;
-    const char *name = strsep(&value, "=");
     const struct option *option = table;
     while (option < table_end && strcmp(option->name, name) != 0)
         option++;
@@ -183,7 +181,9 @@ int tfs_options_parse(struct tfs_options *options, const char *list, struct tfs_
         }
         text[size] = '\0';
         list += *list == ',';
-        code = size == 0 ? 0 : apply(options, text, error);
+        char *value = text;
+        const char *name = strsep(&value, "=");
+        code = size == 0 ? 0 : tfs_options_set(options, name, value, error);
     }
     free(text);
     return code;

@@ -24,6 +24,9 @@ void tfs_options_destroy(struct tfs_options *options);
 /* Applies a list such as "ro,memory=1G". A backslash makes the next character literal. EINVAL names
  * an unknown option, or one with a bad value. */
 int tfs_options_parse(struct tfs_options *options, const char *list, struct tfs_error *error);
+/* Applies one option. `value` is NULL for one that takes none. */
+int tfs_options_set(struct tfs_options *options, const char *name, const char *value,
+                    struct tfs_error *error);
 
 /* Appends a line for each option. */
 void tfs_options_help(struct tfs_buffer *out);

@@ -1,23 +1,60 @@
-/* Tables as the catalog knows them. */
-#include "cluster/client/route.h"
+#include "cluster/client/connect.h"
 
 #include <stdlib.h>
 
-int tfs_client_create(struct tfs_node *node, struct tfs_client **out, struct tfs_error *error)
+static struct tfs_client *allocate(struct tfs_runtime *runtime)
 {
     struct tfs_client *client = calloc(1, sizeof *client);
     if (client == NULL)
+        return NULL;
+    client->runtime = runtime;
+    client->nonce = runtime->env->random(runtime->env);
+    tfs_chore_init(&client->poller, runtime->env, "poller", client);
+    return client;
+}
+
+/* Gives the client, unless `code` is a failure. */
+static int finish(struct tfs_client *client, int code, struct tfs_client **out)
+{
+    if (code == 0)
+        *out = client;
+    else
+        tfs_client_destroy(client);
+    return code;
+}
+
+int tfs_client_create(struct tfs_node *node, struct tfs_client **out, struct tfs_error *error)
+{
+    struct tfs_client *client = allocate(node->runtime);
+    if (client == NULL)
         return tfs_no_memory(error);
-    client->runtime = node->runtime;
-    client->router = node->router;
     client->node = node;
-    client->nonce = node->runtime->env->random(node->runtime->env);
-    *out = client;
-    return 0;
+    client->router = node->router;
+    client->mirror = &node->mirror;
+    return finish(client, 0, out);
+}
+
+int tfs_client_connect(struct tfs_runtime *runtime, const struct tfs_client_options *options,
+                       struct tfs_client **out, struct tfs_error *error)
+{
+    struct tfs_client *client = allocate(runtime);
+    if (client == NULL)
+        return tfs_no_memory(error);
+    client->follower_reads = options->follower_reads;
+    client->mirror = calloc(1, sizeof *client->mirror);
+    int code =
+        client->mirror != NULL ? tfs_client_reach(client, options, error) : tfs_no_memory(error);
+    return finish(client, code, out);
 }
 
 void tfs_client_destroy(struct tfs_client *client)
 {
+    if (client == NULL)
+        return;
+    if (client->node == NULL && client->mirror != NULL) {
+        tfs_client_leave(client);
+        free(client->mirror);
+    }
     free(client);
 }
 
@@ -28,6 +65,10 @@ struct tfs_runtime *tfs_client_runtime(struct tfs_client *client)
 
 int tfs_client_space(struct tfs_client *client, struct tfs_space *space, struct tfs_error *error)
 {
+    if (tfs_client_is_remote(client)) {
+        *space = tfs_mirror_space(client->mirror);
+        return 0;
+    }
     struct tfs_env *env = client->node->runtime->env;
     const char *directory = client->node->directory.text;
     int code = env->space(env, directory, space);
@@ -42,37 +83,6 @@ int tfs_client_route(struct tfs_client *client, const struct tfs_table *table, s
     if (table->schema == NULL)
         return tfs_fail(error, EINVAL, "the table has no schema yet: write one to schema.sql");
     return tfs_server_find(client->node->server, table->tablet_ids[partition], out, error);
-}
-
-int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tfs_error *error)
-{
-    return tfs_master_list(client->node->master, out, error);
-}
-
-int tfs_client_find(struct tfs_client *client, const char *name, const struct tfs_table **out,
-                    struct tfs_error *error)
-{
-    *out = tfs_master_find(client->node->master, name);
-    return *out != NULL ? 0 : tfs_fail(error, ENOENT, "there is no table %s", name);
-}
-
-int tfs_client_get(struct tfs_client *client, uint64_t table_id, const struct tfs_table **out,
-                   struct tfs_error *error)
-{
-    *out = tfs_master_get(client->node->master, table_id);
-    return *out != NULL ? 0 : tfs_fail(error, ENOENT, "the table has been dropped");
-}
-
-int tfs_client_make(struct tfs_client *client, const char *name, struct tfs_ownership ownership,
-                    const struct tfs_table **out, struct tfs_error *error)
-{
-    return tfs_master_create(client->node->master, name, ownership, out, error);
-}
-
-int tfs_client_rename(struct tfs_client *client, const struct tfs_table *table, const char *name,
-                      struct tfs_error *error)
-{
-    return tfs_master_rename(client->node->master, table->id, name, error);
 }
 
 int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/runtime.h"
+#include "cluster/master/census.h"
 #include "meta/table.h"
 
 struct tfs_client;
@@ -11,13 +12,30 @@ struct tfs_node;
 
 /* A client of the one-node cluster in this process. */
 int tfs_client_create(struct tfs_node *node, struct tfs_client **out, struct tfs_error *error);
-/* Everything made from it must have been destroyed. */
+
+struct tfs_client_options {
+    const char *masters;  /* HOST:PORT, separated by commas */
+    const char *key_file; /* or NULL */
+    int64_t timeout_us;
+    bool follower_reads;
+};
+
+/* A client of a cluster in other processes. It returns once it has read the catalog. */
+int tfs_client_connect(struct tfs_runtime *runtime, const struct tfs_client_options *options,
+                       struct tfs_client **out, struct tfs_error *error);
+/* Everything made from it must have been destroyed. Accepts NULL. */
 void tfs_client_destroy(struct tfs_client *client);
 
 struct tfs_runtime *tfs_client_runtime(struct tfs_client *client);
 int tfs_client_space(struct tfs_client *client, struct tfs_space *space, struct tfs_error *error);
 
-/* These are quick. The caller releases what they give. */
+/* True if other processes may change the tables. */
+bool tfs_client_is_remote(const struct tfs_client *client);
+/* Learns of the changes to the catalog that were acknowledged before the call. If no master answers
+ * it gives up after a few seconds, and from then on at once, until one does. */
+void tfs_client_refresh(struct tfs_client *client);
+
+/* The first two refresh, and the third waits for nothing. The caller releases what they give. */
 int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tfs_error *error);
 int tfs_client_find(struct tfs_client *client, const char *name, const struct tfs_table **out,
                     struct tfs_error *error);
@@ -38,6 +56,17 @@ int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bo
  * with rows is refused with EINVAL, naming ALTER. With `check_only`, it only gives that verdict. */
 int tfs_client_alter(struct tfs_client *client, const struct tfs_table *table,
                      const struct tfs_schema *schema, bool check_only, struct tfs_error *error);
+
+/* The same, but it leaves the table with no schema, and with a key clause, which may be "". */
+int tfs_client_undefine(struct tfs_client *client, const struct tfs_table *table,
+                        const char *key_clause, bool check_only, struct tfs_error *error);
+
+/* The servers and tablets, in `arena`. With no master it is ETIMEDOUT, as soon as a refresh. */
+int tfs_client_census(struct tfs_client *client, struct tfs_arena *arena, struct tfs_census *census,
+                      struct tfs_error *error);
+/* The same from the catalog last seen, so every server is down and every tablet unavailable. */
+int tfs_client_last_census(struct tfs_client *client, struct tfs_arena *arena,
+                           struct tfs_census *census, struct tfs_error *error);
 
 struct tfs_table_stat {
     uint64_t version; /* of the last commit, or of the schema; 0 with no schema */

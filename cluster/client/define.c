@@ -1,83 +1,148 @@
-/* Gives a table its schema, and drops it. A tablet is made before the catalog names it, and erased
- * after the catalog stops, so a crash between the two leaves only a stray for the next start. */
-#include "cluster/client/route.h"
-#include "column/partition.h"
+/* Gives a table its schema, and drops it. The catalog changes first. The servers follow it, and
+ * those that are up have done so when a call returns. */
+#include "cluster/client/catalog.h"
 
 #include <stdlib.h>
 
-struct change {
-    struct tfs_master *master;
-    const struct tfs_table *table;
-    const struct tfs_schema *schema;
-    uint64_t *tablet_ids; /* the new ones */
-    size_t tablet_count;
-    bool with_rows;
-};
+typedef TFS_LIST(uint64_t) server_ids;
 
-/* Runs `decide` with no writer in the table, and erases its tablets if that succeeds. */
-static int end_tablets(struct tfs_client *client, struct change *change, tfs_drop_decider *decide,
-                       struct tfs_error *error)
+static int add_holders(const struct tfs_table *table, server_ids *servers, struct tfs_error *error)
 {
-    struct tfs_server *server = client->node->server;
-    const struct tfs_table *table = change->table;
-    int code =
-        tfs_server_drop(server, table->tablet_ids, table->tablet_count, decide, change, error);
-    if (code == ESTALE)
-        return tfs_fail(error, ENOENT, "the table has been given a new schema meanwhile");
-    TFS_TRY(code);
-    struct tfs_error cause;
-    if (tfs_scheduler_sweep(server->scheduler, &cause) != 0)
-        tfs_log(server->home.runtime, TFS_LOG_WARNING, "cannot give space back: %s", cause.message);
+    for (size_t i = 0; table != NULL && i < table->tablet_count; i++) {
+        for (size_t j = 0; j < table->placements[i].count; j++) {
+            uint64_t id = table->placements[i].members[j].server_id;
+            size_t at = 0;
+            while (at < servers->count && servers->items[at] != id)
+                at++;
+            if (at == servers->count)
+                TFS_TRY(TFS_PUSH(servers, id, error));
+        }
+    }
     return 0;
 }
 
-static int decide_drop(void *context, struct tfs_holdings holdings, struct tfs_error *error)
+/* It fails only if every server answers with a failure: the others catch up by themselves. */
+static int reconcile(struct tfs_client *client, const server_ids *servers, struct tfs_error *error)
 {
-    const struct change *change = context;
-    if (!change->with_rows && (holdings.damaged || holdings.rows > 0))
+    static const char nudge = TFS_NODE_NUDGE;
+    for (size_t i = 0; i < servers->count; i++)
+        tfs_router_send(client->router, servers->items[i], TFS_SERVICE_NODE, TFS_LANE_CONTROL,
+                        (struct tfs_slice){&nudge, 1});
+    struct tfs_buffer body = {0};
+    size_t refusals = 0;
+    tfs_buffer_put_u8(&body, TFS_NODE_RECONCILE);
+    for (size_t i = 0; i < servers->count; i++) {
+        struct tfs_request request = {TFS_SERVICE_NODE, TFS_LANE_BULK, .body = &body};
+        int code = tfs_router_ask_server(client->router, servers->items[i], &request, error);
+        refusals += request.answered && code != 0 && code != TFS_ELSEWHERE && code != ETIMEDOUT;
+        tfs_buffer_destroy(&request.reply);
+    }
+    tfs_buffer_destroy(&body);
+    return refusals > 0 && refusals == servers->count ? tfs_error_code(error) : 0;
+}
+
+static int await_servers(struct tfs_client *client, const struct tfs_table *before,
+                         struct tfs_error *error)
+{
+    const struct tfs_catalog *catalog = tfs_mirror_catalog(client->mirror);
+    server_ids servers = {0};
+    int code = add_holders(before, &servers, error);
+    if (code == 0)
+        code = add_holders(tfs_table_index_get(&catalog->tables, before->id), &servers, error);
+    tfs_catalog_release(catalog);
+    if (code == 0)
+        code = reconcile(client, &servers, error);
+    free(servers.items);
+    return code;
+}
+
+struct change {
+    struct tfs_client *client;
+    const struct tfs_table *table;
+    enum tfs_master_command_kind kind;
+    struct tfs_table wanted;
+    bool with_rows;
+};
+
+static int refuse_rows(const struct change *change, struct tfs_error *error)
+{
+    if (change->kind == TFS_MASTER_DROP)
         return tfs_fail(error, ENOTEMPTY, "the table has rows; rm -r drops it with them");
-    return tfs_master_drop(change->master, change->table, error);
+    return tfs_fail(error, EINVAL,
+                    "the table has rows, so a CREATE cannot change it: that takes ALTER TABLE");
+}
+
+static int decide(void *context, struct tfs_holdings holdings, struct tfs_error *error)
+{
+    struct change *change = context;
+    if (!change->with_rows && (holdings.damaged || holdings.rows > 0))
+        return refuse_rows(change, error);
+    change->wanted.id = change->table->id;
+    change->wanted.name = "";
+    change->wanted.bar_count = change->with_rows ? TFS_ANY_BAR_COUNT : change->table->bar_count;
+    struct tfs_master_command command = {change->kind, .expected = change->table->first_version,
+                                         .table = &change->wanted};
+    return tfs_client_change(change->client, command, NULL, error);
+}
+
+/* Changes the catalog with no writer in the table. */
+static int end_tablets(struct change *change, struct tfs_error *error)
+{
+    struct tfs_client *client = change->client;
+    const struct tfs_table *table = change->table;
+    int code = 0;
+    if (!tfs_client_is_remote(client)) {
+        code = tfs_server_drop(client->node->server, table->tablet_ids, table->tablet_count, decide,
+                               change, error);
+        struct tfs_error cause;
+        tfs_scheduler_sweep(client->node->server->scheduler, &cause);
+    } else {
+        struct tfs_table_stat stat = {0};
+        if (!change->with_rows && table->schema != NULL)
+            TFS_TRY(tfs_client_stat(client, table, &stat, error));
+        code = decide(change, (struct tfs_holdings){.rows = stat.rows}, error);
+    }
+    if (code == ESTALE)
+        return tfs_fail(error, ENOENT, "the table has been given a new schema meanwhile");
+    TFS_TRY(code);
+    return await_servers(client, table, error);
 }
 
 int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bool with_rows,
                     struct tfs_error *error)
 {
-    struct change change = {.master = client->node->master, .table = table, .with_rows = with_rows};
-    return end_tablets(client, &change, decide_drop, error);
+    struct change change = {client, table, TFS_MASTER_DROP, .with_rows = with_rows};
+    return end_tablets(&change, error);
 }
 
-static int refuse_create(struct tfs_error *error)
+/* `echo` ignores an error from close, so this is known before. */
+static int check_replicas(struct tfs_client *client, size_t replicas, struct tfs_error *error)
 {
-    return tfs_fail(error, EINVAL,
-                    "the table has rows, so a CREATE cannot change it: that takes ALTER TABLE");
+    const struct tfs_catalog *catalog = tfs_mirror_catalog(client->mirror);
+    tfs_loads loads = {0};
+    int code = tfs_loads_count(catalog, &loads, error);
+    if (code == 0)
+        code = tfs_place_new(&loads, replicas, NULL, 0, error);
+    free(loads.items);
+    tfs_catalog_release(catalog);
+    return code;
 }
 
-static int decide_define(void *context, struct tfs_holdings holdings, struct tfs_error *error)
+static int define(struct change *change, bool check_only, struct tfs_error *error)
 {
-    const struct change *change = context;
-    if (holdings.damaged || holdings.rows > 0)
-        return refuse_create(error);
-    return tfs_master_define(change->master, change->table, change->schema, change->tablet_ids,
-                             change->tablet_count, error);
-}
-
-/* `tablet_count` says how many were made, even on failure. */
-static int make_tablets(struct tfs_server *server, struct change *change, uint64_t after_version,
-                        struct tfs_error *error)
-{
-    size_t count = tfs_partition_count(change->schema);
-    int64_t now_us = tfs_wall_us(server->home.runtime);
-    uint64_t version = (uint64_t)TFS_MAX(now_us, (int64_t)after_version + 1);
-    uint64_t first_id = 0;
-    change->tablet_ids = calloc(count, sizeof *change->tablet_ids);
-    if (change->tablet_ids == NULL)
-        return tfs_no_memory(error);
-    TFS_TRY(tfs_master_allocate_ids(change->master, count, &first_id, error));
-    for (uint64_t id = first_id; id < first_id + count; id++) {
-        TFS_TRY(tfs_server_add(server, id, change->table->id, change->schema, version, error));
-        change->tablet_ids[change->tablet_count++] = id;
-    }
-    return 0;
+    struct tfs_client *client = change->client;
+    const struct tfs_schema *schema = change->wanted.schema;
+    struct tfs_table_stat stat;
+    TFS_TRY(tfs_client_stat(client, change->table, &stat, error));
+    if (stat.rows > 0)
+        return refuse_rows(change, error);
+    if (check_only && schema != NULL && schema->settings.replicas > 1)
+        return check_replicas(client, schema->settings.replicas, error);
+    if (check_only)
+        return 0;
+    int64_t now_us = tfs_wall_us(client->runtime);
+    change->wanted.first_version = (uint64_t)TFS_MAX(now_us, (int64_t)stat.version + 1);
+    return end_tablets(change, error);
 }
 
 int tfs_client_alter(struct tfs_client *client, const struct tfs_table *table,
@@ -85,22 +150,13 @@ int tfs_client_alter(struct tfs_client *client, const struct tfs_table *table,
 {
     if (table->schema != NULL && tfs_schema_equivalent(table->schema, schema))
         return 0;
-    struct tfs_table_stat stat;
-    TFS_TRY(tfs_client_stat(client, table, &stat, error));
-    if (stat.rows > 0)
-        return refuse_create(error);
-    if (check_only)
-        return 0;
+    struct change change = {client, table, TFS_MASTER_DEFINE, .wanted.schema = schema};
+    return define(&change, check_only, error);
+}
 
-    struct tfs_server *server = client->node->server;
-    struct change change = {.master = client->node->master, .table = table, .schema = schema};
-    int code = make_tablets(server, &change, stat.version, error);
-    if (code == 0)
-        code = end_tablets(client, &change, decide_define, error);
-    /* After EIO the catalog's log may name the new tablets. */
-    struct tfs_error ignored;
-    if (code != 0 && code != EIO)
-        tfs_server_drop(server, change.tablet_ids, change.tablet_count, NULL, NULL, &ignored);
-    free(change.tablet_ids);
-    return code;
+int tfs_client_undefine(struct tfs_client *client, const struct tfs_table *table,
+                        const char *key_clause, bool check_only, struct tfs_error *error)
+{
+    struct change change = {client, table, TFS_MASTER_DEFINE, .wanted.key_clause = key_clause};
+    return define(&change, check_only, error);
 }

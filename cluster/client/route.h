@@ -7,7 +7,9 @@
 struct tfs_client {
     struct tfs_runtime *runtime;
     struct tfs_router *router;
-    struct tfs_node *node; /* in this process, or NULL */
+    struct tfs_node *node;     /* in this process, or NULL */
+    struct tfs_mirror *mirror; /* the node's, or its own */
+    struct tfs_chore poller;
     bool follower_reads;
     uint64_t nonce;                      /* sets this client's batch ids apart */
     atomic_uint_least64_t last_batch_us; /* so that they ascend */

@@ -1,164 +1,247 @@
 #include "cluster/master/command.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
+#include "column/partition.h"
 
 /* One command being judged. A rule fills in the outcome, or returns the refusal. */
 struct decision {
-    struct tfs_catalog *catalog;
-    struct tfs_master_command command;
+    const struct tfs_catalog *catalog;
+    const struct tfs_master_command *command;
     const struct tfs_table *before; /* the table with the command's id, or NULL */
-    uint64_t next_id;
 
-    struct tfs_table after; /* what the table becomes; its `name` is NULL for nothing */
-    uint64_t ids_taken;
+    struct tfs_table after; /* no table changes if its `id` is 0, and it goes if `name` is NULL */
 };
 
-static int check_name_is_free(const struct decision *decision, struct tfs_error *refusal)
+static int check_name(const struct decision *decision, struct tfs_error *refusal)
 {
-    const struct tfs_table *wanted = decision->command.table;
-    const struct tfs_table *holder = tfs_catalog_find(decision->catalog, wanted->name);
-    bool taken = holder != NULL && holder->id != wanted->id;
-    tfs_table_release(holder);
-    return taken ? tfs_fail(refusal, EEXIST, "a table named %s exists", wanted->name) : 0;
-}
-
-static int check_exists(const struct decision *decision, struct tfs_error *refusal)
-{
-    return decision->before != NULL ? 0 : tfs_fail(refusal, ENOENT, "the table has been dropped");
-}
-
-static int check_tablets(const struct decision *decision, struct tfs_error *refusal)
-{
-    TFS_TRY(check_exists(decision, refusal));
-    const struct tfs_table *table = decision->before;
-    bool same = table->tablet_count == decision->command.expected_count;
-    for (size_t i = 0; same && i < table->tablet_count; i++)
-        same = table->tablet_ids[i] == decision->command.expected_tablet_ids[i];
-    return same ? 0 : tfs_fail(refusal, ESTALE, "table %s has changed meanwhile", table->name);
+    const struct tfs_table *wanted = decision->command->table;
+    TFS_TRY(tfs_table_name_check(tfs_slice_of(wanted->name), refusal));
+    const struct tfs_table *holder = tfs_table_index_find(&decision->catalog->tables, wanted->name);
+    if (holder != NULL && holder != decision->before)
+        return tfs_fail(refusal, EEXIST, "a table named %s exists", wanted->name);
+    return 0;
 }
 
 /* Not a struct copy, which would race with changes to the count of references. */
-static struct tfs_table fields_of(const struct tfs_table *table)
+static int begin_from_table(struct decision *decision, struct tfs_error *refusal)
 {
-    return (struct tfs_table){
+    const struct tfs_table *table = decision->before;
+    if (table == NULL)
+        return tfs_fail(refusal, ENOENT, "the table has been dropped");
+    decision->after = (struct tfs_table){
         .id = table->id,
         .name = table->name,
         .ownership = table->ownership,
         .created_us = table->created_us,
+        .first_version = table->first_version,
+        .bar_count = table->bar_count,
+        .key_clause = table->key_clause,
         .schema = table->schema,
         .tablet_count = table->tablet_count,
         .tablet_ids = table->tablet_ids,
+        .placements = table->placements,
     };
+    return 0;
+}
+
+static int expect(const struct decision *decision, uint64_t actual, struct tfs_error *refusal)
+{
+    if (decision->command->expected != actual)
+        return tfs_fail(refusal, ESTALE, "the catalog has changed meanwhile");
+    return 0;
+}
+
+static int expect_tablets(const struct decision *decision, struct tfs_error *refusal)
+{
+    uint64_t bar_count = decision->command->table->bar_count;
+    if (bar_count != TFS_ANY_BAR_COUNT && bar_count != decision->before->bar_count)
+        return tfs_fail(refusal, ESTALE, "the table has let writers in meanwhile");
+    return expect(decision, decision->before->first_version, refusal);
 }
 
 static int create_table(struct decision *decision, struct tfs_error *refusal)
 {
-    TFS_TRY(check_name_is_free(decision, refusal));
-    decision->after = fields_of(decision->command.table);
-    decision->after.id = decision->next_id;
-    decision->ids_taken = 1;
-    return 0;
+    const struct tfs_table *wanted = decision->command->table;
+    decision->before = NULL;
+    decision->after = (struct tfs_table){.id = decision->catalog->next_id,
+                                         .name = wanted->name,
+                                         .ownership = wanted->ownership,
+                                         .created_us = wanted->created_us};
+    return check_name(decision, refusal);
 }
 
 static int rename_table(struct decision *decision, struct tfs_error *refusal)
 {
-    TFS_TRY(check_exists(decision, refusal));
-    TFS_TRY(check_name_is_free(decision, refusal));
-    decision->after = fields_of(decision->before);
-    decision->after.name = decision->command.table->name;
-    return 0;
+    TFS_TRY(begin_from_table(decision, refusal));
+    decision->after.name = decision->command->table->name;
+    return check_name(decision, refusal);
 }
 
 static int drop_table(struct decision *decision, struct tfs_error *refusal)
 {
-    TFS_TRY(check_tablets(decision, refusal));
-    decision->after.id = decision->before->id;
-    return 0;
+    TFS_TRY(begin_from_table(decision, refusal));
+    decision->after.name = NULL;
+    return expect_tablets(decision, refusal);
 }
 
 static int define_table(struct decision *decision, struct tfs_error *refusal)
 {
-    TFS_TRY(check_tablets(decision, refusal));
-    decision->after = fields_of(decision->before);
-    decision->after.schema = decision->command.table->schema;
-    decision->after.tablet_count = decision->command.table->tablet_count;
-    decision->after.tablet_ids = decision->command.table->tablet_ids;
+    const struct tfs_table *wanted = decision->command->table;
+    TFS_TRY(begin_from_table(decision, refusal));
+    TFS_TRY(expect_tablets(decision, refusal));
+    if (wanted->tablet_count != (wanted->schema != NULL ? tfs_partition_count(wanted->schema) : 0))
+        return tfs_fail(refusal, EINVAL, "the tablets do not match the schema");
+    decision->after.first_version =
+        TFS_MAX(wanted->first_version, decision->before->first_version + 1);
+    decision->after.key_clause = wanted->key_clause;
+    decision->after.schema = wanted->schema;
+    decision->after.tablet_count = wanted->tablet_count;
+    decision->after.tablet_ids = NULL;
+    decision->after.placements = wanted->placements;
     return 0;
 }
 
-static int allocate_ids(struct decision *decision, struct tfs_error *refusal)
+static int place_table(struct decision *decision, struct tfs_error *refusal)
 {
-    if (decision->command.count > INT64_MAX - decision->next_id)
-        return tfs_fail(refusal, EFBIG, "there are not %" PRIu64 " ids left",
-                        decision->command.count);
-    decision->ids_taken = decision->command.count;
+    const struct tfs_table *wanted = decision->command->table;
+    TFS_TRY(begin_from_table(decision, refusal));
+    TFS_TRY(expect(decision, decision->before->revision, refusal));
+    if (wanted->tablet_count != decision->before->tablet_count)
+        return tfs_fail(refusal, EINVAL, "the placements do not match the tablets");
+    decision->after.placements = wanted->placements;
     return 0;
+}
+
+static int bar_table(struct decision *decision, struct tfs_error *refusal)
+{
+    TFS_TRY(begin_from_table(decision, refusal));
+    decision->after.bar_count++;
+    for (size_t i = 0; i < decision->before->tablet_count; i++)
+        if (decision->before->tablet_ids[i] == decision->command->expected)
+            return 0;
+    return tfs_fail(refusal, ENOENT, "the table has been given a new schema");
+}
+
+static int set_servers(struct decision *decision, struct tfs_error *refusal)
+{
+    return expect(decision, decision->catalog->cluster.revision, refusal);
 }
 
 static int (*const rules[])(struct decision *, struct tfs_error *refusal) = {
-    [TFS_MASTER_CREATE] = create_table,   [TFS_MASTER_RENAME] = rename_table,
-    [TFS_MASTER_DROP] = drop_table,       [TFS_MASTER_DEFINE] = define_table,
-    [TFS_MASTER_ALLOCATE] = allocate_ids,
+    [TFS_MASTER_CREATE] = create_table, [TFS_MASTER_RENAME] = rename_table,
+    [TFS_MASTER_DROP] = drop_table,     [TFS_MASTER_DEFINE] = define_table,
+    [TFS_MASTER_PLACE] = place_table,   [TFS_MASTER_SERVERS] = set_servers,
+    [TFS_MASTER_BAR] = bar_table,
 };
 
 void tfs_master_command_encode(struct tfs_buffer *out, const struct tfs_master_command *command)
 {
     tfs_buffer_put_u8(out, command->kind);
-    tfs_buffer_put_varint(out, command->count);
-    tfs_buffer_put_varint(out, command->expected_count);
-    for (size_t i = 0; i < command->expected_count; i++)
-        tfs_buffer_put_varint(out, command->expected_tablet_ids[i]);
-    tfs_table_encode(out, command->table);
+    tfs_buffer_put_u64(out, command->token);
+    tfs_buffer_put_varint(out, command->expected);
+    tfs_table_encode(out,
+                     command->table != NULL ? command->table : &(struct tfs_table){.name = ""});
+    tfs_cluster_encode(out, &command->cluster);
 }
 
-/* The caller frees the tablet ids and releases the table, after a failure too. */
-static int decode(struct tfs_slice bytes, struct tfs_master_command *command,
-                  struct tfs_error *error)
+int tfs_master_command_decode(struct tfs_cursor *cursor, struct tfs_master_command *command,
+                              struct tfs_error *error)
 {
-    struct tfs_cursor cursor = tfs_cursor_of(bytes);
-    unsigned kind = tfs_cursor_u8(&cursor);
+    *command = (struct tfs_master_command){0};
+    unsigned kind = tfs_cursor_u8(cursor);
     if (kind >= TFS_COUNT(rules) || rules[kind] == NULL)
         return tfs_fail(error, ENOTSUP, "catalog command %u is unknown; use a newer tabletfs",
                         kind);
     command->kind = kind;
-    command->count = tfs_cursor_varint(&cursor);
-    command->expected_count = tfs_cursor_count(&cursor);
-    uint64_t *ids = calloc(command->expected_count + 1, sizeof *ids);
-    command->expected_tablet_ids = ids;
-    if (ids == NULL)
-        return tfs_no_memory(error);
-    for (size_t i = 0; i < command->expected_count; i++)
-        ids[i] = tfs_cursor_varint(&cursor);
-    return tfs_table_decode(&cursor, &command->table, error);
+    command->token = tfs_cursor_u64(cursor);
+    command->expected = tfs_cursor_varint(cursor);
+    TFS_TRY(tfs_table_decode(cursor, &command->table, error));
+    return tfs_cluster_decode(cursor, &command->cluster, error);
 }
 
-static int carry_out(struct decision *decision, struct tfs_slice stamp,
-                     struct tfs_master_reply *reply, struct tfs_error *error)
+void tfs_master_command_destroy(struct tfs_master_command *command)
 {
-    decision->before = tfs_catalog_get(decision->catalog, decision->command.table->id);
-    reply->first_id = decision->next_id = tfs_catalog_next_id(decision->catalog);
-    struct tfs_catalog_change change = {.stamp = stamp};
-    if (rules[decision->command.kind](decision, &reply->refusal) == 0) {
-        if (decision->after.name != NULL)
-            TFS_TRY(tfs_table_make(&decision->after, &reply->table, error));
-        change = (struct tfs_catalog_change){decision->after.id, reply->table, decision->ids_taken,
-                                             stamp};
+    tfs_table_release(command->table);
+    tfs_cluster_destroy(&command->cluster);
+}
+
+const struct tfs_receipt *tfs_master_receipt(const struct tfs_catalog *catalog, uint64_t token)
+{
+    for (size_t i = 0; i < catalog->receipt_count; i++)
+        if (catalog->receipts[i].token == token)
+            return &catalog->receipts[i];
+    return NULL;
+}
+
+static void add_receipt(struct tfs_catalog *catalog, struct tfs_receipt receipt)
+{
+    if (catalog->receipt_count == TFS_RECEIPT_COUNT)
+        memmove(catalog->receipts, catalog->receipts + 1,
+                --catalog->receipt_count * sizeof receipt);
+    catalog->receipts[catalog->receipt_count++] = receipt;
+}
+
+static void date_members(struct tfs_placement *placement, uint64_t revision)
+{
+    for (size_t i = 0; i < placement->count; i++)
+        if (placement->members[i].since == 0)
+            placement->members[i].since = revision;
+}
+
+static int change_table(struct tfs_catalog *catalog, struct tfs_table *model,
+                        struct tfs_error *error)
+{
+    if (model->name == NULL) {
+        catalog->dropped_revision = catalog->revision;
+        return tfs_table_index_set(&catalog->tables, model->id, NULL, error);
     }
-    return tfs_catalog_change(decision->catalog, &change, error);
+    const struct tfs_table *table = NULL;
+    model->revision = catalog->revision;
+    TFS_TRY(tfs_table_make(model, &table, error));
+    catalog->next_id = TFS_MAX(catalog->next_id, table->id + 1);
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        if (model->tablet_ids == NULL)
+            ((uint64_t *)table->tablet_ids)[i] = catalog->next_id++;
+        date_members((struct tfs_placement *)&table->placements[i], catalog->revision);
+    }
+    int code = tfs_table_index_set(&catalog->tables, table->id, table, error);
+    tfs_table_release(table);
+    return code;
 }
 
-int tfs_master_command_apply(struct tfs_catalog *catalog, const struct tfs_entry *entry,
-                             struct tfs_master_reply *reply, struct tfs_error *error)
+static int carry_out(struct decision *decision, struct tfs_catalog *catalog,
+                     struct tfs_error *error)
 {
-    struct tfs_master_reply unheard = {0};
-    struct decision decision = {.catalog = catalog};
-    int code = decode(entry->data, &decision.command, error);
+    catalog->revision++;
+    if (decision->command->token != 0)
+        add_receipt(catalog, (struct tfs_receipt){decision->command->token, decision->after.id});
+    if (decision->after.id != 0)
+        return change_table(catalog, &decision->after, error);
+    TFS_TRY(tfs_cluster_copy(&catalog->cluster, &decision->command->cluster, error));
+    catalog->cluster.revision = catalog->revision;
+    date_members(&catalog->cluster.masters, catalog->revision);
+    return 0;
+}
+
+int tfs_master_command_apply(const struct tfs_catalog *before,
+                             const struct tfs_master_command *command,
+                             const struct tfs_catalog **after, struct tfs_master_reply *reply,
+                             struct tfs_error *error)
+{
+    const struct tfs_receipt *receipt = tfs_master_receipt(before, command->token);
+    struct decision decision = {.catalog = before, .command = command};
+    decision.before = tfs_table_index_get(&before->tables, command->table->id);
+    *reply = (struct tfs_master_reply){.table_id = receipt != NULL ? receipt->table_id : 0};
+    if (receipt != NULL || rules[command->kind](&decision, &reply->refusal) != 0) {
+        *after = tfs_catalog_retain(before);
+        return 0;
+    }
+    reply->table_id = decision.after.id;
+    struct tfs_catalog *catalog = NULL;
+    TFS_TRY(tfs_catalog_copy(before, &catalog, error));
+    int code = carry_out(&decision, catalog, error);
     if (code == 0)
-        code = carry_out(&decision, entry->stamp, reply != NULL ? reply : &unheard, error);
-    free((void *)decision.command.expected_tablet_ids);
-    tfs_table_release(decision.command.table);
-    tfs_table_release(decision.before);
-    tfs_table_release(unheard.table);
+        *after = catalog;
+    else
+        tfs_catalog_release(catalog);
     return code;
 }

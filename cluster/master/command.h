@@ -1,39 +1,53 @@
 /* The catalog's log entries, and what each does. Applying one reads no clock and does no I/O.
  *
- *     command   kind:u8  count:varint  tablet_count:varint  tablet_id:varint...  table
+ *     command   kind:u8  token:u64  expected  table  cluster
  *
  * Every kind has this one layout, and uses the fields that it needs. */
 #pragma once
 
 #include "meta/catalog.h"
-#include "raftlog/machine.h"
 
 /* These numbers are stored. */
 enum tfs_master_command_kind {
     TFS_MASTER_CREATE = 1, /* the table's name, ownership and time */
-    TFS_MASTER_RENAME,     /* the table's id and new name */
-    TFS_MASTER_DROP,       /* the table's id, and the tablets expected */
-    TFS_MASTER_DEFINE,     /* the same, with the table's new schema and tablets */
-    TFS_MASTER_ALLOCATE,   /* the count of ids */
+    TFS_MASTER_RENAME,     /* its id and new name */
+    TFS_MASTER_DROP,       /* its id and bar_count; `expected` is its first_version */
+    TFS_MASTER_DEFINE,     /* the same, with its first_version, and a schema and placements or a key
+                              clause */
+    TFS_MASTER_PLACE,      /* its id and new placements; `expected` is its revision */
+    TFS_MASTER_SERVERS,    /* the new cluster; `expected` is the old one's revision */
+    TFS_MASTER_BAR,        /* the table's id; `expected` is one of its tablets */
 };
 
+/* The bar_count of a drop that does not depend on what the tablets hold. */
+#define TFS_ANY_BAR_COUNT UINT64_MAX
+
+/* A member whose `since` is 0 is given the command's revision. */
 struct tfs_master_command {
     enum tfs_master_command_kind kind;
-    uint64_t count;
-    size_t expected_count;
-    const uint64_t *expected_tablet_ids;
-    const struct tfs_table *table;
-};
-
-/* All zero before the command is applied. */
-struct tfs_master_reply {
-    struct tfs_error refusal;      /* its code is 0 if the command took effect */
-    const struct tfs_table *table; /* a reference to its new state, if it has one */
-    uint64_t first_id;             /* of those taken */
+    uint64_t token; /* random, and the same in a repeat, which then changes nothing; or 0 */
+    uint64_t expected;
+    const struct tfs_table *table; /* may be NULL when encoding */
+    struct tfs_cluster cluster;
 };
 
 void tfs_master_command_encode(struct tfs_buffer *out, const struct tfs_master_command *command);
+/* The caller destroys the command, after a failure too. */
+int tfs_master_command_decode(struct tfs_cursor *cursor, struct tfs_master_command *command,
+                              struct tfs_error *error);
+void tfs_master_command_destroy(struct tfs_master_command *command);
 
-/* `reply` may be NULL. A refusal changes only the stamp. */
-int tfs_master_command_apply(struct tfs_catalog *catalog, const struct tfs_entry *entry,
-                             struct tfs_master_reply *reply, struct tfs_error *error);
+struct tfs_master_reply {
+    struct tfs_error refusal; /* its code is 0 if the command took effect, now or before */
+    uint64_t table_id;
+};
+
+/* NULL unless the command with this token has lately taken effect. */
+const struct tfs_receipt *tfs_master_receipt(const struct tfs_catalog *catalog, uint64_t token);
+
+/* Gives a reference to the catalog after the command, which is `before` if it changed nothing. A
+ * refusal is ESTALE if `expected` or bar_count does not match, or else ENOENT, EEXIST or EINVAL. */
+int tfs_master_command_apply(const struct tfs_catalog *before,
+                             const struct tfs_master_command *command,
+                             const struct tfs_catalog **after, struct tfs_master_reply *reply,
+                             struct tfs_error *error);

@@ -1,38 +1,64 @@
+/*     snapshot  version:u8  the whole catalog, as in meta/catalog.h
+ */
 #include "cluster/master/master.h"
 
 #include "base/monitor.h"
-#include "cluster/master/command.h"
-#include "cluster/master/snapshot.h"
+#include "meta/archive.h"
 
 #include <stdlib.h>
 
 _Static_assert((int)TFS_CATALOG_GROUP_ID < (int)TFS_FIRST_CATALOG_ID, "no tablet may have its id");
 
+enum {
+    SNAPSHOT_VERSION = 1
+};
+
 struct tfs_master {
     struct tfs_machine machine;
     struct tfs_runtime *runtime;
-    struct tfs_catalog *catalog;
     struct tfs_group *group;
-    struct tfs_monitor lock; /* guards the next two, and the submitting of `retry` */
-    bool closing;
-    bool follows;          /* it is open, and may apply what others proposed */
-    struct tfs_task retry; /* of a save that failed, or that no proposer makes */
 
-    /* An install takes many changes. It holds both of these, so none is saved or seen alone. */
-    struct tfs_monitor saving; /* guards `torn`, and is taken first */
-    bool torn;                 /* by an install that failed */
-    struct tfs_monitor state;  /* guards `stamp`; never held for I/O */
-    struct tfs_buffer stamp;   /* of the catalog in memory */
+    struct tfs_monitor saving; /* guards the next two, and is taken first */
+    struct tfs_archive *archive;
+    uint64_t saved_count;
+
+    struct tfs_monitor lock; /* guards the rest; never held for I/O */
+    const struct tfs_catalog *catalog;
+    struct tfs_buffer stamp;
+    uint64_t change_count; /* of those two */
+    bool open;             /* so `retry` may be submitted */
+    struct tfs_task retry; /* of a save that failed, or that no proposer makes */
 };
 
-static int save_catalog(struct tfs_master *master, struct tfs_buffer *stamp,
-                        struct tfs_error *error)
+/* A reference to the catalog, whose stamp is appended. */
+static const struct tfs_catalog *get_state(struct tfs_master *master, struct tfs_buffer *stamp,
+                                           uint64_t *change_count)
 {
-    tfs_lock(&master->saving);
-    int code = master->torn ? tfs_fail(error, EIO, "a snapshot is half installed")
-                            : tfs_catalog_save(master->catalog, stamp, error);
-    tfs_unlock(&master->saving);
-    return code;
+    tfs_lock(&master->lock);
+    const struct tfs_catalog *catalog = tfs_catalog_retain(master->catalog);
+    tfs_buffer_put(stamp, master->stamp.data, master->stamp.size);
+    *change_count = master->change_count;
+    tfs_unlock(&master->lock);
+    return catalog;
+}
+
+/* Takes the reference. */
+static int set_state(struct tfs_master *master, const struct tfs_catalog *catalog,
+                     struct tfs_slice stamp, struct tfs_error *error)
+{
+    const struct tfs_catalog *unused = catalog;
+    tfs_lock(&master->lock);
+    bool room = tfs_buffer_reserve(&master->stamp, stamp.size + 1) != NULL;
+    if (room) {
+        unused = master->catalog;
+        master->catalog = catalog;
+        master->stamp.size = 0;
+        tfs_buffer_put(&master->stamp, stamp.data, stamp.size);
+        master->change_count++;
+    }
+    tfs_unlock(&master->lock);
+    tfs_catalog_release(unused);
+    return room ? 0 : tfs_fail(error, EIO, "out of memory");
 }
 
 /* Every change is followed by a snapshot, so that the catalog holds no log. A failure, such as a
@@ -41,10 +67,19 @@ static void save(struct tfs_master *master)
 {
     struct tfs_error error;
     struct tfs_buffer stamp = {0};
-    if (save_catalog(master, &stamp, &error) != 0 ||
-        tfs_group_snapshot_taken(master->group, tfs_buffer_slice(&stamp), &error) != 0)
+    uint64_t change_count = 0;
+    tfs_lock(&master->saving);
+    const struct tfs_catalog *catalog = get_state(master, &stamp, &change_count);
+    int code = tfs_buffer_check(&stamp, &error);
+    if (code == 0 && change_count != master->saved_count)
+        code = tfs_archive_save(master->archive, catalog, tfs_buffer_slice(&stamp), &error);
+    if (code == 0)
+        master->saved_count = change_count;
+    tfs_unlock(&master->saving);
+    if (code != 0 || tfs_group_snapshot_taken(master->group, tfs_buffer_slice(&stamp), &error) != 0)
         tfs_log(master->runtime, TFS_LOG_WARNING, "the catalog's changes stay in the log: %s",
                 error.message);
+    tfs_catalog_release(catalog);
     tfs_buffer_destroy(&stamp);
 }
 
@@ -57,32 +92,29 @@ static void snapshot_soon(struct tfs_machine *machine)
 {
     struct tfs_master *master = TFS_CONTAINER(machine, struct tfs_master, machine);
     tfs_lock(&master->lock);
-    if (!master->closing && tfs_task_done(master->runtime->tasks, &master->retry))
+    if (master->open && tfs_task_done(master->runtime->tasks, &master->retry))
         tfs_task_submit(master->runtime->tasks, &master->retry);
     tfs_unlock(&master->lock);
-}
-
-static int set_stamp(struct tfs_master *master, struct tfs_slice stamp, struct tfs_error *error)
-{
-    master->stamp.size = 0;
-    tfs_buffer_put(&master->stamp, stamp.data, stamp.size);
-    return tfs_buffer_check(&master->stamp, error);
 }
 
 static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
                  struct tfs_error *error)
 {
     struct tfs_master *master = TFS_CONTAINER(machine, struct tfs_master, machine);
-    tfs_lock(&master->state);
-    int code = tfs_master_command_apply(master->catalog, entry, reply, error);
-    /* A failure stays in the buffer, for `give` to report. */
+    struct tfs_cursor cursor = tfs_cursor_of(entry->data);
+    struct tfs_master_command command;
+    struct tfs_master_reply unheard;
+    const struct tfs_catalog *before = tfs_master_catalog(master);
+    const struct tfs_catalog *after = NULL;
+    int code = tfs_master_command_decode(&cursor, &command, error);
     if (code == 0)
-        set_stamp(master, entry->stamp, error);
-    tfs_unlock(&master->state);
-    tfs_lock(&master->lock);
-    bool unsaved = master->follows && reply == NULL;
-    tfs_unlock(&master->lock);
-    if (unsaved)
+        code = tfs_master_command_apply(before, &command, &after, reply != NULL ? reply : &unheard,
+                                        error);
+    if (code == 0)
+        code = set_state(master, after, entry->stamp, error);
+    tfs_catalog_release(before);
+    tfs_master_command_destroy(&command);
+    if (reply == NULL)
         snapshot_soon(machine);
     return code;
 }
@@ -91,13 +123,13 @@ static int give(struct tfs_machine *machine, struct tfs_buffer *stamp, struct tf
                 struct tfs_error *error)
 {
     struct tfs_master *master = TFS_CONTAINER(machine, struct tfs_master, machine);
-    tfs_lock(&master->state);
-    tfs_buffer_put(stamp, master->stamp.data, master->stamp.size);
-    int code = tfs_buffer_check(&master->stamp, error);
-    if (code == 0)
-        code = tfs_master_snapshot_encode(master->catalog, state, error);
-    tfs_unlock(&master->state);
-    return code;
+    uint64_t change_count = 0;
+    const struct tfs_catalog *catalog = get_state(master, stamp, &change_count);
+    tfs_buffer_put_u8(state, SNAPSHOT_VERSION);
+    tfs_catalog_export(state, catalog, 0);
+    tfs_catalog_release(catalog);
+    TFS_TRY(tfs_buffer_check(stamp, error));
+    return tfs_buffer_check(state, error);
 }
 
 static int install(struct tfs_machine *machine, uint64_t server_id, struct tfs_slice stamp,
@@ -105,32 +137,25 @@ static int install(struct tfs_machine *machine, uint64_t server_id, struct tfs_s
 {
     (void)server_id;
     struct tfs_master *master = TFS_CONTAINER(machine, struct tfs_master, machine);
+    struct tfs_cursor cursor = tfs_cursor_of(state);
+    unsigned version = tfs_cursor_u8(&cursor);
+    if (version != SNAPSHOT_VERSION)
+        return tfs_fail(error, ENOTSUP, "catalog snapshot version %u is unknown", version);
+    const struct tfs_catalog *catalog = NULL;
+    if (tfs_catalog_import(&cursor, NULL, &catalog, error) != 0)
+        return error->code = EPROTO;
     tfs_lock(&master->saving);
-    tfs_lock(&master->state);
-    int code = tfs_master_snapshot_restore(master->catalog, state, stamp, error);
-    master->torn = code == EIO;
+    int code = tfs_archive_save(master->archive, catalog, stamp, error);
     if (code == 0)
-        set_stamp(master, stamp, error);
-    tfs_unlock(&master->state);
+        code = set_state(master, tfs_catalog_retain(catalog), stamp, error);
     tfs_unlock(&master->saving);
-    struct tfs_buffer saved = {0};
-    /* Memory has changed, so there is no trying again. */
-    if (code == 0 && save_catalog(master, &saved, error) != 0)
-        code = error->code = EIO;
-    tfs_buffer_destroy(&saved);
+    tfs_catalog_release(catalog);
     return code;
 }
 
-int tfs_master_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog, const char *directory,
-                    bool create, struct tfs_master **out, struct tfs_error *error)
-{
-    struct tfs_voters alone = {1, {tfs_raftlog_server_id(raftlog)}};
-    return tfs_master_open_among(runtime, raftlog, alone, directory, create, out, error);
-}
-
-int tfs_master_open_among(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
-                          struct tfs_voters voters, const char *directory, bool create,
-                          struct tfs_master **out, struct tfs_error *error)
+int tfs_master_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
+                    struct tfs_voters voters, const char *directory, bool create,
+                    struct tfs_master **out, struct tfs_error *error)
 {
     struct tfs_master *master = malloc(sizeof *master);
     if (master == NULL)
@@ -141,11 +166,12 @@ int tfs_master_open_among(struct tfs_runtime *runtime, struct tfs_raftlog *raftl
         .retry.run = retry_save};
     tfs_monitor_init(&master->lock, runtime->env);
     tfs_monitor_init(&master->saving, runtime->env);
-    tfs_monitor_init(&master->state, runtime->env);
     struct tfs_buffer stamp = {0};
-    int code = tfs_catalog_open(runtime->env, directory, create, &stamp, &master->catalog, error);
+    int code = tfs_archive_open(runtime->env, directory, create, &stamp, &master->archive, error);
     if (code == 0)
-        code = set_stamp(master, tfs_buffer_slice(&stamp), error);
+        code = set_state(master, tfs_catalog_retain(tfs_archive_catalog(master->archive)),
+                         tfs_buffer_slice(&stamp), error);
+    master->saved_count = master->change_count;
     if (code == 0 &&
         tfs_group_open_among(raftlog, TFS_CATALOG_GROUP_ID, voters, tfs_buffer_slice(&stamp),
                              &master->machine, &master->group, error) != 0)
@@ -156,7 +182,7 @@ int tfs_master_open_among(struct tfs_runtime *runtime, struct tfs_raftlog *raftl
         return code;
     }
     tfs_lock(&master->lock);
-    master->follows = voters.count > 1;
+    master->open = true;
     tfs_unlock(&master->lock);
     save(master);
     *out = master;
@@ -168,113 +194,45 @@ void tfs_master_destroy(struct tfs_master *master)
     if (master == NULL)
         return;
     tfs_lock(&master->lock);
-    master->closing = true;
+    master->open = false;
     tfs_unlock(&master->lock);
     tfs_task_cancel(master->runtime->tasks, &master->retry);
     tfs_group_close(master->group);
-    tfs_catalog_destroy(master->catalog);
+    tfs_archive_destroy(master->archive);
+    tfs_catalog_release(master->catalog);
     tfs_buffer_destroy(&master->stamp);
     free(master);
 }
 
-const struct tfs_table *tfs_master_find(struct tfs_master *master, const char *name)
+struct tfs_group *tfs_master_group(struct tfs_master *master)
 {
-    tfs_lock(&master->state);
-    const struct tfs_table *table = tfs_catalog_find(master->catalog, name);
-    tfs_unlock(&master->state);
-    return table;
+    return master->group;
 }
 
-const struct tfs_table *tfs_master_get(struct tfs_master *master, uint64_t table_id)
+const struct tfs_catalog *tfs_master_catalog(struct tfs_master *master)
 {
-    tfs_lock(&master->state);
-    const struct tfs_table *table = tfs_catalog_get(master->catalog, table_id);
-    tfs_unlock(&master->state);
-    return table;
+    tfs_lock(&master->lock);
+    const struct tfs_catalog *catalog = tfs_catalog_retain(master->catalog);
+    tfs_unlock(&master->lock);
+    return catalog;
 }
 
-int tfs_master_list(struct tfs_master *master, struct tfs_tables *out, struct tfs_error *error)
-{
-    tfs_lock(&master->state);
-    int code = tfs_catalog_list(master->catalog, out, error);
-    tfs_unlock(&master->state);
-    return code;
-}
-
-bool tfs_master_allocated(struct tfs_master *master, uint64_t id)
-{
-    return id >= TFS_FIRST_CATALOG_ID && id < tfs_catalog_next_id(master->catalog);
-}
-
-/* `table` and `first_id` take those parts of the reply, and may be NULL. */
-static int propose(struct tfs_master *master, struct tfs_master_command command,
-                   const struct tfs_table **table, uint64_t *first_id, struct tfs_error *error)
+int tfs_master_propose(struct tfs_master *master, const struct tfs_master_command *command,
+                       int64_t deadline_us, uint64_t *table_id, struct tfs_error *error)
 {
     struct tfs_master_reply reply = {0};
     struct tfs_buffer bytes = {0};
-    tfs_master_command_encode(&bytes, &command);
+    tfs_master_command_encode(&bytes, command);
     int code = tfs_buffer_check(&bytes, error);
     if (code == 0)
-        code = tfs_group_propose(master->group, tfs_buffer_slice(&bytes), &reply, error);
+        code = tfs_group_propose_until(master->group, tfs_buffer_slice(&bytes), deadline_us, &reply,
+                                       error);
     tfs_buffer_destroy(&bytes);
-    if (code == 0)
-        save(master);
-    if (code == 0 && reply.refusal.code != 0) {
+    TFS_TRY(code);
+    save(master);
+    if (table_id != NULL)
+        *table_id = reply.table_id;
+    if (reply.refusal.code != 0)
         *error = reply.refusal;
-        code = reply.refusal.code;
-    }
-    if (code == 0 && first_id != NULL)
-        *first_id = reply.first_id;
-    if (code == 0 && table != NULL)
-        *table = reply.table;
-    else
-        tfs_table_release(reply.table);
-    return code;
-}
-
-int tfs_master_create(struct tfs_master *master, const char *name, struct tfs_ownership ownership,
-                      const struct tfs_table **out, struct tfs_error *error)
-{
-    TFS_TRY(tfs_table_name_check(tfs_slice_of(name), error));
-    struct tfs_table table = {
-        .name = name, .ownership = ownership, .created_us = tfs_wall_us(master->runtime)};
-    struct tfs_master_command command = {TFS_MASTER_CREATE, .table = &table};
-    return propose(master, command, out, NULL, error);
-}
-
-int tfs_master_rename(struct tfs_master *master, uint64_t table_id, const char *name,
-                      struct tfs_error *error)
-{
-    TFS_TRY(tfs_table_name_check(tfs_slice_of(name), error));
-    struct tfs_table table = {.id = table_id, .name = name};
-    struct tfs_master_command command = {TFS_MASTER_RENAME, .table = &table};
-    return propose(master, command, NULL, NULL, error);
-}
-
-int tfs_master_drop(struct tfs_master *master, const struct tfs_table *table,
-                    struct tfs_error *error)
-{
-    struct tfs_table dropped = {.id = table->id, .name = ""};
-    struct tfs_master_command command = {TFS_MASTER_DROP, 0, table->tablet_count, table->tablet_ids,
-                                         &dropped};
-    return propose(master, command, NULL, NULL, error);
-}
-
-int tfs_master_allocate_ids(struct tfs_master *master, size_t count, uint64_t *first,
-                            struct tfs_error *error)
-{
-    struct tfs_table none = {.name = ""};
-    struct tfs_master_command command = {TFS_MASTER_ALLOCATE, count, .table = &none};
-    return propose(master, command, NULL, first, error);
-}
-
-int tfs_master_define(struct tfs_master *master, const struct tfs_table *table,
-                      const struct tfs_schema *schema, const uint64_t *tablet_ids,
-                      size_t tablet_count, struct tfs_error *error)
-{
-    struct tfs_table defined = {table->id, "", .schema = schema, .tablet_count = tablet_count,
-                                .tablet_ids = tablet_ids};
-    struct tfs_master_command command = {TFS_MASTER_DEFINE, 0, table->tablet_count,
-                                         table->tablet_ids, &defined};
-    return propose(master, command, NULL, NULL, error);
+    return reply.refusal.code;
 }

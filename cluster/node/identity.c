@@ -16,7 +16,13 @@ int tfs_identity_save(struct tfs_env *env, const char *directory,
     size_t start = tfs_frame_begin(&file);
     tfs_buffer_put_u64(&file, identity->server_id);
     tfs_buffer_put_u64(&file, identity->cluster_id);
-    tfs_buffer_put_u8(&file, identity->ready);
+    tfs_buffer_put_u8(&file, identity->may_be_master);
+    tfs_buffer_put_u8(&file, identity->has_catalog);
+    tfs_buffer_put_varint(&file, identity->reconciled);
+    tfs_buffer_put_varint(&file, identity->founders.count);
+    for (size_t i = 0; i < identity->founders.count; i++)
+        tfs_buffer_put_varint(&file, identity->founders.ids[i]);
+    tfs_cluster_encode(&file, &identity->cluster);
     tfs_frame_end(&file, start);
     int code = tfs_buffer_check(&file, error);
     if (code == 0)
@@ -35,8 +41,14 @@ static int decode(struct tfs_slice file, struct tfs_identity *identity, struct t
     cursor = tfs_cursor_of(payload);
     identity->server_id = tfs_cursor_u64(&cursor);
     identity->cluster_id = tfs_cursor_u64(&cursor);
-    identity->ready = tfs_cursor_u8(&cursor) != 0;
-    return tfs_cursor_check(&cursor, "it", error);
+    identity->may_be_master = tfs_cursor_u8(&cursor) != 0;
+    identity->has_catalog = tfs_cursor_u8(&cursor) != 0;
+    identity->reconciled = tfs_cursor_varint(&cursor);
+    size_t count = tfs_cursor_count(&cursor);
+    cursor.failed |= count > TFS_MAX_VOTERS;
+    while (!cursor.failed && identity->founders.count < count)
+        identity->founders.ids[identity->founders.count++] = tfs_cursor_varint(&cursor);
+    return tfs_cluster_decode(&cursor, &identity->cluster, error);
 }
 
 static int refuse_foreign(void *context, const char *name)
@@ -60,7 +72,6 @@ static int make_identity(struct tfs_env *env, const char *directory, struct tfs_
     if (code != 0)
         return tfs_fail(error, code, "cannot list %s: %s", directory, strerrordesc_np(code));
     *identity = (struct tfs_identity){.server_id = (env->random(env) >> SPARE_BITS) + 1};
-    identity->cluster_id = env->random(env);
     return tfs_identity_save(env, directory, identity, error);
 }
 

@@ -1,16 +1,25 @@
-/* The file that makes a directory a server's. */
+/* The file that makes a directory a server's, and says what it knows of its cluster. */
 #pragma once
 
 #include "base/env.h"
 #include "base/frame.h"
+#include "meta/cluster.h"
+#include "raftlog/raftlog.h"
 
 struct tfs_identity {
     uint64_t server_id;
-    uint64_t cluster_id;
-    bool ready; /* the directory was completely made, so what is missing from it has been lost */
+    uint64_t cluster_id; /* 0 until it has founded or joined one */
+    bool may_be_master;  /* it was among the masters at its first start */
+    bool has_catalog;    /* so a missing one has been lost */
+    /* It has made every replica that it was given up to this revision of the catalog. A missing
+     * one has been lost, and an older catalog is not to be believed. */
+    uint64_t reconciled;
+    struct tfs_voters founders; /* of the catalog's group, if it was among them */
+    struct tfs_cluster cluster; /* so that it can find its peers with no master */
 };
 
-/* Gives an empty directory a new identity, which is not ready. EINVAL if it has other files. */
+/* Gives an empty directory a new identity. EINVAL if it has other files. The caller destroys
+ * `identity->cluster`, after a failure too. */
 int tfs_identity_load(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
                       struct tfs_error *error);
 int tfs_identity_save(struct tfs_env *env, const char *directory,

@@ -1,8 +1,9 @@
 #include "cluster/commit/commit.h"
-#include "cluster/node/identity.h"
 #include "cluster/node/parts.h"
 
 #include <stdlib.h>
+
+#define USUAL_TIMEOUT_US (30 * TFS_SECOND_US)
 
 static int claim_directory(struct tfs_node *node, struct tfs_error *error)
 {
@@ -17,77 +18,145 @@ static int claim_directory(struct tfs_node *node, struct tfs_error *error)
         code = tfs_file_claim(node->claim, error);
     if (code == EWOULDBLOCK)
         return tfs_fail(error, EBUSY,
-                        "%s is in use by another tabletfs process; unmount that first", directory);
+                        "%s is in use by another tabletfs process; unmount that first, or stop "
+                        "its server",
+                        directory);
     return code;
 }
 
-static bool was_dropped(void *master, uint64_t tablet_id)
+int tfs_node_set_identity(struct tfs_node *node, const struct tfs_identity *identity,
+                          struct tfs_error *error)
 {
-    return tfs_master_allocated(master, tablet_id);
+    struct tfs_identity copy = *identity;
+    copy.cluster = (struct tfs_cluster){0};
+    TFS_TRY(tfs_identity_save(node->runtime->env, node->directory.text, identity, error));
+    TFS_TRY(tfs_cluster_copy(&copy.cluster, &identity->cluster, error));
+    tfs_lock(&node->lock);
+    tfs_cluster_destroy(&node->identity.cluster);
+    node->identity = copy;
+    tfs_unlock(&node->lock);
+    return 0;
 }
 
-static int recover_tablets(struct tfs_node *node, struct tfs_error *error)
+int tfs_node_open_master(struct tfs_node *node, struct tfs_error *error)
 {
-    struct tfs_tables tables = {0};
-    int code = tfs_master_list(node->master, &tables, error);
-    for (size_t i = 0; code == 0 && i < tables.count; i++) {
-        for (size_t j = 0; code == 0 && j < tables.items[i]->tablet_count; j++)
-            code = tfs_server_load(node->server, tables.items[i]->tablet_ids[j], error);
+    struct tfs_identity identity = node->identity;
+    struct tfs_steward *steward = &node->steward;
+    if (!identity.has_catalog && tfs_placement_find(&identity.cluster.masters, node->id) == NULL)
+        return 0;
+    if (!node->is_master) {
+        struct tfs_path path;
+        steward->runtime = node->runtime;
+        steward->server_id = node->id;
+        steward->cluster_id = identity.cluster_id;
+        steward->alone = node->wire == NULL;
+        tfs_steward_init(steward, node->dead_after_us);
+        TFS_TRY(tfs_cluster_copy(&steward->founders, &identity.cluster, error));
+        TFS_TRY(tfs_path_format(&path, error, "%s/catalog", node->directory.text));
+        TFS_TRY(tfs_master_open(node->runtime, node->raftlog, identity.founders, path.text,
+                                !identity.has_catalog, &steward->master, error));
+        node->is_master = true;
     }
-    if (code == 0)
-        code = tfs_server_replay(node->server, was_dropped, node->master, error);
-    for (size_t i = 0; code == 0 && i < tables.count; i++)
-        tfs_commit_recover(node->server, tables.items[i]->tablet_ids,
-                           tables.items[i]->tablet_count);
-    tfs_tables_destroy(&tables);
-    return code;
+    if (identity.has_catalog)
+        return 0;
+    identity.has_catalog = true;
+    return tfs_node_set_identity(node, &identity, error);
 }
 
+/* With no other server, nothing else would make a replica that a full disk kept from being made. */
 static int locate(void *context, uint64_t group_id, int64_t deadline_us, struct tfs_error *error)
 {
     struct tfs_node *node = context;
-    struct tfs_replica *replica = NULL;
-    (void)deadline_us;
-    if (group_id != TFS_CATALOG_GROUP_ID &&
-        tfs_server_find(node->server, group_id, &replica, error) == ENOENT)
-        return ENOENT;
-    tfs_replica_release(replica);
-    return tfs_router_learn_group(node->router, group_id,
-                                  &(struct tfs_members){1, {node->server->id}}, error);
+    TFS_TRY(tfs_mirror_locate(&node->mirror, group_id, deadline_us, error));
+    if (node->wire == NULL && node->is_open && tfs_node_reconcile(node, deadline_us, error) != 0) {
+        error->code = ENOENT;
+        return tfs_context(error, "the table's tablets have not been made");
+    }
+    return 0;
 }
 
-static int start(struct tfs_node *node, const struct tfs_node_options *options,
-                 struct tfs_error *error)
+static int open_network(struct tfs_node *node, const struct tfs_node_options *options,
+                        struct tfs_error *error)
 {
-    struct tfs_runtime *runtime = node->runtime;
-    const char *directory = options->directory;
-    struct tfs_identity identity = {0};
-    struct tfs_path path;
-    TFS_TRY(tfs_path_format(&node->directory, error, "%s", directory));
-    TFS_TRY(claim_directory(node, error));
-    TFS_TRY(tfs_identity_load(runtime->env, directory, &identity, error));
     struct tfs_router_options routing = {
-        .runtime = runtime,
-        .timeout_us = options->timeout_us != 0 ? options->timeout_us : 30 * TFS_SECOND_US,
-        .server_id = identity.server_id,
+        .runtime = node->runtime,
+        .timeout_us = options->timeout_us != 0 ? options->timeout_us : USUAL_TIMEOUT_US,
+        .server_id = node->id,
         .handlers = tfs_node_services,
         .locate = locate,
         .context = node,
     };
     TFS_TRY(tfs_router_create(&routing, &node->router, error));
-    TFS_TRY(tfs_path_format(&path, error, "%s/wal", directory));
-    TFS_TRY(tfs_raftlog_open(runtime, path.text, identity.server_id, &node->raftlog, error));
-    TFS_TRY(tfs_path_format(&path, error, "%s/catalog", directory));
-    TFS_TRY(
-        tfs_master_open(runtime, node->raftlog, path.text, !identity.ready, &node->master, error));
-    TFS_TRY(tfs_server_open(runtime, node->raftlog, node->router, identity.server_id, directory,
-                            options->flush_bytes, &node->server, error));
-    if (!identity.ready) {
-        identity.ready = true;
-        TFS_TRY(tfs_identity_save(runtime->env, directory, &identity, error));
+    node->mirror.runtime = node->runtime;
+    node->mirror.router = node->router;
+    TFS_TRY(tfs_mirror_init(&node->mirror, error));
+    if (options->listen != NULL)
+        TFS_TRY(tfs_node_listen(node, options, error));
+    TFS_TRY(tfs_node_form(node, options, error));
+    node->mirror.cluster_id = node->identity.cluster_id;
+    if (node->wire != NULL)
+        tfs_wire_set_cluster(node->wire, node->identity.cluster_id);
+    return tfs_mirror_teach(&node->mirror, &node->identity.cluster, error);
+}
+
+/* The identity may be a moment behind the catalog, so the catalog has the last word. */
+static int read_own_catalog(struct tfs_node *node, struct tfs_error *error)
+{
+    TFS_TRY(tfs_mirror_fetch(&node->mirror, 0, error));
+    const struct tfs_catalog *catalog = tfs_mirror_catalog(&node->mirror);
+    int code = catalog->cluster.servers.count == 1
+                   ? tfs_node_load_known(node, error)
+                   : tfs_node_refuse_alone(node, &catalog->cluster, error);
+    tfs_catalog_release(catalog);
+    return code;
+}
+
+static int recover_alone(struct tfs_node *node, struct tfs_error *error)
+{
+    struct tfs_error cause;
+    if (tfs_node_reconcile(node, 0, &cause) != 0 && cause.code != ENOSPC) {
+        *error = cause;
+        return tfs_error_code(error);
     }
-    TFS_TRY(recover_tablets(node, error));
-    return options->manual_upkeep ? 0 : tfs_scheduler_start(node->server->scheduler, error);
+    const struct tfs_catalog *catalog = tfs_mirror_catalog(&node->mirror);
+    for (size_t i = 0; i < catalog->tables.by_id.count; i++) {
+        const struct tfs_table *table = catalog->tables.by_id.items[i];
+        tfs_commit_recover(node->server, table->tablet_ids, table->tablet_count);
+    }
+    tfs_catalog_release(catalog);
+    return 0;
+}
+
+static int open_storage(struct tfs_node *node, const struct tfs_node_options *options,
+                        struct tfs_error *error)
+{
+    struct tfs_path path;
+    TFS_TRY(tfs_path_format(&path, error, "%s/wal", options->directory));
+    TFS_TRY(tfs_raftlog_open(node->runtime, path.text, node->id, &node->raftlog, error));
+    if (node->wire != NULL)
+        TFS_TRY(tfs_raftlog_connect(node->raftlog, &node->transport, error));
+    TFS_TRY(tfs_node_open_master(node, error));
+    TFS_TRY(tfs_server_open(node->runtime, node->raftlog, node->router, node->id,
+                            options->directory, options->flush_bytes, &node->server, error));
+    if (node->wire == NULL)
+        TFS_TRY(read_own_catalog(node, error));
+    TFS_TRY(tfs_server_replay(node->server, NULL, NULL, error));
+    return node->wire == NULL ? recover_alone(node, error) : 0;
+}
+
+static int start(struct tfs_node *node, const struct tfs_node_options *options,
+                 struct tfs_error *error)
+{
+    TFS_TRY(tfs_path_format(&node->directory, error, "%s", options->directory));
+    TFS_TRY(claim_directory(node, error));
+    TFS_TRY(tfs_identity_load(node->runtime->env, options->directory, &node->identity, error));
+    node->id = node->identity.server_id;
+    TFS_TRY(open_network(node, options, error));
+    TFS_TRY(open_storage(node, options, error));
+    if (!options->manual_upkeep)
+        TFS_TRY(tfs_scheduler_start(node->server->scheduler, error));
+    node->is_open = true;
+    return node->wire != NULL ? tfs_node_start_chores(node, error) : 0;
 }
 
 int tfs_node_open(struct tfs_runtime *runtime, const struct tfs_node_options *options,
@@ -97,6 +166,13 @@ int tfs_node_open(struct tfs_runtime *runtime, const struct tfs_node_options *op
     if (node == NULL)
         return tfs_no_memory(error);
     node->runtime = runtime;
+    node->dead_after_us = options->dead_after_us;
+    tfs_monitor_init(&node->pulse.lock, runtime->env);
+    tfs_monitor_init(&node->reconciling, runtime->env);
+    tfs_monitor_init(&node->lock, runtime->env);
+    tfs_chore_init(&node->ticker, runtime->env, "ticker", node);
+    tfs_chore_init(&node->beater, runtime->env, "beater", node);
+    tfs_chore_init(&node->keeper, runtime->env, "keeper", node);
     int code = start(node, options, error);
     if (code == 0)
         *out = node;
@@ -111,10 +187,21 @@ void tfs_node_destroy(struct tfs_node *node)
         return;
     if (node->router != NULL)
         tfs_router_stop(node->router);
+    if (node->wire != NULL)
+        tfs_wire_stop(node->wire);
+    tfs_chore_stop(&node->beater);
+    tfs_chore_stop(&node->keeper);
     tfs_server_destroy(node->server);
-    tfs_master_destroy(node->master);
+    tfs_steward_destroy(&node->steward);
+    /* Until now a proposer may have waited for a tick to end its term. */
+    tfs_chore_stop(&node->ticker);
     tfs_raftlog_destroy(node->raftlog);
+    tfs_mirror_destroy(&node->mirror);
     tfs_router_destroy(node->router);
+    tfs_wire_destroy(node->wire);
     tfs_file_close(node->claim);
+    tfs_cluster_destroy(&node->identity.cluster);
+    free(node->pulse.reports.items);
+    free(node->moved.items);
     free(node);
 }

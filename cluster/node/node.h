@@ -8,13 +8,23 @@ struct tfs_node_options {
     size_t flush_bytes;
     int64_t timeout_us; /* 0 for 30 seconds */
     bool manual_upkeep; /* flush and compact only on request, so that a run can be repeated */
+
+    /* With no `listen` the node is a whole cluster, opens no socket, and ignores the rest. */
+    const char *listen;   /* HOST:PORT */
+    const char *masters;  /* the same, separated by commas */
+    const char *key_file; /* or NULL */
+    bool insecure;
+    int64_t dead_after_us;
+    /* Asked now and then while a new node waits for its masters; true makes it fail with EINTR. */
+    bool (*interrupted)(void);
 };
 
 struct tfs_node;
 
 /* Makes the directory if it is missing or empty, and otherwise recovers what it holds. EBUSY if
- * another process has it, and EINVAL if it holds something else. The runtime must outlive the node,
- * and its scratch directory may be this one. */
+ * another process has it, and EINVAL if it holds something else, or with no `listen` if it is one
+ * of several nodes. The runtime must outlive the node, and its scratch directory may be this one.
+ */
 int tfs_node_open(struct tfs_runtime *runtime, const struct tfs_node_options *options,
                   struct tfs_node **out, struct tfs_error *error);
 

@@ -1,20 +1,82 @@
-/* The inside of a node, for a client in the same process. */
+/* The inside of a node, for this folder and for a client in the same process. */
 #pragma once
 
 #include "base/file.h"
-#include "cluster/master/master.h"
+#include "cluster/master/steward.h"
+#include "cluster/node/chore.h"
+#include "cluster/node/identity.h"
+#include "cluster/node/mirror.h"
 #include "cluster/node/node.h"
+#include "cluster/node/sole.h"
 #include "cluster/replica/server.h"
+
+/* What the leading master was last told. */
+struct tfs_pulse {
+    struct tfs_monitor lock; /* held for a whole heartbeat */
+    uint64_t serial;
+    tfs_reports reports;
+};
 
 struct tfs_node {
     struct tfs_runtime *runtime;
     struct tfs_path directory;
     struct tfs_file *claim;
+    uint64_t id;
+    char address[TFS_ADDRESS_BYTES]; /* at which others reach it */
+    int64_t dead_after_us;
+    struct tfs_wire *wire; /* NULL if it is a whole cluster */
+    tfs_wire_handler *gates[TFS_SERVICE_COUNT];
+    struct tfs_transport transport;
     struct tfs_raftlog *raftlog;
     struct tfs_router *router;
-    struct tfs_master *master;
+    struct tfs_mirror mirror;
     struct tfs_server *server;
+    struct tfs_steward steward;
+    atomic_bool is_master; /* so `steward` may be used */
+    atomic_bool is_open;   /* until then, peers get only a hello */
+
+    struct tfs_pulse pulse;
+    atomic_uint_least64_t heard_revision; /* of the leading master's catalog */
+    atomic_bool nudged;                   /* a client says that it has changed */
+    struct tfs_chore ticker, beater, keeper;
+    int beater_complaint, keeper_complaint; /* the last failure that each logged */
+
+    struct tfs_monitor reconciling;            /* held to change the next, and is taken first */
+    atomic_uint_least64_t reconciled_revision; /* in this run */
+
+    /* Guards the rest, and is never held for I/O. Once the node is open `identity` changes only
+     * with `reconciling` held too. */
+    struct tfs_monitor lock;
+    struct tfs_identity identity;
+    tfs_reports moved; /* the groups whose moves it has completed, with their generations */
 };
 
 /* By enum tfs_service. Their context is the node. */
 extern tfs_wire_handler *const tfs_node_services[TFS_SERVICE_COUNT];
+
+/* Saves an identity, and then makes a copy of it the node's. */
+int tfs_node_set_identity(struct tfs_node *node, const struct tfs_identity *identity,
+                          struct tfs_error *error);
+/* Opens the catalog and its group, if this server is among the masters and has yet to. */
+int tfs_node_open_master(struct tfs_node *node, struct tfs_error *error);
+
+/* form.c: founds or joins a cluster, unless it has, and learns its own address. */
+int tfs_node_form(struct tfs_node *node, const struct tfs_node_options *options,
+                  struct tfs_error *error);
+/* EINVAL, saying that the directory cannot be mounted alone. */
+int tfs_node_refuse_alone(struct tfs_node *node, const struct tfs_cluster *cluster,
+                          struct tfs_error *error);
+
+/* listen.c */
+int tfs_node_listen(struct tfs_node *node, const struct tfs_node_options *options,
+                    struct tfs_error *error);
+tfs_wire_handler tfs_node_serve;
+
+/* reconcile.c: fetches the catalog, then makes and removes replicas until they match it. */
+int tfs_node_reconcile(struct tfs_node *node, int64_t deadline_us, struct tfs_error *error);
+/* For a whole cluster, before its tablets start: marks the replicas that have been lost. */
+int tfs_node_load_known(struct tfs_node *node, struct tfs_error *error);
+
+/* upkeep.c: the threads of a node that listens. */
+int tfs_node_start_chores(struct tfs_node *node, struct tfs_error *error);
+int tfs_node_beat(struct tfs_node *node, struct tfs_error *error);

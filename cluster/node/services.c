@@ -9,6 +9,17 @@ static int serve_raft(void *context, const struct tfs_wire_request *request,
     return tfs_raftlog_receive(node->raftlog, request->sender, request->body, error);
 }
 
+static int serve_master(void *context, const struct tfs_wire_request *request,
+                        struct tfs_buffer *reply, struct tfs_error *error)
+{
+    struct tfs_node *node = context;
+    if (!node->is_master)
+        return tfs_fail(error, TFS_ELSEWHERE, "%s is not a master", node->address);
+    return tfs_steward_serve(&node->steward, request, reply, error);
+}
+
 tfs_wire_handler *const tfs_node_services[TFS_SERVICE_COUNT] = {
     [TFS_SERVICE_RAFT] = serve_raft,
+    [TFS_SERVICE_MASTER] = serve_master,
+    [TFS_SERVICE_NODE] = tfs_node_serve,
 };

@@ -14,6 +14,7 @@ enum tfs_service {
     TFS_SERVICE_WRITE,
     TFS_SERVICE_READ,
     TFS_SERVICE_COPY, /* of blocks, from one replica to another */
+    TFS_SERVICE_NODE,
     TFS_SERVICE_COUNT
 };
 

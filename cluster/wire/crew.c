@@ -125,7 +125,8 @@ int tfs_crew_submit(struct tfs_crew *crew, struct tfs_link *link, struct tfs_pac
     *job = (struct tfs_job){
         .link = link,
         .packet = packet,
-        .request = {link->peer.cluster, link->peer.sender, deadline_us, packet->body},
+        .request = {link->peer.cluster, link->peer.sender, deadline_us, packet->body,
+                    packet->head.kind},
     };
     atomic_fetch_add(&crew->held_bytes, tfs_packet_weight(packet));
     tfs_lock(&wire->monitor);

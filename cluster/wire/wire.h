@@ -13,6 +13,7 @@ struct tfs_wire_request {
     uint64_t sender;
     int64_t deadline_us; /* the caller has given up by then; a message has TFS_NO_DEADLINE */
     struct tfs_slice body;
+    uint8_t kind;
 };
 
 /* Appends its answer to `reply`, which is empty, or fails; for a message both are thrown away. It

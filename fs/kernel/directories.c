@@ -39,7 +39,7 @@ static int open_directory(struct tfs_request *request, struct fuse_file_info *in
 static void on_opendir(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
 {
     struct tfs_request request;
-    int code = tfs_request_enter(&request, fuse, inode);
+    int code = tfs_request_enter_afresh(&request, fuse, inode);
     tfs_request_end(&request, code != 0 ? code : open_directory(&request, info));
 }
 

@@ -88,7 +88,7 @@ static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_
 static void on_open(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
 {
     struct tfs_request request;
-    int code = tfs_request_enter(&request, fuse, inode);
+    int code = tfs_request_enter_afresh(&request, fuse, inode);
     if (code == 0 && tfs_site_authorise(&request.site, wanted_by(info->flags), &request.error) != 0)
         code = tfs_request_refuse(&request, request.site.entry.table_id);
     code = code != 0 ? code : open_file(&request, inode, info);

@@ -18,8 +18,10 @@ int tfs_request_describe(struct tfs_request *request, fuse_ino_t parent,
 {
     struct tfs_session *session = request->session;
     struct tfs_tree_site site;
+    /* Another mount may rename a table, or change the columns that a view names. */
     bool lasting =
-        tfs_entry_is_table(child) || (tfs_entry_is_directory(child) && tfs_entry_in_view(child));
+        !tfs_client_is_remote(session->fs->client) &&
+        (tfs_entry_is_table(child) || (tfs_entry_is_directory(child) && tfs_entry_in_view(child)));
     *out = (struct fuse_entry_param){.entry_timeout = lasting ? NAME_CACHE_SECONDS : 0};
     TFS_TRY(tfs_site_enter(&site, session->fs, &request->caller, child, &request->error));
     int code = tfs_site_stat(&site, &out->attr, &request->error);
@@ -54,7 +56,15 @@ static void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)
 {
     struct tfs_request request;
     int code = tfs_request_enter(&request, fuse, parent);
-    tfs_request_end(&request, code != 0 ? code : look_up(&request, parent, name));
+    code = code != 0 ? code : look_up(&request, parent, name);
+    /* A path that starts inside a table has passed no name that would have refreshed it. */
+    if (code == ENOENT && request.site.table != NULL &&
+        tfs_client_is_remote(request.session->fs->client)) {
+        tfs_site_leave(&request.site);
+        code = tfs_request_enter_afresh(&request, fuse, parent);
+        code = code != 0 ? code : look_up(&request, parent, name);
+    }
+    tfs_request_end(&request, code);
 }
 
 static void on_forget(fuse_req_t fuse, fuse_ino_t inode, uint64_t lookups)

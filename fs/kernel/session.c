@@ -60,6 +60,14 @@ int tfs_request_enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t i
                           &request->error);
 }
 
+int tfs_request_enter_afresh(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
+{
+    struct tfs_session *session = fuse_req_userdata(fuse);
+    if (tfs_inode_entry(tfs_inodes_get(session->inodes, inode))->table_id != 0)
+        tfs_client_refresh(session->fs->client);
+    return tfs_request_enter(request, fuse, inode);
+}
+
 void tfs_request_end(struct tfs_request *request, int code)
 {
     if (code != 0)

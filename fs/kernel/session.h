@@ -47,6 +47,8 @@ struct tfs_request {
 void tfs_request_begin(struct tfs_request *request, fuse_req_t fuse);
 /* Begins, and enters the inode's site. */
 int tfs_request_enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode);
+/* The same, once it has learnt what other mounts have done to the inode's table. */
+int tfs_request_enter_afresh(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode);
 /* Leaves the site. A `code` other than 0 is the reply; otherwise the handler has replied. */
 void tfs_request_end(struct tfs_request *request, int code);
 /* Puts the request's error in `errors`, and returns its code. */

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from mounting import TABLETFS, Mount
+from serving import Cluster
 
 pytest.register_assert_rewrite("harness")
 
@@ -104,6 +105,39 @@ def new_mount(tmp_path, limit_seconds):
 @pytest.fixture
 def own_mount(new_mount):
     return new_mount().start()
+
+
+def finish_cluster(cluster):
+    """Stops the mounts and then the servers, and fails if any died by itself or ended badly."""
+    with ExitStack() as stack:
+        for server in cluster.servers:
+            stack.callback(server.close)
+        for mount in cluster.mounts:
+            stack.callback(finish, mount)
+    for server in cluster.servers:
+        messages = server.stderr.read_text(errors="replace")
+        assert not SANITIZER_REPORT.search(messages), messages
+
+
+@pytest.fixture
+def new_cluster(tmp_path, limit_seconds):
+    """Makes clusters for this test alone, not yet started. `others` are not masters."""
+    numbers = itertools.count(1)
+    with ExitStack() as stack:
+
+        def make(masters=3, others=0, options=""):
+            home = tmp_path / f"cluster{next(numbers)}"
+            cluster = Cluster(home, limit_seconds, masters, others, options)
+            stack.callback(finish_cluster, cluster)
+            return cluster
+
+        yield make
+
+
+@pytest.fixture
+def cluster(new_cluster):
+    """Three running masters, with no mount yet."""
+    return new_cluster().start()
 
 
 @pytest.fixture

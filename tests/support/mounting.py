@@ -45,6 +45,7 @@ class Mount:
 
     def __init__(self, home: Path, limit_seconds: float) -> None:
         self.data = home / "data"
+        self.masters = ""  # to mount in place of the directory
         self.root = home / "mnt"
         self.stderr = home / "stderr"
         self.limit_seconds = limit_seconds
@@ -57,7 +58,7 @@ class Mount:
 
     def start(self, options: str = "", environment: Mapping[str, str] | None = None) -> "Mount":
         """Mounts with -f, so that we see the process's messages and its exit status."""
-        command = [str(TABLETFS), "mount", str(self.data), str(self.root), "-f"]
+        command = [str(TABLETFS), "mount", self.masters or str(self.data), str(self.root), "-f"]
         with self.stderr.open("ab") as stderr:
             self._child = subprocess.Popen(
                 command + (["-o", options] if options else []),

@@ -22,7 +22,8 @@ static void open_master(struct catalog_rig *rig, bool create)
     struct tfs_error error;
     struct tfs_runtime *runtime = rig->world->runtime;
     OK(tfs_raftlog_open(runtime, rig->world->directory, 1, &rig->raftlog, &error));
-    OK(tfs_master_open(runtime, rig->raftlog, rig->catalog.text, create, &rig->master, &error));
+    OK(tfs_master_open(runtime, rig->raftlog, (struct tfs_voters){1, {1}}, rig->catalog.text,
+                       create, &rig->master, &error));
 }
 
 static void close_master(struct catalog_rig *rig)
@@ -51,7 +52,9 @@ static void expect_tables(struct catalog_rig *rig, const char *wanted)
     struct tfs_error error;
     struct tfs_tables tables;
     struct tfs_buffer text = {0};
-    OK(tfs_master_list(rig->master, &tables, &error));
+    const struct tfs_catalog *catalog = tfs_master_catalog(rig->master);
+    OK(tfs_catalog_list(catalog, &tables, &error));
+    tfs_catalog_release(catalog);
     for (size_t i = 0; i < tables.count; i++) {
         const struct tfs_table *table = tables.items[i];
         assert_memory_equal(&table->ownership, &ownership, sizeof ownership);
@@ -66,46 +69,97 @@ static void expect_tables(struct catalog_rig *rig, const char *wanted)
     tfs_tables_destroy(&tables);
 }
 
-/* Leaves "a=3 c=2(price)5 ", having taken ids up to 6. */
+static int propose(struct tfs_master *master, enum tfs_master_command_kind kind, uint64_t expected,
+                   const struct tfs_table *table, struct tfs_error *error)
+{
+    struct tfs_master_command command = {kind, .expected = expected, .table = table};
+    return tfs_master_propose(master, &command, TFS_NO_DEADLINE, NULL, error);
+}
+
+#define NAMED(table_id, text) \
+    (&(struct tfs_table){.id = table_id, .name = text, .ownership = ownership})
+
+static int create(struct tfs_master *master, const char *name, struct tfs_error *error)
+{
+    return propose(master, TFS_MASTER_CREATE, 0, NAMED(0, name), error);
+}
+
+static uint64_t next_id(struct tfs_master *master)
+{
+    const struct tfs_catalog *catalog = tfs_master_catalog(master);
+    uint64_t id = catalog->next_id;
+    tfs_catalog_release(catalog);
+    return id;
+}
+
 static void make_every_kind_of_change(struct tfs_master *master)
 {
     struct tfs_error error;
-    const struct tfs_table *b = NULL;
-    const struct tfs_table *other = NULL;
     const struct tfs_schema *schema = NULL;
     struct tfs_column column = {
         .name = "price", .type = {.kind = TFS_BIGINT}, .default_value.state = TFS_NULL};
     OK(tfs_schema_create(&column, 1, NULL, 0, (struct tfs_table_settings){0}, &schema, &error));
-    OK(tfs_master_create(master, "b", ownership, &b, &error));
-    OK(tfs_master_create(master, "a", ownership, NULL, &error));
-    REFUSED(tfs_master_create(master, "a", ownership, &other, &error), EEXIST, "named a");
-    REFUSED(tfs_master_create(master, ".a", ownership, &other, &error), EINVAL, "start with");
-    uint64_t first = 0;
-    OK(tfs_master_allocate_ids(master, 2, &first, &error));
-    uint64_t tablets[] = {first, first + 1};
-    OK(tfs_master_define(master, b, schema, tablets, 2, &error));
-    REFUSED(tfs_master_define(master, b, schema, tablets, 1, &error), ESTALE, "has changed");
-    REFUSED(tfs_master_drop(master, b, &error), ESTALE, "has changed");
-    REFUSED(tfs_master_rename(master, b->id, "a", &error), EEXIST, "named a");
-    OK(tfs_master_rename(master, b->id, "c", &error));
-    OK(tfs_master_rename(master, b->id, "c", &error));
-    OK(tfs_master_create(master, "b", ownership, &other, &error));
-    OK(tfs_master_drop(master, other, &error));
-    REFUSED(tfs_master_drop(master, other, &error), ENOENT, "dropped");
-    REFUSED(tfs_master_rename(master, other->id, "d", &error), ENOENT, "dropped");
-    tfs_table_release(b);
-    tfs_table_release(other);
+    OK(create(master, "b", &error));
+    OK(create(master, "a", &error));
+    REFUSED(create(master, "a", &error), EEXIST, "named a");
+    REFUSED(create(master, ".a", &error), EINVAL, "start with");
+    struct tfs_table defined = {2,
+                                "",
+                                .first_version = 50,
+                                .schema = schema,
+                                .tablet_count = 1,
+                                .tablet_ids = &(uint64_t){0},
+                                .placements =
+                                    &(struct tfs_placement){.count = 1, .members[0].server_id = 1}};
+    OK(propose(master, TFS_MASTER_DEFINE, 0, &defined, &error));
+    REFUSED(propose(master, TFS_MASTER_DEFINE, 0, &defined, &error), ESTALE, "has changed");
+    REFUSED(propose(master, TFS_MASTER_DROP, 0, NAMED(2, ""), &error), ESTALE, "has changed");
+    OK(propose(master, TFS_MASTER_BAR, 4, NAMED(2, ""), &error));
+    REFUSED(propose(master, TFS_MASTER_DROP, 50, NAMED(2, ""), &error), ESTALE, "let writers in");
+    defined.bar_count = 1;
+    OK(propose(master, TFS_MASTER_DEFINE, 50, &defined, &error));
+    REFUSED(propose(master, TFS_MASTER_BAR, 4, NAMED(2, ""), &error), ENOENT, "new schema");
+    REFUSED(propose(master, TFS_MASTER_PLACE, 1, &defined, &error), ESTALE, "has changed");
+    REFUSED(propose(master, TFS_MASTER_RENAME, 0, NAMED(2, "a"), &error), EEXIST, "named a");
+    OK(propose(master, TFS_MASTER_RENAME, 0, NAMED(2, "c"), &error));
+    OK(propose(master, TFS_MASTER_RENAME, 0, NAMED(2, "c"), &error));
+    OK(create(master, "b", &error));
+    OK(propose(master, TFS_MASTER_DROP, 0, NAMED(6, ""), &error));
+    REFUSED(propose(master, TFS_MASTER_DROP, 0, NAMED(6, ""), &error), ENOENT, "dropped");
+    REFUSED(propose(master, TFS_MASTER_RENAME, 0, NAMED(6, "d"), &error), ENOENT, "dropped");
     tfs_schema_release(schema);
 }
 
 static void expect_those_changes(struct catalog_rig *rig)
 {
     expect_tables(rig, "a=3 c=2(price)5 ");
-    assert_null(tfs_master_find(rig->master, "b"));
-    assert_null(tfs_master_get(rig->master, 6));
-    assert_false(tfs_master_allocated(rig->master, TFS_CATALOG_GROUP_ID));
-    assert_true(tfs_master_allocated(rig->master, 6));
-    assert_false(tfs_master_allocated(rig->master, 7));
+    assert_int_equal(next_id(rig->master), 7);
+}
+
+TEST(a_repeat_changes_nothing_though_later_changes_came_between)
+{
+    struct tfs_error error;
+    struct catalog_rig rig;
+    start(&rig);
+    const struct tfs_master_command commands[] = {
+        {TFS_MASTER_CREATE, 11, .table = NAMED(0, "a")},
+        {TFS_MASTER_RENAME, 12, .table = NAMED(2, "b")},
+        {TFS_MASTER_CREATE, 13, .table = NAMED(0, "a")},
+        {TFS_MASTER_DROP, 14, .table = NAMED(3, "")},
+        {TFS_MASTER_RENAME, 15, .table = NAMED(2, "c")},
+    };
+    static const uint64_t table_ids[] = {2, 2, 3, 3, 2};
+    for (size_t round = 0; round < 2; round++) {
+        for (size_t i = 0; i < TFS_COUNT(commands) - round; i++) {
+            uint64_t table_id = 0;
+            OK(tfs_master_propose(rig.master, &commands[i], TFS_NO_DEADLINE, &table_id, &error));
+            assert_int_equal(table_id, table_ids[i]);
+        }
+        expect_tables(&rig, "c=2 ");
+        close_master(&rig);
+        open_master(&rig, false);
+    }
+    finish(&rig);
 }
 
 TEST(changes_last_whether_or_not_lmdb_had_them)
@@ -149,11 +203,11 @@ TEST(the_catalog_works_while_lmdb_cannot_write)
     getrlimit(RLIMIT_FSIZE, &before);
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, before.rlim_max});
-    int code = tfs_master_create(rig.master, "a", ownership, NULL, &error);
+    int code = create(rig.master, "a", &error);
     setrlimit(RLIMIT_FSIZE, &before);
     OK(code);
     assert_int_equal(rig.warnings, 1);
-    OK(tfs_master_create(rig.master, "b", ownership, NULL, &error));
+    OK(create(rig.master, "b", &error));
     assert_int_equal(rig.warnings, 1);
     close_master(&rig);
     open_master(&rig, false);
@@ -170,7 +224,7 @@ static int create_rival(void *context, size_t index, struct tfs_error *error)
 {
     struct race *race = context;
     char name[] = {(char)('a' + index / 8), '\0'};
-    int code = tfs_master_create(race->master, name, ownership, NULL, error);
+    int code = create(race->master, name, error);
     race->winners += code == 0;
     return code == EEXIST ? 0 : code;
 }
@@ -185,14 +239,14 @@ TEST(of_rival_creations_exactly_one_succeeds)
     assert_int_equal(race.winners, 8);
     close_master(&rig);
     open_master(&rig, false);
-    assert_true(tfs_master_allocated(rig.master, 9));
-    assert_false(tfs_master_allocated(rig.master, 10));
+    assert_int_equal(next_id(rig.master), 10);
     finish(&rig);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_repeat_changes_nothing_though_later_changes_came_between),
         cmocka_unit_test(changes_last_whether_or_not_lmdb_had_them),
         cmocka_unit_test(the_catalog_works_while_lmdb_cannot_write),
         cmocka_unit_test(of_rival_creations_exactly_one_succeeds),

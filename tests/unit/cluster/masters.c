@@ -72,9 +72,9 @@ static void open_master(struct member *member, bool create)
     struct tfs_error error;
     struct tfs_path path;
     OK(tfs_path_format(&path, &error, "%s/catalog", member->world->directory));
-    OK(tfs_master_open_among(member->world->runtime, member->raftlog,
-                             (struct tfs_voters){MASTERS, {1, 2, 3}}, path.text, create,
-                             &member->master, &error));
+    OK(tfs_master_open(member->world->runtime, member->raftlog,
+                       (struct tfs_voters){MASTERS, {1, 2, 3}}, path.text, create, &member->master,
+                       &error));
 }
 
 static void close_master(struct member *member)
@@ -86,9 +86,10 @@ static void close_master(struct member *member)
 /* The table's id, or 0. */
 static uint64_t id_of(struct member *member, const char *name)
 {
-    const struct tfs_table *table = tfs_master_find(member->master, name);
+    const struct tfs_catalog *catalog = tfs_master_catalog(member->master);
+    const struct tfs_table *table = tfs_table_index_find(&catalog->tables, name);
     uint64_t id = table != NULL ? table->id : 0;
-    tfs_table_release(table);
+    tfs_catalog_release(catalog);
     return id;
 }
 
@@ -100,9 +101,9 @@ static void name_table(struct trio *trio, uint64_t id, const char *name)
         struct tfs_master *master = trio->members[i % MASTERS].master;
         if (master == NULL)
             continue;
-        int code = id != 0
-                       ? tfs_master_rename(master, id, name, &error)
-                       : tfs_master_create(master, name, (struct tfs_ownership){0}, NULL, &error);
+        struct tfs_master_command command = {id != 0 ? TFS_MASTER_RENAME : TFS_MASTER_CREATE,
+                                             .table = &(struct tfs_table){.id = id, .name = name}};
+        int code = tfs_master_propose(master, &command, TFS_NO_DEADLINE, NULL, &error);
         if (code == 0 || code == EEXIST)
             return;
         assert_true(code == EREMOTE || code == ENOLINK);
@@ -161,7 +162,6 @@ TEST(a_master_that_missed_trimmed_changes_copies_the_catalog_and_keeps_it)
     assert_int_equal(id_of(absent, "a"), 3);
     assert_int_equal(id_of(absent, "b"), 2);
     assert_int_equal(id_of(absent, "c"), 4);
-    assert_true(tfs_master_allocated(absent->master, 4));
     close_master(absent);
     for (size_t i = 0; i < MASTERS; i++) {
         tfs_raftlog_destroy(trio.members[i].raftlog);

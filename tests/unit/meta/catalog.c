@@ -1,40 +1,37 @@
-#include "meta/catalog.h"
 #include "base/file.h"
 #include "base/frame.h"
+#include "meta/archive.h"
 #include "meta/store.h"
 #include "support/unit.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static int try_open(struct unit_world *world, bool create, const char *wanted_stamp,
-                    struct tfs_catalog **out, struct tfs_error *error)
+                    struct tfs_archive **out, struct tfs_error *error)
 {
     struct tfs_buffer stamp = {0};
-    int code = tfs_catalog_open(&world->env, world->directory, create, &stamp, out, error);
+    int code = tfs_archive_open(&world->env, world->directory, create, &stamp, out, error);
     if (code == 0)
         assert_true(tfs_slice_equal(tfs_buffer_slice(&stamp), tfs_slice_of(wanted_stamp)));
     tfs_buffer_destroy(&stamp);
     return code;
 }
 
-static void add(struct tfs_catalog *catalog, const char *name)
+/* An id of 0 makes a table, and a NULL name drops one. */
+static void set(struct tfs_catalog *catalog, uint64_t id, const char *name)
 {
     struct tfs_error error;
     const struct tfs_table *table = NULL;
-    struct tfs_table model = {.id = tfs_catalog_next_id(catalog), .name = name};
-    OK(tfs_table_make(&model, &table, &error));
-    struct tfs_catalog_change change = {table->id, table, 1, tfs_slice_of(name)};
-    OK(tfs_catalog_change(catalog, &change, &error));
+    struct tfs_table model = {
+        .id = id != 0 ? id : catalog->next_id++, .name = name, .revision = ++catalog->revision};
+    if (name != NULL)
+        OK(tfs_table_make(&model, &table, &error));
+    else
+        catalog->dropped_revision = catalog->revision;
+    OK(tfs_table_index_set(&catalog->tables, model.id, table, &error));
     tfs_table_release(table);
-}
-
-static void save(struct tfs_catalog *catalog)
-{
-    struct tfs_error error;
-    struct tfs_buffer stamp = {0};
-    OK(tfs_catalog_save(catalog, &stamp, &error));
-    tfs_buffer_destroy(&stamp);
 }
 
 TEST(names_are_checked)
@@ -61,39 +58,89 @@ TEST(the_map_grows_and_the_stamp_goes_with_the_saved_state)
     };
     struct tfs_error error;
     struct unit_world *world = unit_world_create(TFS_MIB, 0);
+    struct tfs_archive *archive = NULL;
     struct tfs_catalog *catalog = NULL;
     char name[256];
-    REFUSED(try_open(world, false, "", &catalog, &error), EIO, "is missing");
-    OK(try_open(world, true, "", &catalog, &error));
+    REFUSED(try_open(world, false, "", &archive, &error), EIO, "is missing");
+    OK(try_open(world, true, "", &archive, &error));
+    OK(tfs_catalog_copy(NULL, &catalog, &error));
     for (int i = COUNT; i > 0; i--) {
         snprintf(name, sizeof name, "%0250d", i);
-        add(catalog, name);
+        set(catalog, 0, name);
     }
-    save(catalog);
-    add(catalog, "unsaved");
-    tfs_catalog_destroy(catalog);
+    OK(tfs_archive_save(archive, catalog, tfs_slice_of(name), &error));
+    tfs_catalog_release(catalog);
+    tfs_archive_destroy(archive);
 
-    OK(try_open(world, false, name, &catalog, &error));
-    assert_int_equal(tfs_catalog_next_id(catalog), 2 + COUNT);
+    OK(try_open(world, false, name, &archive, &error));
+    assert_int_equal(tfs_archive_catalog(archive)->next_id, 2 + COUNT);
     struct tfs_tables tables;
-    OK(tfs_catalog_list(catalog, &tables, &error));
+    OK(tfs_catalog_list(tfs_archive_catalog(archive), &tables, &error));
     assert_int_equal(tables.count, COUNT);
     for (size_t i = 0; i < COUNT; i++)
         assert_int_equal(tables.items[i]->id, COUNT + 1 - i);
     tfs_tables_destroy(&tables);
-    tfs_catalog_destroy(catalog);
+    tfs_archive_destroy(archive);
     unit_world_destroy(world);
+}
+
+/* Brings `*copy` up to date, after checking that every cut of the bytes is refused. */
+static void catch_up(const struct tfs_catalog *catalog, const struct tfs_catalog **copy)
+{
+    struct tfs_error error;
+    struct tfs_buffer bytes = {0};
+    const struct tfs_catalog *base = *copy;
+    tfs_catalog_export(&bytes, catalog, base != NULL ? base->revision : 0);
+    for (size_t size = 0; size <= bytes.size; size++) {
+        struct tfs_cursor cursor = {bytes.data, size, false};
+        assert_int_equal(tfs_catalog_import(&cursor, base, copy, &error),
+                         size < bytes.size ? EIO : 0);
+    }
+    tfs_catalog_release(base);
+    tfs_buffer_destroy(&bytes);
+}
+
+TEST(a_copy_that_takes_only_the_changes_ends_the_same)
+{
+    struct tfs_error error;
+    struct tfs_catalog *catalog = NULL;
+    const struct tfs_catalog *copy = NULL;
+    unsigned seed = 1;
+    OK(tfs_catalog_copy(NULL, &catalog, &error));
+    for (size_t step = 0; step < 2000; step++) {
+        char name[] = {(char)('a' + rand_r(&seed) % 6), '\0'};
+        const tfs_table_list *tables = &catalog->tables.by_id;
+        const struct tfs_table *holder = tfs_table_index_find(&catalog->tables, name);
+        if (holder != NULL && rand_r(&seed) % 3 == 0)
+            set(catalog, holder->id, NULL);
+        else if (holder == NULL && tables->count > 0 && rand_r(&seed) % 3 != 0)
+            set(catalog, tables->items[(size_t)rand_r(&seed) % tables->count]->id, name);
+        else if (holder == NULL)
+            set(catalog, 0, name);
+        if (rand_r(&seed) % 8 != 0)
+            continue;
+        catch_up(catalog, &copy);
+        assert_int_equal(copy->tables.by_id.count, tables->count);
+        for (size_t i = 0; i < tables->count; i++)
+            assert_int_equal(tfs_table_index_find(&copy->tables, tables->items[i]->name)->id,
+                             tables->items[i]->id);
+    }
+    tfs_catalog_release(copy);
+    tfs_catalog_release(catalog);
 }
 
 static struct unit_world *world_with_one_table(struct tfs_path *path)
 {
     struct tfs_error error;
     struct unit_world *world = unit_world_create(TFS_MIB, 0);
+    struct tfs_archive *archive = NULL;
     struct tfs_catalog *catalog = NULL;
-    OK(try_open(world, true, "", &catalog, &error));
-    add(catalog, "precious");
-    save(catalog);
-    tfs_catalog_destroy(catalog);
+    OK(try_open(world, true, "", &archive, &error));
+    OK(tfs_catalog_copy(NULL, &catalog, &error));
+    set(catalog, 0, "precious");
+    OK(tfs_archive_save(archive, catalog, tfs_slice_of(""), &error));
+    tfs_catalog_release(catalog);
+    tfs_archive_destroy(archive);
     OK(tfs_path_format(path, &error, "%s/data.mdb", world->directory));
     return world;
 }
@@ -103,17 +150,17 @@ TEST(a_changed_or_cut_file_is_reported)
     struct tfs_error error;
     struct tfs_path path;
     struct unit_world *world = world_with_one_table(&path);
-    struct tfs_catalog *catalog = NULL;
+    struct tfs_archive *archive = NULL;
     struct tfs_buffer file = {0};
     OK(tfs_file_load(&world->env, path.text, &file, &error));
     for (char *at = file.data; (at = memmem(at, file.size - (at - file.data), "precious", 8));)
         *at = 'P';
     OK(tfs_file_replace(&world->env, path.text, tfs_buffer_slice(&file), &error));
-    REFUSED(try_open(world, false, "", &catalog, &error), EIO, "fails its checksum");
+    REFUSED(try_open(world, false, "", &archive, &error), EIO, "fails its checksum");
     assert_int_equal(truncate(path.text, 2 * sysconf(_SC_PAGESIZE)), 0);
-    REFUSED(try_open(world, false, "", &catalog, &error), EIO, "data.mdb");
+    REFUSED(try_open(world, false, "", &archive, &error), EIO, "data.mdb");
     assert_int_equal(truncate(path.text, 0), 0);
-    REFUSED(try_open(world, false, "", &catalog, &error), EIO, "empty");
+    REFUSED(try_open(world, false, "", &archive, &error), EIO, "empty");
     tfs_buffer_destroy(&file);
     unit_world_destroy(world);
 }
@@ -132,13 +179,13 @@ TEST(a_lost_record_or_an_unknown_version_is_reported)
     struct tfs_error error;
     struct tfs_path path;
     struct unit_world *world = world_with_one_table(&path);
-    struct tfs_catalog *catalog = NULL;
+    struct tfs_archive *archive = NULL;
     tamper(world, (struct tfs_store_item){.id = 2});
-    REFUSED(try_open(world, false, "", &catalog, &error), EIO, "should have 1");
+    REFUSED(try_open(world, false, "", &archive, &error), EIO, "should have 1");
     struct tfs_buffer root = {0};
     tfs_header_put(&root, &(struct tfs_format){"TFSCATLG", 2, "catalog"});
     tamper(world, (struct tfs_store_item){0, tfs_buffer_slice(&root)});
-    REFUSED(try_open(world, false, "", &catalog, &error), ENOTSUP, "catalog format version 2");
+    REFUSED(try_open(world, false, "", &archive, &error), ENOTSUP, "catalog format version 2");
     tfs_buffer_destroy(&root);
     unit_world_destroy(world);
 }
@@ -148,6 +195,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_checked),
         cmocka_unit_test(the_map_grows_and_the_stamp_goes_with_the_saved_state),
+        cmocka_unit_test(a_copy_that_takes_only_the_changes_ends_the_same),
         cmocka_unit_test(a_changed_or_cut_file_is_reported),
         cmocka_unit_test(a_lost_record_or_an_unknown_version_is_reported),
     };

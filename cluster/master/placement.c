@@ -1,0 +1,184 @@
+#include "cluster/master/placement.h"
+
+enum {
+    USUAL_REPLICAS = 3
+};
+
+static struct tfs_load *find(const tfs_loads *loads, uint64_t server_id)
+{
+    for (size_t i = 0; i < loads->count; i++)
+        if (loads->items[i].server_id == server_id)
+            return &loads->items[i];
+    return NULL;
+}
+
+void tfs_loads_focus(tfs_loads *loads, const struct tfs_table *table)
+{
+    for (size_t i = 0; i < loads->count; i++)
+        loads->items[i].table_replicas = loads->items[i].table_leaders = 0;
+    for (size_t i = 0; table != NULL && i < table->tablet_count; i++) {
+        const struct tfs_placement *placement = &table->placements[i];
+        for (size_t j = 0; j < placement->count; j++) {
+            struct tfs_load *load = find(loads, placement->members[j].server_id);
+            if (load != NULL) {
+                load->table_replicas++;
+                load->table_leaders += j == 0;
+            }
+        }
+    }
+}
+
+int tfs_loads_count(const struct tfs_catalog *catalog, tfs_loads *loads, struct tfs_error *error)
+{
+    for (size_t i = 0; i < catalog->cluster.servers.count; i++) {
+        const struct tfs_server_record *server = &catalog->cluster.servers.items[i];
+        struct tfs_load load = {.server_id = server->id,
+                                .liveness = server->replaced ? TFS_SERVER_DEAD : TFS_SERVER_UP,
+                                .eligible = !server->replaced};
+        TFS_TRY(TFS_PUSH(loads, load, error));
+    }
+    for (size_t i = 0; i < catalog->tables.by_id.count; i++) {
+        tfs_loads_focus(loads, catalog->tables.by_id.items[i]);
+        for (size_t j = 0; j < loads->count; j++) {
+            loads->items[j].replicas += loads->items[j].table_replicas;
+            loads->items[j].leaders += loads->items[j].table_leaders;
+        }
+    }
+    tfs_loads_focus(loads, NULL);
+    return 0;
+}
+
+static size_t count_eligible(const tfs_loads *loads)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < loads->count; i++)
+        count += loads->items[i].eligible;
+    return count;
+}
+
+size_t tfs_replicas_wanted(const tfs_loads *loads, size_t setting)
+{
+    if (setting != 0)
+        return setting;
+    return count_eligible(loads) >= USUAL_REPLICAS ? USUAL_REPLICAS : 1;
+}
+
+static bool precedes(const size_t *a, const size_t *b, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (a[i] != b[i])
+            return a[i] < b[i];
+    return false;
+}
+
+static bool holds_less(const struct tfs_load *a, const struct tfs_load *b)
+{
+    size_t first[] = {a->liveness, a->table_replicas, a->replicas};
+    size_t second[] = {b->liveness, b->table_replicas, b->replicas};
+    return precedes(first, second, TFS_COUNT(first));
+}
+
+static bool leads_less(const struct tfs_load *a, const struct tfs_load *b)
+{
+    size_t first[] = {a->liveness, a->table_leaders, a->leaders};
+    size_t second[] = {b->liveness, b->table_leaders, b->leaders};
+    return precedes(first, second, TFS_COUNT(first));
+}
+
+static bool can_join(const struct tfs_load *load, const struct tfs_placement *placement)
+{
+    return load->eligible && tfs_placement_find(placement, load->server_id) == NULL;
+}
+
+/* Some server must be able to join. */
+static void add_member(tfs_loads *loads, struct tfs_placement *placement)
+{
+    struct tfs_load *best = NULL;
+    for (size_t i = 0; i < loads->count; i++) {
+        struct tfs_load *load = &loads->items[i];
+        /* Among equals, one that has yet to lead its share gets the chance. */
+        if (can_join(load, placement) &&
+            (best == NULL || holds_less(load, best) ||
+             (!holds_less(best, load) && placement->count == 0 && leads_less(load, best))))
+            best = load;
+    }
+    if (best == NULL)
+        return;
+    best->replicas++;
+    best->table_replicas++;
+    placement->members[placement->count++] = (struct tfs_holder){.server_id = best->server_id};
+}
+
+static void choose_leader(tfs_loads *loads, struct tfs_placement *placement)
+{
+    struct tfs_holder *members = placement->members;
+    struct tfs_load *best = find(loads, members[0].server_id);
+    for (size_t i = 1; i < placement->count; i++) {
+        struct tfs_load *load = find(loads, members[i].server_id);
+        if (leads_less(load, best)) {
+            members[i].server_id = best->server_id;
+            members[0].server_id = load->server_id;
+            best = load;
+        }
+    }
+    best->leaders++;
+    best->table_leaders++;
+}
+
+int tfs_place_new(tfs_loads *loads, size_t replicas, struct tfs_placement *placements, size_t count,
+                  struct tfs_error *error)
+{
+    size_t servers = count_eligible(loads);
+    if (replicas == 0 || replicas > TFS_MIN(servers, TFS_MAX_PLACED))
+        return tfs_fail(error, EINVAL,
+                        "replicas = %zu needs as many servers, and this cluster has %zu; start "
+                        "more with tabletfs serve, or leave replicas unset",
+                        replicas, servers);
+    for (size_t i = 0; i < count; i++) {
+        placements[i] = (struct tfs_placement){0};
+        for (size_t j = 0; j < replicas; j++)
+            add_member(loads, &placements[i]);
+        choose_leader(loads, &placements[i]);
+    }
+    return 0;
+}
+
+bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *placement)
+{
+    size_t spare = 0;
+    for (size_t i = 0; i < loads->count; i++)
+        spare += loads->items[i].liveness == TFS_SERVER_UP && can_join(&loads->items[i], placement);
+    spare = TFS_MIN(spare, TFS_MAX_PLACED - placement->count);
+
+    size_t staying = 0;
+    size_t joining = 0;
+    for (size_t i = 0; i < placement->count; i++) {
+        struct tfs_holder *member = &placement->members[i];
+        const struct tfs_load *load = find(loads, member->server_id);
+        if (member->leaving)
+            continue;
+        staying++;
+        member->leaving = joining < spare && (load == NULL || load->liveness == TFS_SERVER_DEAD);
+        joining += member->leaving;
+    }
+    /* An even number of voters survives no more than one fewer does. */
+    while (staying < wanted && joining + 2 <= spare) {
+        staying += 2;
+        joining += 2;
+    }
+    for (size_t i = 0; i < joining; i++)
+        add_member(loads, placement);
+    placement->generation += joining > 0;
+    placement->moving |= joining > 0;
+    return joining > 0;
+}
+
+void tfs_place_settle(struct tfs_placement *placement)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < placement->count; i++)
+        if (!placement->members[i].leaving)
+            placement->members[kept++] = placement->members[i];
+    placement->count = kept;
+    placement->moving = false;
+}

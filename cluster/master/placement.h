@@ -1,0 +1,41 @@
+/* Decides which servers hold which replicas. It reads no clock and does no I/O. */
+#pragma once
+
+#include "meta/catalog.h"
+
+/* These run from best to worst. */
+enum tfs_liveness {
+    TFS_SERVER_UP,
+    TFS_SERVER_DOWN,
+    TFS_SERVER_DEAD /* silent for `dead_after`, or replaced */
+};
+
+struct tfs_load {
+    uint64_t server_id;
+    enum tfs_liveness liveness;
+    bool eligible; /* to take new replicas */
+    size_t replicas, leaders;
+    size_t table_replicas, table_leaders; /* of the table in hand, which is spread first */
+};
+
+typedef TFS_LIST(struct tfs_load) tfs_loads;
+
+/* Appends one for each server of the catalog, in its order. They are up unless replaced. */
+int tfs_loads_count(const struct tfs_catalog *catalog, tfs_loads *loads, struct tfs_error *error);
+/* Takes a table in hand. NULL stands for one with no tablets. */
+void tfs_loads_focus(tfs_loads *loads, const struct tfs_table *table);
+
+/* How many replicas each tablet should have. `setting` is the schema's, or 0. */
+size_t tfs_replicas_wanted(const tfs_loads *loads, size_t setting);
+
+/* Places the tablets of a new table, and adds them to the loads. Servers that are not up are used
+ * last. EINVAL if there are too few. */
+int tfs_place_new(tfs_loads *loads, size_t replicas, struct tfs_placement *placements, size_t count,
+                  struct tfs_error *error);
+
+/* Replaces members that are dead, and adds members up to `wanted`, if servers that are up can take
+ * them. True if it changed the placement, which is then moving, and the loads. */
+bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *placement);
+
+/* Ends a move: the group's voters have become the members that stay. */
+void tfs_place_settle(struct tfs_placement *placement);

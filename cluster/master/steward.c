@@ -1,0 +1,119 @@
+/* Leading, and admitting servers. */
+#include "cluster/master/steward.h"
+
+#include <inttypes.h>
+
+/* Few threads serve heartbeats, so none waits long for a majority. */
+#define PATIENCE_US TFS_SECOND_US
+
+void tfs_steward_init(struct tfs_steward *steward, int64_t dead_after_us)
+{
+    tfs_monitor_init(&steward->lock, steward->runtime->env);
+    steward->watch =
+        (struct tfs_watch){.own_id = steward->server_id, .dead_after_us = dead_after_us};
+}
+
+void tfs_steward_destroy(struct tfs_steward *steward)
+{
+    tfs_master_destroy(steward->master);
+    tfs_watch_destroy(&steward->watch);
+    tfs_cluster_destroy(&steward->founders);
+}
+
+struct tfs_watch *tfs_steward_lock(struct tfs_steward *steward)
+{
+    uint64_t term = tfs_group_status(tfs_master_group(steward->master)).term;
+    tfs_lock(&steward->lock);
+    tfs_watch_advance(&steward->watch, term, tfs_monotonic_us(steward->runtime));
+    return &steward->watch;
+}
+
+int tfs_steward_propose(struct tfs_steward *steward, const struct tfs_master_command *command,
+                        struct tfs_error *error)
+{
+    int64_t deadline_us = tfs_monotonic_us(steward->runtime) + PATIENCE_US;
+    return tfs_master_propose(steward->master, command, deadline_us, NULL, error);
+}
+
+int tfs_steward_lead(struct tfs_steward *steward, bool fenced, const struct tfs_catalog **out,
+                     struct tfs_error *error)
+{
+    struct tfs_group *group = tfs_master_group(steward->master);
+    if (fenced || tfs_group_leader(group) != steward->server_id)
+        TFS_TRY(tfs_group_fence(group, tfs_monotonic_us(steward->runtime) + PATIENCE_US, error));
+    const struct tfs_catalog *catalog = tfs_master_catalog(steward->master);
+    if (catalog->revision == 0) {
+        tfs_catalog_release(catalog);
+        struct tfs_master_command command = {TFS_MASTER_SERVERS, .cluster = steward->founders};
+        int code = tfs_steward_propose(steward, &command, error);
+        if (code != 0 && code != ESTALE)
+            return code;
+        catalog = tfs_master_catalog(steward->master);
+    }
+    *out = catalog;
+    return 0;
+}
+
+static bool is_up(struct tfs_steward *steward, const struct tfs_server_record *server)
+{
+    bool up = tfs_watch_liveness(tfs_steward_lock(steward), server) == TFS_SERVER_UP;
+    tfs_unlock(&steward->lock);
+    return up;
+}
+
+/* Two processes that claim one id or one address would otherwise take it from each other in turn.
+ */
+static int make_room(struct tfs_steward *steward, struct tfs_cluster *cluster,
+                     const struct tfs_server_record *server, struct tfs_error *error)
+{
+    for (size_t i = 0; i < cluster->servers.count; i++) {
+        struct tfs_server_record *other = &cluster->servers.items[i];
+        bool same_id = other->id == server->id;
+        if (same_id == (strcmp(other->address, server->address) == 0))
+            continue;
+        if (!(same_id && other->id == steward->server_id) && is_up(steward, other))
+            return tfs_fail(error, EBUSY,
+                            "server %" PRIu64 " at %s has this %s and may still be running; the "
+                            "masters admit this one once that has stopped",
+                            other->id, other->address,
+                            same_id ? "directory's identity" : "address");
+        other->replaced |= !same_id;
+    }
+    return 0;
+}
+
+static int enter(struct tfs_cluster *cluster, const struct tfs_server_record *server,
+                 struct tfs_error *error)
+{
+    struct tfs_server_record *known = tfs_cluster_find(cluster, server->id);
+    if (known != NULL) {
+        memcpy(known->address, server->address, sizeof known->address);
+        known->replaced = false;
+        return 0;
+    }
+    if (cluster->servers.count == TFS_MAX_SERVERS)
+        return tfs_fail(error, EFBIG, "a cluster has at most %d servers", TFS_MAX_SERVERS);
+    return TFS_PUSH(&cluster->servers, *server, error);
+}
+
+int tfs_steward_admit(struct tfs_steward *steward, const struct tfs_catalog *catalog,
+                      const struct tfs_server_record *server, struct tfs_error *error)
+{
+    const struct tfs_server_record *known = tfs_cluster_find(&catalog->cluster, server->id);
+    if (steward->alone ||
+        (known != NULL && !known->replaced && strcmp(known->address, server->address) == 0))
+        return 0;
+    struct tfs_master_command command = {TFS_MASTER_SERVERS, .expected = catalog->cluster.revision};
+    int code = tfs_cluster_copy(&command.cluster, &catalog->cluster, error);
+    if (code == 0)
+        code = make_room(steward, &command.cluster, server, error);
+    if (code == 0)
+        code = enter(&command.cluster, server, error);
+    if (code == 0)
+        code = tfs_steward_propose(steward, &command, error);
+    if (code == 0)
+        tfs_log(steward->runtime, TFS_LOG_INFO, "server %" PRIu64 " has joined at %s", server->id,
+                server->address);
+    tfs_cluster_destroy(&command.cluster);
+    return code == ESTALE ? (error->code = TFS_ELSEWHERE) : code;
+}

@@ -1,0 +1,129 @@
+/* Keeps every group at its number of replicas. The master only changes placements: the servers make
+ * the replicas, and each group's leader changes its voters and reports when that is done. */
+#include "cluster/master/steward.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_MOVES = 32 /* of tablets at once, so that copying leaves room for other work */
+};
+
+/* One pass over the catalog. */
+struct round {
+    struct tfs_steward *steward;
+    const struct tfs_catalog *catalog;
+    tfs_loads loads;
+    size_t moves;
+};
+
+/* A group with no leader cannot change its voters, and has nothing to copy from. */
+static bool tend_group(struct round *round, tfs_loads *loads, uint64_t group_id, size_t wanted,
+                       struct tfs_placement *placement)
+{
+    struct tfs_group_view view = tfs_watch_group(&round->steward->watch, group_id, placement);
+    bool was_moving = placement->moving;
+    if (view.leader_id == 0)
+        return false;
+    if (was_moving && view.report.generation == placement->generation) {
+        tfs_place_settle(placement);
+        return true;
+    }
+    if ((!was_moving && round->moves >= MAX_MOVES) || !tfs_place_repair(loads, wanted, placement))
+        return false;
+    round->moves += !was_moving;
+    return true;
+}
+
+static int tend_table(struct round *round, const struct tfs_table *table, struct tfs_error *error)
+{
+    struct tfs_placement *placements = calloc(table->tablet_count, sizeof *placements);
+    if (placements == NULL)
+        return tfs_no_memory(error);
+    size_t wanted = tfs_replicas_wanted(&round->loads, table->schema->settings.replicas);
+    bool changed = false;
+    tfs_loads_focus(&round->loads, table);
+    tfs_steward_lock(round->steward);
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        placements[i] = table->placements[i];
+        changed |= tend_group(round, &round->loads, table->tablet_ids[i], wanted, &placements[i]);
+    }
+    tfs_unlock(&round->steward->lock);
+    struct tfs_table placed = {
+        .id = table->id, .name = "", .tablet_count = table->tablet_count, .placements = placements};
+    struct tfs_master_command command = {TFS_MASTER_PLACE, .expected = table->revision,
+                                         .table = &placed};
+    int code = changed ? tfs_steward_propose(round->steward, &command, error) : 0;
+    free(placements);
+    return code == ESTALE || code == ENOENT ? 0 : code;
+}
+
+/* A server that has been replaced is forgotten once it holds nothing. */
+static bool forget_replaced(const struct round *round, struct tfs_cluster *cluster)
+{
+    size_t count = cluster->servers.count;
+    cluster->servers.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct tfs_server_record *server = &cluster->servers.items[i];
+        if (!server->replaced || round->loads.items[i].replicas > 0 ||
+            tfs_placement_find(&cluster->masters, server->id) != NULL)
+            cluster->servers.items[cluster->servers.count++] = *server;
+    }
+    return cluster->servers.count < count;
+}
+
+static int tend_masters(struct round *round, struct tfs_error *error)
+{
+    const struct tfs_cluster *cluster = &round->catalog->cluster;
+    struct tfs_master_command command = {TFS_MASTER_SERVERS, .expected = cluster->revision};
+    tfs_loads loads = {0};
+    int code = tfs_cluster_copy(&command.cluster, cluster, error);
+    for (size_t i = 0; code == 0 && i < round->loads.count; i++) {
+        struct tfs_load load = round->loads.items[i];
+        load.eligible &= cluster->servers.items[i].may_be_master;
+        code = TFS_PUSH(&loads, load, error);
+    }
+    if (code == 0) {
+        tfs_steward_lock(round->steward);
+        bool changed = tend_group(round, &loads, TFS_CATALOG_GROUP_ID, TFS_MAX_VOTERS,
+                                  &command.cluster.masters);
+        tfs_unlock(&round->steward->lock);
+        if (changed || forget_replaced(round, &command.cluster))
+            code = tfs_steward_propose(round->steward, &command, error);
+    }
+    free(loads.items);
+    tfs_cluster_destroy(&command.cluster);
+    return code == ESTALE ? 0 : code;
+}
+
+static int tend_all(struct round *round, struct tfs_error *error)
+{
+    struct tfs_watch *watch = tfs_steward_lock(round->steward);
+    bool complete = tfs_watch_is_complete(watch, &round->catalog->cluster);
+    int code = complete ? tfs_watch_loads(watch, round->catalog, &round->loads, error) : 0;
+    tfs_unlock(&round->steward->lock);
+    if (code != 0 || !complete)
+        return code;
+    TFS_TRY(tend_masters(round, error));
+    const tfs_table_list *tables = &round->catalog->tables.by_id;
+    for (size_t i = 0; i < tables->count; i++) {
+        for (size_t j = 0; j < tables->items[i]->tablet_count; j++) {
+            const struct tfs_placement *placement = &tables->items[i]->placements[j];
+            round->moves += placement->moving;
+        }
+    }
+    for (size_t i = 0; i < tables->count; i++)
+        if (tables->items[i]->tablet_count > 0)
+            TFS_TRY(tend_table(round, tables->items[i], error));
+    return 0;
+}
+
+int tfs_steward_tend(struct tfs_steward *steward, struct tfs_error *error)
+{
+    struct round round = {.steward = steward};
+    int code = tfs_steward_lead(steward, false, &round.catalog, error);
+    if (code == 0)
+        code = tend_all(&round, error);
+    free(round.loads.items);
+    tfs_catalog_release(round.catalog);
+    return code;
+}

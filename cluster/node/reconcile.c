@@ -1,0 +1,182 @@
+/* Makes a server's replicas match the catalog. The catalog names a replica before it is made, and
+ * ceases to before it is removed, so whatever a crash or an absence leaves is put right here. */
+#include "cluster/node/parts.h"
+
+#include <stdlib.h>
+
+typedef TFS_LIST(uint64_t) id_list;
+
+struct plan {
+    struct tfs_node *node;
+    const struct tfs_catalog *catalog;
+    tfs_replica_reports present;
+    id_list given; /* every tablet that the catalog gives this server, ascending */
+    id_list lost;
+    id_list surplus;
+    id_list missing;
+    TFS_LIST(struct tfs_tablet_origin) origins; /* of those */
+    uint64_t newest_since;
+};
+
+static void destroy_plan(struct plan *plan)
+{
+    tfs_catalog_release(plan->catalog);
+    free(plan->present.items);
+    free(plan->given.items);
+    free(plan->lost.items);
+    free(plan->surplus.items);
+    free(plan->missing.items);
+    free(plan->origins.items);
+}
+
+/* It also compares an id with a report, which begins with its id. */
+static int by_id(const void *a, const void *b)
+{
+    return TFS_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static bool has(const void *items, size_t count, size_t size, uint64_t id)
+{
+    return count > 0 && bsearch(&id, items, count, size, by_id) != NULL;
+}
+
+static struct tfs_tablet_origin origin_of(const struct tfs_table *table,
+                                          const struct tfs_placement *placement)
+{
+    struct tfs_tablet_origin origin = {.table_id = table->id,
+                                       .schema = table->schema,
+                                       .version = table->first_version,
+                                       .joins = placement->generation != 0};
+    for (size_t i = 0; !origin.joins && i < TFS_MIN(placement->count, TFS_MAX_VOTERS); i++)
+        origin.voters[origin.voter_count++] = placement->members[i].server_id;
+    return origin;
+}
+
+static int plan_table(struct plan *plan, const struct tfs_table *table, struct tfs_error *error)
+{
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        uint64_t id = table->tablet_ids[i];
+        const struct tfs_holder *holder = tfs_placement_find(&table->placements[i], plan->node->id);
+        if (holder == NULL)
+            continue;
+        TFS_TRY(TFS_PUSH(&plan->given, id, error));
+        plan->newest_since = TFS_MAX(plan->newest_since, holder->since);
+        if (has(plan->present.items, plan->present.count, sizeof *plan->present.items, id))
+            continue;
+        /* To make it again would show a table as empty, or forget a vote. */
+        if (holder->since <= plan->node->identity.reconciled) {
+            TFS_TRY(TFS_PUSH(&plan->lost, id, error));
+            continue;
+        }
+        TFS_TRY(TFS_PUSH(&plan->missing, id, error));
+        TFS_TRY(TFS_PUSH(&plan->origins, origin_of(table, &table->placements[i]), error));
+    }
+    return 0;
+}
+
+static int refuse_catalog(const struct plan *plan, struct tfs_error *error)
+{
+    return tfs_fail(error, EIO,
+                    "the catalog is older than the tablets in %s; restore every directory from "
+                    "one backup",
+                    plan->node->directory.text);
+}
+
+static int make_plan(struct plan *plan, struct tfs_error *error)
+{
+    const tfs_table_list *tables = &plan->catalog->tables.by_id;
+    if (plan->catalog->revision < plan->node->identity.reconciled)
+        return refuse_catalog(plan, error);
+    TFS_TRY(tfs_server_list(plan->node->server, &plan->present, error));
+    for (size_t i = 0; i < tables->count; i++)
+        TFS_TRY(plan_table(plan, tables->items[i], error));
+    if (plan->given.count > 0)
+        qsort(plan->given.items, plan->given.count, sizeof(uint64_t), by_id);
+    for (size_t i = 0; i < plan->present.count; i++) {
+        uint64_t id = plan->present.items[i].tablet_id;
+        if (id >= plan->catalog->next_id)
+            return refuse_catalog(plan, error);
+        if (!has(plan->given.items, plan->given.count, sizeof id, id))
+            TFS_TRY(TFS_PUSH(&plan->surplus, id, error));
+    }
+    return 0;
+}
+
+static int mark_lost(const struct plan *plan, struct tfs_error *error)
+{
+    for (size_t i = 0; i < plan->lost.count; i++)
+        TFS_TRY(tfs_server_load(plan->node->server, plan->lost.items[i], error));
+    return 0;
+}
+
+static int remove_surplus(const struct plan *plan, struct tfs_error *error)
+{
+    struct tfs_server *server = plan->node->server;
+    if (plan->surplus.count == 0)
+        return 0;
+    TFS_TRY(tfs_server_remove(server, plan->surplus.items, plan->surplus.count, error));
+    struct tfs_error cause;
+    if (tfs_scheduler_sweep(server->scheduler, &cause) != 0)
+        tfs_log(plan->node->runtime, TFS_LOG_WARNING, "cannot give space back: %s", cause.message);
+    return 0;
+}
+
+/* A failure, such as a full disk, harms nothing that the next attempt cannot mend. */
+static bool remember(const struct plan *plan, bool all_made)
+{
+    struct tfs_node *node = plan->node;
+    struct tfs_identity identity = node->identity;
+    bool made_more = all_made && plan->newest_since > identity.reconciled;
+    if (!made_more && identity.cluster.revision >= plan->catalog->cluster.revision)
+        return true;
+    if (all_made)
+        identity.reconciled = plan->catalog->revision;
+    identity.cluster = plan->catalog->cluster;
+    struct tfs_error cause;
+    if (tfs_node_set_identity(node, &identity, &cause) == 0)
+        return true;
+    tfs_log(node->runtime, TFS_LOG_WARNING, "%s", cause.message);
+    return false;
+}
+
+static int carry_out(struct plan *plan, struct tfs_error *error)
+{
+    struct tfs_node *node = plan->node;
+    TFS_TRY(make_plan(plan, error));
+    TFS_TRY(remove_surplus(plan, error));
+    TFS_TRY(mark_lost(plan, error));
+    int code = plan->missing.count == 0
+                   ? 0
+                   : tfs_server_add(node->server, plan->missing.items, plan->origins.items,
+                                    plan->missing.count, error);
+    bool remembered = remember(plan, code == 0);
+    TFS_TRY(code);
+    TFS_TRY(tfs_node_open_master(node, error));
+    if (remembered)
+        node->reconciled_revision = plan->catalog->revision;
+    return 0;
+}
+
+int tfs_node_reconcile(struct tfs_node *node, int64_t deadline_us, struct tfs_error *error)
+{
+    TFS_TRY(tfs_mirror_fetch(&node->mirror, deadline_us, error));
+    tfs_lock(&node->reconciling);
+    struct plan plan = {.node = node, .catalog = tfs_mirror_catalog(&node->mirror)};
+    bool changed = plan.catalog->revision != node->reconciled_revision;
+    int code = changed ? carry_out(&plan, error) : 0;
+    tfs_unlock(&node->reconciling);
+    if (plan.missing.count + plan.surplus.count > 0)
+        tfs_chore_poke(&node->beater);
+    destroy_plan(&plan);
+    return code;
+}
+
+int tfs_node_load_known(struct tfs_node *node, struct tfs_error *error)
+{
+    struct plan plan = {.node = node, .catalog = tfs_mirror_catalog(&node->mirror)};
+    int code = make_plan(&plan, error);
+    if (code == 0)
+        code = mark_lost(&plan, error);
+    destroy_plan(&plan);
+    return code;
+}
