@@ -18,6 +18,8 @@ int tfs_fs_create(struct tfs_client *client, struct tfs_ownership ownership, str
         code = tfs_marks_create(fs->runtime->env, &fs->marks, error);
     if (code == 0)
         code = tfs_temporaries_create(fs->runtime, &fs->temporaries, error);
+    if (code == 0)
+        code = tfs_parquet_readers_create(fs->runtime, &fs->parquet_readers, error);
     if (code != 0) {
         tfs_fs_destroy(fs);
         return code;
@@ -30,6 +32,7 @@ void tfs_fs_destroy(struct tfs_fs *fs)
 {
     if (fs == NULL)
         return;
+    tfs_parquet_readers_destroy(fs->parquet_readers);
     tfs_temporaries_destroy(fs->temporaries);
     tfs_marks_destroy(fs->marks);
     tfs_refusals_destroy(fs->refusals);

@@ -3,6 +3,7 @@
 
 #include "cluster/client/client.h"
 #include "fs/process/marks.h"
+#include "fs/read/parquet/readers.h"
 #include "fs/refusals.h"
 #include "fs/write/temporary.h"
 
@@ -15,6 +16,7 @@ struct tfs_fs {
     struct tfs_refusals *refusals;
     struct tfs_marks *marks;
     struct tfs_temporaries *temporaries;
+    struct tfs_parquet_readers *parquet_readers;
 };
 
 /* The client must outlive it. */

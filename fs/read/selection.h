@@ -4,6 +4,7 @@
 #include "cluster/client/client.h"
 #include "column/scan.h"
 #include "format/syntax.h"
+#include "fs/read/parquet/readers.h"
 #include "fs/view/with.h"
 
 /* What it points at lasts only until the file is open. */
@@ -21,7 +22,8 @@ struct tfs_selection {
     uint64_t limit;
     struct tfs_slice key; /* if not empty, only the row with this encoded key */
     struct tfs_with with;
-    enum tfs_syntax syntax; /* of a text file */
+    enum tfs_syntax syntax;           /* of a text file */
+    struct tfs_parquet_reader reader; /* of a Parquet file */
 };
 
 /* The scan of each tablet that gives the selection at `version`. It lies in `arena`, and has

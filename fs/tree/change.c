@@ -144,6 +144,7 @@ static int drop_table(const struct tfs_tree_site *site, struct tfs_error *error)
     TFS_TRY(authorise_owner(site, error));
     bool with_rows = tfs_mark_get(fs->marks, site->caller, TFS_MARK_ROWS_REMOVED, site->table->id);
     TFS_TRY(tfs_client_drop(fs->client, site->table, with_rows, error));
+    tfs_parquet_readers_drop_table(fs->parquet_readers, site->table->id);
     tfs_temporaries_drop_table(fs->temporaries, site->table->id);
     return 0;
 }

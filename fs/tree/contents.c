@@ -2,6 +2,8 @@
 #include "fs/tree/kinds.h"
 #include "fs/view/terms.h"
 
+#include <unistd.h>
+
 enum {
     GUESSED_FIELD_BYTES = 8,
     GUESSED_SMALL_BYTES = 1024
@@ -20,6 +22,21 @@ int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, ui
     if (code == ESTALE)
         code = error->code = ENOENT;
     return code;
+}
+
+static struct tfs_parquet_reader parquet_reader(const struct tfs_tree_site *site)
+{
+    return (struct tfs_parquet_reader){site->fs->parquet_readers, site->caller, site->entry.serial};
+}
+
+void tfs_site_refine_size(const struct tfs_tree_site *site, struct stat *stat)
+{
+    struct tfs_parquet_reader reader = parquet_reader(site);
+    struct tfs_error ignored;
+    if (site->entry.kind->selection == tfs_open_parquet &&
+        tfs_site_authorise(site, R_OK, &ignored) == 0 &&
+        tfs_parquet_reader_insists(&reader, site->table->id))
+        stat->st_size = (off_t)tfs_size_by_opening(site, NULL);
 }
 
 int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
@@ -41,6 +58,7 @@ int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
         .key = terms.key,
         .with = view->with,
         .syntax = view->syntax,
+        .reader = parquet_reader(site),
     };
     return 0;
 }

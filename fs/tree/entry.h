@@ -121,6 +121,9 @@ bool tfs_site_hides(const struct tfs_tree_site *site, const struct tfs_tree_entr
 /* It reads no rows. */
 int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tfs_error *error);
 
+/* After that, for a stat of a closed file: makes the size exact for a caller that relies on it. */
+void tfs_site_refine_size(const struct tfs_tree_site *site, struct stat *stat);
+
 /* EACCES unless the caller has each of R_OK, W_OK and X_OK in `wanted`. W_OK is the right to change
  * the table, whether or not this file can be written: rm asks, and would prompt for each file. */
 int tfs_site_authorise(const struct tfs_tree_site *site, int wanted, struct tfs_error *error);

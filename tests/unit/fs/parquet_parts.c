@@ -1,6 +1,7 @@
+#include "base/frame.h"
 #include "column/gather.h"
-#include "fs/read/parquet_encoder.h"
-#include "fs/read/parquet_extents.h"
+#include "fs/read/parquet/edition.h"
+#include "fs/read/parquet/encoder.h"
 #include "support/unit.h"
 
 static struct tfs_error error;
@@ -37,7 +38,7 @@ static struct tfs_parquet_chunk encode(const struct tfs_column *column, const st
     struct tfs_parquet_writer writer;
     tfs_parquet_writer_init(&writer, column);
     uint64_t rows;
-    OK(tfs_parquet_encode_source(&choppy.source, &writer, &rows, &error));
+    OK(tfs_parquet_encode_source(&choppy.source, &writer, NULL, &rows, &error));
     struct tfs_buffer out = {0};
     struct tfs_parquet_chunk chunk;
     OK(tfs_parquet_writer_finish(&writer, &out, &chunk, &error));
@@ -69,44 +70,78 @@ TEST(equal_rows_give_equal_bytes_however_they_are_batched)
     tfs_batch_destroy(all);
 }
 
-static struct tfs_content *content_of(const char *text)
+static const struct tfs_column two_columns[] = {{.id = 1, .name = "a", .type.kind = TFS_TEXT},
+                                                {.id = 2, .name = "b", .type.kind = TFS_TEXT}};
+
+/* Of one group, whose chunks are these texts, and are known by their first letters. */
+static struct tfs_edition *edition_of(struct tfs_scratch *scratch, const char *first,
+                                      const char *second, struct tfs_extension extension)
 {
-    struct tfs_buffer buffer = {0};
-    struct tfs_content *content;
-    tfs_buffer_put(&buffer, text, strlen(text));
-    OK(tfs_content_from_buffer(&buffer, &content, &error));
-    return content;
+    struct tfs_piece *chunks[2];
+    for (size_t i = 0; i < 2; i++) {
+        struct tfs_slice text = tfs_slice_of(i == 0 ? first : second);
+        struct tfs_parquet_chunk chunk = {1, text.size, TFS_COMPRESSION_NONE,
+                                          .crc = tfs_crc32(0, text.data, text.size)};
+        struct tfs_content *bytes;
+        OK(tfs_scratch_keep(scratch, text, &bytes, &error));
+        OK(tfs_piece_create(scratch->runtime->env, (struct tfs_piece_id){i + 1, text.data[0]},
+                            &chunk, bytes, &chunks[i], &error));
+    }
+    struct tfs_row_groups groups = {two_columns, 2, {chunks, 2, 2}};
+    struct tfs_edition *edition;
+    OK(tfs_edition_create(scratch, &groups, extension, &edition, &error));
+    tfs_piece_release(chunks[0]);
+    tfs_piece_release(chunks[1]);
+    return edition;
 }
 
-TEST(any_range_reads_across_extents)
+static void expect_at(const struct tfs_edition *edition, uint64_t offset, const char *wanted,
+                      size_t wanted_size)
 {
-    const char wanted[] = "abcdefghij";
-    struct tfs_extents extents = {.made = content_of("ijabf")};
-    OK(tfs_extents_add(&extents, (struct tfs_extent){.size = 2, .made_offset = 2}, &error));
-    OK(tfs_extents_add(&extents, (struct tfs_extent){.size = 3, .stored = content_of("cde")},
-                       &error));
-    OK(tfs_extents_add(&extents, (struct tfs_extent){.size = 1, .made_offset = 4}, &error));
-    OK(tfs_extents_add(&extents, (struct tfs_extent){.size = 2, .stored = content_of("gh")},
-                       &error));
-    OK(tfs_extents_add(&extents, (struct tfs_extent){.size = 2}, &error));
-    struct tfs_content *file;
-    OK(tfs_extents_open(&extents, &file, &error));
-    assert_int_equal(file->size, strlen(wanted));
-    for (size_t start = 0; start < file->size; start++) {
-        for (size_t size = 1; start + size <= file->size; size++) {
-            char data[sizeof wanted] = {0};
-            OK(file->read(file, start, data, size, &error));
+    for (size_t start = 0; start < wanted_size; start++) {
+        for (size_t size = 1; start + size <= wanted_size; size++) {
+            char data[32];
+            OK(tfs_edition_read(edition, offset + start, data, size, &error));
             assert_memory_equal(data, wanted + start, size);
         }
     }
-    tfs_content_destroy(file);
+}
+
+TEST(later_editions_keep_earlier_bytes_until_they_expire)
+{
+    struct tfs_env env = tfs_env_system();
+    struct tfs_runtime runtime = {.env = &env};
+    struct tfs_scratch scratch;
+    tfs_scratch_init(&scratch, &runtime);
+    struct tfs_edition *first = edition_of(&scratch, "abc", "de", (struct tfs_extension){0});
+    assert_int_equal(first->size, first->live_bytes);
+    struct tfs_edition *same =
+        edition_of(&scratch, "abc", "de", (struct tfs_extension){first, 5, 0});
+    assert_ptr_equal(same, first);
+
+    struct tfs_edition *second =
+        edition_of(&scratch, "abc", "fg", (struct tfs_extension){first, 10, 0});
+    expect_at(second, 0, "PAR1abcde", 9);
+    expect_at(second, first->size - 4, "PAR1fg", 6);
+
+    /* A new first chunk takes the rest of its group along. */
+    struct tfs_edition *third =
+        edition_of(&scratch, "hi", "fg", (struct tfs_extension){second, 20, 15});
+    expect_at(third, 0, "PAR1abc\0\0\0", 10);
+    expect_at(third, first->size - 2, "\0\0fg", 4);
+    expect_at(third, second->size - 4, "PAR1hifg", 8);
+
+    struct tfs_edition *all[] = {first, same, second, third};
+    for (size_t i = 0; i < TFS_COUNT(all); i++)
+        tfs_edition_release(all[i]);
+    assert_int_equal(scratch.memory.used_bytes, 0);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_rows_give_equal_bytes_however_they_are_batched),
-        cmocka_unit_test(any_range_reads_across_extents),
+        cmocka_unit_test(later_editions_keep_earlier_bytes_until_they_expire),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

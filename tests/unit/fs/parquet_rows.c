@@ -16,9 +16,27 @@ enum {
 
 static struct tfs_error error;
 
+static struct tfs_parquet_readers *readers;
+static uint64_t paths; /* each open is of another, and so gets a tight file */
+
+static struct reading start(const char *statement)
+{
+    struct reading reading = reading_start(statement, 64 * TFS_MIB, 2);
+    OK(tfs_parquet_readers_create(tfs_client_runtime(reading.client), &readers, &error));
+    return reading;
+}
+
+static void stop(struct reading *reading)
+{
+    tfs_parquet_readers_destroy(readers);
+    reading_stop(reading);
+}
+
 static struct tfs_content *open_at(struct reading *reading, uint64_t version)
 {
-    struct tfs_selection selection = {.table = reading->table, .version = version};
+    struct tfs_caller caller = {0};
+    struct tfs_selection selection = {
+        .table = reading->table, .version = version, .reader = {readers, &caller, ++paths}};
     struct tfs_content *content;
     OK(tfs_open_parquet(reading->client, &selection, &content, &version, &error));
     return content;
@@ -83,7 +101,7 @@ static void expect_groups(struct reading *reading, struct tfs_content *content, 
 
 TEST(row_groups_show_each_store_with_its_changes)
 {
-    struct reading reading = reading_start(TABLE, 64 * TFS_MIB, 2);
+    struct reading reading = start(TABLE);
     expect_groups(&reading, open_at(&reading, TFS_LATEST), "");
     uint64_t first = reading_write(&reading, TFS_INSERT, "k,v\n1,a\n2,b\n");
     reading_upkeep(&reading, TFS_UPKEEP_FLUSH);
@@ -97,17 +115,17 @@ TEST(row_groups_show_each_store_with_its_changes)
     reading_upkeep(&reading, TFS_UPKEEP_COMPACT);
     expect_groups(&reading, early, "1=a 2=b|");
     expect_groups(&reading, open_at(&reading, first), "1=a 2=b|");
-    reading_stop(&reading);
+    stop(&reading);
 }
 
 TEST(hidden_key_has_no_chunk)
 {
-    struct reading reading = reading_start("CREATE TABLE (k bigint, v text)", 64 * TFS_MIB, 2);
+    struct reading reading = start("CREATE TABLE (k bigint, v text)");
     reading_write(&reading, TFS_INSERT, "k,v\n2,a\n1,b\n");
     reading_upkeep(&reading, TFS_UPKEEP_FLUSH);
     reading_write(&reading, TFS_INSERT, "k,v\n2,c\n");
     expect_groups(&reading, open_at(&reading, TFS_LATEST), "2=a 1=b|2=c|");
-    reading_stop(&reading);
+    stop(&reading);
 }
 
 static int damage_container(const char *path, const struct stat *status, int kind,
@@ -133,7 +151,7 @@ static int damage_container(const char *path, const struct stat *status, int kin
 
 TEST(damaged_chunk_is_never_served)
 {
-    struct reading reading = reading_start(TABLE, 64 * TFS_MIB, 2);
+    struct reading reading = start(TABLE);
     reading_write(&reading, TFS_INSERT, "k,v\n1," MARK "\n");
     reading_upkeep(&reading, TFS_UPKEEP_FLUSH);
     struct tfs_buffer good = take(open_at(&reading, TFS_LATEST));
@@ -149,7 +167,7 @@ TEST(damaged_chunk_is_never_served)
                 EIO, "fails its checksum");
     tfs_content_destroy(content);
     tfs_buffer_destroy(&good);
-    reading_stop(&reading);
+    stop(&reading);
 }
 
 int main(void)

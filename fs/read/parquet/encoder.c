@@ -1,6 +1,10 @@
-#include "fs/read/parquet_encoder.h"
+#include "fs/read/parquet/encoder.h"
 
 #include "column/gather.h"
+
+enum {
+    GROUP_ROWS = 262144
+};
 
 struct encoder {
     struct tfs_parquet_writer *writers;
@@ -69,25 +73,36 @@ static int add_batch(struct encoder *encoder, const struct tfs_batch *batch,
     return 0;
 }
 
-static int add_source(struct encoder *encoder, struct tfs_source *source, uint64_t *rows,
-                      struct tfs_error *error)
+static bool is_full(const struct encoder *encoder, size_t columns, uint64_t rows)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < columns; i++)
+        bytes += tfs_parquet_writer_bytes(&encoder->writers[i]);
+    return rows >= GROUP_ROWS || bytes >= TFS_PARQUET_GROUP_BYTES;
+}
+
+static int add_source(struct encoder *encoder, struct tfs_source *source, bool *ended,
+                      uint64_t *rows, struct tfs_error *error)
 {
     const struct tfs_batch *batch;
-    TFS_TRY(source->next(source, &batch, error));
-    while (batch != NULL) {
+    do {
+        TFS_TRY(source->next(source, &batch, error));
+        if (batch == NULL)
+            break;
         *rows += batch->rows;
         TFS_TRY(add_batch(encoder, batch, error));
-        TFS_TRY(source->next(source, &batch, error));
-    }
-    return encoder->page_rows > 0 ? write_page(encoder, encoder->staged, 0, error) : 0;
+    } while (ended == NULL || !is_full(encoder, batch->vector_count, *rows));
+    if (ended != NULL)
+        *ended = batch == NULL;
+    return encoder->page_rows == 0 ? 0 : write_page(encoder, encoder->staged, 0, error);
 }
 
 int tfs_parquet_encode_source(struct tfs_source *source, struct tfs_parquet_writer *writers,
-                              uint64_t *rows, struct tfs_error *error)
+                              bool *ended, uint64_t *rows, struct tfs_error *error)
 {
     struct encoder encoder = {.writers = writers};
     *rows = 0;
-    int code = add_source(&encoder, source, rows, error);
+    int code = add_source(&encoder, source, ended, rows, error);
     tfs_batch_destroy(encoder.staged);
     return code;
 }
