@@ -16,7 +16,8 @@ enum tfs_cache_kind {
     TFS_CACHE_KEY_PAGE,
     TFS_CACHE_VALUE_PAGE,
     TFS_CACHE_DELTA_PAGE,
-    TFS_CACHE_TEXT_MAP, /* where each segment of a text file begins */
+    TFS_CACHE_OPEN_PAGE, /* checked and decompressed, but not decoded */
+    TFS_CACHE_TEXT_MAP,  /* where each segment of a text file begins */
 };
 
 struct tfs_cache_key {

@@ -2,7 +2,7 @@
  * those pages. Base data has one chunk; indexes and delta files have several. */
 #pragma once
 
-#include "column/batch.h"
+#include "column/predicate.h"
 #include "engine/block/blocks.h"
 #include "format/parquet/chunk.h"
 
@@ -53,6 +53,7 @@ struct tfs_cfile_index {
 /* An open CFile, for one thread at a time. All zero is a closed one. */
 struct tfs_cfile {
     const struct tfs_cfile_index *index;
+    bool keeps_pages; /* in the cache, for readers of single rows; set it after opening */
     /* Private. */
     struct tfs_cache *cache;
     struct tfs_block *block;
@@ -69,3 +70,23 @@ void tfs_cfile_close(struct tfs_cfile *cfile);
  * else to stay alive. EIO, naming the block, if it is damaged. */
 int tfs_cfile_read_page(struct tfs_cfile *cfile, size_t chunk, size_t page, struct tfs_vector *out,
                         struct tfs_arena *arena, struct tfs_error *error);
+/* The same, for only `count` of the page's rows, which are ascending. */
+int tfs_cfile_pick(struct tfs_cfile *cfile, size_t chunk, size_t page, const uint32_t *rows,
+                   size_t count, struct tfs_vector *out, struct tfs_arena *arena,
+                   struct tfs_error *error);
+
+/* The predicates on the one chunk of one file. Set `filter`, and zero the rest. */
+struct tfs_cfile_test {
+    struct tfs_filter filter;
+    /* Private. */
+    uint8_t *accepted; /* for each code of the dictionary, and then for NULL */
+    size_t null_code;
+};
+
+/* Keeps those of a page's `*count` rows that pass the test. A dictionary's values are tested once,
+ * and its pages by their codes. `scratch` and `arena` are as for tfs_cfile_pick. */
+int tfs_cfile_narrow(struct tfs_cfile *cfile, size_t page, struct tfs_cfile_test *test,
+                     uint32_t *rows, size_t *count, struct tfs_vector *scratch,
+                     struct tfs_arena *arena, struct tfs_error *error);
+/* Makes it ready for another file. */
+void tfs_cfile_test_reset(struct tfs_cfile_test *test);

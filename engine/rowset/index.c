@@ -146,8 +146,8 @@ int tfs_index_seek(struct tfs_index *index, struct tfs_slice key, uint32_t *row,
     return locate(index, key, row, &found, error);
 }
 
-int tfs_index_find(struct tfs_index *index, struct tfs_slice key, uint64_t key_hash, uint32_t *row,
-                   bool *found, struct tfs_error *error)
+int tfs_index_may_hold(struct tfs_index *index, uint64_t key_hash, bool *found,
+                       struct tfs_error *error)
 {
     struct tfs_block *block = block_of(index, TFS_PART_BLOOM);
     if (index->bloom == NULL) {
@@ -159,5 +159,19 @@ int tfs_index_find(struct tfs_index *index, struct tfs_slice key, uint64_t key_h
     if (page->rows != 1 || !tfs_bloom_valid(page->vectors[0].bytes[0]))
         return tfs_page_mismatch(block, error);
     *found = tfs_bloom_may_contain(page->vectors[0].bytes[0], key_hash);
+    return 0;
+}
+
+size_t tfs_index_page_of_key(const struct tfs_index *index, struct tfs_slice key)
+{
+    size_t page = first_not_below(index->first_keys, index->page_count, key);
+    bool begins = page < index->page_count && tfs_slice_equal(index->first_keys[page], key);
+    return begins || page == 0 ? page : page - 1;
+}
+
+int tfs_index_find(struct tfs_index *index, struct tfs_slice key, uint64_t key_hash, uint32_t *row,
+                   bool *found, struct tfs_error *error)
+{
+    TFS_TRY(tfs_index_may_hold(index, key_hash, found, error));
     return *found ? locate(index, key, row, found, error) : 0;
 }

@@ -21,6 +21,25 @@ int tfs_base_open_column(const struct tfs_index *index, const struct tfs_column 
     return same ? 0 : tfs_page_mismatch(part->block, error);
 }
 
+int tfs_base_check_page(const struct tfs_index *index, const struct tfs_cfile *cfile, size_t page,
+                        struct tfs_error *error)
+{
+    bool same = cfile->index->chunks[0].pages[page].rows == page_rows(index, page);
+    return same ? 0 : tfs_page_mismatch(cfile->block, error);
+}
+
+int tfs_base_pick(const struct tfs_index *index, const struct tfs_column *column,
+                  struct tfs_cfile *cfile, size_t page, const uint32_t *rows, size_t count,
+                  struct tfs_vector *out, struct tfs_arena *arena, struct tfs_error *error)
+{
+    if (cfile->index == NULL) {
+        tfs_vector_fill(out, 0, count, column->backfill);
+        return 0;
+    }
+    TFS_TRY(tfs_base_check_page(index, cfile, page, error));
+    return tfs_cfile_pick(cfile, 0, page, rows, count, out, arena, error);
+}
+
 int tfs_base_reader_open(struct tfs_index *index, const struct tfs_column *columns,
                          size_t column_count, bool with_keys, struct tfs_base_reader *reader,
                          struct tfs_error *error)
@@ -54,15 +73,9 @@ int tfs_base_reader_values(struct tfs_base_reader *reader, size_t page, struct t
     struct tfs_batch *batch = reader->batch;
     tfs_batch_reset(batch);
     batch->rows = page_rows(reader->index, page);
-    for (size_t i = 0; i < reader->column_count; i++) {
-        struct tfs_cfile *cfile = &reader->cfiles[i];
-        if (cfile->index == NULL)
-            tfs_vector_fill(&batch->vectors[i], 0, batch->rows, reader->columns[i].backfill);
-        else if (cfile->index->chunks[0].pages[page].rows != batch->rows)
-            return tfs_page_mismatch(cfile->block, error);
-        else
-            TFS_TRY(tfs_cfile_read_page(cfile, 0, page, &batch->vectors[i], &batch->arena, error));
-    }
+    for (size_t i = 0; i < reader->column_count; i++)
+        TFS_TRY(tfs_base_pick(reader->index, &reader->columns[i], &reader->cfiles[i], page, NULL,
+                              batch->rows, &batch->vectors[i], &batch->arena, error));
     return 0;
 }
 

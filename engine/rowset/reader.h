@@ -6,12 +6,12 @@
 
 /* All zero is a closed one. */
 struct tfs_base_reader {
-    struct tfs_batch *batch; /* the last page read; the caller may change it */
+    struct tfs_batch *batch;  /* the last page read; the caller may change it */
+    struct tfs_cfile *cfiles; /* one for each column, closed if the rowset lacks it */
     /* Private. */
     struct tfs_index *index;
     const struct tfs_column *columns;
     size_t column_count;
-    struct tfs_cfile *cfiles;
 };
 
 /* The index and columns must outlive it. Close it even if this fails. */
@@ -29,3 +29,13 @@ int tfs_base_reader_values(struct tfs_base_reader *reader, size_t page, struct t
  * rowset lacks the column. */
 int tfs_base_open_column(const struct tfs_index *index, const struct tfs_column *column,
                          struct tfs_cfile *cfile, struct tfs_error *error);
+
+/* EIO unless the page of such a file has as many rows as the index says. */
+int tfs_base_check_page(const struct tfs_index *index, const struct tfs_cfile *cfile, size_t page,
+                        struct tfs_error *error);
+
+/* Decodes `count` of a page's rows, which are ascending, from a file that tfs_base_open_column
+ * gave. `rows` may be NULL for all of them. */
+int tfs_base_pick(const struct tfs_index *index, const struct tfs_column *column,
+                  struct tfs_cfile *cfile, size_t page, const uint32_t *rows, size_t count,
+                  struct tfs_vector *out, struct tfs_arena *arena, struct tfs_error *error);

@@ -1,4 +1,5 @@
 /* The rows of a MemRowSet. */
+#include "column/gather.h"
 #include "engine/rowset/writer.h"
 #include "engine/scan/sources.h"
 
@@ -11,12 +12,13 @@ struct memory_source {
     struct tfs_buffer lower;
     struct tfs_memcursor cursor;
     struct tfs_batch *batch; /* made for the first row, as many scans find none */
+    struct tfs_batch shown;
 };
 
 static int add_row(struct memory_source *self, struct tfs_slice key, struct tfs_slice cells,
                    struct tfs_error *error)
 {
-    const struct tfs_projection *projection = &self->read->projection;
+    const struct tfs_projection *projection = &self->read->wide;
     if (self->batch == NULL) {
         size_t capacity =
             TFS_MIN(tfs_page_capacity(projection->count), tfs_memstore_stat(self->rows).keys);
@@ -37,9 +39,8 @@ static bool full(const struct tfs_batch *batch)
     return batch != NULL && (batch->rows == batch->capacity || batch->arena.bytes > TFS_PAGE_BYTES);
 }
 
-static int next(struct tfs_source *source, const struct tfs_batch **batch, struct tfs_error *error)
+static int fill(struct memory_source *self, struct tfs_error *error)
 {
-    struct memory_source *self = TFS_CONTAINER(source, struct memory_source, source);
     const struct tfs_read *read = self->read;
     if (self->batch != NULL)
         tfs_batch_reset(self->batch);
@@ -51,7 +52,23 @@ static int next(struct tfs_source *source, const struct tfs_batch **batch, struc
         if (tfs_revision_live(seen))
             TFS_TRY(add_row(self, row->key, seen->cells, error));
     }
-    *batch = self->batch != NULL && self->batch->rows > 0 ? self->batch : NULL;
+    return 0;
+}
+
+static int next(struct tfs_source *source, const struct tfs_batch **batch, struct tfs_error *error)
+{
+    struct memory_source *self = TFS_CONTAINER(source, struct memory_source, source);
+    struct tfs_filter filter = self->read->filter;
+    uint32_t matching[TFS_PAGE_ROWS];
+    *batch = NULL;
+    do {
+        TFS_TRY(fill(self, error));
+        if (self->batch == NULL || self->batch->rows == 0)
+            return 0;
+        if (filter.count > 0)
+            tfs_batch_keep(self->batch, matching, tfs_filter_select(filter, self->batch, matching));
+    } while (self->batch->rows == 0);
+    *batch = tfs_read_project(self->read, self->batch, &self->shown);
     return 0;
 }
 

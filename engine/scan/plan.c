@@ -1,5 +1,6 @@
 /* Cuts a scan at page boundaries, and sizes the pages that nothing has changed from their stored
  * widths. */
+#include "column/prune.h"
 #include "column/text.h"
 #include "engine/delta/file.h"
 #include "engine/rowset/reader.h"
@@ -10,7 +11,8 @@
 #define MEASURED_SEGMENT_BYTES (768 * TFS_KIB)
 /* For each rowset that overlaps there, as a cut decodes a page of each twice. */
 enum {
-    UNMEASURED_SEGMENT_PAGES = 8
+    UNMEASURED_SEGMENT_PAGES = 8,
+    FILTERED_SEGMENT_PAGES = 32
 };
 
 struct page {
@@ -91,6 +93,7 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
 {
     TFS_TRY(TFS_RESERVE(&planner->pages, index->page_count, error));
     struct page *pages = &planner->pages.items[planner->pages.count];
+    bool uses_widths = planner->spec->since == 0 && planner->spec->filter.count == 0;
     planner->pages.count += index->page_count;
     for (size_t i = 0; i < index->page_count; i++) {
         pages[i] = (struct page){
@@ -104,11 +107,10 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
             return tfs_no_memory(error);
         if (i > 0)
             pages[i - 1].next_key = pages[i].first_key;
-        pages[i].clean =
-            planner->spec->since == 0 && !tfs_layout_has_deltamem(planner->layout, index->rowset,
-                                                                  pages[i].start, pages[i].end, 0);
+        pages[i].clean = uses_widths && !tfs_layout_has_deltamem(planner->layout, index->rowset,
+                                                                 pages[i].start, pages[i].end, 0);
     }
-    if (planner->spec->since != 0)
+    if (!uses_widths)
         return 0;
     for (size_t i = 0; i < planner->projection.count; i++)
         TFS_TRY(add_widths(planner, index, &planner->projection.columns[i], pages, error));
@@ -182,10 +184,11 @@ static int add_segment(struct planner *planner, struct tfs_key_range range, cons
 
     size_t count = planner->segments.count;
     struct tfs_segment *last = count > 0 ? &planner->segments.items[count - 1] : NULL;
-    bool joins =
-        last != NULL && last->measured == segment.measured &&
-        (last->measured ? last->csv_bytes < MEASURED_SEGMENT_BYTES
-                        : planner->pages_in_segment < UNMEASURED_SEGMENT_PAGES * planner->depth);
+    size_t pages =
+        planner->spec->filter.count > 0 ? FILTERED_SEGMENT_PAGES : UNMEASURED_SEGMENT_PAGES;
+    bool joins = last != NULL && last->measured == segment.measured &&
+                 (last->measured ? last->csv_bytes < MEASURED_SEGMENT_BYTES
+                                 : planner->pages_in_segment < pages * planner->depth);
     planner->pages_in_segment = joins ? planner->pages_in_segment + 1 : 1;
     if (!joins)
         return TFS_PUSH(&planner->segments, segment, error);
@@ -208,6 +211,8 @@ static int plan(struct planner *planner, struct tfs_error *error)
     if (!tfs_arena_keep(planner->arena, &rest.lower) ||
         !tfs_arena_keep(planner->arena, &rest.upper))
         return tfs_no_memory(error);
+    TFS_TRY(tfs_filter_check(spec->filter, planner->layout->schema, error));
+    TFS_TRY(tfs_prune_keys(spec->filter, planner->layout->schema, planner->arena, &rest, error));
     TFS_TRY(tfs_projection_make(planner->layout->schema, spec->column_ids, spec->column_count,
                                 planner->arena, &planner->projection, error));
     TFS_TRY(tfs_layout_overlapping(planner->layout, rest.lower, rest.upper, add_rowset, planner,

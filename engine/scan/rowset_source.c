@@ -1,8 +1,6 @@
 /* Base pages with their deltas applied. */
 #include "column/gather.h"
-#include "engine/delta/deltamem.h"
-#include "engine/rowset/reader.h"
-#include "engine/scan/sources.h"
+#include "engine/scan/sieve.h"
 
 #include <stdlib.h>
 
@@ -16,9 +14,11 @@ enum {
 struct opened {
     struct tfs_index index;
     struct tfs_base_reader base;
-    tfs_delta_cursors undo, redo;
+    struct tfs_changes changes;
+    struct tfs_sieve *sieve;  /* if the read has a filter */
     tfs_delta_cursors window; /* the files that may hold changes in the read's window */
     uint32_t next_row, end_row;
+    uint32_t page_start; /* of the span being read */
     uint8_t *flags;
     uint32_t *kept;
 };
@@ -29,19 +29,14 @@ struct rowset_source {
     const struct tfs_rowset *const *rowsets;
     size_t count, next_rowset;
     struct opened opened;
-};
-
-/* The rows of one page that are read at once. */
-struct span {
-    size_t page;
-    uint32_t page_start, start, end;
+    struct tfs_batch shown;
 };
 
 static void close_rowset(struct opened *opened)
 {
     tfs_base_reader_close(&opened->base);
-    tfs_delta_cursors_close(&opened->undo);
-    tfs_delta_cursors_close(&opened->redo);
+    tfs_sieve_destroy(opened->sieve);
+    tfs_changes_close(&opened->changes);
     tfs_delta_cursors_close(&opened->window);
     tfs_index_close(&opened->index);
     free(opened->flags);
@@ -49,15 +44,12 @@ static void close_rowset(struct opened *opened)
     *opened = (struct opened){0};
 }
 
-static int open_deltas(const struct tfs_read *read, const struct tfs_rowset *rowset,
+static int open_window(const struct tfs_read *read, const struct tfs_rowset *rowset,
                        enum tfs_part_kind kind, struct opened *opened, struct tfs_error *error)
 {
     struct tfs_cache *cache = read->layout->runtime->cache;
-    tfs_delta_cursors *applied = kind == TFS_PART_UNDO ? &opened->undo : &opened->redo;
     for (size_t i = 0; i < rowset->parts[kind].count; i++) {
         const struct tfs_part *part = &rowset->parts[kind].items[i];
-        if (tfs_delta_matters(part, kind, read->version, read->projection.mask))
-            TFS_TRY(tfs_delta_cursors_add(applied, cache, part, error));
         if (part->deltas.max_version > read->changed_after &&
             part->deltas.min_version <= read->changed_until)
             TFS_TRY(tfs_delta_cursors_add(&opened->window, cache, part, error));
@@ -82,10 +74,13 @@ static int open_next_rowset(struct rowset_source *self, struct tfs_slice lower,
     if (start >= end)
         return 0;
 
-    TFS_TRY(open_deltas(read, rowset, TFS_PART_UNDO, opened, error));
-    TFS_TRY(open_deltas(read, rowset, TFS_PART_REDO, opened, error));
-    TFS_TRY(tfs_base_reader_open(&opened->index, read->projection.columns, read->projection.count,
+    TFS_TRY(open_window(read, rowset, TFS_PART_UNDO, opened, error));
+    TFS_TRY(open_window(read, rowset, TFS_PART_REDO, opened, error));
+    TFS_TRY(tfs_changes_open(read, rowset, &opened->changes, error));
+    TFS_TRY(tfs_base_reader_open(&opened->index, read->wide.columns, read->wide.count,
                                  read->with_keys, &opened->base, error));
+    if (read->filter.count > 0)
+        TFS_TRY(tfs_sieve_create(read, &opened->index, &opened->base, &opened->sieve, error));
     opened->flags = malloc(opened->base.batch->capacity);
     opened->kept = calloc(opened->base.batch->capacity, sizeof *opened->kept);
     if (opened->flags == NULL || opened->kept == NULL)
@@ -95,21 +90,21 @@ static int open_next_rowset(struct rowset_source *self, struct tfs_slice lower,
     return 0;
 }
 
-static struct span take_span(struct opened *opened)
+static struct tfs_span take_span(struct opened *opened)
 {
-    struct span span = {.start = opened->next_row};
+    struct tfs_span span = {.start = opened->next_row};
     span.page = tfs_index_page_of(&opened->index, span.start);
     span.page_start = tfs_index_first_row(&opened->index, span.page);
     span.end = TFS_MIN(tfs_index_first_row(&opened->index, span.page + 1), opened->end_row);
-    span.end = tfs_delta_cursors_reach(&opened->undo, span.start, span.end);
-    span.end = tfs_delta_cursors_reach(&opened->redo, span.start, span.end);
+    span.end = tfs_changes_reach(&opened->changes, span.start, span.end);
+    opened->page_start = span.page_start;
     opened->next_row = span.end;
     return span;
 }
 
 /* Flags the rows that have no change in the read's window. `any` is false if that is all of them.
  */
-static int flag_unchanged(const struct tfs_read *read, struct opened *opened, struct span span,
+static int flag_unchanged(const struct tfs_read *read, struct opened *opened, struct tfs_span span,
                           bool *any, struct tfs_error *error)
 {
     const struct tfs_rowset *rowset = opened->index.rowset;
@@ -143,50 +138,21 @@ static int flag_unchanged(const struct tfs_read *read, struct opened *opened, st
     return 0;
 }
 
-static int apply(const struct tfs_read *read, struct opened *opened, size_t row,
-                 enum tfs_change_kind kind, struct tfs_slice cells, struct tfs_error *error)
+static int apply(void *context, const struct tfs_change *change, struct tfs_error *error)
 {
+    struct opened *opened = context;
+    const struct tfs_projection *projection = &opened->changes.read->projection;
+    size_t row = change->row - opened->page_start;
     if (opened->flags[row] & UNCHANGED)
         return 0;
-    if (kind != TFS_CHANGE_UPDATE)
-        opened->flags[row] = kind == TFS_CHANGE_DELETE ? DEAD : 0;
-    if (read->projection.count == 0)
+    if (change->kind != TFS_CHANGE_UPDATE)
+        opened->flags[row] = change->kind == TFS_CHANGE_DELETE ? DEAD : 0;
+    if (projection->count == 0)
         return 0;
-    return tfs_cells_apply(cells, &read->projection, opened->base.batch, row, NULL, error);
+    return tfs_cells_apply(change->cells, projection, opened->base.batch, row, NULL, error);
 }
 
-static int apply_files(const struct tfs_read *read, struct opened *opened, enum tfs_part_kind kind,
-                       struct span span, struct tfs_error *error)
-{
-    tfs_delta_cursors *files = kind == TFS_PART_UNDO ? &opened->undo : &opened->redo;
-    for (size_t i = 0; i < files->count; i++) {
-        const struct tfs_change *change;
-        do {
-            TFS_TRY(tfs_delta_next(&files->items[i], span.start, span.end, &change, error));
-            if (change != NULL && (change->version > read->version) == (kind == TFS_PART_UNDO))
-                TFS_TRY(apply(read, opened, change->row - span.page_start, change->kind,
-                              change->cells, error));
-        } while (change != NULL);
-    }
-    return 0;
-}
-
-static int apply_memory(const struct tfs_read *read, struct opened *opened, size_t generation,
-                        struct span span, struct tfs_error *error)
-{
-    struct tfs_deltamem_cursor cursor;
-    tfs_deltamem_start(&cursor, read->layout->deltas[generation], opened->index.rowset->id,
-                       span.start, span.end, 0);
-    const struct tfs_revision *newest;
-    for (uint32_t row; (newest = tfs_deltamem_next(&cursor, &row)) != NULL;) {
-        const struct tfs_revision *seen = tfs_revision_at(newest, read->version);
-        if (seen != NULL)
-            TFS_TRY(apply(read, opened, row - span.page_start, seen->kind, seen->cells, error));
-    }
-    return 0;
-}
-
-static void keep_visible(struct opened *opened, struct span span)
+static void keep_visible(struct opened *opened, struct tfs_span span)
 {
     size_t end = span.end - span.page_start;
     const uint8_t *flags = opened->flags;
@@ -205,17 +171,18 @@ static void keep_visible(struct opened *opened, struct span span)
 
 static int read_span(const struct tfs_read *read, struct opened *opened, struct tfs_error *error)
 {
-    struct span span = take_span(opened);
+    struct tfs_span span = take_span(opened);
     bool any;
     opened->base.batch->rows = 0;
     TFS_TRY(flag_unchanged(read, opened, span, &any, error));
     if (!any)
         return 0;
+    if (opened->sieve != NULL) {
+        const uint8_t *left_out = read->changed_until != 0 ? opened->flags : NULL;
+        return tfs_sieve_read(opened->sieve, &opened->changes, span, left_out, error);
+    }
     TFS_TRY(tfs_base_reader_page(&opened->base, span.page, error));
-    TFS_TRY(apply_files(read, opened, TFS_PART_UNDO, span, error));
-    TFS_TRY(apply_files(read, opened, TFS_PART_REDO, span, error));
-    for (size_t generation = 0; generation < TFS_GENERATIONS; generation++)
-        TFS_TRY(apply_memory(read, opened, generation, span, error));
+    TFS_TRY(tfs_changes_visit(&opened->changes, span.start, span.end, apply, opened, error));
     keep_visible(opened, span);
     return 0;
 }
@@ -228,7 +195,8 @@ static int next(struct tfs_source *source, const struct tfs_batch **batch, struc
     while (*batch == NULL) {
         if (opened->next_row < opened->end_row) {
             TFS_TRY(read_span(self->read, opened, error));
-            *batch = opened->base.batch->rows > 0 ? opened->base.batch : NULL;
+            if (opened->base.batch->rows > 0)
+                *batch = tfs_read_project(self->read, opened->base.batch, &self->shown);
         } else if (self->next_rowset < self->count) {
             TFS_TRY(open_next_rowset(self, (struct tfs_slice){0}, error));
         } else {

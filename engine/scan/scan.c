@@ -1,6 +1,8 @@
 /* Puts together the sources of a scan. */
 #include "engine/scan/scan.h"
 
+#include "column/key.h"
+#include "column/prune.h"
 #include "engine/scan/sources.h"
 
 #include <inttypes.h>
@@ -189,23 +191,67 @@ static void destroy(struct tfs_source *source)
     free(scan);
 }
 
+static int compare_columns(const void *a, const void *b)
+{
+    return TFS_ORDER(((const struct tfs_predicate *)a)->column_id,
+                     ((const struct tfs_predicate *)b)->column_id);
+}
+
+static void add_id(uint32_t *ids, size_t *count, uint32_t id)
+{
+    for (size_t i = 0; i < *count; i++) {
+        if (ids[i] == id)
+            return;
+    }
+    ids[(*count)++] = id;
+}
+
+static int take_filter(struct scan *scan, struct tfs_filter filter, struct tfs_error *error)
+{
+    const struct tfs_schema *schema = scan->layout->schema;
+    struct tfs_read *read = &scan->now;
+    size_t count = read->projection.count;
+    uint32_t *ids = TFS_ARENA_NEW(&scan->arena, uint32_t, count + filter.count + schema->key_count);
+    if (ids == NULL || !tfs_filter_keep(&scan->arena, &filter))
+        return tfs_no_memory(error);
+    qsort((void *)filter.items, filter.count, sizeof *filter.items, compare_columns);
+    read->filter = filter;
+    for (size_t i = 0; i < count; i++)
+        ids[i] = read->projection.columns[i].id;
+    for (size_t i = 0; i < filter.count; i++) {
+        add_id(ids, &count, filter.items[i].column_id);
+        read->filter_mask |= tfs_column_bit(filter.items[i].column_id);
+    }
+    for (size_t i = 0; i < schema->key_count; i++)
+        add_id(ids, &count, tfs_key_column(schema, i)->id);
+    return tfs_projection_make(schema, ids, count, &scan->arena, &read->wide, error);
+}
+
 static int start(struct scan *scan, const struct tfs_scan_spec *spec, struct tfs_error *error)
 {
-    scan->lower = spec->range.lower;
+    const struct tfs_schema *schema = scan->layout->schema;
+    struct tfs_key_range range = spec->range;
+    if (!tfs_arena_keep(&scan->arena, &range.lower) || !tfs_arena_keep(&scan->arena, &range.upper))
+        return tfs_no_memory(error);
+    TFS_TRY(tfs_filter_check(spec->filter, schema, error));
+    TFS_TRY(tfs_prune_keys(spec->filter, schema, &scan->arena, &range, error));
+    scan->lower = range.lower;
     scan->limit = spec->limit != 0 ? spec->limit : UINT64_MAX;
     scan->now = (struct tfs_read){
         .layout = scan->layout,
         .version = spec->version,
-        .upper = spec->range.upper,
+        .upper = range.upper,
         .with_keys = spec->with_keys,
     };
-    if (!tfs_arena_keep(&scan->arena, &scan->lower) ||
-        !tfs_arena_keep(&scan->arena, &scan->now.upper))
-        return tfs_no_memory(error);
-    TFS_TRY(tfs_projection_make(scan->layout->schema, spec->column_ids, spec->column_count,
-                                &scan->arena, &scan->now.projection, error));
+    TFS_TRY(tfs_projection_make(schema, spec->column_ids, spec->column_count, &scan->arena,
+                                &scan->now.projection, error));
+    scan->now.wide = scan->now.projection;
+    if (spec->filter.count > 0)
+        TFS_TRY(take_filter(scan, spec->filter, error));
     if (spec->since != 0)
         TFS_TRY(open_changes(scan, TFS_MIN(spec->since, spec->version), error));
+    else if (tfs_key_range_is_point(range) && scan->only_rowset == EVERY_ROWSET)
+        TFS_TRY(tfs_point_source_create(&scan->now, range.lower, &scan->inner, error));
     else
         TFS_TRY(open_version(scan, &scan->now, &scan->inner, error));
     return seek(&scan->source, scan->lower, error);

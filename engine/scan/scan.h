@@ -4,7 +4,8 @@
 
 #include "engine/store/layout.h"
 
-/* The source holds the layout, and copies the spec. */
+/* The source holds the layout, and copies the spec. A range of one key goes by the bloom files, and
+ * decodes one row. */
 int tfs_scan_open(struct tfs_layout *layout, const struct tfs_scan_spec *spec,
                   struct tfs_source **out, struct tfs_error *error);
 
@@ -17,7 +18,8 @@ int tfs_scan_open_rowset(struct tfs_layout *layout, uint64_t rowset_id,
 int tfs_scan_count(struct tfs_layout *layout, uint64_t version, uint64_t *rows,
                    struct tfs_error *error);
 
-/* Segments, in `arena`, that tile the spec's range. Their `tablet_id` is left at 0. */
+/* Segments, in `arena`, that tile the spec's range, or the part that its filter allows. Their
+ * `tablet_id` is left at 0. */
 int tfs_scan_plan(const struct tfs_layout *layout, const struct tfs_scan_spec *spec,
                   struct tfs_arena *arena, struct tfs_segment **segments, size_t *count,
                   struct tfs_error *error);

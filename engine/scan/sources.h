@@ -13,7 +13,21 @@ struct tfs_read {
     struct tfs_slice upper;
     struct tfs_projection projection;
     bool with_keys;
+    struct tfs_filter filter; /* sorted by column */
+    uint64_t filter_mask;     /* of tfs_column_bit */
+    /* The projection's columns. With a filter, its columns and the key's follow them. */
+    struct tfs_projection wide;
 };
+
+/* `wide` as a batch of the projection's columns alone. It shares the vectors, and lies in `room`.
+ */
+static inline const struct tfs_batch *
+tfs_read_project(const struct tfs_read *read, const struct tfs_batch *wide, struct tfs_batch *room)
+{
+    *room = *wide;
+    room->vector_count = read->projection.count;
+    return room;
+}
 
 static inline bool tfs_read_in_window(const struct tfs_read *read, uint64_t version)
 {
@@ -32,6 +46,10 @@ int tfs_rowset_source_create(const struct tfs_read *read, const struct tfs_rowse
 
 int tfs_memory_source_create(const struct tfs_read *read, struct tfs_memstore *rows,
                              struct tfs_source **out, struct tfs_error *error);
+
+/* The one row with this key, if there is one. The key must outlive it. */
+int tfs_point_source_create(const struct tfs_read *read, struct tfs_slice key,
+                            struct tfs_source **out, struct tfs_error *error);
 
 /* The next two take their inputs, even on failure. The inputs have keys. */
 

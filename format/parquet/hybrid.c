@@ -92,3 +92,25 @@ void tfs_hybrid_decode(struct tfs_cursor *cursor, uint64_t *values, size_t count
         done += given;
     }
 }
+
+void tfs_hybrid_pick(struct tfs_cursor *cursor, size_t count, unsigned width,
+                     const uint32_t *positions, size_t picked, uint64_t *values)
+{
+    cursor->failed |= width > TFS_HYBRID_MAX_WIDTH;
+    for (size_t start = 0, next = 0; next < picked && !cursor->failed;) {
+        uint64_t header = tfs_cursor_varint(cursor);
+        bool packed = header & 1;
+        size_t length = TFS_MIN(header >> 1, count) * (packed ? TFS_BITS_GROUP : 1);
+        struct tfs_slice bytes =
+            tfs_cursor_bytes(cursor, packed ? length / TFS_BITS_GROUP * width : (width + 7) / 8);
+        cursor->failed |= length == 0;
+        for (; !cursor->failed && next < picked && positions[next] < start + length; next++) {
+            size_t bit = packed ? (positions[next] - start) * width : 0;
+            uint32_t word = 0;
+            if (width > 0)
+                memcpy(&word, bytes.data + bit / 8, sizeof word);
+            values[next] = word >> bit % 8 & ((1U << width) - 1);
+        }
+        start += length;
+    }
+}

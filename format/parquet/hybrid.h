@@ -21,3 +21,7 @@ char *tfs_hybrid_encode_run(char *out, uint64_t value, size_t count, unsigned wi
 /* `values` has room for `count` rounded up to whole groups, and one group more. Damage fails the
  * cursor, or gives values that do not fit `width`. */
 void tfs_hybrid_decode(struct tfs_cursor *cursor, uint64_t *values, size_t count, unsigned width);
+
+/* The same, for only `picked` of the `count` values, whose positions are ascending. */
+void tfs_hybrid_pick(struct tfs_cursor *cursor, size_t count, unsigned width,
+                     const uint32_t *positions, size_t picked, uint64_t *values);

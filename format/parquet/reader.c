@@ -6,9 +6,9 @@
 #include "format/parquet/hybrid.h"
 
 enum {
-    HYBRID_ROOM_VALUES = TFS_PARQUET_PAGE_ROWS + TFS_BITS_GROUP,
     /* The most that encoded codes, or values other than byte arrays, take in a page. */
     MAX_FIXED_BYTES = TFS_PARQUET_PAGE_ROWS * sizeof(tfs_int128),
+    FIXED_ROOM_BYTES = MAX_FIXED_BYTES + TFS_SLACK_BYTES,
     /* Up to this size for each row, one copy of a whole dictionary beats one for each value. */
     WHOLE_COPY_BYTES_PER_ROW = 16
 };
@@ -146,15 +146,11 @@ static int look_up_and_copy(const struct tfs_parquet_values *dictionary, const u
     return 0;
 }
 
-static int decode_codes(struct tfs_slice bytes, const struct tfs_parquet_dictionary *dictionary,
-                        const struct tfs_parquet_values *values, struct tfs_arena *arena,
-                        struct tfs_error *error)
+static int look_up(const struct tfs_parquet_dictionary *dictionary, const uint64_t *codes,
+                   const struct tfs_parquet_values *values, struct tfs_arena *arena,
+                   struct tfs_error *error)
 {
-    uint64_t codes[HYBRID_ROOM_VALUES];
-    struct tfs_cursor cursor = tfs_cursor_of(bytes);
-    unsigned width = tfs_cursor_u8(&cursor);
-    tfs_hybrid_decode(&cursor, codes, values->count, width);
-    if (cursor.failed || cursor.left > 0 || dictionary == NULL)
+    if (dictionary == NULL)
         return damaged(error);
     if (values->type == TFS_PARQUET_FIXED_LEN_BYTE_ARRAY)
         return look_up_fixed(&dictionary->values, codes, values, sizeof(tfs_int128), error);
@@ -165,25 +161,85 @@ static int decode_codes(struct tfs_slice bytes, const struct tfs_parquet_diction
     return look_up_and_copy(&dictionary->values, codes, values, arena, error);
 }
 
+/* Codes, or values other than byte arrays. `room` is used only if they are compressed. */
+static int expand_fixed(const struct tfs_parquet_page *page, char room[FIXED_ROOM_BYTES],
+                        struct tfs_slice *out, struct tfs_error *error)
+{
+    *out = stored_values(page);
+    if (page->codec == TFS_COMPRESSION_NONE)
+        return 0;
+    *out = (struct tfs_slice){room, expanded_value_bytes(page)};
+    if (out->size > MAX_FIXED_BYTES)
+        return damaged(error);
+    return tfs_codec_expand(page->codec, stored_values(page), room, out->size, error);
+}
+
+static size_t count_values(const struct tfs_parquet_page *page)
+{
+    return page->header.count - page->header.nulls;
+}
+
+/* Those at `count` positions, or all if `positions` is NULL. */
+static int decode_codes(const struct tfs_parquet_page *page, const uint32_t *positions,
+                        size_t count, uint64_t *codes, struct tfs_error *error)
+{
+    char room[FIXED_ROOM_BYTES];
+    struct tfs_slice bytes;
+    TFS_TRY(expand_fixed(page, room, &bytes, error));
+    struct tfs_cursor cursor = tfs_cursor_of(bytes);
+    unsigned width = tfs_cursor_u8(&cursor);
+    if (positions != NULL)
+        tfs_hybrid_pick(&cursor, count_values(page), width, positions, count, codes);
+    else
+        tfs_hybrid_decode(&cursor, codes, count_values(page), width);
+    return cursor.failed || (positions == NULL && cursor.left > 0) ? damaged(error) : 0;
+}
+
 static int decode_values(const struct tfs_parquet_page *page,
                          const struct tfs_parquet_dictionary *dictionary,
                          const struct tfs_parquet_values *values, struct tfs_arena *arena,
                          struct tfs_error *error)
 {
-    char room[MAX_FIXED_BYTES + TFS_SLACK_BYTES];
-    bool coded = tfs_parquet_page_needs_dictionary(page);
-    struct tfs_slice bytes = stored_values(page);
-    if (values->type == TFS_PARQUET_BYTE_ARRAY && !coded) {
-        TFS_TRY(expand_into_arena(page, arena, &bytes, error));
-    } else if (page->codec != TFS_COMPRESSION_NONE) {
-        size_t size = expanded_value_bytes(page);
-        if (size > MAX_FIXED_BYTES)
-            return damaged(error);
-        TFS_TRY(tfs_codec_expand(page->codec, bytes, room, size, error));
-        bytes = (struct tfs_slice){room, size};
+    if (tfs_parquet_page_needs_dictionary(page)) {
+        uint64_t codes[TFS_PARQUET_CODES_ROOM];
+        TFS_TRY(decode_codes(page, NULL, 0, codes, error));
+        return look_up(dictionary, codes, values, arena, error);
     }
-    return coded ? decode_codes(bytes, dictionary, values, arena, error)
-                 : decode_direct(bytes, page->header.encoding, values, error);
+    char room[FIXED_ROOM_BYTES];
+    struct tfs_slice bytes;
+    if (values->type == TFS_PARQUET_BYTE_ARRAY)
+        TFS_TRY(expand_into_arena(page, arena, &bytes, error));
+    else
+        TFS_TRY(expand_fixed(page, room, &bytes, error));
+    return decode_direct(bytes, page->header.encoding, values, error);
+}
+
+/* Only codes can be found without those before them. */
+static int pick_values(const struct tfs_parquet_page *page,
+                       const struct tfs_parquet_dictionary *dictionary, const uint32_t *positions,
+                       const struct tfs_parquet_values *values, struct tfs_arena *arena,
+                       struct tfs_error *error)
+{
+    if (tfs_parquet_page_needs_dictionary(page)) {
+        uint64_t codes[TFS_PARQUET_CODES_ROOM];
+        TFS_TRY(decode_codes(page, positions, values->count, codes, error));
+        return look_up(dictionary, codes, values, arena, error);
+    }
+    union tfs_parquet_page_values room;
+    struct tfs_parquet_values all = {values->type, count_values(page), {.data = &room}};
+    bool in_place = page->codec == TFS_COMPRESSION_NONE;
+    TFS_TRY(in_place ? decode_direct(stored_values(page), page->header.encoding, &all, error)
+                     : decode_values(page, NULL, &all, arena, error));
+    bool narrow = tfs_storage_bytes(tfs_type_storage(page->type)) == sizeof(int64_t);
+    for (size_t i = 0; narrow && i < values->count; i++)
+        memcpy(&values->integers[i], &room.words[positions[i]], sizeof(int64_t));
+    for (size_t i = 0; !narrow && i < values->count; i++) {
+        memcpy(&values->bytes[i], &room.bytes[positions[i]], sizeof(tfs_int128));
+        if (in_place && values->type == TFS_PARQUET_BYTE_ARRAY &&
+            !tfs_arena_keep(arena, &values->bytes[i]))
+            return tfs_no_memory(error);
+    }
+    return 0;
 }
 
 static int decode_states(const struct tfs_parquet_page *page, uint8_t *states,
@@ -194,7 +250,7 @@ static int decode_states(const struct tfs_parquet_page *page, uint8_t *states,
         memset(states, TFS_SET, rows);
         return 0;
     }
-    uint64_t levels[HYBRID_ROOM_VALUES];
+    uint64_t levels[TFS_PARQUET_CODES_ROOM];
     struct tfs_cursor cursor =
         tfs_cursor_of((struct tfs_slice){page->body.data, page->header.level_bytes});
     tfs_hybrid_decode(&cursor, levels, rows, 1);
@@ -221,6 +277,15 @@ static inline void spread(char *values, const uint8_t *states, size_t rows, size
     }
 }
 
+static void spread_vector(struct tfs_vector *vector, size_t rows, size_t count)
+{
+    vector->has_gaps = count < rows;
+    if (tfs_storage_bytes(tfs_type_storage(vector->type)) == 8)
+        spread(vector->values, vector->states, rows, count, 8);
+    else
+        spread(vector->values, vector->states, rows, count, 16);
+}
+
 int tfs_parquet_page_decode(const struct tfs_parquet_page *page, size_t rows,
                             const struct tfs_parquet_dictionary *dictionary, struct tfs_vector *out,
                             struct tfs_arena *arena, struct tfs_error *error)
@@ -231,10 +296,67 @@ int tfs_parquet_page_decode(const struct tfs_parquet_page *page, size_t rows,
         tfs_parquet_type_of(page->type), rows - page->header.nulls, {.data = out->values}};
     TFS_TRY(decode_states(page, out->states, error));
     TFS_TRY(decode_values(page, dictionary, &values, arena, error));
-    out->has_gaps = page->header.nulls > 0;
-    if (tfs_storage_bytes(tfs_type_storage(page->type)) == 8)
-        spread(out->values, out->states, rows, values.count, 8);
-    else
-        spread(out->values, out->states, rows, values.count, 16);
+    spread_vector(out, rows, values.count);
+    return 0;
+}
+
+int tfs_parquet_page_pick(const struct tfs_parquet_page *page, size_t rows,
+                          const struct tfs_parquet_dictionary *dictionary, const uint32_t *picks,
+                          size_t count, struct tfs_vector *out, struct tfs_arena *arena,
+                          struct tfs_error *error)
+{
+    if (count == rows || page->header.is_dictionary || page->header.count != rows)
+        return tfs_parquet_page_decode(page, rows, dictionary, out, arena, error);
+    struct tfs_parquet_values values = {
+        tfs_parquet_type_of(page->type), count, {.data = out->values}};
+    uint32_t positions[TFS_PARQUET_PAGE_ROWS]; /* of the picked values, among those that are set */
+    memset(out->states, TFS_SET, count);
+    if (page->header.nulls > 0) {
+        uint8_t states[TFS_PARQUET_PAGE_ROWS];
+        TFS_TRY(decode_states(page, states, error));
+        values.count = 0;
+        for (uint32_t i = 0, row = 0, position = 0; i < count; i++) {
+            for (; row < picks[i]; row++)
+                position += states[row] == TFS_SET;
+            out->states[i] = states[row];
+            positions[values.count] = position;
+            values.count += states[row] == TFS_SET;
+        }
+        picks = positions;
+    }
+    if (values.count > 0)
+        TFS_TRY(pick_values(page, dictionary, picks, &values, arena, error));
+    spread_vector(out, count, values.count);
+    return 0;
+}
+
+int tfs_parquet_page_codes(const struct tfs_parquet_page *page, size_t rows, uint64_t null_code,
+                           uint64_t codes[TFS_PARQUET_CODES_ROOM], struct tfs_error *error)
+{
+    if (page->header.is_dictionary || page->header.count != rows)
+        return damaged(error);
+    TFS_TRY(decode_codes(page, NULL, 0, codes, error));
+    if (page->header.nulls == 0)
+        return 0;
+    uint8_t states[TFS_PARQUET_PAGE_ROWS];
+    TFS_TRY(decode_states(page, states, error));
+    for (size_t count = count_values(page); rows > count;) {
+        bool set = states[--rows] == TFS_SET;
+        count -= set;
+        codes[rows] = set ? codes[count] : null_code;
+    }
+    return 0;
+}
+
+int tfs_parquet_page_expand(struct tfs_parquet_page *page, char *room, struct tfs_error *error)
+{
+    size_t level_bytes = page->header.level_bytes;
+    bool compressed = page->codec != TFS_COMPRESSION_NONE;
+    memcpy(room, page->body.data, compressed ? level_bytes : page->body.size);
+    if (compressed)
+        TFS_TRY(tfs_codec_expand(page->codec, stored_values(page), room + level_bytes,
+                                 expanded_value_bytes(page), error));
+    page->body = (struct tfs_slice){room, page->header.expanded_bytes};
+    page->codec = TFS_COMPRESSION_NONE;
     return 0;
 }

@@ -1,6 +1,7 @@
 /* Decodes the pages that writer.h makes. Any other bytes give EIO, or values, but never a crash. */
 #pragma once
 
+#include "format/parquet/bits.h"
 #include "format/parquet/chunk.h"
 #include "format/parquet/header.h"
 
@@ -38,3 +39,21 @@ int tfs_parquet_dictionary_decode(const struct tfs_parquet_page *page, struct tf
 int tfs_parquet_page_decode(const struct tfs_parquet_page *page, size_t rows,
                             const struct tfs_parquet_dictionary *dictionary, struct tfs_vector *out,
                             struct tfs_arena *arena, struct tfs_error *error);
+
+/* The same, for only `count` of its rows, which are ascending. */
+int tfs_parquet_page_pick(const struct tfs_parquet_page *page, size_t rows,
+                          const struct tfs_parquet_dictionary *dictionary, const uint32_t *picks,
+                          size_t count, struct tfs_vector *out, struct tfs_arena *arena,
+                          struct tfs_error *error);
+
+enum {
+    TFS_PARQUET_CODES_ROOM = TFS_PARQUET_PAGE_ROWS + TFS_BITS_GROUP
+};
+
+/* The code of each row of a page that needs a dictionary, with `null_code` for a NULL. A damaged
+ * page may give codes that the dictionary lacks. */
+int tfs_parquet_page_codes(const struct tfs_parquet_page *page, size_t rows, uint64_t null_code,
+                           uint64_t codes[TFS_PARQUET_CODES_ROOM], struct tfs_error *error);
+
+/* Makes it a page that is not compressed, in `room` of its header's `expanded_bytes` and slack. */
+int tfs_parquet_page_expand(struct tfs_parquet_page *page, char *room, struct tfs_error *error);

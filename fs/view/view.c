@@ -86,6 +86,7 @@ static const struct tfs_view_step steps[] = {
     {"since", TFS_STEP_SINCE, TFS_STEP_SINCE, take_since,
      "a version, as the file \"version\" gives it"},
     {"with", TFS_STEP_WITH, 0, NULL, "OPTION.VALUE, as in delimiter.semicolon"},
+    {"where", TFS_STEP_WHERE, 0, NULL, "COLUMN.eq.VALUE, with %3D for = in a name or value"},
     {"limit", TFS_STEP_LIMIT, TFS_STEP_LIMIT, take_limit, "a number of rows"},
     {"select", TFS_STEP_SELECT, TFS_STEP_SELECT, NULL, "columns as a,b, with %3D for = in a name"},
 };
