@@ -46,6 +46,11 @@ static int run_unmount(const struct arguments *arguments, struct tfs_error *erro
     return tfs_command_unmount(arguments->operands[0], error);
 }
 
+static int run_status(const struct arguments *arguments, struct tfs_error *error)
+{
+    return tfs_command_status(arguments->operands[0], error);
+}
+
 static int run_dump(const struct arguments *arguments, struct tfs_error *error)
 {
     return tfs_command_dump(arguments->operands[0], error);
@@ -59,6 +64,8 @@ static const struct command commands[] = {
     {"serve", "DIR --listen HOST:PORT --masters A,B,C [--key-file FILE] [-o OPTION,...]", 1, "olmk",
      run_serve,
      "Runs one node of a cluster, in the foreground. It is a master if it is among the masters."},
+    {"status", "MOUNTPOINT", 1, "", run_status,
+     "Shows the servers, the tables and their health. It exits with 1 if something is wrong."},
     {"dump", "FILE", 1, "", run_dump,
      "Prints a .metadata, .data, .cfile, manifest or log file as text."},
 };

@@ -111,3 +111,36 @@ int tfs_command_unmount(const char *mountpoint, struct tfs_error *error)
     close(server.fd);
     return code;
 }
+
+static int print_status(FILE *status, const char *path, struct tfs_error *error)
+{
+    char text[BUFSIZ];
+    size_t size = fread(text, 1, sizeof text, status);
+    bool well = size >= strlen(TFS_STATUS_WELL) &&
+                memcmp(text, TFS_STATUS_WELL, strlen(TFS_STATUS_WELL)) == 0;
+    for (; size > 0; size = fread(text, 1, sizeof text, status))
+        fwrite(text, 1, size, stdout);
+    if (ferror(status))
+        return fail_on(path, error);
+    if (fflush(stdout) != 0)
+        return fail_on("standard output", error);
+    return well ? 0 : tfs_fail(error, EIO, "the cluster needs attention");
+}
+
+int tfs_command_status(const char *mountpoint, struct tfs_error *error)
+{
+    struct tfs_path root, path;
+    TFS_TRY(resolve(mountpoint, &root, error));
+    if (!is_ours(root.text))
+        return tfs_fail(error, EINVAL, "%s is not a tabletfs mount", mountpoint);
+    if (is_dead(root.text))
+        return tfs_fail(error, ENOTCONN, "the process that served %s has died; mount it again",
+                        mountpoint);
+    TFS_TRY(tfs_path_format(&path, error, "%s/" TFS_STATUS_PATH, root.text));
+    FILE *status = fopen(path.text, "re");
+    if (status == NULL)
+        return fail_on(path.text, error);
+    int code = print_status(status, path.text, error);
+    fclose(status);
+    return code;
+}

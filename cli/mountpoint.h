@@ -9,3 +9,6 @@ int tfs_mountpoint_prepare(const char *given, struct tfs_path *path, struct tfs_
 
 /* `tabletfs unmount`: returns once the process that served the mount has ended. */
 int tfs_command_unmount(const char *mountpoint, struct tfs_error *error);
+
+/* `tabletfs status`: prints the health of the cluster, and fails if something is wrong with it. */
+int tfs_command_status(const char *mountpoint, struct tfs_error *error);

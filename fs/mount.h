@@ -11,6 +11,10 @@
 /* An ioctl on any directory of a mount. It returns the id of the process that serves it. */
 #define TFS_IOCTL_PROCESS _IO('t', 0xf0)
 
+/* Under a mount: its health, which begins with TFS_STATUS_WELL unless something is wrong. */
+#define TFS_STATUS_PATH ".cluster/status"
+#define TFS_STATUS_WELL "OK:"
+
 struct tfs_mount_options {
     const char *source; /* what the mount table shows */
     const char *mountpoint;

@@ -34,7 +34,7 @@ void tfs_refusals_destroy(struct tfs_refusals *refusals)
 }
 
 /* Messages quote their input, which must neither forge a line nor drive a terminal. */
-static void put_escaped(struct tfs_buffer *out, const char *text)
+void tfs_put_escaped(struct tfs_buffer *out, const char *text)
 {
     while (*text != '\0') {
         utf8proc_int32_t character = 0;
@@ -63,10 +63,10 @@ void tfs_refusals_add(struct tfs_refusals *refusals, const struct tfs_table *tab
     struct line line = {.table_id = table == NULL ? 0 : table->id};
     put_time(&line.text, env->wall_us(env));
     if (table != NULL) {
-        put_escaped(&line.text, table->name);
+        tfs_put_escaped(&line.text, table->name);
         tfs_buffer_printf(&line.text, ": ");
     }
-    put_escaped(&line.text, message);
+    tfs_put_escaped(&line.text, message);
     tfs_buffer_put_u8(&line.text, '\n');
     if (line.text.failed) {
         tfs_buffer_destroy(&line.text);

@@ -24,3 +24,6 @@ void tfs_refusals_add(struct tfs_refusals *refusals, const struct tfs_table *tab
  * Returns their size. */
 uint64_t tfs_refusals_print(struct tfs_refusals *refusals, uint64_t table_id,
                             struct tfs_buffer *out);
+
+/* Appends text with its control characters, and bytes that are not UTF-8, as \xNN. */
+void tfs_put_escaped(struct tfs_buffer *out, const char *text);

@@ -10,6 +10,7 @@ static struct tfs_client *allocate(struct tfs_runtime *runtime)
     client->runtime = runtime;
     client->nonce = runtime->env->random(runtime->env);
     tfs_chore_init(&client->poller, runtime->env, "poller", client);
+    tfs_leases_init(&client->leases, client);
     return client;
 }
 
@@ -51,6 +52,7 @@ void tfs_client_destroy(struct tfs_client *client)
 {
     if (client == NULL)
         return;
+    tfs_leases_destroy(&client->leases);
     if (client->node == NULL && client->mirror != NULL) {
         tfs_client_leave(client);
         free(client->mirror);
@@ -83,34 +85,4 @@ int tfs_client_route(struct tfs_client *client, const struct tfs_table *table, s
     if (table->schema == NULL)
         return tfs_fail(error, EINVAL, "the table has no schema yet: write one to schema.sql");
     return tfs_server_find(client->node->server, table->tablet_ids[partition], out, error);
-}
-
-int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
-                    struct tfs_table_stat *stat, struct tfs_error *error)
-{
-    *stat = (struct tfs_table_stat){0};
-    for (size_t i = 0; i < table->tablet_count; i++) {
-        struct tfs_replica *replica = NULL;
-        TFS_TRY(tfs_client_route(client, table, i, &replica, error));
-        struct tfs_tablet_stat tablet = tfs_tablet_stat(replica->tablet);
-        tfs_replica_release(replica);
-        stat->version = TFS_MAX(stat->version, tablet.version);
-        stat->rows += tablet.rows;
-        stat->stored_bytes += tablet.stored_bytes + tablet.active_bytes + tablet.frozen_bytes;
-    }
-    return 0;
-}
-
-int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
-                      enum tfs_upkeep upkeep, struct tfs_error *error)
-{
-    struct tfs_scheduler *scheduler = client->node->server->scheduler;
-    for (size_t i = 0; i < table->tablet_count; i++) {
-        struct tfs_replica *replica = NULL;
-        TFS_TRY(tfs_client_route(client, table, i, &replica, error));
-        int code = tfs_scheduler_run(scheduler, replica, upkeep == TFS_UPKEEP_COMPACT, error);
-        tfs_replica_release(replica);
-        TFS_TRY(code);
-    }
-    return tfs_scheduler_sweep(scheduler, error);
 }

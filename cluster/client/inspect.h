@@ -2,24 +2,16 @@
 #pragma once
 
 #include "cluster/client/snapshot.h"
-#include "engine/tablet/description.h"
-#include "format/parquet/chunk.h"
 
 /* One tablet's rowsets and memory stores, held still. It keeps those in memory, so do not idle.
- * Calls are safe from any thread. What is made from it must be destroyed first, but for blocks. */
+ * Calls are safe from any thread. What is made from it must be destroyed first, but for blocks.
+ * It is one replica's, so if that server is lost, it and its blocks fail with EIO. */
 struct tfs_inspection;
 
 /* It reads no data. Its scans are as of the snapshot's version. */
 int tfs_snapshot_inspect(struct tfs_snapshot *snapshot, uint64_t tablet_id,
                          struct tfs_inspection **out, struct tfs_error *error);
 void tfs_inspection_destroy(struct tfs_inspection *inspection);
-
-struct tfs_replica_info {
-    uint64_t server_id;
-    uint64_t term;
-    uint64_t applied_index;
-    uint64_t last_index;
-};
 
 const struct tfs_tablet_description *tfs_inspection_tablet(const struct tfs_inspection *inspection);
 struct tfs_replica_info tfs_inspection_replica(const struct tfs_inspection *inspection);
@@ -51,10 +43,6 @@ int tfs_stored_chunk(struct tfs_stored *part, struct tfs_parquet_chunk *chunk, u
 int tfs_stored_read(struct tfs_stored *stored, uint64_t offset, void *data, size_t size,
                     struct tfs_error *error);
 void tfs_stored_close(struct tfs_stored *stored);
-
-/* The cluster's servers. The ids go in `arena`. */
-int tfs_client_servers(struct tfs_client *client, struct tfs_arena *arena, uint64_t **ids,
-                       size_t *count, struct tfs_error *error);
 
 /* A server's containers, by ascending number, in `arena`. */
 int tfs_client_containers(struct tfs_client *client, uint64_t server_id, struct tfs_arena *arena,

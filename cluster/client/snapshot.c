@@ -1,60 +1,23 @@
-/* A snapshot holds only a version. Each scan takes a tablet's newest layout, so a reader that
- * stalls keeps no memory store, and no compacted block, alive. */
-#include "cluster/client/snapshot.h"
+/* Chooses a version, and pins it on one replica of each tablet. A snapshot holds only that. Each
+ * scan takes a tablet's newest layout, so a reader that stalls keeps no memory store, and no
+ * compacted block, alive. */
+#include "cluster/client/held.h"
 
-#include "cluster/client/route.h"
 #include "column/text.h"
-#include "engine/scan/scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum {
-    WINDOW_GROWTH = 16
+/* A follower read asks leaders for a later version only if it would otherwise be this old. */
+#define TOLERATED_LAG_US (250 * TFS_MILLISECOND_US)
+#define LEVEL_PATIENCE_US (500 * TFS_MILLISECOND_US)
+
+struct taking {
+    struct tfs_snapshot *snapshot;
+    struct tfs_subject *subjects;
+    bool from_leaders;
+    uint64_t newest, complete; /* the highest and the lowest among the tablets */
 };
-#define FIRST_WINDOW_US ((uint64_t)(10 * TFS_MILLISECOND_US))
-
-static int open_commits(const struct tfs_snapshot *snapshot, uint64_t after, uint64_t until,
-                        struct tfs_source **out, struct tfs_error *error)
-{
-    struct tfs_tablet **tablets = calloc(snapshot->count + 1, sizeof(struct tfs_tablet *));
-    if (tablets == NULL)
-        return tfs_no_memory(error);
-    for (size_t i = 0; i < snapshot->count; i++)
-        tablets[i] = snapshot->held[i].replica->tablet;
-    int code = tfs_tablets_commits(tablets, snapshot->count, after, until, out, error);
-    free(tablets);
-    return code;
-}
-
-static int find_last_commit(const struct tfs_snapshot *snapshot, uint64_t after, uint64_t until,
-                            uint64_t *found, struct tfs_error *error)
-{
-    struct tfs_source *source = NULL;
-    const struct tfs_batch *batch;
-    int code = open_commits(snapshot, after, until, &source, error);
-    while (code == 0 && (code = source->next(source, &batch, error)) == 0 && batch != NULL)
-        *found = (uint64_t)batch->vectors[TFS_COMMIT_VERSION].integers[batch->rows - 1];
-    tfs_source_destroy(source);
-    return code;
-}
-
-/* Scans go forward only, so this looks back through ever wider windows. The oldest version is that
- * of a commit too. */
-static int lower_to_commit(struct tfs_snapshot *snapshot, struct tfs_error *error)
-{
-    uint64_t oldest = snapshot->oldest;
-    uint64_t found = oldest;
-    uint64_t until = snapshot->version;
-    for (uint64_t width = FIRST_WINDOW_US; found == oldest && until > oldest;
-         width *= WINDOW_GROWTH) {
-        uint64_t after = until - TFS_MIN(width, until - oldest);
-        TFS_TRY(find_last_commit(snapshot, after, until, &found, error));
-        until = after;
-    }
-    snapshot->version = found;
-    return 0;
-}
 
 static int refuse_as_too_old(uint64_t oldest, struct tfs_error *error)
 {
@@ -68,53 +31,141 @@ static int refuse_as_too_old(uint64_t oldest, struct tfs_error *error)
     return ESTALE;
 }
 
-/* Each tablet is pinned before the version is chosen, or its history might pass that first. */
-static int hold_tablets(struct tfs_snapshot *snapshot, size_t count, bool with_past,
-                        uint64_t *newest, struct tfs_error *error)
+static int take_standing(void *context, size_t index, struct tfs_cursor *answer,
+                         struct tfs_error *error)
 {
-    do {
-        struct tfs_held_tablet *held = &snapshot->held[snapshot->count];
-        TFS_TRY(tfs_client_route(snapshot->client, snapshot->table,
-                                 snapshot->first + snapshot->count, &held->replica, error));
-        tfs_moment_open(held->replica->tablet, with_past, &held->moment);
-        *newest = TFS_MAX(*newest, held->moment.newest);
-        snapshot->oldest = TFS_MAX(snapshot->oldest, held->moment.oldest);
-    } while (++snapshot->count < count);
-    return 0;
+    struct taking *taking = context;
+    struct tfs_snapshot *snapshot = taking->snapshot;
+    struct tfs_standing standing = snapshot->held[index].standing = tfs_standing_decode(answer);
+    taking->newest = TFS_MAX(taking->newest, standing.version);
+    taking->complete = TFS_MIN(taking->complete, standing.complete);
+    snapshot->oldest = TFS_MAX(snapshot->oldest, standing.oldest);
+    return tfs_lease_place(&snapshot->client->leases, &snapshot->leases[index],
+                           taking->subjects[index].server_id, error);
 }
 
-static int choose_version(struct tfs_snapshot *snapshot, size_t count, uint64_t version,
-                          uint64_t since, struct tfs_error *error)
+static int ask_tablets(struct taking *taking, struct tfs_question question, struct tfs_error *error)
 {
-    uint64_t newest = 0;
-    TFS_TRY(hold_tablets(snapshot, count, version != TFS_LATEST || since != 0, &newest, error));
-    snapshot->version = TFS_MIN(version, newest);
-    since = since == 0 ? TFS_LATEST : since;
-    if (TFS_MIN(since, snapshot->version) < snapshot->oldest)
-        return refuse_as_too_old(snapshot->oldest, error);
-    /* A tablet on its own has committed that version, so it will use no lower one. */
-    for (size_t i = 0; snapshot->table->tablet_count > 1 && i < snapshot->count; i++)
-        TFS_TRY(tfs_replica_fence(snapshot->held[i].replica, snapshot->version, error));
-    if (snapshot->version < newest)
-        TFS_TRY(lower_to_commit(snapshot, error));
+    struct tfs_snapshot *snapshot = taking->snapshot;
+    taking->newest = 0;
+    taking->complete = TFS_LATEST;
     for (size_t i = 0; i < snapshot->count; i++)
-        tfs_moment_settle(snapshot->held[i].replica->tablet, &snapshot->held[i].moment,
-                          TFS_MIN(since, snapshot->version), snapshot->version);
+        taking->subjects[i] = tfs_snapshot_subject(snapshot, i);
+    struct tfs_poll poll = {.client = snapshot->client,
+                            .question = question,
+                            .subjects = taking->subjects,
+                            .count = snapshot->count,
+                            .take = take_standing,
+                            .context = taking};
+    return tfs_poll_all(&poll, error);
+}
+
+/* A follower cannot tell an idle tablet from one whose news it has missed, until the leader logs
+ * that nothing happened. False if some leader does not do so at once. */
+static bool level_tablets(struct taking *taking, uint64_t version)
+{
+    struct tfs_snapshot *snapshot = taking->snapshot;
+    for (size_t i = 0; i < snapshot->count; i++)
+        taking->subjects[i] =
+            (struct tfs_subject){.tablet_id = snapshot->held[i].tablet_id,
+                                 .answered = snapshot->held[i].standing.complete >= version};
+    struct tfs_poll poll = {
+        .client = snapshot->client,
+        .question = {.operation = TFS_READ_LEVEL, .flags = TFS_READ_LEADER, .version = version},
+        .subjects = taking->subjects,
+        .count = snapshot->count,
+        .deadline_us = tfs_monotonic_us(snapshot->client->runtime) + LEVEL_PATIENCE_US};
+    struct tfs_error ignored;
+    bool level = tfs_poll_once(&poll, &ignored) == 0;
+    for (size_t i = 0; i < snapshot->count; i++)
+        level &= taking->subjects[i].answered;
+    return level;
+}
+
+static uint64_t version_for_followers(struct taking *taking, uint64_t version)
+{
+    const struct tfs_snapshot *snapshot = taking->snapshot;
+    int64_t age_us = tfs_wall_us(snapshot->client->runtime) - (int64_t)taking->complete;
+    bool recent = age_us >= 0 && age_us < TOLERATED_LAG_US;
+    if (version <= taking->complete || (!recent && level_tablets(taking, version)))
+        return version;
+    return TFS_MAX(taking->complete, snapshot->oldest);
+}
+
+static int pin_tablets(struct taking *taking, uint64_t version, struct tfs_error *error)
+{
+    const struct tfs_snapshot *snapshot = taking->snapshot;
+    struct tfs_question question = {.operation = TFS_READ_PIN};
+    if (taking->from_leaders)
+        question.flags |= TFS_READ_LEADER;
+    if (!taking->from_leaders || version != TFS_LATEST || snapshot->since != TFS_LATEST)
+        question.flags |= TFS_READ_PAST;
+    /* A batch may be finished, and yet so far committed only in a tablet that is left out. */
+    if (taking->from_leaders && snapshot->count < snapshot->table->tablet_count)
+        question.flags |= TFS_READ_DECIDED;
+    return ask_tablets(taking, question, error);
+}
+
+/* Each tablet is pinned before the version is chosen, or its history might pass that first. */
+static int choose_version(struct taking *taking, uint64_t version, struct tfs_error *error)
+{
+    struct tfs_snapshot *snapshot = taking->snapshot;
+    TFS_TRY(pin_tablets(taking, version, error));
+    /* A version that is named means the same on every mount, so it may not lag. */
+    if (!taking->from_leaders && version != TFS_LATEST && version > taking->complete) {
+        taking->from_leaders = true;
+        TFS_TRY(pin_tablets(taking, version, error));
+    }
+    version = TFS_MIN(version, taking->newest);
+    if (TFS_MIN(snapshot->since, version) < snapshot->oldest)
+        return refuse_as_too_old(snapshot->oldest, error);
+    if (!taking->from_leaders)
+        version = version_for_followers(taking, version);
+    struct tfs_question question = {
+        .operation = TFS_READ_SETTLE, .version = version, .since = snapshot->since};
+    TFS_TRY(ask_tablets(taking, question, error));
+    snapshot->version = taking->newest;
     return 0;
 }
 
-static int take(struct tfs_client *client, const struct tfs_table *table, size_t first,
-                size_t count, uint64_t version, uint64_t since, struct tfs_snapshot **out,
-                struct tfs_error *error)
+static int take(struct tfs_snapshot *snapshot, const uint64_t *tablet_ids, size_t count,
+                uint64_t version, bool from_leaders, struct tfs_error *error)
 {
-    struct tfs_snapshot *snapshot =
-        calloc(1, sizeof *snapshot + (count + 1) * sizeof snapshot->held[0]);
+    snapshot->leases = calloc(count, sizeof *snapshot->leases);
+    if (snapshot->leases == NULL)
+        return tfs_no_memory(error);
+    for (; snapshot->count < count; snapshot->count++) {
+        snapshot->leases[snapshot->count].hold_id = tfs_leases_new_id(&snapshot->client->leases);
+        snapshot->held[snapshot->count].tablet_id = tablet_ids[snapshot->count];
+    }
+    struct taking taking = {.snapshot = snapshot,
+                            .subjects = calloc(count, sizeof *taking.subjects),
+                            .from_leaders = from_leaders};
+    int code =
+        taking.subjects != NULL ? choose_version(&taking, version, error) : tfs_no_memory(error);
+    free(taking.subjects);
+    return code;
+}
+
+static int create(struct tfs_client *client, const struct tfs_table *table,
+                  const uint64_t *tablet_ids, size_t count, uint64_t version, uint64_t since,
+                  bool from_leaders, struct tfs_snapshot **out, struct tfs_error *error)
+{
+    if (table->schema == NULL)
+        return tfs_fail(error, EINVAL, "the table has no schema yet: write one to schema.sql");
+    /* With no tablet it would have neither a version nor a history. */
+    if (count == 0) {
+        tablet_ids = table->tablet_ids;
+        count = 1;
+    }
+    struct tfs_snapshot *snapshot = calloc(1, sizeof *snapshot + count * sizeof snapshot->held[0]);
     if (snapshot == NULL)
         return tfs_no_memory(error);
     snapshot->client = client;
     snapshot->table = tfs_table_retain(table);
-    snapshot->first = first;
-    int code = choose_version(snapshot, count, version, since, error);
+    snapshot->since = since == 0 ? TFS_LATEST : since;
+    tfs_monitor_init(&snapshot->moving, client->runtime->env);
+    int code = take(snapshot, tablet_ids, count, version, from_leaders, error);
     if (code == 0)
         *out = snapshot;
     else
@@ -122,10 +173,19 @@ static int take(struct tfs_client *client, const struct tfs_table *table, size_t
     return code;
 }
 
+int tfs_client_snapshot_some(struct tfs_client *client, const struct tfs_table *table,
+                             const uint64_t *tablet_ids, size_t count, uint64_t version,
+                             uint64_t since, struct tfs_snapshot **out, struct tfs_error *error)
+{
+    return create(client, table, tablet_ids, count, version, since, !client->follower_reads, out,
+                  error);
+}
+
 int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
                         uint64_t since, struct tfs_snapshot **out, struct tfs_error *error)
 {
-    return take(client, table, 0, table->tablet_count, version, since, out, error);
+    return tfs_client_snapshot_some(client, table, table->tablet_ids, table->tablet_count, version,
+                                    since, out, error);
 }
 
 int tfs_client_snapshot_tablet(struct tfs_client *client, const struct tfs_table *table,
@@ -134,7 +194,7 @@ int tfs_client_snapshot_tablet(struct tfs_client *client, const struct tfs_table
 {
     for (size_t i = 0; i < table->tablet_count; i++) {
         if (table->tablet_ids[i] == tablet_id)
-            return take(client, table, i, 1, TFS_LATEST, 0, out, error);
+            return create(client, table, &tablet_id, 1, TFS_LATEST, 0, true, out, error);
     }
     return tfs_fail(error, ENOENT, "the table has no tablet %" PRIu64, tablet_id);
 }
@@ -143,10 +203,8 @@ void tfs_snapshot_destroy(struct tfs_snapshot *snapshot)
 {
     if (snapshot == NULL)
         return;
-    for (size_t i = 0; i < snapshot->count; i++) {
-        tfs_moment_close(snapshot->held[i].replica->tablet, &snapshot->held[i].moment);
-        tfs_replica_release(snapshot->held[i].replica);
-    }
+    tfs_leases_end(&snapshot->client->leases, snapshot->leases, snapshot->count);
+    free(snapshot->leases);
     tfs_table_release(snapshot->table);
     free(snapshot);
 }
@@ -159,74 +217,4 @@ const struct tfs_table *tfs_snapshot_table(const struct tfs_snapshot *snapshot)
 uint64_t tfs_snapshot_version(const struct tfs_snapshot *snapshot)
 {
     return snapshot->version;
-}
-
-int tfs_snapshot_replica(const struct tfs_snapshot *snapshot, uint64_t tablet_id,
-                         struct tfs_replica **out, struct tfs_error *error)
-{
-    for (size_t i = 0; i < snapshot->count; i++) {
-        *out = snapshot->held[i].replica;
-        if (snapshot->table->tablet_ids[snapshot->first + i] == tablet_id)
-            return 0;
-    }
-    return tfs_fail(error, ENOENT, "the table has no tablet %" PRIu64, tablet_id);
-}
-
-int tfs_snapshot_count(struct tfs_snapshot *snapshot, uint64_t *rows, struct tfs_error *error)
-{
-    int code = 0;
-    *rows = 0;
-    for (size_t i = 0; code == 0 && i < snapshot->count; i++) {
-        const struct tfs_held_tablet *held = &snapshot->held[i];
-        uint64_t share = held->moment.rows;
-        if (!held->moment.counted) {
-            struct tfs_layout *layout = tfs_tablet_layout(held->replica->tablet);
-            code = tfs_scan_count(layout, snapshot->version, &share, error);
-            tfs_layout_release(layout);
-        }
-        *rows += share;
-    }
-    return code;
-}
-
-struct tfs_scan_spec tfs_snapshot_bound(const struct tfs_snapshot *snapshot,
-                                        const struct tfs_scan_spec *spec)
-{
-    struct tfs_scan_spec bounded = *spec;
-    bounded.version = TFS_MIN(spec->version, snapshot->version);
-    return bounded;
-}
-
-int tfs_snapshot_plan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
-                      const struct tfs_scan_spec *spec, struct tfs_arena *arena,
-                      struct tfs_segment **segments, size_t *count, struct tfs_error *error)
-{
-    struct tfs_replica *replica = NULL;
-    TFS_TRY(tfs_snapshot_replica(snapshot, tablet_id, &replica, error));
-    struct tfs_scan_spec bounded = tfs_snapshot_bound(snapshot, spec);
-    struct tfs_layout *layout = tfs_tablet_layout(replica->tablet);
-    int code = tfs_scan_plan(layout, &bounded, arena, segments, count, error);
-    tfs_layout_release(layout);
-    for (size_t i = 0; code == 0 && i < *count; i++)
-        (*segments)[i].tablet_id = tablet_id;
-    return code;
-}
-
-int tfs_snapshot_scan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
-                      const struct tfs_scan_spec *spec, struct tfs_source **out,
-                      struct tfs_error *error)
-{
-    struct tfs_replica *replica = NULL;
-    TFS_TRY(tfs_snapshot_replica(snapshot, tablet_id, &replica, error));
-    struct tfs_scan_spec bounded = tfs_snapshot_bound(snapshot, spec);
-    struct tfs_layout *layout = tfs_tablet_layout(replica->tablet);
-    int code = tfs_scan_open(layout, &bounded, out, error);
-    tfs_layout_release(layout);
-    return code;
-}
-
-int tfs_snapshot_commits(struct tfs_snapshot *snapshot, uint64_t after, struct tfs_source **out,
-                         struct tfs_error *error)
-{
-    return open_commits(snapshot, TFS_MAX(after, snapshot->oldest), snapshot->version, out, error);
 }

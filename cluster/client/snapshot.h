@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cluster/client/client.h"
-#include "column/scan.h"
+#include "cluster/read/protocol.h"
 
 struct tfs_snapshot;
 
@@ -12,7 +12,12 @@ struct tfs_snapshot;
  * either lies before the table's history it fails with ESTALE, naming the oldest that there is. */
 int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
                         uint64_t since, struct tfs_snapshot **out, struct tfs_error *error);
-/* The latest of one tablet alone, whose cost does not grow with the table's other tablets. */
+/* The same for some of its tablets, each named once. It costs nothing for the others, and its
+ * version is that of the last commit to these. With none, it is of the first. */
+int tfs_client_snapshot_some(struct tfs_client *client, const struct tfs_table *table,
+                             const uint64_t *tablet_ids, size_t count, uint64_t version,
+                             uint64_t since, struct tfs_snapshot **out, struct tfs_error *error);
+/* The latest of one tablet alone, on its leader even if the client reads from followers. */
 int tfs_client_snapshot_tablet(struct tfs_client *client, const struct tfs_table *table,
                                uint64_t tablet_id, struct tfs_snapshot **out,
                                struct tfs_error *error);
@@ -27,24 +32,29 @@ int tfs_snapshot_count(struct tfs_snapshot *snapshot, uint64_t *rows, struct tfs
 /* In a spec below, `version` is at most the snapshot's, and neither it nor a `since` lies before
  * the snapshot's `since` (or its version, if it has none). The spec is copied. */
 
+/* The rows of all its tablets that the spec would give, but for its limit. */
+int tfs_snapshot_count_matching(struct tfs_snapshot *snapshot, const struct tfs_scan_spec *spec,
+                                uint64_t *rows, struct tfs_error *error);
+
 /* Cuts a scan of one tablet into segments, in key order, that live in `arena`. It reads no rows. */
 int tfs_snapshot_plan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
                       const struct tfs_scan_spec *spec, struct tfs_arena *arena,
                       struct tfs_segment **segments, size_t *count, struct tfs_error *error);
 
-/* Cheap enough to call for each segment. An open source holds memory stores, so do not idle. */
+/* Cheap enough to call for each segment. An open source holds memory stores, so do not idle. If
+ * the tablet's server is lost, it goes on from another replica. */
 int tfs_snapshot_scan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
                       const struct tfs_scan_spec *spec, struct tfs_source **out,
                       struct tfs_error *error);
 
-/* The vectors of tfs_snapshot_commits: a bigint, a text and a bigint. A version is also the time.
- */
-enum {
-    TFS_COMMIT_VERSION,
-    TFS_COMMIT_OPERATION,
-    TFS_COMMIT_ROWS
-};
-
-/* The commits that the snapshot sees, oldest first: those after version `after` and in history. */
+/* The commits that the snapshot sees, oldest first: those after version `after` and in history.
+ * The vectors are TFS_COMMIT_VERSION and its fellows. */
 int tfs_snapshot_commits(struct tfs_snapshot *snapshot, uint64_t after, struct tfs_source **out,
                          struct tfs_error *error);
+
+/* The latest first row of the spec's range in one partition, or NULL, in one request and with no
+ * snapshot. The spec's versions are ignored. `version` is set to that of the tablet's last commit.
+ * The caller destroys the batch. */
+int tfs_client_read_row(struct tfs_client *client, const struct tfs_table *table, size_t partition,
+                        const struct tfs_scan_spec *spec, struct tfs_batch **out, uint64_t *version,
+                        struct tfs_error *error);

@@ -138,6 +138,7 @@ static int open_storage(struct tfs_node *node, const struct tfs_node_options *op
     TFS_TRY(tfs_node_open_master(node, error));
     TFS_TRY(tfs_server_open(node->runtime, node->raftlog, node->router, node->id,
                             options->directory, options->flush_bytes, &node->server, error));
+    TFS_TRY(tfs_reads_create(node->server, &node->reads, error));
     if (node->wire == NULL)
         TFS_TRY(read_own_catalog(node, error));
     TFS_TRY(tfs_server_replay(node->server, NULL, NULL, error));
@@ -191,6 +192,7 @@ void tfs_node_destroy(struct tfs_node *node)
         tfs_wire_stop(node->wire);
     tfs_chore_stop(&node->beater);
     tfs_chore_stop(&node->keeper);
+    tfs_reads_destroy(node->reads);
     tfs_server_destroy(node->server);
     tfs_steward_destroy(&node->steward);
     /* Until now a proposer may have waited for a tick to end its term. */

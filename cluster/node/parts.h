@@ -8,6 +8,7 @@
 #include "cluster/node/mirror.h"
 #include "cluster/node/node.h"
 #include "cluster/node/sole.h"
+#include "cluster/read/service.h"
 #include "cluster/replica/server.h"
 
 /* What the leading master was last told. */
@@ -31,6 +32,7 @@ struct tfs_node {
     struct tfs_router *router;
     struct tfs_mirror mirror;
     struct tfs_server *server;
+    struct tfs_reads *reads;
     struct tfs_steward steward;
     atomic_bool is_master; /* so `steward` may be used */
     atomic_bool is_open;   /* until then, peers get only a hello */

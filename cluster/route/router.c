@@ -139,6 +139,15 @@ int tfs_router_learn_group(struct tfs_router *router, uint64_t group_id,
     return place != NULL ? 0 : tfs_no_memory(error);
 }
 
+void tfs_router_prefer(struct tfs_router *router, uint64_t group_id, uint64_t server_id)
+{
+    tfs_lock(&router->monitor);
+    struct place *place = find(router->groups, group_id);
+    if (place != NULL)
+        put_first(&place->members, server_id);
+    tfs_unlock(&router->monitor);
+}
+
 void tfs_router_forget_group(struct tfs_router *router, uint64_t group_id)
 {
     tfs_lock(&router->monitor);
@@ -230,13 +239,8 @@ static int ask_members(struct tfs_router *router, uint64_t group_id, struct tfs_
         int code = tfs_router_ask_server(router, members.ids[i], request, error);
         if (!is_final(request, code))
             continue;
-        if (i > 0 && request->answered) {
-            tfs_lock(&router->monitor);
-            struct place *place = find(router->groups, group_id);
-            if (place != NULL)
-                put_first(&place->members, members.ids[i]);
-            tfs_unlock(&router->monitor);
-        }
+        if (i > 0 && request->answered)
+            tfs_router_prefer(router, group_id, members.ids[i]);
         return code;
     }
     return TFS_ELSEWHERE;

@@ -42,6 +42,8 @@ int tfs_router_learn_server(struct tfs_router *router, uint64_t server_id, const
 /* Keeps its guess at the leader, if that is still a member. */
 int tfs_router_learn_group(struct tfs_router *router, uint64_t group_id,
                            const struct tfs_members *members, struct tfs_error *error);
+/* Makes a member the first to be asked. */
+void tfs_router_prefer(struct tfs_router *router, uint64_t group_id, uint64_t server_id);
 void tfs_router_forget_group(struct tfs_router *router, uint64_t group_id);
 
 /* HOST:PORT. */

@@ -176,9 +176,10 @@ static int start(struct tfs_feed *feed, struct tfs_buffer *out, struct tfs_error
     }
     TFS_TRY(tfs_printer_create(&tfs_rfc_4180, names, count + 1, true, &feed->writer, error));
 
-    struct tfs_table_stat stat;
-    TFS_TRY(tfs_client_stat(feed->client, feed->table, &stat, error));
-    feed->version = stat.version;
+    struct tfs_snapshot *now = NULL;
+    TFS_TRY(tfs_client_snapshot(feed->client, feed->table, TFS_LATEST, 0, &now, error));
+    feed->version = tfs_snapshot_version(now);
+    tfs_snapshot_destroy(now);
     tfs_print_header(feed->writer, out);
     return tfs_buffer_check(out, error);
 }

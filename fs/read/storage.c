@@ -1,5 +1,6 @@
 #include "fs/read/storage.h"
 
+#include "cluster/client/survey.h"
 #include "column/partition.h"
 #include "format/csv/writer.h"
 #include "format/sql/terms.h"
@@ -9,6 +10,7 @@
 
 /* A tablet, held still while one of its files is opened. */
 struct held_tablet {
+    struct tfs_client *client;
     const struct tfs_storage_place *place;
     struct tfs_snapshot *snapshot;
     struct tfs_inspection *inspection;
@@ -19,7 +21,7 @@ struct held_tablet {
 static int hold(struct tfs_client *client, const struct tfs_storage_place *place,
                 struct held_tablet *held, struct tfs_error *error)
 {
-    *held = (struct held_tablet){.place = place};
+    *held = (struct held_tablet){.client = client, .place = place};
     TFS_TRY(
         tfs_client_snapshot_tablet(client, place->table, place->tablet_id, &held->snapshot, error));
     held->schema = tfs_snapshot_table(held->snapshot)->schema;
@@ -81,6 +83,8 @@ static void write_partition(const struct held_tablet *held, struct tfs_buffer *o
     tfs_partition_describe_range(out, held->schema, partition);
     tfs_buffer_printf(out, "\nhash bucket: ");
     tfs_partition_describe_buckets(out, held->schema, partition);
+    tfs_buffer_printf(out, "\nreplicas: ");
+    tfs_client_put_addresses(held->client, &table->placements[partition], out);
     tfs_buffer_printf(out, "\n");
 }
 
@@ -95,7 +99,7 @@ static int write_tablet_metadata(const struct held_tablet *held, struct tfs_buff
         const char *name;
         uint64_t value;
     } numbers[] = {
-        {"replicas", replica.server_id},
+        {"server", replica.server_id},
         {"term", replica.term},
         {"last log index", replica.last_index},
         {"applied log index", replica.applied_index},

@@ -1,4 +1,6 @@
 /* The root directory, and .cluster/. */
+#include "cluster/client/survey.h"
+#include "fs/read/health.h"
 #include "fs/tree/kinds.h"
 
 enum {
@@ -24,7 +26,9 @@ static const char readme[] =
     "  since/V/changes.csv       what has changed after version V\n"
     "  errors                    why a write was refused; .errors has all tables\n"
     "  ctl                       write flush or compact\n"
-    "  tablets/                  how the rows are stored; .cluster/ has the containers\n"
+    "  tablets/                  how the rows are stored\n"
+    "\n"
+    ".cluster/status says how the servers and tables are doing.\n"
     "\n"
     "What a process writes until it closes or fsyncs a file is one batch. It commits whole or\n"
     "not at all, and is on disk when close returns 0. A writer that is killed commits nothing.\n";
@@ -89,24 +93,32 @@ static const struct tfs_kind server_kind = {.children = server_children};
 static int list_servers(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
                         struct tfs_error *error)
 {
-    struct tfs_arena arena = {0};
-    uint64_t *ids = NULL;
-    size_t count = 0;
+    struct tfs_survey survey;
     struct tfs_tree_entry child = site->entry;
     child.kind = &server_kind;
-    int code = tfs_client_servers(site->fs->client, &arena, &ids, &count, error);
-    for (size_t i = 0; code == 0 && i < count; i++) {
-        child.server_id = ids[i];
-        code = tfs_visit_numbered(visitor, &child, ids[i], "");
+    int code = tfs_client_survey(site->fs->client, &survey, error);
+    for (size_t i = 0; code == 0 && i < survey.census.server_count; i++) {
+        child.server_id = survey.census.servers[i].id;
+        /* The files of one that is down could not be read, and would spoil find and tar. */
+        if (survey.census.servers[i].up)
+            code = tfs_visit_numbered(visitor, &child, child.server_id, "");
     }
-    tfs_arena_destroy(&arena);
+    tfs_survey_destroy(&survey);
     return code;
 }
 
+/* clang-format off */
+#define HEALTH(opener) .open = tfs_open_stored, .storage = (opener), .estimate = tfs_guess_small
+
 static const struct tfs_kind cluster_children[] = {
-    {"servers", .list = list_servers},
+    {"status",      HEALTH(tfs_open_status)},
+    {"tables.csv",  HEALTH(tfs_open_tables_csv)},
+    {"servers.csv", HEALTH(tfs_open_servers_csv)},
+    {"tablets.csv", HEALTH(tfs_open_tablets_csv)},
+    {"servers",     .list = list_servers},
     {0},
 };
+/* clang-format on */
 
 static const struct tfs_kind root_children[] = {
     {"README", .open = open_readme, .estimate = tfs_size_by_opening},

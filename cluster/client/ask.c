@@ -1,0 +1,232 @@
+#include "cluster/client/ask.h"
+
+#include <inttypes.h>
+
+static int take_result(struct tfs_cursor *reply, struct tfs_cursor *answer, struct tfs_error *error)
+{
+    uint32_t code = tfs_cursor_u32(reply);
+    *answer = tfs_cursor_of(tfs_cursor_bytes(reply, tfs_cursor_u32(reply)));
+    TFS_TRY(tfs_cursor_check(reply, "a server's answer", error));
+    if (code == 0)
+        return 0;
+    return tfs_fail(error, (int)code, "%.*s", (int)TFS_MIN(answer->left, (size_t)TFS_MESSAGE_BYTES),
+                    answer->next);
+}
+
+static struct tfs_request request_of(const struct tfs_question *question,
+                                     const struct tfs_buffer *body, int64_t deadline_us)
+{
+    bool quick = question->operation == TFS_READ_STAT || question->operation == TFS_READ_PING;
+    return (struct tfs_request){.service = TFS_SERVICE_READ,
+                                .lane = quick ? TFS_LANE_CONTROL : TFS_LANE_BULK,
+                                .body = body,
+                                .deadline_us = deadline_us};
+}
+
+static void encode_one(struct tfs_buffer *body, const struct tfs_question *question,
+                       const struct tfs_subject *subject)
+{
+    tfs_question_encode(body, question);
+    tfs_buffer_put_varint(body, 1);
+    tfs_subject_encode(body, subject->tablet_id, subject->hold_id);
+}
+
+/* Failures of this process's own stay as they are. */
+static int ask_server(struct tfs_client *client, uint64_t server_id, struct tfs_request *request,
+                      struct tfs_error *error)
+{
+    int code = tfs_router_ask_server(client->router, server_id, request, error);
+    if (code == 0 || request->answered || code == ENOMEM || code == EMSGSIZE || code == ESHUTDOWN)
+        return code;
+    return error->code = TFS_ELSEWHERE;
+}
+
+int tfs_client_ask(struct tfs_client *client, const struct tfs_question *question,
+                   const struct tfs_subject *subject, struct tfs_buffer *reply,
+                   struct tfs_cursor *answer, struct tfs_error *error)
+{
+    struct tfs_buffer body = {0};
+    encode_one(&body, question, subject);
+    struct tfs_request request = request_of(question, &body, TFS_NO_DEADLINE);
+    request.reply = *reply;
+    int code = ask_server(client, subject->server_id, &request, error);
+    *reply = request.reply;
+    tfs_buffer_destroy(&body);
+    struct tfs_cursor results = tfs_cursor_of(tfs_buffer_slice(reply));
+    return code != 0 ? code : take_result(&results, answer, error);
+}
+
+int tfs_client_ask_text(struct tfs_client *client, const struct tfs_question *question,
+                        const struct tfs_subject *subject, struct tfs_buffer *out,
+                        struct tfs_error *error)
+{
+    struct tfs_buffer reply = {0};
+    struct tfs_cursor answer = {0};
+    int code = tfs_client_ask(client, question, subject, &reply, &answer, error);
+    if (code == 0)
+        tfs_buffer_put(out, answer.next, answer.left);
+    tfs_buffer_destroy(&reply);
+    return code != 0 ? tfs_no_other_server(code, error) : tfs_buffer_check(out, error);
+}
+
+int tfs_client_ask_bytes(struct tfs_client *client, struct tfs_question question,
+                         const struct tfs_subject *subject, void *data, size_t size,
+                         struct tfs_error *error)
+{
+    struct tfs_buffer reply = {0};
+    int code = 0;
+    for (size_t done = 0; code == 0 && done < size; done += question.size) {
+        struct tfs_cursor answer = {0};
+        question.size = TFS_MIN(size - done, TFS_MAX_READ_BYTES);
+        code = tfs_client_ask(client, &question, subject, &reply, &answer, error);
+        if (code == 0) {
+            tfs_cursor_copy(&answer, (char *)data + done, question.size);
+            code = tfs_cursor_check(&answer, "a server's answer", error);
+        }
+        question.offset += question.size;
+    }
+    tfs_buffer_destroy(&reply);
+    return tfs_no_other_server(code, error);
+}
+
+static int accept_answer(struct tfs_poll *poll, size_t index, uint64_t server_id,
+                         struct tfs_cursor *answer, struct tfs_error *error)
+{
+    struct tfs_subject *subject = &poll->subjects[index];
+    subject->answered = true;
+    subject->server_id = server_id;
+    if (poll->take != NULL)
+        TFS_TRY(poll->take(poll->context, index, answer, error));
+    return tfs_cursor_check(answer, "a server's answer", error);
+}
+
+/* The next server to ask, or 0. Turn 0 is that of the subject's own. Each client goes round from
+ * its own member if any will do, which spreads mounts over the replicas and keeps each on one. */
+static uint64_t next_server(const struct tfs_poll *poll, struct tfs_subject *subject)
+{
+    if (subject->turn++ == 0 && subject->server_id != 0 && subject->server_id != subject->shunned)
+        return subject->server_id;
+    if (poll->of_one_server)
+        return 0;
+    struct tfs_members members = tfs_router_members(poll->client->router, subject->tablet_id);
+    uint64_t own = 0;
+    for (size_t i = 0; (poll->question.flags & TFS_READ_LEADER) == 0 && i < members.count; i++) {
+        if ((members.ids[i] ^ poll->client->nonce) < (members.ids[own] ^ poll->client->nonce))
+            own = i;
+    }
+    for (subject->turn = TFS_MAX(subject->turn, 2); subject->turn - 2 < members.count;
+         subject->turn++) {
+        uint64_t id = members.ids[(own + subject->turn - 2) % members.count];
+        if (id != subject->server_id && id != subject->shunned)
+            return id;
+    }
+    return 0;
+}
+
+/* Sorts the results of a request, which as a whole had `code`, among those who were asking. */
+static int take_results(struct tfs_poll *poll, const struct tfs_request *request, int code,
+                        struct tfs_error *refusal, struct tfs_error *error)
+{
+    struct tfs_cursor results = tfs_cursor_of(tfs_buffer_slice(&request->reply));
+    for (size_t i = 0; i < poll->count; i++) {
+        struct tfs_subject *subject = &poll->subjects[i];
+        struct tfs_cursor answer = {0};
+        if (subject->asking != request->server_id)
+            continue;
+        subject->asking = 0;
+        subject->heard |= request->answered;
+        int result = code != 0 ? code : take_result(&results, &answer, error);
+        if (result == 0) {
+            if (subject->turn > 2 && (poll->question.flags & TFS_READ_LEADER))
+                tfs_router_prefer(poll->client->router, subject->tablet_id, request->server_id);
+            TFS_TRY(accept_answer(poll, i, request->server_id, &answer, error));
+        } else if (result != TFS_ELSEWHERE && result != ETIMEDOUT && !poll->of_one_server) {
+            subject->refused = true;
+            *refusal = *error;
+        }
+    }
+    return 0;
+}
+
+static int ask_together(struct tfs_poll *poll, uint64_t server_id, struct tfs_error *refusal,
+                        struct tfs_error *error)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < poll->count; i++)
+        count += poll->subjects[i].asking == server_id;
+    struct tfs_buffer body = {0};
+    tfs_question_encode(&body, &poll->question);
+    tfs_buffer_put_varint(&body, count);
+    for (size_t i = 0; i < poll->count; i++) {
+        if (poll->subjects[i].asking == server_id)
+            tfs_subject_encode(&body, poll->subjects[i].tablet_id, poll->subjects[i].hold_id);
+    }
+    struct tfs_request request = request_of(&poll->question, &body, poll->deadline_us);
+    int code = ask_server(poll->client, server_id, &request, error);
+    code = take_results(poll, &request, code, refusal, error);
+    tfs_buffer_destroy(&request.reply);
+    tfs_buffer_destroy(&body);
+    return code;
+}
+
+int tfs_poll_once(struct tfs_poll *poll, struct tfs_error *error)
+{
+    struct tfs_subject *subjects = poll->subjects;
+    struct tfs_error refusal;
+    refusal.code = 0;
+    if (poll->deadline_us == 0)
+        poll->deadline_us = tfs_router_deadline(poll->client->router);
+    for (size_t i = 0; i < poll->count; i++) {
+        subjects[i].turn = 0;
+        subjects[i].refused = false;
+    }
+    for (bool asked = true; asked;) {
+        asked = false;
+        for (size_t i = 0; i < poll->count; i++)
+            subjects[i].asking = subjects[i].answered ? 0 : next_server(poll, &subjects[i]);
+        for (size_t i = 0; i < poll->count; i++) {
+            asked |= subjects[i].asking != 0;
+            if (subjects[i].asking != 0)
+                TFS_TRY(ask_together(poll, subjects[i].asking, &refusal, error));
+        }
+    }
+    for (size_t i = 0; refusal.code != 0 && i < poll->count; i++) {
+        if (subjects[i].refused && !subjects[i].answered) {
+            *error = refusal;
+            return refusal.code;
+        }
+    }
+    return 0;
+}
+
+int tfs_poll_wait(struct tfs_poll *poll, size_t index, struct tfs_error *error)
+{
+    struct tfs_subject *subject = &poll->subjects[index];
+    struct tfs_buffer body = {0};
+    encode_one(&body, &poll->question, subject);
+    struct tfs_request request = request_of(&poll->question, &body, poll->deadline_us);
+    int code = tfs_router_ask_group(poll->client->router, subject->tablet_id, &request, error);
+    struct tfs_cursor results = tfs_cursor_of(tfs_buffer_slice(&request.reply));
+    struct tfs_cursor answer = {0};
+    if (code == 0)
+        code = take_result(&results, &answer, error);
+    if (code == 0)
+        code = accept_answer(poll, index, request.server_id, &answer, error);
+    if (code == ETIMEDOUT)
+        tfs_error_prefix(error, "tablet %" PRIu64, subject->tablet_id);
+    tfs_buffer_destroy(&request.reply);
+    tfs_buffer_destroy(&body);
+    return code;
+}
+
+int tfs_poll_all(struct tfs_poll *poll, struct tfs_error *error)
+{
+    /* One tablet's election is mostly over when its neighbours' are, so they are asked again. */
+    for (size_t i = 0; i < poll->count; i++) {
+        if (!poll->subjects[i].answered)
+            TFS_TRY(tfs_poll_once(poll, error));
+        if (!poll->subjects[i].answered)
+            TFS_TRY(tfs_poll_wait(poll, i, error));
+    }
+    return 0;
+}

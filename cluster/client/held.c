@@ -1,0 +1,185 @@
+/* Counts, plans and scans of a snapshot, on whichever replicas hold its version. */
+#include "cluster/client/held.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+int tfs_snapshot_find(const struct tfs_snapshot *snapshot, uint64_t tablet_id, size_t *index,
+                      struct tfs_error *error)
+{
+    for (*index = 0; *index < snapshot->count; ++*index) {
+        if (snapshot->held[*index].tablet_id == tablet_id)
+            return 0;
+    }
+    return tfs_fail(error, ENOENT, "the table has no tablet %" PRIu64, tablet_id);
+}
+
+struct tfs_subject tfs_snapshot_subject(const struct tfs_snapshot *snapshot, size_t index)
+{
+    const struct tfs_lease *lease = &snapshot->leases[index];
+    return (struct tfs_subject){.tablet_id = snapshot->held[index].tablet_id,
+                                .hold_id = lease->hold_id,
+                                .server_id = tfs_lease_server(&snapshot->client->leases, lease)};
+}
+
+/* Pins the version anew, on another server than `failed` if one will do it now. */
+static int move_pin(struct tfs_snapshot *snapshot, size_t index, uint64_t failed,
+                    struct tfs_error *error)
+{
+    struct tfs_subject subject = tfs_snapshot_subject(snapshot, index);
+    if (subject.server_id != failed)
+        return 0;
+    subject.shunned = failed;
+    struct tfs_poll poll = {.client = snapshot->client,
+                            .question = {.operation = TFS_READ_SETTLE,
+                                         .version = snapshot->version,
+                                         .since = snapshot->since},
+                            .subjects = &subject,
+                            .count = 1};
+    int code = tfs_poll_all(&poll, error);
+    if (code == ESTALE || code == ENOENT)
+        return error->code = EIO;
+    TFS_TRY(code);
+    return tfs_lease_place(&snapshot->client->leases, &snapshot->leases[index], subject.server_id,
+                           error);
+}
+
+int tfs_snapshot_ask(struct tfs_snapshot *snapshot, size_t index,
+                     const struct tfs_question *question, struct tfs_buffer *reply,
+                     struct tfs_cursor *answer, struct tfs_error *error)
+{
+    for (size_t moves = 0;; moves++) {
+        struct tfs_subject subject = tfs_snapshot_subject(snapshot, index);
+        int code = tfs_client_ask(snapshot->client, question, &subject, reply, answer, error);
+        bool has_spare = code == EIO &&
+                         tfs_router_members(snapshot->client->router, subject.tablet_id).count > 1;
+        if ((code != TFS_ELSEWHERE && !has_spare) || moves == TFS_MAX_MEMBERS)
+            return tfs_no_other_server(code, error);
+        tfs_lock(&snapshot->moving);
+        code = move_pin(snapshot, index, subject.server_id, error);
+        tfs_unlock(&snapshot->moving);
+        TFS_TRY(code);
+    }
+}
+
+static int ask_stragglers(struct tfs_snapshot *snapshot, const struct tfs_poll *poll,
+                          struct tfs_error *error)
+{
+    struct tfs_buffer reply = {0};
+    int code = 0;
+    for (size_t i = 0; code == 0 && i < poll->count; i++) {
+        struct tfs_cursor answer = {0};
+        if (poll->subjects[i].answered)
+            continue;
+        code = tfs_snapshot_ask(snapshot, i, &poll->question, &reply, &answer, error);
+        if (code == 0)
+            code = poll->take(poll->context, i, &answer, error);
+        if (code == 0)
+            code = tfs_cursor_check(&answer, "a server's answer", error);
+    }
+    tfs_buffer_destroy(&reply);
+    return code;
+}
+
+int tfs_snapshot_poll(struct tfs_snapshot *snapshot, const struct tfs_question *question,
+                      bool (*wanted)(const struct tfs_held_tablet *), tfs_answer_taker *take,
+                      void *context, struct tfs_error *error)
+{
+    struct tfs_poll poll = {.client = snapshot->client,
+                            .question = *question,
+                            .subjects = calloc(snapshot->count, sizeof *poll.subjects),
+                            .count = snapshot->count,
+                            .deadline_us = TFS_NO_DEADLINE,
+                            .of_one_server = true,
+                            .take = take,
+                            .context = context};
+    if (poll.subjects == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < poll.count; i++) {
+        poll.subjects[i] = tfs_snapshot_subject(snapshot, i);
+        poll.subjects[i].answered = wanted != NULL && !wanted(&snapshot->held[i]);
+    }
+    int code = tfs_poll_once(&poll, error);
+    if (code == 0)
+        code = ask_stragglers(snapshot, &poll, error);
+    free(poll.subjects);
+    return code;
+}
+
+struct tfs_scan_spec tfs_snapshot_bound(const struct tfs_snapshot *snapshot,
+                                        const struct tfs_scan_spec *spec)
+{
+    struct tfs_scan_spec bounded = *spec;
+    bounded.version = TFS_MIN(spec->version, snapshot->version);
+    return bounded;
+}
+
+static int add_rows(void *rows, size_t index, struct tfs_cursor *answer, struct tfs_error *error)
+{
+    (void)index, (void)error;
+    *(uint64_t *)rows += tfs_cursor_varint(answer);
+    return 0;
+}
+
+static bool is_uncounted(const struct tfs_held_tablet *held)
+{
+    return !held->standing.counted;
+}
+
+int tfs_snapshot_count(struct tfs_snapshot *snapshot, uint64_t *rows, struct tfs_error *error)
+{
+    *rows = 0;
+    for (size_t i = 0; i < snapshot->count; i++)
+        *rows += snapshot->held[i].standing.counted ? snapshot->held[i].standing.rows : 0;
+    struct tfs_scan_spec spec = {.version = snapshot->version};
+    struct tfs_question question = {.operation = TFS_READ_COUNT, .spec = &spec};
+    return tfs_snapshot_poll(snapshot, &question, is_uncounted, add_rows, rows, error);
+}
+
+int tfs_snapshot_count_matching(struct tfs_snapshot *snapshot, const struct tfs_scan_spec *spec,
+                                uint64_t *rows, struct tfs_error *error)
+{
+    struct tfs_scan_spec bounded = tfs_snapshot_bound(snapshot, spec);
+    struct tfs_question question = {.operation = TFS_READ_COUNT, .spec = &bounded};
+    *rows = 0;
+    return tfs_snapshot_poll(snapshot, &question, NULL, add_rows, rows, error);
+}
+
+int tfs_snapshot_plan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
+                      const struct tfs_scan_spec *spec, struct tfs_arena *arena,
+                      struct tfs_segment **segments, size_t *count, struct tfs_error *error)
+{
+    size_t index = 0;
+    TFS_TRY(tfs_snapshot_find(snapshot, tablet_id, &index, error));
+    struct tfs_scan_spec bounded = tfs_snapshot_bound(snapshot, spec);
+    struct tfs_question question = {.operation = TFS_READ_PLAN, .spec = &bounded};
+    struct tfs_buffer reply = {0};
+    struct tfs_cursor answer = {0};
+    int code = tfs_snapshot_ask(snapshot, index, &question, &reply, &answer, error);
+    if (code == 0)
+        code = tfs_segments_decode(&answer, arena, segments, count, error);
+    tfs_buffer_destroy(&reply);
+    return code;
+}
+
+static int ask_for_page(const struct tfs_page_origin *origin, const struct tfs_question *question,
+                        struct tfs_buffer *reply, struct tfs_cursor *answer,
+                        struct tfs_error *error)
+{
+    return tfs_snapshot_ask(origin->owner, origin->item, question, reply, answer, error);
+}
+
+int tfs_snapshot_scan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
+                      const struct tfs_scan_spec *spec, struct tfs_source **out,
+                      struct tfs_error *error)
+{
+    size_t index = 0;
+    TFS_TRY(tfs_snapshot_find(snapshot, tablet_id, &index, error));
+    struct tfs_scan_spec bounded = tfs_snapshot_bound(snapshot, spec);
+    struct tfs_subject subject = tfs_snapshot_subject(snapshot, index);
+    struct tfs_reads *own = tfs_client_own_reads(snapshot->client, subject.server_id);
+    if (own != NULL)
+        return tfs_reads_scan(own, subject.hold_id, 0, &bounded, out, error);
+    return tfs_page_source_create((struct tfs_page_origin){ask_for_page, snapshot, index}, &bounded,
+                                  out, error);
+}

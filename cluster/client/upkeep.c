@@ -1,0 +1,89 @@
+/* flush and compact, on every replica that can be reached. */
+#include "cluster/client/ask.h"
+
+#include "base/list.h"
+
+#include <stdlib.h>
+
+struct upkeep {
+    struct tfs_client *client;
+    struct tfs_question question;
+    uint64_t tablet_id;
+    uint64_t leader;
+    struct tfs_members members;
+    TFS_LIST(uint64_t) servers; /* that have done some of the work */
+};
+
+static int take_version(void *context, size_t index, struct tfs_cursor *answer,
+                        struct tfs_error *error)
+{
+    struct upkeep *upkeep = context;
+    (void)index, (void)error;
+    upkeep->question.version = tfs_standing_decode(answer).version;
+    return 0;
+}
+
+static int tell(struct upkeep *upkeep, uint64_t server_id, struct tfs_error *error)
+{
+    struct tfs_subject subject = {.tablet_id = upkeep->tablet_id, .server_id = server_id};
+    struct tfs_buffer reply = {0};
+    struct tfs_cursor answer;
+    int code = tfs_client_ask(upkeep->client, &upkeep->question, &subject, &reply, &answer, error);
+    tfs_buffer_destroy(&reply);
+    if (code == TFS_ELSEWHERE && server_id != upkeep->leader)
+        return 0;
+    return tfs_no_other_server(code, error);
+}
+
+static int tell_member(void *context, size_t index, struct tfs_error *error)
+{
+    struct upkeep *upkeep = context;
+    return tell(upkeep, upkeep->members.ids[index], error);
+}
+
+static int note_server(struct upkeep *upkeep, uint64_t server_id, struct tfs_error *error)
+{
+    for (size_t i = 0; i < upkeep->servers.count; i++) {
+        if (upkeep->servers.items[i] == server_id)
+            return 0;
+    }
+    return TFS_PUSH(&upkeep->servers, server_id, error);
+}
+
+static int keep_tablet(struct upkeep *upkeep, uint64_t tablet_id, struct tfs_error *error)
+{
+    struct tfs_client *client = upkeep->client;
+    struct tfs_subject subject = {.tablet_id = tablet_id};
+    struct tfs_poll poll = {.client = client,
+                            .question = {.operation = TFS_READ_STAT, .flags = TFS_READ_LEADER},
+                            .subjects = &subject,
+                            .count = 1,
+                            .take = take_version,
+                            .context = upkeep};
+    TFS_TRY(tfs_poll_all(&poll, error));
+    upkeep->tablet_id = tablet_id;
+    upkeep->leader = subject.server_id;
+    upkeep->members = tfs_router_members(client->router, tablet_id);
+    for (size_t i = 0; i < upkeep->members.count; i++)
+        TFS_TRY(note_server(upkeep, upkeep->members.ids[i], error));
+    return tfs_tasks_for_each(client->runtime->tasks, upkeep->members.count, upkeep->members.count,
+                              tell_member, upkeep, error);
+}
+
+int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
+                      enum tfs_upkeep work, struct tfs_error *error)
+{
+    struct upkeep upkeep = {
+        .client = client,
+        .question = {.operation = TFS_READ_UPKEEP,
+                     .flags = work == TFS_UPKEEP_COMPACT ? TFS_READ_COMPACT : 0}};
+    int code = 0;
+    for (size_t i = 0; code == 0 && i < table->tablet_count; i++)
+        code = keep_tablet(&upkeep, table->tablet_ids[i], error);
+    upkeep.question.operation = TFS_READ_SWEEP;
+    upkeep.leader = 0;
+    for (size_t i = 0; code == 0 && i < upkeep.servers.count; i++)
+        code = tell(&upkeep, upkeep.servers.items[i], error);
+    free(upkeep.servers.items);
+    return code;
+}

@@ -1,0 +1,192 @@
+/* Finds each subject of a request, and hands it to the operation. */
+#include "cluster/read/operations.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+int tfs_reads_create(struct tfs_server *server, struct tfs_reads **out, struct tfs_error *error)
+{
+    struct tfs_reads *reads = malloc(sizeof *reads);
+    if (reads == NULL)
+        return tfs_no_memory(error);
+    *reads = (struct tfs_reads){.server = server};
+    tfs_holds_init(&reads->holds, server->home.runtime);
+    *out = reads;
+    return 0;
+}
+
+void tfs_reads_destroy(struct tfs_reads *reads)
+{
+    if (reads != NULL)
+        tfs_holds_destroy(&reads->holds);
+    free(reads);
+}
+
+static int renew(struct tfs_read *read, struct tfs_error *error)
+{
+    (void)error;
+    read->hold = tfs_holds_find(&read->reads->holds, read->hold_id);
+    return 0;
+}
+
+static int release(struct tfs_read *read, struct tfs_error *error)
+{
+    (void)error;
+    tfs_holds_drop(&read->reads->holds, read->hold_id);
+    return 0;
+}
+
+static int ping(struct tfs_read *read, struct tfs_error *error)
+{
+    (void)read, (void)error;
+    return 0;
+}
+
+/* clang-format off */
+static const struct operation {
+    tfs_read_handler *run;
+    unsigned holds; /* the kinds that it works on, if any */
+    bool of_tablet;
+    bool with_spec;
+} operations[TFS_READ_OPERATIONS] = {
+    [TFS_READ_STAT]     = {tfs_read_stat,     .of_tablet = true},
+    [TFS_READ_PIN]      = {tfs_read_pin,      .of_tablet = true},
+    [TFS_READ_LEVEL]    = {tfs_read_level,    .of_tablet = true},
+    [TFS_READ_SETTLE]   = {tfs_read_settle,   .of_tablet = true},
+    [TFS_READ_ROW]      = {tfs_read_row,      .of_tablet = true, .with_spec = true},
+    [TFS_READ_UPKEEP]   = {tfs_read_upkeep,   .of_tablet = true},
+    [TFS_READ_COUNT]    = {tfs_read_count,    TFS_HOLD_VERSION, .with_spec = true},
+    [TFS_READ_PLAN]     = {tfs_read_plan,     TFS_HOLD_VERSION, .with_spec = true},
+    [TFS_READ_SCAN]     = {tfs_read_scan,     TFS_HOLD_VERSION | TFS_HOLD_LAYOUT, .with_spec = true},
+    [TFS_READ_COMMITS]  = {tfs_read_commits,  TFS_HOLD_VERSION},
+    [TFS_READ_INSPECT]  = {tfs_read_inspect,  TFS_HOLD_VERSION},
+    [TFS_READ_DELTAMEM] = {tfs_read_deltamem, TFS_HOLD_LAYOUT},
+    [TFS_READ_LOG]      = {tfs_read_log,      TFS_HOLD_LAYOUT},
+    [TFS_READ_PART]     = {tfs_read_part,     TFS_HOLD_LAYOUT},
+    [TFS_READ_BYTES]    = {tfs_read_bytes,    TFS_HOLD_BLOCK},
+    [TFS_READ_RENEW]              = {.run = renew},
+    [TFS_READ_RELEASE]            = {.run = release},
+    [TFS_READ_CONTAINERS]         = {.run = tfs_read_containers},
+    [TFS_READ_CONTAINER_BYTES]    = {.run = tfs_read_container_bytes},
+    [TFS_READ_CONTAINER_METADATA] = {.run = tfs_read_container_metadata},
+    [TFS_READ_PING]               = {.run = ping},
+    [TFS_READ_SWEEP]              = {.run = tfs_read_sweep},
+};
+/* clang-format on */
+
+/* The caller releases `*out` even after a failure. */
+static int find_hold(struct tfs_reads *reads, uint64_t id, unsigned kinds,
+                     struct tfs_read_hold **out, struct tfs_error *error)
+{
+    *out = tfs_holds_find(&reads->holds, id);
+    if (*out == NULL || ((*out)->kind & kinds) == 0)
+        return tfs_fail(error, TFS_ELSEWHERE,
+                        "the server has restarted, or has given up on this reader");
+    return 0;
+}
+
+static int run(struct tfs_read *read, uint64_t tablet_id, struct tfs_error *error)
+{
+    const struct operation *operation = &operations[read->question->operation];
+    if (operation->holds != 0) {
+        TFS_TRY(find_hold(read->reads, read->hold_id, operation->holds, &read->hold, error));
+        read->replica = read->hold->replica;
+    }
+    if (!operation->of_tablet)
+        return operation->run(read, error);
+    int code = tfs_server_find(read->reads->server, tablet_id, &read->replica, error);
+    if (code != 0)
+        return error->code = code == ENOENT ? TFS_ELSEWHERE : code;
+    /* There is no majority to wait for, only work in this process. */
+    if (!read->remote && tfs_replica_is_alone(read->replica))
+        read->deadline_us = TFS_NO_DEADLINE;
+    code = operation->run(read, error);
+    tfs_replica_release(read->replica);
+    return code;
+}
+
+static int answer_subject(struct tfs_read read, struct tfs_cursor *subjects,
+                          struct tfs_error *error)
+{
+    struct tfs_buffer *reply = read.answer;
+    uint64_t tablet_id = tfs_cursor_varint(subjects);
+    read.hold_id = tfs_cursor_u64(subjects);
+    uint32_t head[2] = {0};
+    tfs_buffer_put(reply, head, sizeof head);
+    size_t start = reply->size;
+    int code = tfs_cursor_check(subjects, "a read request", error);
+    if (code == 0)
+        code = run(&read, tablet_id, error);
+    tfs_hold_release(read.hold);
+    if (code != 0) {
+        reply->size = start;
+        tfs_buffer_put(reply, error->message, strlen(error->message));
+    }
+    head[0] = (uint32_t)code;
+    head[1] = (uint32_t)(reply->size - start);
+    if (!reply->failed)
+        memcpy(reply->data + start - sizeof head, head, sizeof head);
+    return code;
+}
+
+static int answer_all(struct tfs_read read, struct tfs_cursor *subjects, struct tfs_error *error)
+{
+    size_t count = tfs_cursor_count(subjects);
+    subjects->failed |=
+        operations[read.question->operation].with_spec && read.question->spec == NULL;
+    for (size_t i = 0; i < count && !subjects->failed; i++) {
+        if (read.answer->size > TFS_WIRE_MAX_BODY_BYTES && read.remote)
+            return tfs_fail(error, EMSGSIZE, "the answer is too large to send");
+        int code = answer_subject(read, subjects, error);
+        if (code != 0 && count == 1)
+            return code;
+    }
+    return tfs_cursor_check(subjects, "a read request", error);
+}
+
+int tfs_reads_serve(struct tfs_reads *reads, const struct tfs_wire_request *request,
+                    struct tfs_buffer *reply, struct tfs_error *error)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(request->body);
+    struct tfs_arena arena = {0};
+    struct tfs_question question;
+    struct tfs_read read = {.reads = reads,
+                            .question = &question,
+                            .deadline_us = request->deadline_us,
+                            .remote = request->sender != reads->server->id,
+                            .arena = &arena,
+                            .answer = reply};
+    int code = tfs_question_decode(&cursor, &arena, &question, error);
+    if (code == 0)
+        code = answer_all(read, &cursor, error);
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
+void tfs_reads_release(struct tfs_reads *reads, uint64_t hold_id)
+{
+    tfs_holds_drop(&reads->holds, hold_id);
+}
+
+int tfs_reads_scan(struct tfs_reads *reads, uint64_t hold_id, uint64_t rowset_id,
+                   const struct tfs_scan_spec *spec, struct tfs_source **out,
+                   struct tfs_error *error)
+{
+    struct tfs_read_hold *hold = NULL;
+    int code = find_hold(reads, hold_id, operations[TFS_READ_SCAN].holds, &hold, error);
+    if (code == 0)
+        code = tfs_hold_scan(hold, rowset_id, spec, out, error);
+    tfs_hold_release(hold);
+    return code;
+}
+
+int tfs_reads_bytes(struct tfs_reads *reads, uint64_t hold_id, uint64_t offset, void *data,
+                    size_t size, struct tfs_error *error)
+{
+    struct tfs_read_hold *hold = NULL;
+    int code = find_hold(reads, hold_id, TFS_HOLD_BLOCK, &hold, error);
+    if (code == 0)
+        code = tfs_block_read(hold->block, offset, data, size, error);
+    tfs_hold_release(hold);
+    return code;
+}
