@@ -56,35 +56,36 @@ int tfs_commit(struct tfs_runtime *runtime, struct tfs_proposal *const *proposal
 
 static int settle(struct tfs_server *server, struct tfs_replica *replica, struct tfs_error *error)
 {
-    struct tfs_batch_id batch_id;
-    for (uint64_t decider_id; tfs_tablet_undecided(replica->tablet, &batch_id, &decider_id);) {
+    struct tfs_arena arena = {0};
+    struct tfs_pending *prepared;
+    size_t count;
+    int code = tfs_tablet_list_prepared(replica->tablet, &arena, &prepared, &count, error);
+    for (size_t i = 0; code == 0 && i < count; i++) {
+        const struct tfs_command *command = &prepared[i].command;
         struct tfs_replica *decider = NULL;
-        if (tfs_server_find(server, decider_id, &decider, error) != 0)
-            return tfs_context(error, "it waits for a decision of tablet %" PRIu64, decider_id);
-        uint64_t version = tfs_tablet_decision(decider->tablet, batch_id);
+        struct tfs_verdict verdict;
+        if (tfs_server_find(server, command->decider, &decider, error) != 0) {
+            code =
+                tfs_context(error, "it waits for a decision of tablet %" PRIu64, command->decider);
+            break;
+        }
+        tfs_tablet_recall(decider->tablet, command->batch_id, 0, &verdict);
         tfs_replica_release(decider);
-        TFS_TRY(tfs_replica_settle(replica, batch_id, version, error));
+        code = tfs_replica_settle(replica, command->batch_id, verdict.version, error);
     }
-    tfs_tablet_end_recovery(replica->tablet);
+    tfs_arena_destroy(&arena);
+    TFS_TRY(code);
     return tfs_replica_report(replica, error);
 }
 
 void tfs_commit_recover(struct tfs_server *server, const uint64_t *tablet_ids, size_t count)
 {
     struct tfs_error error;
-    bool all_settled = true;
     for (size_t i = 0; i < count; i++) {
         struct tfs_replica *replica = NULL;
         int code = tfs_server_find(server, tablet_ids[i], &replica, &error);
         if (code == 0 && (code = settle(server, replica, &error)) != 0)
             tfs_server_give_up(server, replica, &error);
-        all_settled &= code == 0;
-        tfs_replica_release(replica);
-    }
-    for (size_t i = 0; all_settled && i < count; i++) {
-        struct tfs_replica *replica = NULL;
-        if (tfs_server_find(server, tablet_ids[i], &replica, &error) == 0)
-            tfs_tablet_forget_decisions(replica->tablet);
         tfs_replica_release(replica);
     }
 }

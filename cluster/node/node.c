@@ -141,7 +141,7 @@ static int open_storage(struct tfs_node *node, const struct tfs_node_options *op
     TFS_TRY(tfs_reads_create(node->server, &node->reads, error));
     if (node->wire == NULL)
         TFS_TRY(read_own_catalog(node, error));
-    TFS_TRY(tfs_server_replay(node->server, NULL, NULL, error));
+    TFS_TRY(tfs_server_replay(node->server, error));
     return node->wire == NULL ? recover_alone(node, error) : 0;
 }
 

@@ -7,7 +7,6 @@
 #include "cluster/node/identity.h"
 #include "cluster/node/mirror.h"
 #include "cluster/node/node.h"
-#include "cluster/node/sole.h"
 #include "cluster/read/service.h"
 #include "cluster/replica/server.h"
 

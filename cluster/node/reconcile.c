@@ -45,9 +45,9 @@ static struct tfs_tablet_origin origin_of(const struct tfs_table *table,
 {
     struct tfs_tablet_origin origin = {.table_id = table->id,
                                        .schema = table->schema,
-                                       .version = table->first_version,
-                                       .joins = placement->generation != 0};
-    for (size_t i = 0; !origin.joins && i < TFS_MIN(placement->count, TFS_MAX_VOTERS); i++)
+                                       .version = table->first_version};
+    bool joins = placement->generation != 0;
+    for (size_t i = 0; !joins && i < TFS_MIN(placement->count, TFS_MAX_VOTERS); i++)
         origin.voters[origin.voter_count++] = placement->members[i].server_id;
     return origin;
 }

@@ -3,7 +3,6 @@
 
 #include "cluster/read/holds.h"
 #include "cluster/read/service.h"
-#include "cluster/read/sole.h"
 #include "cluster/replica/server.h"
 
 struct tfs_reads {

@@ -27,6 +27,13 @@ static bool any_passing(const struct tfs_fence *fence, uint64_t version)
     return passage != NULL;
 }
 
+void tfs_fence_promise(struct tfs_fence *fence, uint64_t version)
+{
+    tfs_lock(&fence->monitor);
+    fence->promised = TFS_MAX(fence->promised, version);
+    tfs_unlock(&fence->monitor);
+}
+
 void tfs_fence_raise(struct tfs_fence *fence, uint64_t version)
 {
     tfs_lock(&fence->monitor);

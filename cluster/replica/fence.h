@@ -21,5 +21,7 @@ struct tfs_fence {
 void tfs_fence_enter(struct tfs_fence *fence, struct tfs_passage *passage, uint64_t earliest);
 void tfs_fence_leave(struct tfs_fence *fence, struct tfs_passage *passage);
 
-/* Makes the promise, and waits for the entries that had already been given lower versions. */
+/* Gives no later entry a version at or below this. */
+void tfs_fence_promise(struct tfs_fence *fence, uint64_t version);
+/* Makes that promise, and waits for the entries that had already been given lower versions. */
 void tfs_fence_raise(struct tfs_fence *fence, uint64_t version);

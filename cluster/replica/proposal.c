@@ -1,6 +1,7 @@
 #include "cluster/replica/proposal.h"
 
 #include "cluster/replica/scheduler.h"
+#include "engine/bulk/piece.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@ struct tfs_proposal {
     const struct tfs_batch *rows;
     struct tfs_arena key_arena; /* for `keys`, which rivals read */
     struct tfs_key_set keys;
-    struct tfs_monitor staging; /* guards `staged` until the commit */
+    atomic_uint_least64_t pieces;
     struct tfs_staged *staged;
     bool has_turn; /* from tfs_tablet_prepare */
     bool prepared;
@@ -27,7 +28,6 @@ int tfs_proposal_create(struct tfs_replica *replica, const struct tfs_command *c
         return tfs_no_memory(error);
     proposal->replica = tfs_replica_retain(replica);
     proposal->command = *command;
-    tfs_monitor_init(&proposal->staging, replica->runtime->env);
     *out = proposal;
     return 0;
 }
@@ -46,6 +46,7 @@ void tfs_proposal_destroy(struct tfs_proposal *proposal)
         return;
     tfs_proposal_withdraw(proposal);
     tfs_staged_release(proposal->staged);
+    tfs_tablet_unstage(proposal->replica->tablet, proposal->command.batch_id);
     tfs_replica_release(proposal->replica);
     free(proposal);
 }
@@ -96,18 +97,18 @@ int tfs_proposal_check(struct tfs_proposal *proposal, const struct tfs_batch *ro
 int tfs_proposal_stage(struct tfs_proposal *proposal, const struct tfs_rowset_image *image,
                        uint64_t number, enum tfs_operation operation, struct tfs_error *error)
 {
-    struct tfs_site *site = tfs_tablet_site(proposal->replica->tablet);
-    struct tfs_staged_group group = {.number = number, .operation = operation};
-    TFS_TRY(tfs_rowset_image_store(image, site, tfs_site_new_id(site), &group.rowset, error));
-    tfs_lock(&proposal->staging);
+    struct tfs_buffer piece = {0};
     int code = 0;
-    if (proposal->staged == NULL)
-        code = tfs_staged_create(proposal->command.batch_id, &proposal->staged, error);
-    if (code == 0)
-        code = tfs_staged_add(proposal->staged, group, error);
-    else
-        tfs_rowset_release(group.rowset);
-    tfs_unlock(&proposal->staging);
+    for (size_t i = 0; code == 0 && i < tfs_image_piece_count(image); i++) {
+        piece.size = 0;
+        tfs_image_piece_encode(&piece, image, number, operation, i);
+        code = tfs_buffer_check(&piece, error);
+        if (code == 0)
+            code = tfs_replica_stage(proposal->replica, proposal->command.batch_id,
+                                     tfs_buffer_slice(&piece), TFS_NO_DEADLINE, error);
+        proposal->pieces++;
+    }
+    tfs_buffer_destroy(&piece);
     return code;
 }
 
@@ -123,24 +124,25 @@ uint64_t tfs_proposal_skipped(const struct tfs_proposal *proposal)
 
 bool tfs_proposal_is_bulk(const struct tfs_proposal *proposal)
 {
-    return proposal->staged != NULL;
+    return proposal->pieces > 0;
 }
 
 bool tfs_proposal_has_rows(const struct tfs_proposal *proposal)
 {
-    return proposal->staged != NULL || proposal->rows != NULL;
+    return proposal->pieces > 0 || proposal->rows != NULL;
 }
 
 int tfs_proposal_lock(struct tfs_proposal *proposal, struct tfs_error *error)
 {
     struct tfs_replica *replica = proposal->replica;
     struct tfs_tablet *tablet = replica->tablet;
+    proposal->command.pieces = proposal->pieces;
+    if (proposal->pieces > 0)
+        TFS_TRY(tfs_tablet_staged(tablet, &proposal->command, &proposal->staged, error));
     proposal->command.kind = proposal->staged != NULL ? TFS_COMMAND_COMMIT : TFS_COMMAND_WRITE;
     proposal->keys.whole_tablet = proposal->command.replace;
     proposal->keys.staged = proposal->staged;
     if (proposal->staged != NULL) {
-        TFS_TRY(
-            tfs_staged_seal(proposal->staged, replica->runtime, tfs_tablet_schema(tablet), error));
         /* The slow part comes before any key is held. */
         TFS_TRY(tfs_blocks_sync(tfs_tablet_site(tablet)->blocks, error));
         TFS_TRY(tfs_scheduler_admit(replica->scheduler, replica, true, error));
@@ -155,8 +157,7 @@ int tfs_proposal_ready(struct tfs_proposal *proposal, struct tfs_error *error)
 {
     if (proposal->staged == NULL)
         return 0;
-    TFS_TRY(
-        tfs_tablet_prepare(proposal->replica->tablet, &proposal->command, proposal->staged, error));
+    TFS_TRY(tfs_tablet_prepare(proposal->replica->tablet, &proposal->command, error));
     proposal->has_turn = true;
     return 0;
 }
@@ -176,9 +177,8 @@ int tfs_proposal_log(struct tfs_proposal *proposal, const struct tfs_ballot *bal
     command->operation = ballot->operation;
     command->lines = ballot->lines;
     struct tfs_verdict verdict;
-    int code = tfs_replica_propose(replica, command, proposal->rows, &verdict, error);
-    if (code == EIO)
-        tfs_tablet_break(replica->tablet);
+    int code =
+        tfs_replica_propose(replica, command, proposal->rows, TFS_NO_DEADLINE, &verdict, error);
     tfs_fence_leave(&replica->fence, &passage);
     TFS_TRY(code);
     if (verdict.version == 0) {
@@ -206,11 +206,9 @@ bool tfs_proposal_end(struct tfs_proposal *proposal, uint64_t version, bool in_d
     if (stuck)
         tfs_tablet_break(replica->tablet);
     if (proposal->has_turn)
-        tfs_tablet_end_prepare(replica->tablet);
+        tfs_tablet_end_prepare(replica->tablet, proposal->command.batch_id);
     proposal->prepared = proposal->has_turn = false;
     tfs_proposal_withdraw(proposal);
-    if (version != 0)
-        tfs_scheduler_written(replica->scheduler, replica);
     return !stuck;
 }
 

@@ -1,40 +1,99 @@
-#include "cluster/replica/replica.h"
+/* A replica's life, and the machine that its group drives. */
+#include "cluster/replica/calls.h"
+#include "cluster/replica/scheduler.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-/* A restart within this long of a read takes versions that are ahead of the clock. */
-#define FENCE_AHEAD_US TFS_SECOND_US
+static struct tfs_replica *replica_of(struct tfs_machine *machine)
+{
+    return TFS_CONTAINER(machine, struct tfs_replica, machine);
+}
 
 static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
                  struct tfs_error *error)
 {
-    struct tfs_replica *replica = TFS_CONTAINER(machine, struct tfs_replica, machine);
+    struct tfs_replica *replica = replica_of(machine);
     struct tfs_verdict unheard;
-    return tfs_tablet_apply(replica->tablet, entry->index, entry->stamp, entry->data,
-                            reply != NULL ? reply : &unheard, error);
+    struct tfs_verdict *verdict = reply != NULL ? reply : &unheard;
+    struct tfs_command command;
+    TFS_TRY(tfs_command_decode(entry->data, &command, error));
+    if (command.term != 0 && command.term != entry->term) {
+        *verdict = (struct tfs_verdict){0};
+        tfs_error_set(&verdict->refusal, TFS_ELSEWHERE, "tablet %" PRIu64 " has had an election",
+                      replica->id);
+        return 0;
+    }
+    /* A proposer has been admitted. Nothing holds back what comes from a leader, or a replay. */
+    if (reply == NULL && command.kind == TFS_COMMAND_WRITE)
+        tfs_scheduler_make_room(replica->scheduler, replica);
+    TFS_TRY(
+        tfs_tablet_apply(replica->tablet, entry->index, entry->stamp, entry->data, verdict, error));
+    if (command.kind != TFS_COMMAND_FENCE && command.kind != TFS_COMMAND_ADVANCE)
+        tfs_scheduler_written(replica->scheduler, replica);
+    return 0;
 }
 
 static void request_snapshot(struct tfs_machine *machine)
 {
-    TFS_CONTAINER(machine, struct tfs_replica, machine)->flush_requested = true;
+    replica_of(machine)->flush_requested = true;
 }
 
-int tfs_replica_create(const struct tfs_tablet_home *home, struct tfs_scheduler *scheduler,
-                       uint64_t id, struct tfs_replica **out, struct tfs_error *error)
+static void lead(struct tfs_machine *machine, uint64_t term)
 {
+    struct tfs_replica *replica = replica_of(machine);
+    replica->term = 0;
+    if (term != 0) {
+        tfs_fence_promise(&replica->fence, tfs_tablet_safe_version(replica->tablet));
+        replica->led_us = tfs_monotonic_us(replica->runtime);
+    }
+    if (replica->host->lead != NULL)
+        replica->host->lead(replica->host->context, replica, term);
+    replica->term = term;
+}
+
+static int give(struct tfs_machine *machine, struct tfs_buffer *stamp, struct tfs_buffer *state,
+                struct tfs_error *error)
+{
+    struct tfs_replica *replica = replica_of(machine);
+    return tfs_copier_give(&replica->copier, replica->tablet, stamp, state, error);
+}
+
+static int install(struct tfs_machine *machine, uint64_t server_id, struct tfs_slice stamp,
+                   struct tfs_slice state, struct tfs_error *error)
+{
+    struct tfs_replica *replica = replica_of(machine);
+    struct tfs_copy_source source = {replica->host->router, server_id, &replica->stopped};
+    (void)stamp; /* the manifest has it */
+    TFS_TRY(tfs_copier_install(&replica->copier, replica->tablet, source, state, error));
+    tfs_log(replica->runtime, TFS_LOG_INFO, "tablet %" PRIu64 " was copied from server %" PRIu64,
+            replica->id, server_id);
+    return 0;
+}
+
+int tfs_replica_create(const struct tfs_replica_host *host, uint64_t id, struct tfs_replica **out,
+                       struct tfs_error *error)
+{
+    struct tfs_runtime *runtime = host->home.runtime;
     struct tfs_replica *replica = calloc(1, sizeof *replica);
     if (replica == NULL)
         return tfs_no_memory(error);
     replica->id = id;
-    replica->runtime = home->runtime;
-    replica->scheduler = scheduler;
-    replica->machine = (struct tfs_machine){.apply = apply, .snapshot = request_snapshot};
+    replica->host = host;
+    replica->runtime = runtime;
+    replica->scheduler = host->scheduler;
+    replica->machine = (struct tfs_machine){.apply = apply,
+                                            .snapshot = request_snapshot,
+                                            .lead = lead,
+                                            .give = give,
+                                            .install = install};
     replica->references = 1;
-    replica->written_us = tfs_monotonic_us(home->runtime);
-    tfs_monitor_init(&replica->locks.monitor, home->runtime->env);
-    tfs_monitor_init(&replica->fence.monitor, home->runtime->env);
-    tfs_monitor_init(&replica->log_lock, home->runtime->env);
-    int code = tfs_tablet_create(home, id, &replica->tablet, error);
+    replica->written_us = tfs_monotonic_us(runtime);
+    tfs_monitor_init(&replica->locks.monitor, runtime->env);
+    tfs_monitor_init(&replica->fence.monitor, runtime->env);
+    tfs_monitor_init(&replica->copier.lock, runtime->env);
+    tfs_monitor_init(&replica->log_lock, runtime->env);
+    int code = tfs_tablet_create(&host->home, id, &replica->tablet, error);
     if (code == 0)
         *out = replica;
     else
@@ -52,107 +111,94 @@ void tfs_replica_release(struct tfs_replica *replica)
 {
     if (replica == NULL || !tfs_reference_drop(&replica->references))
         return;
-    tfs_group_close(replica->group);
+    tfs_replica_stop(replica);
     tfs_tablet_destroy(replica->tablet);
     free(replica);
 }
 
-int tfs_replica_start(struct tfs_replica *replica, struct tfs_raftlog *raftlog,
-                      struct tfs_error *error)
+int tfs_replica_start(struct tfs_replica *replica, struct tfs_error *error)
 {
+    const struct tfs_tablet_origin *origin = tfs_tablet_origin(replica->tablet);
+    struct tfs_voters voters = {.count = origin->voter_count};
+    for (size_t i = 0; i < voters.count; i++)
+        voters.ids[i] = origin->voters[i];
     struct tfs_buffer stamp = {0};
+    struct tfs_group *group = NULL;
     replica->reported_index = tfs_tablet_saved_stamp(replica->tablet, &stamp);
     int code = tfs_buffer_check(&stamp, error);
     if (code == 0)
-        code = tfs_group_open(raftlog, replica->id, tfs_buffer_slice(&stamp), &replica->machine,
-                              &replica->group, error);
+        code = tfs_group_open_among(replica->host->raftlog, replica->id, voters,
+                                    tfs_buffer_slice(&stamp), &replica->machine, &group, error);
     tfs_buffer_destroy(&stamp);
-    replica->fence.promised = tfs_tablet_safe_version(replica->tablet);
-    return code;
+    TFS_TRY(code);
+    tfs_lock(&replica->log_lock);
+    replica->group = group;
+    tfs_unlock(&replica->log_lock);
+    if (tfs_replica_is_alone(replica))
+        tfs_tablet_end_recovery(replica->tablet);
+    return 0;
 }
 
 void tfs_replica_stop(struct tfs_replica *replica)
 {
     tfs_lock(&replica->log_lock);
-    tfs_group_close(replica->group);
+    replica->stopped = true;
+    while (replica->callers > 0)
+        tfs_wait(&replica->log_lock);
+    struct tfs_group *group = replica->group;
     replica->group = NULL;
     tfs_unlock(&replica->log_lock);
+    tfs_group_close(group);
+    replica->term = 0;
+    tfs_copier_expire(&replica->copier, TFS_NO_DEADLINE);
 }
 
-int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *command,
-                        const struct tfs_batch *rows, struct tfs_verdict *verdict,
-                        struct tfs_error *error)
+struct tfs_group *tfs_replica_enter(struct tfs_replica *replica)
 {
-    struct tfs_buffer entry = {0};
-    tfs_command_encode(&entry, command, rows);
-    int code = tfs_buffer_check(&entry, error);
-    if (code == 0)
-        code = tfs_group_propose(replica->group, tfs_buffer_slice(&entry), verdict, error);
-    tfs_buffer_destroy(&entry);
-    if (code != 0 && code != ENOSPC && code != ENOMEM && code != EFBIG)
-        code = error->code = EIO;
-    return code;
-}
-
-int tfs_replica_settle(struct tfs_replica *replica, struct tfs_batch_id batch_id, uint64_t version,
-                       struct tfs_error *error)
-{
-    struct tfs_command outcome = {
-        .kind = TFS_COMMAND_OUTCOME, .batch_id = batch_id, .version = version};
-    struct tfs_verdict verdict;
-    int code = tfs_replica_propose(replica, &outcome, NULL, &verdict, error);
-    if (code == 0 || version != 0)
-        return code;
-    /* So a full disk, which is what refused the batch, does not also keep readers waiting. */
-    tfs_tablet_forget(replica->tablet, batch_id);
-    return 0;
-}
-
-/* Without the entry the promise still holds while this process lives, and afterwards unless the
- * clock is set back. So a log that is full, or has failed, does not stop reads. */
-static void log_bound(struct tfs_replica *replica, uint64_t version)
-{
-    int64_t now_us = tfs_wall_us(replica->runtime);
-    struct tfs_command fence = {.kind = TFS_COMMAND_FENCE};
-    fence.version = (uint64_t)(TFS_MAX(now_us, (int64_t)version) + FENCE_AHEAD_US);
-    struct tfs_verdict verdict;
-    struct tfs_error error;
     tfs_lock(&replica->log_lock);
-    if (replica->group != NULL && tfs_tablet_safe_version(replica->tablet) < version)
-        tfs_replica_propose(replica, &fence, NULL, &verdict, &error);
+    struct tfs_group *group = replica->stopped ? NULL : replica->group;
+    replica->callers += group != NULL;
+    tfs_unlock(&replica->log_lock);
+    return group;
+}
+
+void tfs_replica_leave(struct tfs_replica *replica)
+{
+    tfs_lock(&replica->log_lock);
+    if (--replica->callers == 0 && replica->stopped)
+        tfs_wake_all(&replica->log_lock);
     tfs_unlock(&replica->log_lock);
 }
 
-int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, struct tfs_error *error)
+bool tfs_replica_is_alone(struct tfs_replica *replica)
 {
-    tfs_fence_raise(&replica->fence, version);
-    if (tfs_tablet_safe_version(replica->tablet) < version)
-        log_bound(replica, version);
-    return tfs_tablet_await(replica->tablet, version, error);
+    return tfs_tablet_origin(replica->tablet)->voter_count == 1;
 }
 
 int tfs_replica_report(struct tfs_replica *replica, struct tfs_error *error)
 {
+    struct tfs_group *group = tfs_replica_enter(replica);
+    if (group == NULL)
+        return 0;
     struct tfs_buffer stamp = {0};
-    tfs_lock(&replica->log_lock);
     uint64_t index = tfs_tablet_saved_stamp(replica->tablet, &stamp);
     int code = tfs_buffer_check(&stamp, error);
-    if (code == 0 && replica->group != NULL && index > replica->reported_index)
-        code = tfs_group_snapshot_taken(replica->group, tfs_buffer_slice(&stamp), error);
+    if (code == 0 && index > replica->reported_index)
+        code = tfs_group_snapshot_taken(group, tfs_buffer_slice(&stamp), error);
     if (code == 0)
         replica->reported_index = index;
-    tfs_unlock(&replica->log_lock);
     tfs_buffer_destroy(&stamp);
+    tfs_replica_leave(replica);
     return code;
 }
 
 struct tfs_group_status tfs_replica_log_status(struct tfs_replica *replica)
 {
-    struct tfs_group_status status = {0};
-    tfs_lock(&replica->log_lock);
-    if (replica->group != NULL)
-        status = tfs_group_status(replica->group);
-    tfs_unlock(&replica->log_lock);
+    struct tfs_group *group = tfs_replica_enter(replica);
+    if (group == NULL)
+        return (struct tfs_group_status){0};
+    struct tfs_group_status status = tfs_group_status(group);
+    tfs_replica_leave(replica);
     return status;
 }
 
@@ -160,8 +206,10 @@ int tfs_replica_read_log(struct tfs_replica *replica,
                          int (*visit)(void *context, const struct tfs_entry *, struct tfs_error *),
                          void *context, struct tfs_error *error)
 {
-    tfs_lock(&replica->log_lock);
-    int code = replica->group == NULL ? 0 : tfs_group_read(replica->group, visit, context, error);
-    tfs_unlock(&replica->log_lock);
+    struct tfs_group *group = tfs_replica_enter(replica);
+    if (group == NULL)
+        return 0;
+    int code = tfs_group_read(group, visit, context, error);
+    tfs_replica_leave(replica);
     return code;
 }

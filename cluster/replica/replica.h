@@ -1,29 +1,54 @@
 /* A tablet behind its Raft group. It is shared by counting references, and safe from any thread. */
 #pragma once
 
+#include "cluster/copy/copy.h"
 #include "cluster/replica/fence.h"
 #include "cluster/replica/locks.h"
 #include "engine/tablet/tablet.h"
 #include "raftlog/raftlog.h"
 
+/* A staged batch with no piece or renewal for this long is aborted by the leader. */
+#define TFS_STAGING_LEASE_US (60 * TFS_SECOND_US)
+
+struct tfs_replica;
 struct tfs_scheduler;
+
+/* What a server's replicas share. It must outlive them. */
+struct tfs_replica_host {
+    uint64_t server_id;
+    struct tfs_tablet_home home;
+    struct tfs_raftlog *raftlog;
+    struct tfs_router *router;
+    struct tfs_scheduler *scheduler;
+    /* Says that a replica leads in `term`, or with 0 that it has ceased to. It has applied all that
+     * earlier leaders logged, applies nothing meanwhile, and tfs_replica_term gives the term only
+     * afterwards. It must not wait for the group. May be NULL; set it before any replica starts. */
+    void (*lead)(void *context, struct tfs_replica *replica, uint64_t term);
+    void *context;
+};
 
 struct tfs_replica {
     uint64_t id;
+    const struct tfs_replica_host *host;
     struct tfs_runtime *runtime;
     struct tfs_scheduler *scheduler;
     struct tfs_tablet *tablet;
     struct tfs_error failure; /* if it could not be opened; then nothing else may be used */
     struct tfs_locks locks;
     struct tfs_fence fence;
+    struct tfs_copier copier;
     struct tfs_machine machine;
     tfs_references references;
 
-    /* Guards this group. A proposer needs no lock for `group`: it holds keys, which keeps the
-     * replica from being dropped. */
-    struct tfs_monitor log_lock;
-    struct tfs_group *group; /* NULL once dropped */
-    uint64_t reported_index;
+    struct tfs_monitor log_lock; /* guards this group, and is never held for long */
+    struct tfs_group *group;
+    size_t callers; /* that are using `group` */
+    bool bounding;  /* one of them is logging a fence */
+    atomic_bool stopped;
+
+    atomic_uint_least64_t term;  /* in which it leads, or 0 */
+    atomic_int_least64_t led_us; /* when that began */
+    atomic_uint_least64_t reported_index;
 
     /* For the scheduler. */
     atomic_bool flush_requested;
@@ -35,30 +60,57 @@ struct tfs_replica {
 };
 
 /* One that is not yet open. */
-int tfs_replica_create(const struct tfs_tablet_home *home, struct tfs_scheduler *scheduler,
-                       uint64_t id, struct tfs_replica **out, struct tfs_error *error);
+int tfs_replica_create(const struct tfs_replica_host *host, uint64_t id, struct tfs_replica **out,
+                       struct tfs_error *error);
 struct tfs_replica *tfs_replica_retain(struct tfs_replica *replica);
 /* Accepts NULL. */
 void tfs_replica_release(struct tfs_replica *replica);
 
-/* Starts the group of a tablet that has been formatted or loaded, and replays its log. */
-int tfs_replica_start(struct tfs_replica *replica, struct tfs_raftlog *raftlog,
-                      struct tfs_error *error);
-/* Closes the group. Nothing may be proposing. */
+/* Starts the group of a tablet that has been formatted or loaded. A sole voter replays its log, and
+ * leads, before this returns. */
+int tfs_replica_start(struct tfs_replica *replica, struct tfs_error *error);
+/* Closes the group, once the calls on it have ended. Later ones fail with TFS_ELSEWHERE. */
 void tfs_replica_stop(struct tfs_replica *replica);
 
-/* Logs a command and applies it. The caller holds keys of the tablet, or `log_lock`. Only after EIO
- * may the entry be in the log though this failed. A refusal is in the verdict. */
-int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *command,
-                        const struct tfs_batch *rows, struct tfs_verdict *verdict,
-                        struct tfs_error *error);
+/* True if its group has no other replica. */
+bool tfs_replica_is_alone(struct tfs_replica *replica);
+/* The term in which it believes that it leads, or 0. */
+uint64_t tfs_replica_term(struct tfs_replica *replica);
+/* The same, but TFS_ELSEWHERE in place of 0. */
+int tfs_replica_leads(struct tfs_replica *replica, uint64_t *term, struct tfs_error *error);
 
-/* Ends a prepared batch: commits it at `version`, or with 0 aborts it, which cannot fail. */
+/* Deadlines are monotonic. All that follows fails with TFS_ELSEWHERE unless the replica leads. */
+
+/* Logs a command and applies it; a refusal is in the verdict. After EIO, ETIMEDOUT or TFS_ELSEWHERE
+ * the entry may yet be applied. Keys and versions are held for a write, a commit or an outcome, so
+ * those ignore the deadline, and return only once they are applied or the term is over. */
+int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *command,
+                        const struct tfs_batch *rows, int64_t deadline_us,
+                        struct tfs_verdict *verdict, struct tfs_error *error);
+
+/* Stages what tfs_image_piece_encode made. Among several voters it is then durable on a majority. A
+ * sole voter writes it once, and loses it in a restart. An empty piece renews the lease. */
+int tfs_replica_stage(struct tfs_replica *replica, struct tfs_batch_id batch_id,
+                      struct tfs_slice piece, int64_t deadline_us, struct tfs_error *error);
+/* Gives up what is staged of a batch that will not be committed, unless it is prepared. */
+int tfs_replica_unstage(struct tfs_replica *replica, struct tfs_batch_id batch_id,
+                        int64_t deadline_us, struct tfs_error *error);
+
+/* Ends a prepared batch: commits it at `version`, or with 0 aborts it. A sole voter's abort cannot
+ * fail. */
 int tfs_replica_settle(struct tfs_replica *replica, struct tfs_batch_id batch_id, uint64_t version,
                        struct tfs_error *error);
 
-/* Returns once all that will ever commit at or below `version` has been applied. */
-int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, struct tfs_error *error);
+/* The Raft fence: returns once it has applied all that was acknowledged before the call. */
+int tfs_replica_confirm(struct tfs_replica *replica, int64_t deadline_us, struct tfs_error *error);
+/* The version fence: returns once all that will ever commit at or below `version` is applied. */
+int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, int64_t deadline_us,
+                      struct tfs_error *error);
+/* Lets the followers' tfs_tablet_settled_version reach `version`, though nothing is written. */
+int tfs_replica_advance(struct tfs_replica *replica, uint64_t version, int64_t deadline_us,
+                        struct tfs_error *error);
+
+/* The rest is for any replica. */
 
 /* Tells the log how far the manifest has come. Call it after anything that may have flushed. */
 int tfs_replica_report(struct tfs_replica *replica, struct tfs_error *error);

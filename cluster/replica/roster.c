@@ -77,3 +77,13 @@ struct tfs_replica *tfs_roster_after(struct tfs_roster *roster, uint64_t id)
     tfs_unlock(&roster->lock);
     return replica;
 }
+
+int tfs_roster_list(struct tfs_roster *roster, tfs_replicas *out, struct tfs_error *error)
+{
+    tfs_lock(&roster->lock);
+    int code = TFS_RESERVE(out, roster->replicas.count + 1, error);
+    for (size_t i = 0; code == 0 && i < roster->replicas.count; i++)
+        out->items[out->count++] = tfs_replica_retain(roster->replicas.items[i]);
+    tfs_unlock(&roster->lock);
+    return code;
+}

@@ -21,3 +21,5 @@ void tfs_roster_remove(struct tfs_roster *roster, uint64_t id);
 struct tfs_replica *tfs_roster_find(struct tfs_roster *roster, uint64_t id);
 /* A reference to the working replica with the lowest id above `id`, or NULL. */
 struct tfs_replica *tfs_roster_after(struct tfs_roster *roster, uint64_t id);
+/* Appends a reference to each replica, damaged or not. */
+int tfs_roster_list(struct tfs_roster *roster, tfs_replicas *out, struct tfs_error *error);

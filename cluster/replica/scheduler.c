@@ -106,6 +106,19 @@ static void sweep_in_background(struct tfs_scheduler *scheduler)
     scheduler->sweep_us = tfs_monotonic_us(runtime) + RETRY_US;
 }
 
+/* Ends the leases that have run out: of a staged batch, and of blocks held for a copy. */
+static void expire(struct tfs_replica *replica, const struct tfs_tablet_stat *stat, int64_t now_us)
+{
+    tfs_copier_expire(&replica->copier, now_us - TFS_COPY_LEASE_US);
+    /* Only the leader hears of renewals, so a new one gives each batch a whole lease. */
+    int64_t since_us = now_us - TFS_STAGING_LEASE_US;
+    struct tfs_batch_id batch_id;
+    struct tfs_error ignored;
+    if (stat->staged > 0 && tfs_replica_term(replica) != 0 && replica->led_us < since_us &&
+        tfs_tablet_abandoned(replica->tablet, since_us, &batch_id))
+        tfs_replica_unstage(replica, batch_id, now_us + TICK_US, &ignored);
+}
+
 static bool flush_step(struct tfs_scheduler *scheduler)
 {
     bool flushed = false;
@@ -118,6 +131,11 @@ static bool flush_step(struct tfs_scheduler *scheduler)
         int64_t now_us = tfs_monotonic_us(scheduler->options.runtime);
         struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
         bool may_try = now_us >= replica->retry_us;
+        expire(replica, &stat, now_us);
+        /* An apply may have flushed, for a bulk batch. */
+        struct tfs_error error;
+        if (may_try && stat.saved_index > replica->reported_index)
+            end_step(scheduler, replica, "flush", 0, &error);
         if (may_try && flush_is_due(scheduler, replica, &stat, now_us)) {
             flushed |= flush(scheduler, replica);
         } else if (may_try && !stat.maintaining && stat.active_bytes > largest_bytes) {
@@ -291,6 +309,16 @@ int tfs_scheduler_admit(struct tfs_scheduler *scheduler, struct tfs_replica *rep
         }
     }
     return 0;
+}
+
+void tfs_scheduler_make_room(struct tfs_scheduler *scheduler, struct tfs_replica *replica)
+{
+    struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
+    struct tfs_error error;
+    /* The entry is committed, so it is applied even if this fails. */
+    if (memory_is_full(scheduler, &stat) && tfs_monotonic_us(replica->runtime) >= replica->retry_us)
+        end_step(scheduler, replica, "flush", tfs_tablet_flush(replica->tablet, true, &error),
+                 &error);
 }
 
 void tfs_scheduler_written(struct tfs_scheduler *scheduler, struct tfs_replica *replica)

@@ -25,7 +25,10 @@ void tfs_scheduler_destroy(struct tfs_scheduler *scheduler);
  * It fails only if the flush that would make room does. */
 int tfs_scheduler_admit(struct tfs_scheduler *scheduler, struct tfs_replica *replica, bool bulk,
                         struct tfs_error *error);
-/* Call it after each commit. */
+/* Back-pressure for what has no writer here: while memory is full, it flushes on the caller's
+ * thread. That delays a follower's applying, and neither its log nor its heartbeats. */
+void tfs_scheduler_make_room(struct tfs_scheduler *scheduler, struct tfs_replica *replica);
+/* A replica calls it after each entry that may have changed its rows. */
 void tfs_scheduler_written(struct tfs_scheduler *scheduler, struct tfs_replica *replica);
 
 /* On the caller's thread: flushes, and with `compact` takes every step that has any benefit. */

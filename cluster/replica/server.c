@@ -21,7 +21,10 @@ static int open_parts(struct tfs_server *server, const char *directory, size_t f
     TFS_TRY(tfs_blocks_open(runtime, path.text, &server->home.blocks, error));
     struct tfs_scheduler_options options = {runtime, &server->roster, server->home.blocks,
                                             server->raftlog, flush_bytes};
-    return tfs_scheduler_create(&options, &server->scheduler, error);
+    TFS_TRY(tfs_scheduler_create(&options, &server->scheduler, error));
+    server->host = (struct tfs_replica_host){server->id, server->home, server->raftlog,
+                                             server->router, .scheduler = server->scheduler};
+    return 0;
 }
 
 int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
@@ -35,6 +38,7 @@ int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
     server->raftlog = raftlog;
     server->router = router;
     server->home.runtime = runtime;
+    tfs_monitor_init(&server->changing, runtime->env);
     tfs_monitor_init(&server->roster.lock, runtime->env);
     int code = open_parts(server, directory, flush_bytes, error);
     if (code == 0)
@@ -48,6 +52,8 @@ void tfs_server_destroy(struct tfs_server *server)
 {
     if (server == NULL)
         return;
+    for (size_t i = 0; i < server->roster.replicas.count; i++)
+        tfs_replica_stop(server->roster.replicas.items[i]);
     tfs_scheduler_destroy(server->scheduler);
     if (server->home.blocks != NULL)
         tfs_blocks_keep_all(server->home.blocks);
@@ -68,8 +74,11 @@ void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
 
 int tfs_server_load(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error)
 {
-    struct tfs_replica *replica = NULL;
-    TFS_TRY(tfs_replica_create(&server->home, server->scheduler, tablet_id, &replica, error));
+    struct tfs_replica *replica = tfs_roster_find(&server->roster, tablet_id);
+    tfs_replica_release(replica);
+    if (replica != NULL)
+        return 0;
+    TFS_TRY(tfs_replica_create(&server->host, tablet_id, &replica, error));
     struct tfs_error cause;
     if (tfs_tablet_load(replica->tablet, &cause) != 0)
         tfs_server_give_up(server, replica, &cause);
@@ -78,42 +87,21 @@ int tfs_server_load(struct tfs_server *server, uint64_t tablet_id, struct tfs_er
     return code;
 }
 
-static int remove_stray(struct tfs_server *server, uint64_t id, struct tfs_error *error)
+static int load_directory(struct tfs_server *server, struct tfs_error *error)
 {
-    struct tfs_tablet *tablet = NULL;
-    TFS_TRY(tfs_tablet_create(&server->home, id, &tablet, error));
-    int code = tfs_tablet_erase(tablet, error);
-    tfs_tablet_destroy(tablet);
-    return code;
-}
-
-static int remove_strays(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
-                         void *context, struct tfs_error *error)
-{
-    struct tfs_runtime *runtime = server->home.runtime;
     uint64_t *ids = NULL;
     size_t count = 0;
-    int code = tfs_directory_numbers(runtime->env, server->home.directory, TFS_MANIFEST_SUFFIX,
-                                     &ids, &count, error);
-    for (size_t i = 0; code == 0 && i < count; i++) {
-        struct tfs_replica *replica = tfs_roster_find(&server->roster, ids[i]);
-        if (replica == NULL && was_dropped(context, ids[i]))
-            code = remove_stray(server, ids[i], error);
-        else if (replica == NULL)
-            code = tfs_fail(error, EIO,
-                            "the catalog is older than tablet %" PRIu64 " in %s; restore the whole "
-                            "directory from one backup",
-                            ids[i], server->home.directory);
-        tfs_replica_release(replica);
-    }
+    int code = tfs_directory_numbers(server->home.runtime->env, server->home.directory,
+                                     TFS_MANIFEST_SUFFIX, &ids, &count, error);
+    for (size_t i = 0; code == 0 && i < count; i++)
+        code = tfs_server_load(server, ids[i], error);
     free(ids);
     return code;
 }
 
-int tfs_server_replay(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
-                      void *context, struct tfs_error *error)
+int tfs_server_replay(struct tfs_server *server, struct tfs_error *error)
 {
-    TFS_TRY(remove_strays(server, was_dropped, context, error));
+    TFS_TRY(load_directory(server, error));
     /* Replaying a bulk batch writes its blocks again, and on a full disk needs their space. */
     struct tfs_error cause;
     if (!server->doubtful)
@@ -124,7 +112,7 @@ int tfs_server_replay(struct tfs_server *server, bool (*was_dropped)(void *, uin
     const tfs_replicas *replicas = &server->roster.replicas;
     for (size_t i = 0; i < replicas->count; i++) {
         struct tfs_replica *replica = replicas->items[i];
-        if (replica->failure.code == 0 && tfs_replica_start(replica, server->raftlog, &cause) != 0)
+        if (replica->failure.code == 0 && tfs_replica_start(replica, &cause) != 0)
             tfs_server_give_up(server, replica, &cause);
     }
     if (!server->doubtful)
@@ -147,74 +135,41 @@ int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_re
     return tfs_error_code(error);
 }
 
-int tfs_server_add(struct tfs_server *server, uint64_t tablet_id, uint64_t table_id,
-                   const struct tfs_schema *schema, uint64_t version, struct tfs_error *error)
+static struct tfs_replica_report report_on(struct tfs_replica *replica)
 {
-    struct tfs_replica *replica = NULL;
-    TFS_TRY(tfs_replica_create(&server->home, server->scheduler, tablet_id, &replica, error));
-    int code = tfs_tablet_format(replica->tablet, table_id, schema, version, error);
-    if (code == 0)
-        code = tfs_replica_start(replica, server->raftlog, error);
-    if (code == 0)
-        code = tfs_roster_add(&server->roster, replica, error);
-    tfs_replica_release(replica);
+    struct tfs_replica_report report = {.tablet_id = replica->id, .damaged = true};
+    if (replica->failure.code != 0)
+        return report;
+    struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
+    report.table_id = tfs_tablet_origin(replica->tablet)->table_id;
+    report.leads = tfs_replica_term(replica) != 0;
+    report.damaged = stat.broken;
+    report.term = tfs_replica_log_status(replica).term;
+    report.rows = stat.rows;
+    report.bytes = stat.stored_bytes;
+    report.version = stat.version;
+    return report;
+}
+
+int tfs_server_list(struct tfs_server *server, tfs_replica_reports *reports,
+                    struct tfs_error *error)
+{
+    tfs_replicas replicas = {0};
+    int code = tfs_roster_list(&server->roster, &replicas, error);
+    for (size_t i = 0; code == 0 && i < replicas.count; i++)
+        code = TFS_PUSH(reports, report_on(replicas.items[i]), error);
+    tfs_replicas_destroy(&replicas);
     return code;
 }
 
-/* The catalog no longer names the tablet, so the next start finishes whatever fails here. */
-static void erase(struct tfs_server *server, struct tfs_replica *replica)
+int tfs_server_serve_copy(struct tfs_server *server, struct tfs_slice body,
+                          struct tfs_buffer *reply, struct tfs_error *error)
 {
-    struct tfs_error error;
-    tfs_locks_close(&replica->locks);
-    tfs_roster_remove(&server->roster, replica->id);
-    if (tfs_tablet_erase(replica->tablet, &error) != 0)
-        tfs_log(server->home.runtime, TFS_LOG_WARNING, "%s", error.message);
-    tfs_replica_stop(replica);
-    tfs_raftlog_forget(server->raftlog, replica->id);
-}
-
-struct doomed {
-    struct tfs_replica *replica;
-    struct tfs_hold hold;
-};
-
-static int shut_out_writers(struct tfs_server *server, uint64_t tablet_id, struct doomed *doomed,
-                            struct tfs_holdings *holdings, struct tfs_error *error)
-{
-    struct tfs_replica *replica = doomed->replica = tfs_roster_find(&server->roster, tablet_id);
-    if (replica == NULL)
-        return tfs_fail(error, ENOENT, "the table has been dropped or given a new schema");
-    struct tfs_key_set all = {.whole_tablet = true};
-    TFS_TRY(tfs_locks_acquire(&replica->locks, &doomed->hold, all, true, error));
-    struct tfs_batch_id batch_id;
-    uint64_t decider;
-    if (replica->failure.code != 0 || tfs_tablet_undecided(replica->tablet, &batch_id, &decider))
-        holdings->damaged = true;
-    else
-        holdings->rows += tfs_tablet_stat(replica->tablet).rows;
-    return 0;
-}
-
-int tfs_server_drop(struct tfs_server *server, const uint64_t *tablet_ids, size_t count,
-                    tfs_drop_decider *decide, void *context, struct tfs_error *error)
-{
-    struct doomed *doomed = calloc(count + 1, sizeof *doomed);
-    if (doomed == NULL)
-        return tfs_no_memory(error);
-    struct tfs_holdings holdings = {0};
-    int code = 0;
-    for (size_t i = 0; code == 0 && i < count; i++)
-        code = shut_out_writers(server, tablet_ids[i], &doomed[i], &holdings, error);
-    if (code == 0 && decide != NULL)
-        code = decide(context, holdings, error);
-    for (size_t i = 0; i < count && doomed[i].replica != NULL; i++) {
-        if (code == 0)
-            erase(server, doomed[i].replica);
-        else if (code == EIO)
-            tfs_tablet_break(doomed[i].replica->tablet);
-        tfs_locks_release(&doomed[i].replica->locks, &doomed[i].hold);
-        tfs_replica_release(doomed[i].replica);
-    }
-    free(doomed);
+    struct tfs_copy_request request;
+    struct tfs_replica *replica = NULL;
+    TFS_TRY(tfs_copy_request_decode(body, &request, error));
+    TFS_TRY(tfs_server_find(server, request.tablet_id, &replica, error));
+    int code = tfs_copier_serve(&replica->copier, request, reply, error);
+    tfs_replica_release(replica);
     return code;
 }

@@ -11,6 +11,8 @@ struct tfs_server {
     struct tfs_tablet_home home;
     struct tfs_roster roster;
     struct tfs_scheduler *scheduler;
+    struct tfs_replica_host host;
+    struct tfs_monitor changing; /* held while tablets are added or removed */
     bool doubtful; /* a manifest that was not understood may name blocks and need the log */
     struct tfs_arena arena;
 };
@@ -24,11 +26,11 @@ void tfs_server_destroy(struct tfs_server *server);
 /* Start-up, from one thread, in this order. A tablet that is damaged fails none of these; it fails
  * those who ask for it. */
 
-/* Reads the manifest of a tablet that the catalog names. */
+/* Reads the manifest of a tablet that it should have, unless it has, so that a missing one counts
+ * as damage. For a missing one it may also be called later. */
 int tfs_server_load(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error);
-/* Removes the other tablets, if the catalog is known to have dropped them, and replays the log. */
-int tfs_server_replay(struct tfs_server *server, bool (*was_dropped)(void *, uint64_t id),
-                      void *context, struct tfs_error *error);
+/* Loads the other tablets in its directory, and starts all their groups. */
+int tfs_server_replay(struct tfs_server *server, struct tfs_error *error);
 /* Marks a tablet as damaged. */
 void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
                         const struct tfs_error *cause);
@@ -39,9 +41,30 @@ void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
 int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_replica **out,
                     struct tfs_error *error);
 
-/* Durably makes an empty tablet. Its history begins at `version`. */
-int tfs_server_add(struct tfs_server *server, uint64_t tablet_id, uint64_t table_id,
-                   const struct tfs_schema *schema, uint64_t version, struct tfs_error *error);
+/* Durably makes and starts empty tablets, but for those that it has. A replica that may have voted
+ * before, on this server's id, must come back only with no voters, as one that joins. */
+int tfs_server_add(struct tfs_server *server, const uint64_t *tablet_ids,
+                   const struct tfs_tablet_origin *origins, size_t count, struct tfs_error *error);
+/* Durably removes those of the tablets that it has, damaged or not. */
+int tfs_server_remove(struct tfs_server *server, const uint64_t *tablet_ids, size_t count,
+                      struct tfs_error *error);
+
+struct tfs_replica_report {
+    uint64_t tablet_id, table_id;
+    bool leads, damaged;
+    uint64_t term;
+    uint64_t rows, bytes, version;
+};
+
+typedef TFS_LIST(struct tfs_replica_report) tfs_replica_reports;
+
+/* Appends one for each replica, by id. It waits for no disk and no peer. */
+int tfs_server_list(struct tfs_server *server, tfs_replica_reports *reports,
+                    struct tfs_error *error);
+
+/* Answers a request of TFS_SERVICE_COPY. */
+int tfs_server_serve_copy(struct tfs_server *server, struct tfs_slice body,
+                          struct tfs_buffer *reply, struct tfs_error *error);
 
 /* What some tablets hold together. */
 struct tfs_holdings {

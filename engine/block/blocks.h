@@ -45,7 +45,14 @@ void tfs_blocks_destroy(struct tfs_blocks *blocks);
 int tfs_blocks_create(struct tfs_blocks *blocks, struct tfs_slice bytes,
                       const struct tfs_block_label *label, struct tfs_block **out,
                       struct tfs_error *error);
-/* Makes every block created so far durable. Once an fsync has failed, it always fails. */
+/* The same for a block of `length` bytes, at least one, that tfs_block_write fills later. */
+int tfs_blocks_allocate(struct tfs_blocks *blocks, uint64_t length,
+                        const struct tfs_block_label *label, struct tfs_block **out,
+                        struct tfs_error *error);
+/* Fills part of such a block, even after a restart. Each byte must only ever get one value. */
+int tfs_block_write(struct tfs_block *block, uint64_t offset, struct tfs_slice bytes,
+                    struct tfs_error *error);
+/* Makes every block created or filled so far durable. Once an fsync has failed, it always fails. */
 int tfs_blocks_sync(struct tfs_blocks *blocks, struct tfs_error *error);
 /* Records the deletion of garbage and gives its space back. Quick when there is none. */
 int tfs_blocks_collect(struct tfs_blocks *blocks, struct tfs_error *error);

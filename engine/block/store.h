@@ -39,7 +39,8 @@ struct tfs_container {
     uint64_t live_bytes;
     uint64_t end;        /* where the next block goes; it never moves back */
     uint64_t data_bytes; /* how much of N.data can be read */
-    bool unsynced;       /* some block is WRITTEN */
+    bool unsynced;       /* some block is WRITTEN, or it is `filled` */
+    bool filled;         /* a block has taken bytes since it was made */
     bool has_garbage;
     bool unswept; /* a crash may have left bytes between its blocks */
 

@@ -1,6 +1,7 @@
 /* Making blocks, and making them durable. */
 #include "engine/block/store.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <utlist.h>
 
@@ -96,18 +97,22 @@ static int place_block(struct tfs_blocks *store, struct tfs_block_entry *entry,
     return 0;
 }
 
-static int fill_block(struct tfs_block *block, struct tfs_slice bytes, struct tfs_error *error)
+/* Leaves the container, which the caller has entered. */
+static int write_data(struct tfs_block *block, uint64_t offset, struct tfs_slice bytes,
+                      struct tfs_error *error)
 {
     struct tfs_container *container = block->container;
-    uint64_t offset = block->entry.place.offset;
+    offset += block->entry.place.offset;
     int code = tfs_file_write(container->data, offset, bytes.data, bytes.size, error);
     if (code == 0 && bytes.size >= WRITE_BACK_BYTES)
         tfs_file_write_back(container->data, offset, bytes.size);
 
     tfs_lock(&container->store->lock);
     if (code == 0) {
-        block->state = TFS_BLOCK_WRITTEN;
+        container->filled |= block->state != TFS_BLOCK_WRITING;
         container->unsynced = true;
+        if (block->state == TFS_BLOCK_WRITING)
+            block->state = TFS_BLOCK_WRITTEN;
     }
     if (code == 0 && bytes.size > 0)
         container->data_bytes = TFS_MAX(container->data_bytes, offset + bytes.size);
@@ -116,12 +121,13 @@ static int fill_block(struct tfs_block *block, struct tfs_slice bytes, struct tf
     return code;
 }
 
-int tfs_blocks_create(struct tfs_blocks *blocks, struct tfs_slice bytes,
+/* `bytes` are its last. */
+static int make_block(struct tfs_blocks *blocks, uint64_t length, struct tfs_slice bytes,
                       const struct tfs_block_label *label, struct tfs_block **out,
                       struct tfs_error *error)
 {
     struct tfs_block_entry entry = {
-        .place.length = bytes.size,
+        .place.length = length,
         .table_id = label->table_id,
         .tablet_id = label->tablet_id,
         .rowset_id = label->rowset_id,
@@ -133,13 +139,41 @@ int tfs_blocks_create(struct tfs_blocks *blocks, struct tfs_slice bytes,
     int code = place_block(blocks, &entry, &block, error);
     tfs_unlock(&blocks->lock);
     TFS_TRY(code);
-    code = fill_block(block, bytes, error);
+    code = write_data(block, length - bytes.size, bytes, error);
     if (code != 0) {
         tfs_block_release(block);
         return code;
     }
     *out = block;
     return 0;
+}
+
+int tfs_blocks_create(struct tfs_blocks *blocks, struct tfs_slice bytes,
+                      const struct tfs_block_label *label, struct tfs_block **out,
+                      struct tfs_error *error)
+{
+    return make_block(blocks, bytes.size, bytes, label, out, error);
+}
+
+int tfs_blocks_allocate(struct tfs_blocks *blocks, uint64_t length,
+                        const struct tfs_block_label *label, struct tfs_block **out,
+                        struct tfs_error *error)
+{
+    /* The file must reach the end of every block, so that all of one can be read. */
+    return make_block(blocks, length, (struct tfs_slice){"", 1}, label, out, error);
+}
+
+int tfs_block_write(struct tfs_block *block, uint64_t offset, struct tfs_slice bytes,
+                    struct tfs_error *error)
+{
+    const struct tfs_block_place *place = &block->entry.place;
+    if (offset > place->length || bytes.size > place->length - offset)
+        return tfs_fail(error, EIO, "a write is not inside block %" PRIu64, place->id);
+    struct tfs_blocks *store = block->container->store;
+    tfs_lock(&store->lock);
+    int code = tfs_container_enter(block->container, error);
+    tfs_unlock(&store->lock);
+    return code != 0 ? code : write_data(block, offset, bytes, error);
 }
 
 /* Marks the blocks that this sync covers and encodes their records. False if there are none. */
@@ -154,7 +188,7 @@ static bool begin_recording(struct tfs_container *container, struct tfs_buffer *
         tfs_records_put_creation(frame, &block->entry);
         any = true;
     }
-    container->unsynced = false;
+    container->unsynced = container->filled = false;
     return any;
 }
 
@@ -173,11 +207,13 @@ static int sync_container(struct tfs_container *container, struct tfs_error *err
     struct tfs_buffer frame = {0};
     int code = 0;
     TFS_TRY(tfs_container_enter(container, error));
-    if (begin_recording(container, &frame)) {
+    bool filled = container->filled;
+    bool records = begin_recording(container, &frame);
+    if (records || filled) {
         tfs_unlock(&store->lock);
         /* A record must never describe bytes that a crash could lose. */
         code = tfs_container_sync_file(store, container->data, error);
-        if (code == 0)
+        if (code == 0 && records)
             code = tfs_container_record(container, &frame, error);
         tfs_lock(&store->lock);
         end_recording(container, code == 0);

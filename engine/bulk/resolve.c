@@ -142,6 +142,9 @@ static int resolve_key(struct resolver *resolver, const struct tfs_line **line,
     TFS_TRY(tfs_edit_end(edit, &change.kind, &change.cells, error));
     if (change.kind == TFS_CHANGE_INSERT)
         return tfs_builder_add_cells(&resolver->builder, key, change.cells, error);
+    /* A leader that has been deposed checks under locks that no longer keep others out. */
+    if (change.kind != 0 && edit->before.rowset == NULL)
+        return tfs_fail(error, EREMOTE, "the batch's keys changed while it was checked");
     resolver->resolution->added_rows -= change.kind == TFS_CHANGE_DELETE;
     return change.kind == 0 ? 0 : amend(resolver, edit->before.rowset, &change, error);
 }

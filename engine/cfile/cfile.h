@@ -90,3 +90,6 @@ int tfs_cfile_narrow(struct tfs_cfile *cfile, size_t page, struct tfs_cfile_test
                      struct tfs_arena *arena, struct tfs_error *error);
 /* Makes it ready for another file. */
 void tfs_cfile_test_reset(struct tfs_cfile_test *test);
+
+/* Reads all of a block's CFile, and checks every checksum. It decodes no value. */
+int tfs_cfile_verify(struct tfs_cache *cache, struct tfs_block *block, struct tfs_error *error);

@@ -1,5 +1,4 @@
 /* Applies an entry of the log: its verdict, its version, and the moment that it becomes visible. */
-#include "engine/store/edit.h"
 #include "engine/tablet/state.h"
 
 #include <inttypes.h>
@@ -10,14 +9,14 @@ struct step {
     struct tfs_command command;
     struct tfs_command batch; /* the same, or for an outcome the one that was prepared */
     enum {
-        COMMITS,
+        LEAVES_BATCH, /* it has none, repeats an earlier entry, or stages a piece */
         PREPARES,
-        CHANGES_NO_ROW
+        COMMITS,
+        REFUSES
     } effect;
-    uint64_t version;
-    uint64_t rows; /* of the tablet, afterwards */
-    uint64_t skipped;
-    bool took_turn;
+    struct tfs_verdict *verdict;
+    uint64_t rows;                 /* of the tablet, afterwards */
+    struct tfs_resolved *resolved; /* of a bulk batch; the turn is held with it */
 };
 
 int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_command *command,
@@ -25,11 +24,12 @@ int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_comma
 {
     tfs_lock(&tablet->lock);
     uint64_t version = tablet->applied.version;
+    uint64_t epoch = tablet->epoch;
     bool broken = tablet->broken;
     tfs_unlock(&tablet->lock);
     if (broken)
         return tfs_fail(error, EIO, "the tablet is read-only after a failure; mount it again");
-    if (command->epoch != tablet->epoch || command->schema_version != tablet->schema->version)
+    if (command->epoch != epoch || command->schema_version != tablet->schema->version)
         return tfs_fail(error, ECANCELED, "the table was altered while the batch was written");
     if (command->expected_version != 0 && version > command->expected_version)
         return tfs_fail(error, ECANCELED,
@@ -39,19 +39,32 @@ int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_comma
     return 0;
 }
 
-static int read_outcome(struct tfs_tablet *tablet, struct step *step, struct tfs_error *error)
+static int refuse_aborted(struct tfs_error *error)
 {
-    step->version = step->command.version;
-    if (step->version == 0)
+    return tfs_fail(error, ECANCELED,
+                    "the batch was aborted, because it failed in another tablet or its writer fell "
+                    "silent; write it again");
+}
+
+static int read_outcome(struct tfs_tablet *tablet, struct step *step, bool known,
+                        struct tfs_error *error)
+{
+    const struct tfs_command *command = &step->command;
+    struct tfs_verdict *verdict = step->verdict;
+    if (known && !verdict->prepared)
         return 0;
+    verdict->prepared = false;
+    verdict->version = command->version;
+    if (command->version == 0)
+        return refuse_aborted(error);
     tfs_lock(&tablet->lock);
-    const struct tfs_prepared *prepared =
-        tfs_ledger_prepared(&tablet->ledger, step->command.batch_id);
+    const struct tfs_promise *prepared =
+        tfs_promises_find(&tablet->ledger.prepared, command->batch_id);
     struct tfs_slice entry =
-        prepared == NULL ? (struct tfs_slice){0} : tfs_buffer_slice(&prepared->entry);
+        prepared == NULL ? (struct tfs_slice){0} : tfs_buffer_slice(&prepared->bytes);
     tfs_unlock(&tablet->lock);
     if (entry.size == 0)
-        return tfs_fail(error, EIO, "the log commits a batch that was never prepared");
+        return 0;
     step->effect = COMMITS;
     return tfs_command_decode(entry, &step->batch, error);
 }
@@ -59,69 +72,94 @@ static int read_outcome(struct tfs_tablet *tablet, struct step *step, struct tfs
 static int read_step(struct tfs_tablet *tablet, struct step *step, struct tfs_error *error)
 {
     const struct tfs_command *command = &step->command;
-    step->effect = CHANGES_NO_ROW;
-    TFS_TRY(tfs_command_decode(step->entry, &step->command, error));
-    if (command->kind == TFS_COMMAND_OUTCOME)
-        return read_outcome(tablet, step, error);
-    if (command->kind == TFS_COMMAND_FENCE)
+    if (command->kind == TFS_COMMAND_FENCE || command->kind == TFS_COMMAND_ADVANCE)
         return 0;
+    bool has_rows = command->kind == TFS_COMMAND_WRITE || command->kind == TFS_COMMAND_COMMIT;
+    bool known =
+        tfs_tablet_recall(tablet, command->batch_id, has_rows ? command->since : 0, step->verdict);
+    if (command->kind == TFS_COMMAND_OUTCOME)
+        return read_outcome(tablet, step, known, error);
+    if (known)
+        return 0;
+    if (command->kind == TFS_COMMAND_ABORT)
+        return refuse_aborted(error);
+    if (command->kind == TFS_COMMAND_STAGE)
+        return tfs_tablet_add_piece(tablet, command->batch_id, command->batch, true, error);
+
     TFS_TRY(tfs_tablet_check_condition(tablet, command, error));
     bool decided_here = command->decider == 0 || command->decider == tablet->site.tablet_id;
     step->batch = *command;
     step->effect = decided_here ? COMMITS : PREPARES;
-    step->version = TFS_MAX(command->version, tablet->ledger.clock + 1);
+    step->verdict->prepared = !decided_here;
+    step->verdict->version = TFS_MAX(command->version, tablet->ledger.clock + 1);
     return 0;
 }
 
 static int make_changes(struct tfs_tablet *tablet, struct step *step, struct tfs_error *error)
 {
     const struct tfs_command *batch = &step->batch;
-    bool small = batch->kind == TFS_COMMAND_WRITE;
-    if (step->effect == PREPARES && small)
-        return tfs_tablet_apply_write(tablet, batch, 0, NULL, &step->skipped, error);
-    if (step->effect != CHANGES_NO_ROW && !small)
-        step->skipped = tablet->resolution.skipped;
+    uint64_t version = step->verdict->version;
+    uint64_t *skipped = &step->verdict->skipped;
+    if (step->resolved != NULL)
+        *skipped = step->resolved->resolution.skipped;
+    else if (step->effect == PREPARES)
+        return tfs_tablet_apply_write(tablet, batch, 0, NULL, skipped, error);
     if (step->effect != COMMITS)
         return 0;
     step->rows = batch->replace ? 0 : tablet->applied.rows;
-    if (small)
-        TFS_TRY(tfs_tablet_apply_write(tablet, batch, step->version, &step->rows, &step->skipped,
-                                       error));
+    if (step->resolved == NULL)
+        TFS_TRY(tfs_tablet_apply_write(tablet, batch, version, &step->rows, skipped, error));
     else
-        TFS_TRY(tfs_tablet_apply_commit(tablet, batch, step->version, &step->rows, error));
+        TFS_TRY(tfs_tablet_apply_commit(tablet, step->resolved, batch->replace, version,
+                                        &step->rows, error));
     /* A batch is listed once, by the tablet that decided it. */
     if (step->command.kind == TFS_COMMAND_OUTCOME)
         return 0;
-    return tfs_commits_add(tablet->stores[TFS_COMMIT_STORE], batch, step->version, error);
+    return tfs_commits_add(tablet->stores[TFS_COMMIT_STORE], batch, version, error);
 }
 
-/* With `lock` held. */
+/* These two run with `lock`. */
+
+static int record_batch(struct tfs_tablet *tablet, const struct step *step, struct tfs_error *error)
+{
+    const struct tfs_command *command = &step->command;
+    const struct tfs_verdict *verdict = step->verdict;
+    struct tfs_ledger *ledger = &tablet->ledger;
+    ledger->clock = TFS_MAX(ledger->clock + 1, verdict->version);
+    struct tfs_promise promise = {command->batch_id, verdict->version, verdict->skipped, {0}};
+    if (step->effect == PREPARES)
+        return tfs_promises_add(&ledger->prepared, promise, step->entry, error);
+
+    if (step->effect == COMMITS) {
+        /* Others may have committed above a prepared batch while it waited. */
+        tablet->applied.version = TFS_MAX(tablet->applied.version, verdict->version);
+        tablet->applied.rows = step->rows;
+        if (command->kind != TFS_COMMAND_OUTCOME && command->decider != 0)
+            TFS_TRY(tfs_promises_add(&ledger->decisions, promise, command->participants, error));
+    }
+    tfs_promises_remove(&ledger->prepared, command->batch_id);
+    tfs_tablet_drop_staging(tablet, command->batch_id);
+    struct tfs_result result = {command->batch_id, ledger->clock, verdict->version,
+                                .skipped = verdict->skipped};
+    return tfs_results_add(&ledger->results, result,
+                           step->effect == REFUSES ? &verdict->refusal : NULL, error);
+}
+
 static int record(struct tfs_tablet *tablet, const struct step *step, struct tfs_error *error)
 {
     const struct tfs_command *command = &step->command;
     struct tfs_ledger *ledger = &tablet->ledger;
-    ledger->clock = TFS_MAX(ledger->clock, step->version);
-    if (step->effect == COMMITS) {
-        /* Others may have committed above a prepared batch while it waited. */
-        tablet->applied.version = TFS_MAX(tablet->applied.version, step->version);
-        tablet->applied.rows = step->rows;
-    }
-    if (command->kind == TFS_COMMAND_FENCE) {
+    for (struct tfs_cursor ids = tfs_cursor_of(command->forget); ids.left > 0;)
+        tfs_promises_remove(&ledger->decisions, tfs_batch_id_get(&ids));
+    if (command->kind == TFS_COMMAND_FENCE)
         ledger->bound = TFS_MAX(ledger->bound, command->version);
-    } else if (command->kind == TFS_COMMAND_OUTCOME) {
-        tfs_ledger_forget(ledger, command->batch_id);
+    if (command->kind == TFS_COMMAND_ADVANCE)
+        ledger->clock = TFS_MAX(ledger->clock, command->version);
+    if (tablet->awaiting > 0)
         tfs_wake_all(&tablet->lock);
-    } else if (step->effect == PREPARES) {
-        return tfs_ledger_prepare(ledger, command->batch_id, command->decider, step->version,
-                                  step->entry, error);
-    } else if (command->decider != 0) {
-        struct tfs_decision decision = {command->batch_id, step->version};
-        return TFS_PUSH(&ledger->decisions, decision, error);
-    }
-    return 0;
+    return step->effect == LEAVES_BATCH ? 0 : record_batch(tablet, step, error);
 }
 
-/* `step` is NULL for an entry that was refused. */
 static int publish(struct tfs_tablet *tablet, const struct step *step, uint64_t index,
                    struct tfs_slice stamp, struct tfs_error *error)
 {
@@ -131,41 +169,49 @@ static int publish(struct tfs_tablet *tablet, const struct step *step, uint64_t 
     applied->stamp.size = 0;
     tfs_buffer_put(&applied->stamp, stamp.data, stamp.size);
     int code = tfs_buffer_check(&applied->stamp, error);
-    if (code == 0 && step != NULL)
+    if (code == 0)
         code = record(tablet, step, error);
     tfs_unlock(&tablet->lock);
     return code;
 }
 
+static int take_refusal(struct step *step, struct tfs_error *error)
+{
+    if (step->command.kind == TFS_COMMAND_OUTCOME && step->effect == COMMITS) {
+        /* The writer may have been told that it committed, so it must not vanish as a refusal. */
+        error->code = EIO;
+        return tfs_context(error, "a committed batch no longer applies");
+    }
+    step->effect = REFUSES;
+    *step->verdict = (struct tfs_verdict){.refusal = *error};
+    return 0;
+}
+
 int tfs_tablet_apply(struct tfs_tablet *tablet, uint64_t index, struct tfs_slice stamp,
                      struct tfs_slice entry, struct tfs_verdict *verdict, struct tfs_error *error)
 {
-    struct step step = {.entry = entry};
-    int code = read_step(tablet, &step, error);
-    bool bulk = code == 0 && step.effect == COMMITS && step.batch.kind == TFS_COMMAND_COMMIT;
-    if (bulk)
-        code = tfs_tablet_ready_commit(tablet, &step.batch, &step.took_turn, error);
+    struct step step = {.entry = entry, .verdict = verdict};
+    *verdict = (struct tfs_verdict){0};
+    int code = tfs_command_decode(entry, &step.command, error);
+    if (code == 0)
+        code = read_step(tablet, &step, error);
+    if (code == 0 && step.batch.kind == TFS_COMMAND_COMMIT)
+        code = tfs_tablet_begin_bulk(tablet, &step.batch, &step.resolved, error);
+    /* All that needs the disk is behind us, and has changed nothing that the log decides. */
+    if (code == ENOSPC)
+        return code;
 
     tfs_lock(&tablet->applying);
     if (code == 0)
         code = make_changes(tablet, &step, error);
-    if (tfs_is_refusal(code) && (bulk || step.command.kind == TFS_COMMAND_OUTCOME)) {
-        /* The writer may have been told that it committed, so it must not vanish as a refusal. */
-        error->code = EIO;
-        code = tfs_context(error, "a committed batch no longer applies");
-    }
-    verdict->version = code == 0 ? step.version : 0;
-    verdict->skipped = step.skipped;
-    if (tfs_is_refusal(code)) {
-        verdict->refusal = *error;
-        code = publish(tablet, NULL, index, stamp, error);
-    } else if (code == 0) {
+    if (tfs_is_refusal(code))
+        code = take_refusal(&step, error);
+    if (code == 0)
         code = publish(tablet, &step, index, stamp, error);
-    }
     if (code != 0)
         tfs_tablet_break(tablet);
     tfs_unlock(&tablet->applying);
-    if (step.took_turn)
-        tfs_tablet_end_prepare(tablet);
+    if (step.resolved != NULL)
+        tfs_tablet_end_bulk(tablet, step.resolved, step.effect == PREPARES);
     return code;
 }

@@ -44,17 +44,19 @@ static void put_manifest(struct tfs_buffer *out, const struct tfs_manifest *mani
                       "manifest version %" PRIu32 "\ntablet: %" PRIu64 "\ntable: %" PRIu64
                       "\nepoch: %" PRIu64 "\nflushed index: %" PRIu64 "\nversion: %" PRIu64
                       "\nrows: %" PRIu64 "\nhistory floor: %" PRIu64 "\n",
-                      tfs_manifest_format.version, manifest->tablet_id, manifest->table_id,
+                      tfs_manifest_format.version, manifest->tablet_id, manifest->origin.table_id,
                       manifest->epoch, manifest->checkpoint.index, manifest->checkpoint.version,
                       manifest->checkpoint.rows, manifest->history.oldest);
-    tfs_sql_print(out, "t", manifest->schema);
+    tfs_sql_print(out, "t", manifest->origin.schema);
     tfs_buffer_printf(out, "store of rows:\n");
-    put_rowsets(out, manifest->schema, &manifest->stores[TFS_ROW_STORE]);
+    put_rowsets(out, manifest->origin.schema, &manifest->stores[TFS_ROW_STORE]);
     tfs_buffer_printf(out, "store of commits:\n");
     put_rowsets(out, commits, &manifest->stores[TFS_COMMIT_STORE]);
-    if (manifest->has_staged)
-        tfs_buffer_printf(out, "staged batch %" PRIu64 ":\n", manifest->staged_id.time_us);
-    put_rowsets(out, manifest->schema, &manifest->staged);
+    for (size_t i = 0; i < manifest->stagings.count; i++) {
+        const struct tfs_stored_staging *staging = &manifest->stagings.items[i];
+        tfs_buffer_printf(out, "staged batch %" PRIu64 ":\n", staging->id.time_us);
+        put_rowsets(out, manifest->origin.schema, &staging->groups);
+    }
 }
 
 int tfs_manifest_dump(struct tfs_slice file, struct tfs_buffer *out, struct tfs_error *error)

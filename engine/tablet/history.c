@@ -29,19 +29,29 @@ void tfs_history_advance(struct tfs_history *history, int64_t length_us, uint64_
 
     history->floor = history->oldest;
     for (const struct tfs_pin *pin = history->pins; pin != NULL; pin = pin->next)
-        history->floor = TFS_MIN(history->floor, pin->version);
+        history->floor = pin->lost ? history->floor : TFS_MIN(history->floor, pin->version);
 }
 
 void tfs_history_pin(struct tfs_history *history, struct tfs_pin *pin, uint64_t version)
 {
     assert(version >= history->floor);
     pin->version = version;
+    pin->lost = false;
     DL_APPEND(history->pins, pin);
 }
 
 void tfs_history_unpin(struct tfs_history *history, struct tfs_pin *pin)
 {
     DL_DELETE(history->pins, pin);
+}
+
+void tfs_history_replace(struct tfs_history *history, const struct tfs_history *other)
+{
+    struct tfs_pin *pins = history->pins;
+    *history = *other;
+    history->pins = pins;
+    for (struct tfs_pin *pin = pins; pin != NULL; pin = pin->next)
+        pin->lost |= pin->version < history->oldest;
 }
 
 void tfs_history_encode(struct tfs_buffer *out, const struct tfs_history *history, int64_t now_us)

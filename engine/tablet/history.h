@@ -12,6 +12,7 @@ enum {
 /* Keeps a version readable. */
 struct tfs_pin {
     uint64_t version;
+    bool lost; /* it could not be kept after all */
     struct tfs_pin *prev, *next;
 };
 
@@ -35,6 +36,9 @@ void tfs_history_advance(struct tfs_history *history, int64_t length_us, uint64_
 /* The version must not be below the floor. */
 void tfs_history_pin(struct tfs_history *history, struct tfs_pin *pin, uint64_t version);
 void tfs_history_unpin(struct tfs_history *history, struct tfs_pin *pin);
+
+/* Takes on the past of `other`, which has no pins. Its own pins stay, and may be lost. */
+void tfs_history_replace(struct tfs_history *history, const struct tfs_history *other);
 
 /* Marks are stored as their ages. */
 void tfs_history_encode(struct tfs_buffer *out, const struct tfs_history *history, int64_t now_us);

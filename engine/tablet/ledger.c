@@ -2,85 +2,119 @@
 
 #include <stdlib.h>
 
-void tfs_ledger_destroy(struct tfs_ledger *ledger)
+int tfs_promises_add(tfs_promises *promises, struct tfs_promise promise, struct tfs_slice bytes,
+                     struct tfs_error *error)
 {
-    for (size_t i = 0; i < ledger->prepared.count; i++)
-        tfs_buffer_destroy(&ledger->prepared.items[i].entry);
-    free(ledger->prepared.items);
-    free(ledger->decisions.items);
-    *ledger = (struct tfs_ledger){0};
-}
-
-int tfs_ledger_prepare(struct tfs_ledger *ledger, struct tfs_batch_id batch_id, uint64_t decider,
-                       uint64_t version, struct tfs_slice entry, struct tfs_error *error)
-{
-    struct tfs_prepared prepared = {batch_id, decider, version, {0}};
-    TFS_TRY(TFS_RESERVE(&ledger->prepared, 1, error));
-    tfs_buffer_put(&prepared.entry, entry.data, entry.size);
-    TFS_TRY(tfs_buffer_check(&prepared.entry, error));
-    ledger->prepared.items[ledger->prepared.count++] = prepared;
+    TFS_TRY(TFS_RESERVE(promises, 1, error));
+    tfs_buffer_put(&promise.bytes, bytes.data, bytes.size);
+    TFS_TRY(tfs_buffer_check(&promise.bytes, error));
+    promises->items[promises->count++] = promise;
     return 0;
 }
 
-const struct tfs_prepared *tfs_ledger_prepared(const struct tfs_ledger *ledger,
-                                               struct tfs_batch_id batch_id)
+const struct tfs_promise *tfs_promises_find(const tfs_promises *promises,
+                                            struct tfs_batch_id batch_id)
 {
-    for (size_t i = 0; i < ledger->prepared.count; i++) {
-        if (tfs_batch_id_equal(ledger->prepared.items[i].batch_id, batch_id))
-            return &ledger->prepared.items[i];
+    for (size_t i = 0; i < promises->count; i++) {
+        if (tfs_batch_id_equal(promises->items[i].batch_id, batch_id))
+            return &promises->items[i];
     }
     return NULL;
 }
 
-uint64_t tfs_ledger_decision(const struct tfs_ledger *ledger, struct tfs_batch_id batch_id)
+void tfs_promises_remove(tfs_promises *promises, struct tfs_batch_id batch_id)
 {
-    for (size_t i = 0; i < ledger->decisions.count; i++) {
-        if (tfs_batch_id_equal(ledger->decisions.items[i].batch_id, batch_id))
-            return ledger->decisions.items[i].version;
-    }
-    return 0;
-}
-
-void tfs_ledger_forget(struct tfs_ledger *ledger, struct tfs_batch_id batch_id)
-{
-    for (size_t i = ledger->prepared.count; i-- > 0;) {
-        struct tfs_prepared *prepared = &ledger->prepared.items[i];
-        if (tfs_batch_id_equal(prepared->batch_id, batch_id)) {
-            tfs_buffer_destroy(&prepared->entry);
-            *prepared = ledger->prepared.items[--ledger->prepared.count];
+    for (size_t i = promises->count; i-- > 0;) {
+        if (tfs_batch_id_equal(promises->items[i].batch_id, batch_id)) {
+            tfs_buffer_destroy(&promises->items[i].bytes);
+            promises->items[i] = promises->items[--promises->count];
         }
     }
-    for (size_t i = ledger->decisions.count; i-- > 0;) {
-        if (tfs_batch_id_equal(ledger->decisions.items[i].batch_id, batch_id))
-            ledger->decisions.items[i] = ledger->decisions.items[--ledger->decisions.count];
-    }
 }
 
-bool tfs_ledger_undecided(const struct tfs_ledger *ledger, uint64_t version)
+static void destroy_promises(tfs_promises *promises)
 {
-    for (size_t i = 0; i < ledger->prepared.count; i++) {
-        if (ledger->prepared.items[i].version <= version)
-            return true;
+    for (size_t i = 0; i < promises->count; i++)
+        tfs_buffer_destroy(&promises->items[i].bytes);
+    free(promises->items);
+}
+
+void tfs_ledger_destroy(struct tfs_ledger *ledger)
+{
+    destroy_promises(&ledger->prepared);
+    destroy_promises(&ledger->decisions);
+    tfs_results_destroy(&ledger->results);
+    *ledger = (struct tfs_ledger){0};
+}
+
+bool tfs_ledger_recall(const struct tfs_ledger *ledger, struct tfs_batch_id batch_id,
+                       uint64_t since, struct tfs_verdict *verdict)
+{
+    const struct tfs_promise *promise = tfs_promises_find(&ledger->prepared, batch_id);
+    verdict->prepared = promise != NULL;
+    verdict->version = verdict->skipped = 0;
+    verdict->refusal.code = 0;
+    if (promise == NULL)
+        promise = tfs_promises_find(&ledger->decisions, batch_id);
+    if (promise != NULL) {
+        verdict->version = promise->version;
+        verdict->skipped = promise->skipped;
+        return true;
     }
-    return false;
+    const struct tfs_result *result = tfs_results_find(&ledger->results, batch_id, since);
+    if (result != NULL) {
+        verdict->version = result->version;
+        verdict->skipped = result->skipped;
+        if (result->code != 0)
+            tfs_error_set(&verdict->refusal, result->code, "%s", result->message);
+        return true;
+    }
+    if (since == 0 || since >= ledger->results.forgotten)
+        return false;
+    tfs_error_set(&verdict->refusal, TFS_FORGOTTEN,
+                  "the batch was first sent so long ago that whether it was committed is no "
+                  "longer known; read the table to find out");
+    return true;
+}
+
+uint64_t tfs_ledger_undecided(const struct tfs_ledger *ledger)
+{
+    uint64_t lowest = TFS_LATEST;
+    for (size_t i = 0; i < ledger->prepared.count; i++)
+        lowest = TFS_MIN(lowest, ledger->prepared.items[i].version);
+    return lowest;
+}
+
+static void put_promises(struct tfs_buffer *out, const tfs_promises *promises)
+{
+    tfs_buffer_put_varint(out, promises->count);
+    for (size_t i = 0; i < promises->count; i++) {
+        const struct tfs_promise *promise = &promises->items[i];
+        tfs_batch_id_put(out, promise->batch_id);
+        tfs_buffer_put_varint(out, promise->version);
+        tfs_buffer_put_varint(out, promise->skipped);
+        tfs_buffer_put_slice(out, tfs_buffer_slice(&promise->bytes));
+    }
 }
 
 void tfs_ledger_encode(struct tfs_buffer *out, const struct tfs_ledger *ledger)
 {
     tfs_buffer_put_varint(out, ledger->clock);
     tfs_buffer_put_varint(out, ledger->bound);
-    tfs_buffer_put_varint(out, ledger->prepared.count);
-    for (size_t i = 0; i < ledger->prepared.count; i++) {
-        tfs_buffer_put_varint(out, ledger->prepared.items[i].version);
-        tfs_buffer_put_slice(out, tfs_buffer_slice(&ledger->prepared.items[i].entry));
+    put_promises(out, &ledger->prepared);
+    put_promises(out, &ledger->decisions);
+    tfs_results_encode(out, &ledger->results);
+}
+
+static int get_promises(struct tfs_cursor *cursor, tfs_promises *promises, struct tfs_error *error)
+{
+    for (size_t left = tfs_cursor_count(cursor); left > 0 && !cursor->failed; left--) {
+        struct tfs_promise promise = {.batch_id = tfs_batch_id_get(cursor)};
+        promise.version = tfs_cursor_varint(cursor);
+        promise.skipped = tfs_cursor_varint(cursor);
+        TFS_TRY(tfs_promises_add(promises, promise, tfs_cursor_slice(cursor), error));
     }
-    tfs_buffer_put_varint(out, ledger->decisions.count);
-    for (size_t i = 0; i < ledger->decisions.count; i++) {
-        const struct tfs_decision *decision = &ledger->decisions.items[i];
-        tfs_buffer_put_u64(out, decision->batch_id.time_us);
-        tfs_buffer_put_u64(out, decision->batch_id.client);
-        tfs_buffer_put_varint(out, decision->version);
-    }
+    return 0;
 }
 
 int tfs_ledger_decode(struct tfs_slice bytes, struct tfs_ledger *ledger, struct tfs_error *error)
@@ -88,21 +122,8 @@ int tfs_ledger_decode(struct tfs_slice bytes, struct tfs_ledger *ledger, struct 
     struct tfs_cursor cursor = tfs_cursor_of(bytes);
     ledger->clock = tfs_cursor_varint(&cursor);
     ledger->bound = tfs_cursor_varint(&cursor);
-    for (size_t left = tfs_cursor_count(&cursor); left > 0; left--) {
-        uint64_t version = tfs_cursor_varint(&cursor);
-        struct tfs_slice entry = tfs_cursor_slice(&cursor);
-        struct tfs_command command;
-        TFS_TRY(tfs_cursor_check(&cursor, "the manifest's ledger", error));
-        TFS_TRY(tfs_command_decode(entry, &command, error));
-        TFS_TRY(
-            tfs_ledger_prepare(ledger, command.batch_id, command.decider, version, entry, error));
-    }
-    for (size_t left = tfs_cursor_count(&cursor); left > 0; left--) {
-        struct tfs_decision decision;
-        decision.batch_id.time_us = tfs_cursor_u64(&cursor);
-        decision.batch_id.client = tfs_cursor_u64(&cursor);
-        decision.version = tfs_cursor_varint(&cursor);
-        TFS_TRY(TFS_PUSH(&ledger->decisions, decision, error));
-    }
+    TFS_TRY(get_promises(&cursor, &ledger->prepared, error));
+    TFS_TRY(get_promises(&cursor, &ledger->decisions, error));
+    TFS_TRY(tfs_results_decode(&cursor, &ledger->results, error));
     return tfs_cursor_check(&cursor, "the manifest's ledger", error);
 }

@@ -22,7 +22,7 @@ static int edit_stores(struct tfs_tablet *tablet, editor *edit, void *context,
             code = tfs_layout_seal(edited[store], error);
     }
     if (code == 0)
-        tfs_tablet_install(tablet, edited);
+        tfs_tablet_switch(tablet, edited);
     for (size_t store = 0; store < TFS_STORES; store++)
         tfs_layout_release(edited[store]);
     return code;
@@ -51,20 +51,26 @@ static int take_checkpoint(struct tfs_tablet *tablet, struct tfs_error *error)
     tfs_lock(&tablet->lock);
     tfs_ledger_encode(&frozen->ledger, &tablet->ledger);
     tfs_unlock(&tablet->lock);
-    return tfs_buffer_check(&frozen->ledger, error);
+    TFS_TRY(tfs_buffer_check(&frozen->ledger, error));
+    return tfs_tablet_list_kept(tablet, &tablet->frozen_stagings, error);
 }
 
-static int freeze(struct tfs_tablet *tablet, struct tfs_error *error)
+/* `due` says that it took a checkpoint. The stores are frozen unless no entry came since the last.
+ */
+static int freeze(struct tfs_tablet *tablet, bool *due, struct tfs_error *error)
 {
     tfs_lock(&tablet->applying);
     tfs_lock(&tablet->lock);
     bool broken = tablet->broken;
+    bool advanced = tablet->applied.index != tablet->flushed.index;
+    *due = advanced || tfs_tablet_wants_saving(tablet);
+    tablet->manifest_stale = false;
     tfs_unlock(&tablet->lock);
     int code = broken ? tfs_fail(error, EIO, "the tablet has failed") : 0;
-    if (code == 0 && tablet->applied.index != tablet->flushed.index) {
+    if (code == 0 && *due)
         code = take_checkpoint(tablet, error);
-        if (code == 0)
-            code = edit_stores(tablet, rotate, NULL, error);
+    if (code == 0 && advanced) {
+        code = edit_stores(tablet, rotate, NULL, error);
         for (size_t store = 0; code == 0 && store < TFS_STORES; store++)
             tfs_memstore_freeze(tablet->stores[store]->rows[TFS_FROZEN]);
     }
@@ -72,13 +78,25 @@ static int freeze(struct tfs_tablet *tablet, struct tfs_error *error)
     return code;
 }
 
+static int save_checkpoint(struct tfs_tablet *tablet, struct tfs_error *error)
+{
+    struct tfs_checkpoint old = tablet->flushed;
+    tablet->flushed = tablet->frozen;
+    tablet->frozen = old;
+    tfs_stagings_destroy(&tablet->flushed_stagings);
+    tablet->flushed_stagings = tablet->frozen_stagings;
+    tablet->frozen_stagings = (tfs_stagings){0};
+    tablet->bulk_unflushed = false;
+    return tfs_tablet_save(tablet, error);
+}
+
 /* Commits have no history of their own; they expire by key, which `min_key` then holds. */
 static struct tfs_horizon find_horizon(struct tfs_tablet *tablet, const struct tfs_layout *layout,
                                        size_t store, struct tfs_buffer *min_key)
 {
     tfs_lock(&tablet->lock);
-    tfs_history_advance(&tablet->history, tablet->schema->settings.history_us,
-                        tablet->applied.version, tfs_monotonic_us(tablet->site.runtime));
+    tfs_history_advance(&tablet->history, tablet->history_us, tablet->applied.version,
+                        tfs_monotonic_us(tablet->site.runtime));
     uint64_t floor = tablet->history.floor;
     tfs_unlock(&tablet->lock);
     if (store == TFS_ROW_STORE)
@@ -114,16 +132,7 @@ static int flush_frozen(struct tfs_tablet *tablet, struct tfs_error *error)
     for (size_t store = 0; store < TFS_STORES; store++)
         tfs_flush_destroy(&flushes[store]);
     tfs_buffer_destroy(&min_key);
-    TFS_TRY(code);
-
-    struct tfs_checkpoint old = tablet->flushed;
-    tablet->flushed = tablet->frozen;
-    tablet->frozen = old;
-    if (tablet->staged != NULL && tablet->staged_state == TFS_STAGED_COMMITTED) {
-        tfs_staged_release(tablet->staged);
-        tablet->staged = NULL;
-    }
-    return tfs_tablet_save(tablet, error);
+    return code != 0 ? code : save_checkpoint(tablet, error);
 }
 
 int tfs_tablet_flush_in_turn(struct tfs_tablet *tablet, struct tfs_error *error)
@@ -131,13 +140,11 @@ int tfs_tablet_flush_in_turn(struct tfs_tablet *tablet, struct tfs_error *error)
     /* A flush that failed left its stores frozen. */
     if (has_frozen(tablet))
         TFS_TRY(flush_frozen(tablet, error));
-    TFS_TRY(freeze(tablet, error));
+    bool due;
+    TFS_TRY(freeze(tablet, &due, error));
     if (has_frozen(tablet))
         return flush_frozen(tablet, error);
-    tfs_lock(&tablet->lock);
-    bool stale = tablet->manifest_stale;
-    tfs_unlock(&tablet->lock);
-    return stale ? tfs_tablet_save(tablet, error) : 0;
+    return due ? save_checkpoint(tablet, error) : 0;
 }
 
 int tfs_tablet_flush(struct tfs_tablet *tablet, bool wait, struct tfs_error *error)
@@ -222,7 +229,7 @@ static bool drops_unflushed(const struct tfs_tablet *tablet, const struct step *
 static int take_step(struct tfs_tablet *tablet, struct tfs_chooser chooser, struct step *step,
                      struct tfs_error *error)
 {
-    if (tablet->staged != NULL || has_frozen(tablet))
+    if (tablet->bulk_unflushed || has_frozen(tablet))
         TFS_TRY(tfs_tablet_flush_in_turn(tablet, error));
     TFS_TRY(choose_step(tablet, chooser, step, error));
     while (drops_unflushed(tablet, step)) {

@@ -3,6 +3,8 @@
 
 #include "engine/tablet/dump.h"
 
+#include <stdlib.h>
+
 const struct tfs_format tfs_manifest_format = {"TFSMANIF", 1, "manifest"};
 
 /* These numbers are stored. END comes last, so that a file cut between frames is noticed. */
@@ -89,25 +91,37 @@ static int put_store(const struct encoder *encoder, struct tfs_tablet *tablet, s
     return code;
 }
 
-static int put_staged(const struct encoder *encoder, const struct tfs_staged *staged,
-                      struct tfs_error *error)
+static int put_arrival(const struct encoder *encoder, const struct tfs_arrival *arrival,
+                       struct tfs_error *error)
+{
+    TFS_TRY(put_rowset(encoder, arrival->group.rowset, error));
+    PUT_NUMBERS(encoder->out, arrival->group.number, arrival->group.operation);
+    tfs_buffer_put_slice(encoder->out, tfs_buffer_slice(&arrival->written));
+    return 0;
+}
+
+static int put_staging(const struct encoder *encoder, struct tfs_staging *staging,
+                       struct tfs_error *error)
 {
     size_t start = begin_section(encoder->out, STAGED);
-    PUT_NUMBERS(encoder->out, staged->id.time_us, staged->id.client, staged->groups.count);
-    for (size_t i = 0; i < staged->groups.count; i++) {
-        const struct tfs_staged_group *group = &staged->groups.items[i];
-        TFS_TRY(put_rowset(encoder, group->rowset, error));
-        PUT_NUMBERS(encoder->out, group->number, group->operation);
-    }
+    int code = 0;
+    tfs_lock(&staging->lock);
+    tfs_batch_id_put(encoder->out, staging->id);
+    PUT_NUMBERS(encoder->out, staging->logged, staging->arrivals.count);
+    for (size_t i = 0; code == 0 && i < staging->arrivals.count; i++)
+        code = put_arrival(encoder, &staging->arrivals.items[i], error);
+    tfs_unlock(&staging->lock);
     tfs_frame_end(encoder->out, start);
-    return 0;
+    return code;
 }
 
 static void put_state(struct tfs_buffer *out, struct tfs_tablet *tablet)
 {
     const struct tfs_site *site = &tablet->site;
     size_t start = begin_section(out, IDENTITY);
-    PUT_NUMBERS(out, site->tablet_id, site->table_id, tablet->epoch, site->next_rowset_id);
+    PUT_NUMBERS(out, site->tablet_id, site->table_id, tablet->epoch, site->next_rowset_id,
+                tablet->origin.version, tablet->origin.voter_count);
+    put_numbers(out, tablet->origin.voters, tablet->origin.voter_count);
     tfs_frame_end(out, start);
 
     start = begin_section(out, CHECKPOINT);
@@ -135,8 +149,8 @@ int tfs_manifest_encode(struct tfs_tablet *tablet, struct tfs_buffer *out, tfs_b
     put_state(out, tablet);
     for (size_t store = 0; store < TFS_STORES; store++)
         TFS_TRY(put_store(&encoder, tablet, store, error));
-    if (tablet->staged != NULL)
-        TFS_TRY(put_staged(&encoder, tablet->staged, error));
+    for (size_t i = 0; i < tablet->flushed_stagings.count; i++)
+        TFS_TRY(put_staging(&encoder, tablet->flushed_stagings.items[i], error));
     tfs_frame_end(out, begin_section(out, END));
     return tfs_buffer_check(out, error);
 }
@@ -199,8 +213,33 @@ static int get_rowsets(struct tfs_cursor *cursor, struct tfs_arena *arena, bool 
         uint64_t operation = tfs_cursor_varint(cursor);
         cursor->failed |= operation > TFS_UPSERT;
         rowsets->items[i].operation = (enum tfs_operation)(cursor->failed ? 0 : operation);
+        rowsets->items[i].written = tfs_cursor_slice(cursor);
     }
     return 0;
+}
+
+static void get_identity(struct tfs_cursor *cursor, struct tfs_manifest *manifest)
+{
+    struct tfs_tablet_origin *origin = &manifest->origin;
+    manifest->tablet_id = tfs_cursor_varint(cursor);
+    origin->table_id = tfs_cursor_varint(cursor);
+    manifest->epoch = tfs_cursor_varint(cursor);
+    manifest->next_rowset_id = tfs_cursor_varint(cursor);
+    origin->version = tfs_cursor_varint(cursor);
+    size_t count = tfs_cursor_count(cursor);
+    cursor->failed |= count > TFS_MAX_REPLICAS;
+    origin->voter_count = cursor->failed ? 0 : count;
+    for (size_t i = 0; i < origin->voter_count; i++)
+        origin->voters[i] = tfs_cursor_varint(cursor);
+}
+
+static int get_staging(struct tfs_cursor *cursor, struct tfs_manifest *manifest,
+                       struct tfs_error *error)
+{
+    struct tfs_stored_staging staging = {.id = tfs_batch_id_get(cursor)};
+    staging.logged = tfs_cursor_varint(cursor) != 0;
+    TFS_TRY(get_rowsets(cursor, &manifest->arena, true, &staging.groups, error));
+    return TFS_PUSH(&manifest->stagings, staging, error);
 }
 
 static int get_section(struct tfs_cursor *cursor, enum section section, int64_t now_us,
@@ -208,10 +247,7 @@ static int get_section(struct tfs_cursor *cursor, enum section section, int64_t 
 {
     switch (section) {
     case IDENTITY:
-        manifest->tablet_id = tfs_cursor_varint(cursor);
-        manifest->table_id = tfs_cursor_varint(cursor);
-        manifest->epoch = tfs_cursor_varint(cursor);
-        manifest->next_rowset_id = tfs_cursor_varint(cursor);
+        get_identity(cursor, manifest);
         return 0;
     case CHECKPOINT: {
         manifest->checkpoint.index = tfs_cursor_varint(cursor);
@@ -225,9 +261,9 @@ static int get_section(struct tfs_cursor *cursor, enum section section, int64_t 
         return tfs_buffer_check(&manifest->checkpoint.ledger, error);
     }
     case SCHEMA:
-        tfs_schema_release(manifest->schema);
-        manifest->schema = NULL;
-        return tfs_schema_decode(cursor, &manifest->schema, error);
+        tfs_schema_release(manifest->origin.schema);
+        manifest->origin.schema = NULL;
+        return tfs_schema_decode(cursor, &manifest->origin.schema, error);
     case HISTORY:
         tfs_history_decode(cursor, &manifest->history, now_us);
         return 0;
@@ -239,10 +275,7 @@ static int get_section(struct tfs_cursor *cursor, enum section section, int64_t 
                    : get_rowsets(cursor, &manifest->arena, false, &manifest->stores[store], error);
     }
     case STAGED:
-        manifest->has_staged = true;
-        manifest->staged_id.time_us = tfs_cursor_varint(cursor);
-        manifest->staged_id.client = tfs_cursor_varint(cursor);
-        return get_rowsets(cursor, &manifest->arena, true, &manifest->staged, error);
+        return get_staging(cursor, manifest, error);
     default:
         return 0;
     }
@@ -275,6 +308,7 @@ int tfs_manifest_decode(struct tfs_slice file, int64_t now_us, struct tfs_manife
 void tfs_manifest_destroy(struct tfs_manifest *manifest)
 {
     tfs_checkpoint_destroy(&manifest->checkpoint);
-    tfs_schema_release(manifest->schema);
+    tfs_schema_release(manifest->origin.schema);
+    free(manifest->stagings.items);
     tfs_arena_destroy(&manifest->arena);
 }

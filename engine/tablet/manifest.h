@@ -20,6 +20,7 @@ struct tfs_stored_rowset {
     /* Of a staged one. */
     uint64_t number;
     enum tfs_operation operation;
+    struct tfs_slice written; /* as in struct tfs_arrival */
 };
 
 struct tfs_stored_rowsets {
@@ -27,16 +28,20 @@ struct tfs_stored_rowsets {
     struct tfs_stored_rowset *items;
 };
 
+struct tfs_stored_staging {
+    struct tfs_batch_id id;
+    bool logged;
+    struct tfs_stored_rowsets groups;
+};
+
 /* Its slices point into the file. */
 struct tfs_manifest {
-    uint64_t tablet_id, table_id, epoch, next_rowset_id;
+    uint64_t tablet_id, epoch, next_rowset_id;
+    struct tfs_tablet_origin origin;
     struct tfs_checkpoint checkpoint;
-    const struct tfs_schema *schema;
     struct tfs_history history;
     struct tfs_stored_rowsets stores[TFS_STORES];
-    bool has_staged;
-    struct tfs_batch_id staged_id;
-    struct tfs_stored_rowsets staged;
+    TFS_LIST(struct tfs_stored_staging) stagings;
     struct tfs_arena arena;
 };
 
@@ -48,3 +53,7 @@ int tfs_manifest_encode(struct tfs_tablet *tablet, struct tfs_buffer *out, tfs_b
 int tfs_manifest_decode(struct tfs_slice file, int64_t now_us, struct tfs_manifest *manifest,
                         struct tfs_error *error);
 void tfs_manifest_destroy(struct tfs_manifest *manifest);
+
+/* Makes a tablet that was just created what the manifest says, with blocks from `source`. */
+int tfs_tablet_adopt(struct tfs_tablet *tablet, const struct tfs_manifest *manifest,
+                     struct tfs_block_source source, struct tfs_error *error);

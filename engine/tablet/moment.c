@@ -1,15 +1,20 @@
 /* Holds a version readable. */
 #include "engine/tablet/state.h"
 
+#include <inttypes.h>
+
 void tfs_moment_open(struct tfs_tablet *tablet, bool with_past, struct tfs_moment *moment)
 {
     struct tfs_history *history = &tablet->history;
     tfs_lock(&tablet->lock);
     moment->newest = tablet->applied.version;
-    tfs_history_advance(history, tablet->schema->settings.history_us, moment->newest,
+    tfs_history_advance(history, tablet->history_us, moment->newest,
                         tfs_monotonic_us(tablet->site.runtime));
     moment->oldest = history->oldest;
-    tfs_history_pin(history, &moment->pin, with_past ? moment->oldest : moment->newest);
+    tfs_history_pin(history, &moment->pin,
+                    with_past ? moment->oldest : TFS_MAX(moment->oldest, moment->newest));
+    /* A follower that has just started may have compacted past what it has applied. */
+    moment->pin.lost = moment->newest < moment->oldest;
     tfs_unlock(&tablet->lock);
 }
 
@@ -21,6 +26,19 @@ void tfs_moment_settle(struct tfs_tablet *tablet, struct tfs_moment *moment, uin
     moment->counted = tablet->applied.version <= version;
     moment->rows = tablet->applied.rows;
     tfs_unlock(&tablet->lock);
+}
+
+int tfs_moment_check(struct tfs_tablet *tablet, const struct tfs_moment *moment,
+                     struct tfs_error *error)
+{
+    tfs_lock(&tablet->lock);
+    bool lost = moment->pin.lost;
+    tfs_unlock(&tablet->lock);
+    if (lost)
+        return tfs_fail(error, EREMOTE,
+                        "this replica of tablet %" PRIu64 " lacks the version being read",
+                        tablet->site.tablet_id);
+    return 0;
 }
 
 void tfs_moment_close(struct tfs_tablet *tablet, struct tfs_moment *moment)

@@ -1,6 +1,4 @@
 /* A small batch goes to the MemRowSet and the DeltaMem. Every line is checked before any is. */
-#include "column/batch_codec.h"
-#include "column/key.h"
 #include "column/sort.h"
 #include "engine/delta/deltamem.h"
 #include "engine/store/edit.h"
@@ -128,7 +126,7 @@ static int remove_all(struct tfs_tablet *tablet, uint64_t version, struct tfs_er
     if (code == 0)
         code = tfs_layout_seal(edited[TFS_ROW_STORE], error);
     if (code == 0)
-        tfs_tablet_install(tablet, edited);
+        tfs_tablet_switch(tablet, edited);
     tfs_layout_release(edited[TFS_ROW_STORE]);
     return code;
 }
@@ -147,31 +145,13 @@ static int store_effect(const struct tfs_layout *layout, const struct effect *ef
     return tfs_memstore_put(rows, effect->key, version, effect->kind, effect->cells, error);
 }
 
-static int decode_rows(const struct tfs_schema *schema, struct tfs_slice bytes,
-                       struct tfs_batch **rows, struct tfs_error *error)
-{
-    if (bytes.size == 0)
-        return 0;
-    struct tfs_cursor cursor = tfs_cursor_of(bytes);
-    TFS_TRY(tfs_batch_decode(&cursor, TFS_WITH_KEYS, rows, error));
-    const struct tfs_batch *batch = *rows;
-    bool fits = batch->vector_count == schema->column_count && batch->operations != NULL &&
-                batch->lines != NULL;
-    for (size_t i = 0; fits && i < schema->column_count; i++)
-        fits = batch->vectors[i].column_id == schema->columns[i].id &&
-               tfs_type_equal(batch->vectors[i].type, schema->columns[i].type);
-    if (!fits)
-        return tfs_fail(error, EIO, "a log entry does not fit the tablet's schema");
-    return tfs_keys_encode(schema, *rows, error);
-}
-
 int tfs_tablet_apply_write(struct tfs_tablet *tablet, const struct tfs_command *command,
                            uint64_t version, uint64_t *rows, uint64_t *skipped,
                            struct tfs_error *error)
 {
     struct tfs_batch *batch = NULL;
     struct plan plan = {0};
-    int code = decode_rows(tablet->schema, command->batch, &batch, error);
+    int code = tfs_command_rows(command, tablet->schema, &batch, error);
     if (code == 0)
         code = make_plan(&plan, tablet->stores[TFS_ROW_STORE], command, batch, error);
     if (code == 0 && version != 0 && command->replace)

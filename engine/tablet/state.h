@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/monitor.h"
 #include "engine/bulk/resolve.h"
+#include "engine/bulk/staging.h"
 #include "engine/tablet/ledger.h"
 #include "engine/tablet/tablet.h"
 
@@ -23,14 +24,29 @@ struct tfs_checkpoint {
     struct tfs_buffer ledger; /* encoded; but `applied` has the tablet's own */
 };
 
-typedef TFS_LIST(struct tfs_block *) tfs_block_list;
+/* What committing a bulk batch adds, and what that was worked out for. */
+struct tfs_resolved {
+    struct tfs_batch_id batch_id;
+    uint64_t term, pieces;
+    uint64_t layout_count;
+    int64_t until_us; /* background maintenance stands back until then */
+    struct tfs_resolution resolution;
+};
 
-/* Locks are taken in this order: the turn at maintenance, `applying`, `lock`. */
+/* Accepts NULL. */
+void tfs_resolved_destroy(struct tfs_resolved *resolved);
+
+/* Locks are taken in this order: the turn at maintenance, `saving`, `applying`, `lock`. Nobody
+ * waits for the log while holding any, so an apply may wait for each. */
 struct tfs_tablet {
     struct tfs_site site;
     const char *directory;
     const struct tfs_schema *schema;
-    uint64_t epoch;
+    struct tfs_tablet_origin origin;
+    int64_t history_us;
+
+    /* Held while the manifest on disk changes, together with `named` and `saved`. */
+    struct tfs_monitor saving;
 
     /* Held while an entry is applied, or a layout is edited. */
     struct tfs_monitor applying;
@@ -42,26 +58,25 @@ struct tfs_tablet {
     struct tfs_checkpoint saved; /* what the manifest on disk has */
     struct tfs_ledger ledger;
     struct tfs_history history;
+    tfs_stagings stagings;
+    struct tfs_resolved *resolved; /* of the bulk batch that should commit next, or NULL */
+    uint64_t epoch;
     uint64_t layout_count;
+    size_t awaiting; /* threads that wait for the ledger to change */
     int64_t saved_us;
     bool manifest_stale;
     bool maintaining; /* somebody has the turn */
     bool broken;      /* memory may not be the state at any entry, so nothing more is saved */
     bool erased;
 
-    /* These belong to whoever has the turn; a prepared batch lends it to the apply of its commit.
-     */
+    /* These belong to whoever has the turn. */
     struct tfs_checkpoint frozen;  /* of the frozen memory stores */
     struct tfs_checkpoint flushed; /* of the rowsets and their files */
-    tfs_block_list named;          /* every block that the manifest on disk may name */
-    /* A bulk batch stays in the manifest until a flush has saved what it became. */
-    struct tfs_staged *staged;
-    enum {
-        TFS_STAGED_LOADED,
-        TFS_STAGED_RESOLVED,
-        TFS_STAGED_COMMITTED
-    } staged_state;
-    struct tfs_resolution resolution;
+    /* What was staged at those two. A batch may have gained pieces since, which replay skips. */
+    tfs_stagings frozen_stagings, flushed_stagings;
+    tfs_block_list named;    /* every block that the manifest on disk may name */
+    tfs_block_list stranded; /* and those of an install whose manifest may be there instead */
+    bool bulk_unflushed;     /* the rowsets are ahead of `flushed`, and must not be saved with it */
 };
 
 void tfs_checkpoint_destroy(struct tfs_checkpoint *checkpoint);
@@ -72,7 +87,7 @@ int tfs_checkpoint_copy(struct tfs_checkpoint *to, const struct tfs_checkpoint *
 struct tfs_layout *tfs_tablet_store(struct tfs_tablet *tablet, size_t store);
 /* With `applying` held, makes sealed layouts the newest. It takes them; a NULL one changes nothing.
  */
-void tfs_tablet_install(struct tfs_tablet *tablet, struct tfs_layout *layouts[TFS_STORES]);
+void tfs_tablet_switch(struct tfs_tablet *tablet, struct tfs_layout *layouts[TFS_STORES]);
 
 /* ENOENT once it is erased, and EIO if it is broken. */
 int tfs_tablet_take_turn(struct tfs_tablet *tablet, bool wait, struct tfs_error *error);
@@ -84,10 +99,11 @@ int tfs_tablet_flush_in_turn(struct tfs_tablet *tablet, struct tfs_error *error)
 int tfs_tablet_save(struct tfs_tablet *tablet, struct tfs_error *error);
 int tfs_tablet_manifest_path(const struct tfs_tablet *tablet, struct tfs_path *path,
                              struct tfs_error *error);
-/* Gives it a schema, and empty layouts that are not yet sealed. */
-int tfs_tablet_make_stores(struct tfs_tablet *tablet, const struct tfs_schema *schema,
+/* Gives it its origin and schema, and empty layouts that are not yet sealed. */
+int tfs_tablet_make_stores(struct tfs_tablet *tablet, const struct tfs_tablet_origin *origin,
                            struct tfs_error *error);
-void tfs_block_list_destroy(tfs_block_list *blocks);
+/* With `lock`: true if the manifest is behind in a way that holds space, or loses history. */
+bool tfs_tablet_wants_saving(const struct tfs_tablet *tablet);
 
 /* ECANCELED if the command's condition fails. */
 int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_command *command,
@@ -98,12 +114,26 @@ int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_comma
 int tfs_tablet_apply_write(struct tfs_tablet *tablet, const struct tfs_command *command,
                            uint64_t version, uint64_t *rows, uint64_t *skipped,
                            struct tfs_error *error);
-int tfs_tablet_apply_commit(struct tfs_tablet *tablet, const struct tfs_command *command,
-                            uint64_t version, uint64_t *rows, struct tfs_error *error);
-/* Before `applying` is taken: prepares a commit that is being replayed. `took_turn` says that
- * tfs_tablet_end_prepare must follow. */
-int tfs_tablet_ready_commit(struct tfs_tablet *tablet, const struct tfs_command *command,
-                            bool *took_turn, struct tfs_error *error);
+int tfs_tablet_apply_commit(struct tfs_tablet *tablet, const struct tfs_resolved *resolved,
+                            bool replace, uint64_t version, uint64_t *rows,
+                            struct tfs_error *error);
+
+/* Before `applying` is taken: resolves a commit, or returns its refusal. On success it has the turn
+ * until tfs_tablet_end_bulk, which takes `resolved`, and may keep it for a later entry. */
+int tfs_tablet_begin_bulk(struct tfs_tablet *tablet, const struct tfs_command *command,
+                          struct tfs_resolved **out, struct tfs_error *error);
+void tfs_tablet_end_bulk(struct tfs_tablet *tablet, struct tfs_resolved *resolved, bool keep);
+
+int tfs_tablet_add_piece(struct tfs_tablet *tablet, struct tfs_batch_id batch_id,
+                         struct tfs_slice piece, bool logged, struct tfs_error *error);
+/* A reference. ECANCELED if there is none. */
+int tfs_tablet_find_staging(struct tfs_tablet *tablet, struct tfs_batch_id batch_id,
+                            struct tfs_staging **out, struct tfs_error *error);
+/* Makes `kept` the staged batches that belong in a manifest. */
+int tfs_tablet_list_kept(struct tfs_tablet *tablet, tfs_stagings *kept, struct tfs_error *error);
+/* With `lock`. The first includes the second. */
+void tfs_tablet_drop_staging(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
+void tfs_tablet_drop_resolved(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
 
 /* The commit store. */
 int tfs_commits_schema(const struct tfs_schema **out, struct tfs_error *error);

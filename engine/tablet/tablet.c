@@ -10,6 +10,8 @@ enum {
     HISTORY_SAVE_SHARE = 16
 };
 #define MIN_HISTORY_SAVE_US (60 * TFS_SECOND_US)
+/* Followers lag, and a read may move to one, so replicas keep at least this much of the past. */
+#define MIN_REPLICATED_HISTORY_US (30 * TFS_SECOND_US)
 
 int tfs_tablet_create(const struct tfs_tablet_home *home, uint64_t id, struct tfs_tablet **out,
                       struct tfs_error *error)
@@ -22,6 +24,7 @@ int tfs_tablet_create(const struct tfs_tablet_home *home, uint64_t id, struct tf
     tablet->site.tablet_id = id;
     tablet->directory = home->directory;
     tablet->saved_us = tfs_monotonic_us(home->runtime);
+    tfs_monitor_init(&tablet->saving, home->runtime->env);
     tfs_monitor_init(&tablet->applying, home->runtime->env);
     tfs_monitor_init(&tablet->lock, home->runtime->env);
     *out = tablet;
@@ -42,8 +45,11 @@ void tfs_tablet_destroy(struct tfs_tablet *tablet)
         return;
     for (size_t store = 0; store < TFS_STORES; store++)
         tfs_layout_release(tablet->stores[store]);
-    tfs_resolution_destroy(&tablet->resolution);
-    tfs_staged_release(tablet->staged);
+    tfs_resolved_destroy(tablet->resolved);
+    tfs_stagings_destroy(&tablet->stagings);
+    tfs_stagings_destroy(&tablet->frozen_stagings);
+    tfs_stagings_destroy(&tablet->flushed_stagings);
+    tfs_block_list_destroy(&tablet->stranded);
     tfs_block_list_destroy(&tablet->named);
     tfs_checkpoint_destroy(&tablet->applied);
     tfs_checkpoint_destroy(&tablet->saved);
@@ -76,12 +82,16 @@ int tfs_checkpoint_copy(struct tfs_checkpoint *to, const struct tfs_checkpoint *
     return 0;
 }
 
-int tfs_tablet_make_stores(struct tfs_tablet *tablet, const struct tfs_schema *schema,
+int tfs_tablet_make_stores(struct tfs_tablet *tablet, const struct tfs_tablet_origin *origin,
                            struct tfs_error *error)
 {
     struct tfs_runtime *runtime = tablet->site.runtime;
     const struct tfs_schema *commits = NULL;
-    tablet->schema = tfs_schema_retain(schema);
+    const struct tfs_schema *schema = tablet->schema = tfs_schema_retain(origin->schema);
+    tablet->origin = *origin;
+    tablet->site.table_id = origin->table_id;
+    tablet->history_us = TFS_MAX(schema->settings.history_us,
+                                 origin->voter_count == 1 ? 0 : MIN_REPLICATED_HISTORY_US);
     TFS_TRY(tfs_layout_create(runtime, schema, &tablet->stores[TFS_ROW_STORE], error));
     TFS_TRY(tfs_commits_schema(&commits, error));
     int code = tfs_layout_create(runtime, commits, &tablet->stores[TFS_COMMIT_STORE], error);
@@ -89,21 +99,6 @@ int tfs_tablet_make_stores(struct tfs_tablet *tablet, const struct tfs_schema *s
     for (size_t store = 0; code == 0 && store < TFS_STORES; store++)
         code = tfs_layout_rotate(tablet->stores[store], error);
     return code;
-}
-
-int tfs_tablet_format(struct tfs_tablet *tablet, uint64_t table_id, const struct tfs_schema *schema,
-                      uint64_t version, struct tfs_error *error)
-{
-    tablet->site.table_id = table_id;
-    tablet->site.next_rowset_id = 1;
-    tablet->epoch = 1;
-    tablet->applied.version = tablet->flushed.version = version;
-    tablet->history.oldest = tablet->history.floor = version;
-    tablet->ledger.clock = version;
-    tfs_ledger_encode(&tablet->flushed.ledger, &tablet->ledger);
-    TFS_TRY(tfs_buffer_check(&tablet->flushed.ledger, error));
-    TFS_TRY(tfs_tablet_make_stores(tablet, schema, error));
-    return tfs_tablet_save(tablet, error);
 }
 
 int tfs_tablet_manifest_path(const struct tfs_tablet *tablet, struct tfs_path *path,
@@ -122,10 +117,14 @@ int tfs_tablet_erase(struct tfs_tablet *tablet, struct tfs_error *error)
         tfs_wait(&tablet->lock);
     tfs_unlock(&tablet->lock);
 
-    /* No sync is needed: a manifest that the catalog does not name is never read. */
     struct tfs_path path;
     TFS_TRY(tfs_tablet_manifest_path(tablet, &path, error));
     return tfs_file_remove(tablet->site.runtime->env, path.text, error);
+}
+
+const struct tfs_tablet_origin *tfs_tablet_origin(const struct tfs_tablet *tablet)
+{
+    return &tablet->origin;
 }
 
 const struct tfs_schema *tfs_tablet_schema(const struct tfs_tablet *tablet)
@@ -151,7 +150,7 @@ struct tfs_layout *tfs_tablet_layout(struct tfs_tablet *tablet)
     return tfs_tablet_store(tablet, TFS_ROW_STORE);
 }
 
-void tfs_tablet_install(struct tfs_tablet *tablet, struct tfs_layout *layouts[TFS_STORES])
+void tfs_tablet_switch(struct tfs_tablet *tablet, struct tfs_layout *layouts[TFS_STORES])
 {
     struct tfs_layout *old[TFS_STORES] = {0};
     tfs_lock(&tablet->lock);
@@ -173,12 +172,14 @@ int tfs_tablet_take_turn(struct tfs_tablet *tablet, bool wait, struct tfs_error 
     tfs_lock(&tablet->lock);
     while (wait && tablet->maintaining && !tablet->erased)
         tfs_wait(&tablet->lock);
+    bool standing_back = !wait && tablet->resolved != NULL &&
+                         tfs_monotonic_us(tablet->site.runtime) < tablet->resolved->until_us;
     int code = 0;
     if (tablet->erased)
         code = tfs_fail(error, ENOENT, "the table has been dropped");
     else if (tablet->broken)
         code = tfs_fail(error, EIO, "the tablet is read-only after a failure; mount it again");
-    else if (tablet->maintaining)
+    else if (tablet->maintaining || standing_back)
         code = tfs_fail(error, EBUSY, "the tablet is busy");
     else
         tablet->maintaining = true;
@@ -202,30 +203,34 @@ void tfs_tablet_break(struct tfs_tablet *tablet)
     tfs_unlock(&tablet->lock);
 }
 
-static bool history_needs_saving(const struct tfs_tablet *tablet, int64_t now_us)
+bool tfs_tablet_wants_saving(const struct tfs_tablet *tablet)
 {
-    int64_t share_us = tablet->schema->settings.history_us / HISTORY_SAVE_SHARE;
-    return tablet->history.mark_count > 0 &&
-           now_us - tablet->saved_us > TFS_MAX(share_us, MIN_HISTORY_SAVE_US);
+    int64_t wait_us = TFS_MAX(tablet->history_us / HISTORY_SAVE_SHARE, MIN_HISTORY_SAVE_US);
+    return tablet->manifest_stale ||
+           (tablet->history.mark_count > 0 &&
+            tfs_monotonic_us(tablet->site.runtime) - tablet->saved_us > wait_us);
 }
 
 struct tfs_tablet_stat tfs_tablet_stat(struct tfs_tablet *tablet)
 {
     tfs_lock(&tablet->lock);
     int64_t now_us = tfs_monotonic_us(tablet->site.runtime);
-    tfs_history_advance(&tablet->history, tablet->schema->settings.history_us,
-                        tablet->applied.version, now_us);
-    tablet->manifest_stale |= history_needs_saving(tablet, now_us);
+    tfs_history_advance(&tablet->history, tablet->history_us, tablet->applied.version, now_us);
     struct tfs_tablet_stat stat = {
         .epoch = tablet->epoch,
         .version = tablet->applied.version,
+        .clock = tablet->ledger.clock,
         .rows = tablet->applied.rows,
+        .prepared = tablet->ledger.prepared.count,
+        .decisions = tablet->ledger.decisions.count,
+        .staged = tablet->stagings.count,
         .overlap = tablet->stores[TFS_ROW_STORE]->overlap,
         .applied_index = tablet->applied.index,
         .saved_index = tablet->saved.index,
         .maintaining = tablet->maintaining,
         .erased = tablet->erased,
-        .wants_flush = tablet->manifest_stale,
+        .broken = tablet->broken,
+        .wants_flush = tfs_tablet_wants_saving(tablet),
         .layout_count = tablet->layout_count + tablet->history.floor,
     };
     for (size_t store = 0; store < TFS_STORES; store++) {

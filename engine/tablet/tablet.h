@@ -23,32 +23,51 @@ int tfs_tablet_create(const struct tfs_tablet_home *home, uint64_t id, struct tf
 /* It writes nothing: what is in memory is also in the log. */
 void tfs_tablet_destroy(struct tfs_tablet *tablet);
 
-/* Durably makes it an empty tablet, whose history begins at `version`. */
-int tfs_tablet_format(struct tfs_tablet *tablet, uint64_t table_id, const struct tfs_schema *schema,
-                      uint64_t version, struct tfs_error *error);
+enum {
+    TFS_MAX_REPLICAS = 5
+};
+
+/* What a tablet begins as. Every replica must be given the same, but for the voters of one that
+ * joins later. */
+struct tfs_tablet_origin {
+    uint64_t table_id;
+    const struct tfs_schema *schema;
+    uint64_t version; /* at which its history begins */
+    /* The servers that its group began with, of which the first should lead. None for a replica
+     * that joins a running group: it is filled by the leader before it may vote. */
+    size_t voter_count;
+    uint64_t voters[TFS_MAX_REPLICAS];
+};
+
+/* Durably makes them empty tablets, with their waits for the disk shared. */
+int tfs_tablets_format(struct tfs_tablet *const *tablets, const struct tfs_tablet_origin *origins,
+                       size_t count, struct tfs_error *error);
 /* Reads the manifest. After a failure, it can only be erased or destroyed, and until then it holds
  * the blocks that it found. */
 int tfs_tablet_load(struct tfs_tablet *tablet, struct tfs_error *error);
-/* Call it once the log has been replayed and no batch is prepared: one that is still staged was
- * never committed. */
+/* For a sole voter whose log has been replayed: drops what is staged and not prepared. */
 void tfs_tablet_end_recovery(struct tfs_tablet *tablet);
-/* Removes the manifest, so the blocks go when the tablet does. It can still be read. */
+/* Removes the manifest, so the blocks go when the tablet does: sync the directory before that. It
+ * can still be read. */
 int tfs_tablet_erase(struct tfs_tablet *tablet, struct tfs_error *error);
 
+const struct tfs_tablet_origin *tfs_tablet_origin(const struct tfs_tablet *tablet);
 const struct tfs_schema *tfs_tablet_schema(const struct tfs_tablet *tablet);
 struct tfs_site *tfs_tablet_site(struct tfs_tablet *tablet);
 
 struct tfs_tablet_stat {
     uint64_t epoch;
-    uint64_t version;
+    uint64_t version; /* of the last commit */
+    uint64_t clock;   /* the highest version that its log has used */
     uint64_t rows;
+    size_t prepared, decisions, staged; /* how many batches */
     uint64_t stored_bytes;
     uint64_t active_bytes; /* in the memory stores that take writes */
     uint64_t frozen_bytes;
     size_t overlap;
     uint64_t applied_index;
     uint64_t saved_index; /* of the manifest on disk */
-    bool maintaining, erased;
+    bool maintaining, erased, broken;
     bool wants_flush;      /* its manifest is behind in a way that holds space, or recovery time */
     uint64_t layout_count; /* changes whenever the best compaction may have */
 };
@@ -62,26 +81,52 @@ uint64_t tfs_tablet_saved_stamp(struct tfs_tablet *tablet, struct tfs_buffer *st
 /* Writing. */
 
 struct tfs_verdict {
-    uint64_t version;         /* of the commit, or proposed for it; 0 if it was refused */
+    uint64_t version;         /* of the commit, or proposed for it; 0 if there is none */
     uint64_t skipped;         /* lines, under `ignore` */
-    struct tfs_error refusal; /* why */
+    bool prepared;            /* it waits for its outcome */
+    struct tfs_error refusal; /* code 0 unless it was refused */
 };
 
 /* Applies the next entry of the log, from one thread at a time. The verdict depends on the log
- * alone. After a failure the tablet takes no more entries, but can be read. */
+ * alone. After ENOSPC nothing has changed, and the entry may be applied again. After any other
+ * failure the tablet takes no more entries, but can be read. */
 int tfs_tablet_apply(struct tfs_tablet *tablet, uint64_t index, struct tfs_slice stamp,
                      struct tfs_slice entry, struct tfs_verdict *verdict, struct tfs_error *error);
+
+/* True, with the verdict that a repeat would get, if the batch is prepared, has ended, or is
+ * TFS_FORGOTTEN. Ask before checking a batch that may be a repeat. `since` is the command's. */
+bool tfs_tablet_recall(struct tfs_tablet *tablet, struct tfs_batch_id batch_id, uint64_t since,
+                       struct tfs_verdict *verdict);
 
 /* Returns the refusal that a small batch would get now. `rows` has keys, and may be NULL. */
 int tfs_tablet_check(struct tfs_tablet *tablet, const struct tfs_command *command,
                      const struct tfs_batch *rows, struct tfs_error *error);
 
-/* Checks a sealed bulk batch, whose keys nothing else may change from now on, and makes it durable.
- * On success the caller logs the command, and then calls tfs_tablet_end_prepare; flushes,
- * compactions and other bulk batches wait for that. */
+/* Bulk batches. Those that are staged last until they end, or are aborted. */
+
+/* Stages a piece with no entry in the log, which only a sole voter may do. */
+int tfs_tablet_stage(struct tfs_tablet *tablet, struct tfs_batch_id batch_id,
+                     struct tfs_slice piece, struct tfs_error *error);
+/* Drops at once a batch that was staged that way, unless it is prepared. */
+void tfs_tablet_unstage(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
+/* True if some of the batch was staged that way. */
+bool tfs_tablet_staged_alone(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
+/* Notes, in this replica's memory, that the batch's writer lives. False if it is not staged. */
+bool tfs_tablet_renew(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
+/* Names a batch that is not prepared, and has had no piece or renewal since that monotonic time. */
+bool tfs_tablet_abandoned(struct tfs_tablet *tablet, int64_t since_us,
+                          struct tfs_batch_id *batch_id);
+
+/* A reference to the sealed batch that a commit names. ECANCELED if a piece is missing. */
+int tfs_tablet_staged(struct tfs_tablet *tablet, const struct tfs_command *command,
+                      struct tfs_staged **out, struct tfs_error *error);
+/* Returns the refusal that a commit would get, and makes its batch durable. Nothing else may change
+ * the batch's keys from now until tfs_tablet_end_prepare, which must follow a success. The work is
+ * kept for the entry, and background maintenance stands back for a while; no lock is held. */
 int tfs_tablet_prepare(struct tfs_tablet *tablet, const struct tfs_command *command,
-                       struct tfs_staged *staged, struct tfs_error *error);
-void tfs_tablet_end_prepare(struct tfs_tablet *tablet);
+                       struct tfs_error *error);
+/* Drops that work, unless the batch is prepared in the log. */
+void tfs_tablet_end_prepare(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
 
 /* For when the log may hold an entry that was not applied, or lacks one that it needs. Nothing more
  * is written or saved, so that the next start finds the tablet as the log has it. */
@@ -91,19 +136,56 @@ void tfs_tablet_break(struct tfs_tablet *tablet);
 
 /* By its log alone, a leader that has just started may use only versions above this. */
 uint64_t tfs_tablet_safe_version(struct tfs_tablet *tablet);
-/* Waits until no prepared batch can commit at or below `version`. EIO if one never will end. */
-int tfs_tablet_await(struct tfs_tablet *tablet, uint64_t version, struct tfs_error *error);
-/* Names a batch that is prepared, if there is any. */
-bool tfs_tablet_undecided(struct tfs_tablet *tablet, struct tfs_batch_id *batch_id,
-                          uint64_t *decider);
-/* The version at which this tablet committed a batch for others too, or 0. */
-uint64_t tfs_tablet_decision(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
-/* These need no entry in the log, because keeping such a record is never wrong. They are for a
- * decision that all have logged, and for a prepared batch that can no longer be committed. */
-void tfs_tablet_forget(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
-void tfs_tablet_forget_decisions(struct tfs_tablet *tablet);
+/* The highest version at which this replica has all that will ever commit, whoever leads. 0 while
+ * it is still applying what came before its history floor. */
+uint64_t tfs_tablet_settled_version(struct tfs_tablet *tablet);
+/* Waits until no prepared batch can commit at or below `version`, and with `settled` until that is
+ * a settled version. ETIMEDOUT at the monotonic deadline, and EIO if it never will be so. */
+int tfs_tablet_await(struct tfs_tablet *tablet, uint64_t version, bool settled, int64_t deadline_us,
+                     struct tfs_error *error);
 
-/* Maintenance. One step runs at a time; unless `wait`, these return EBUSY instead of waiting. */
+/* A batch that is prepared here, or one that was decided here and is not yet forgotten. */
+struct tfs_pending {
+    /* Of a decision, only `batch_id` and `participants` are set. */
+    struct tfs_command command;
+    uint64_t version; /* proposed, or decided */
+};
+
+/* These give copies, in `arena`. */
+int tfs_tablet_list_prepared(struct tfs_tablet *tablet, struct tfs_arena *arena,
+                             struct tfs_pending **items, size_t *count, struct tfs_error *error);
+int tfs_tablet_list_decisions(struct tfs_tablet *tablet, struct tfs_arena *arena,
+                              struct tfs_pending **items, size_t *count, struct tfs_error *error);
+/* For a sole voter, with no entry: drops a decision that all have logged, or a prepared batch that
+ * can no longer be committed. The next start may find either again. */
+void tfs_tablet_forget(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
+
+/* Copying a replica. */
+
+typedef TFS_LIST(struct tfs_block *) tfs_block_list;
+
+/* Releases the blocks, and leaves an empty list. */
+void tfs_block_list_destroy(tfs_block_list *blocks);
+
+/* Appends the manifest on disk and its stamp, and a reference to each block that it names. */
+int tfs_tablet_give(struct tfs_tablet *tablet, struct tfs_buffer *stamp,
+                    struct tfs_buffer *manifest, tfs_block_list *blocks, struct tfs_error *error);
+
+/* Gives a reference to a block here with the bytes of the one that a manifest names. Unless it
+ * is `whole`, pieces have yet to be written to it. */
+struct tfs_block_source {
+    int (*fetch)(void *context, uint64_t block_id, const struct tfs_block_label *label, bool whole,
+                 struct tfs_block **out, struct tfs_error *error);
+    void *context;
+};
+
+/* Durably becomes what another replica gave. Not during an apply. Unless it fails with EIO, a
+ * failure changes nothing. */
+int tfs_tablet_install(struct tfs_tablet *tablet, struct tfs_slice manifest,
+                       struct tfs_block_source source, struct tfs_error *error);
+
+/* Maintenance. One step runs at a time; unless `wait`, these return EBUSY instead of waiting, and
+ * also while a bulk batch is about to commit. */
 
 /* Writes all that has been applied to disk, with a manifest. */
 int tfs_tablet_flush(struct tfs_tablet *tablet, bool wait, struct tfs_error *error);
@@ -143,7 +225,12 @@ void tfs_moment_settle(struct tfs_tablet *tablet, struct tfs_moment *moment, uin
                        uint64_t version);
 void tfs_moment_close(struct tfs_tablet *tablet, struct tfs_moment *moment);
 
-/* A reference to the newest layout of the rows, good for every moment that is already open. */
+/* An install may bring a history that does not reach back to a moment, which is then lost. Call
+ * this after taking a layout or opening a list of commits: EREMOTE says to ask another replica. */
+int tfs_moment_check(struct tfs_tablet *tablet, const struct tfs_moment *moment,
+                     struct tfs_error *error);
+
+/* A reference to the newest layout of the rows, good for every moment that is open and not lost. */
 struct tfs_layout *tfs_tablet_layout(struct tfs_tablet *tablet);
 
 /* Their commits above `after`, up to `until`, oldest first: version, operation and lines. */

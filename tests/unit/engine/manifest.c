@@ -23,7 +23,7 @@ static void write_and_flush(struct tfs_tablet *tablet, uint64_t index)
     rows->operations[0] = TFS_UPSERT;
     rows->vectors[0].integers[0] = 1;
     rows->vectors[1].integers[0] = (int64_t)index;
-    struct tfs_command command = {TFS_COMMAND_WRITE, .epoch = 1, .schema_version = 1};
+    struct tfs_command command = {TFS_COMMAND_WRITE, {index, 1}, .epoch = 1, .schema_version = 1};
     struct tfs_buffer entry = {0};
     struct tfs_verdict verdict;
     tfs_command_encode(&entry, &command, rows);
@@ -48,7 +48,8 @@ static struct tfs_buffer make_manifest(void)
                      &error));
     OK(tfs_blocks_open(world->runtime, world->directory, &home.blocks, &error));
     OK(tfs_tablet_create(&home, TABLET_ID, &tablet, &error));
-    OK(tfs_tablet_format(tablet, TABLE_ID, schema, FIRST_VERSION, &error));
+    struct tfs_tablet_origin origin = {TABLE_ID, schema, FIRST_VERSION, 1, {1}};
+    OK(tfs_tablets_format(&tablet, &origin, 1, &error));
     write_and_flush(tablet, 1);
     write_and_flush(tablet, 2);
 
@@ -78,7 +79,7 @@ TEST(manifest_holds_the_tablet_at_its_last_flush)
     struct tfs_manifest manifest;
     OK(tfs_manifest_decode(tfs_buffer_slice(&file), 0, &manifest, &error));
     assert_int_equal(manifest.tablet_id, TABLET_ID);
-    assert_int_equal(manifest.table_id, TABLE_ID);
+    assert_int_equal(manifest.origin.table_id, TABLE_ID);
     assert_int_equal(manifest.checkpoint.index, 2);
     assert_int_equal(manifest.checkpoint.version, FIRST_VERSION + 2);
     assert_int_equal(manifest.checkpoint.rows, 1);

@@ -1,0 +1,73 @@
+/* Brings a lagging or new replica up to date. Raft carries the leader's manifest, and the replica
+ * then asks for the blocks that it names, a stretch at a time, through TFS_SERVICE_COPY.
+ *
+ *     request  1:u8  tablet_id  block_id  offset (varints)
+ *     reply    block_length:varint  crc:u32  up to 1 MiB of the block
+ */
+#pragma once
+
+#include "base/monitor.h"
+#include "cluster/route/router.h"
+#include "engine/tablet/tablet.h"
+
+/* Blocks are held for a copy until it has been silent for this long. */
+#define TFS_COPY_LEASE_US (30 * TFS_SECOND_US)
+
+/* The blocks of one manifest that was given, by id. */
+struct tfs_offer {
+    tfs_block_list blocks;
+    int64_t used_us;
+};
+
+struct tfs_copied {
+    uint64_t their_id;
+    struct tfs_block *block;
+};
+
+/* What the last install took from a server. The next one from there, after a failure or because the
+ * log has moved on meanwhile, copies only what is new. */
+struct tfs_haul {
+    uint64_t server_id;
+    TFS_LIST(struct tfs_copied) blocks; /* by their id */
+    int64_t used_us;
+};
+
+/* One replica's side of its copies. All zero, with a lock, holds nothing. Safe from any thread. */
+struct tfs_copier {
+    struct tfs_monitor lock;
+    struct tfs_offer offers[TFS_MAX_REPLICAS];
+    struct tfs_haul haul;
+    atomic_bool holding;
+};
+
+/* Lets go of the blocks that have not been used since that monotonic time. Quick if it has none. */
+void tfs_copier_expire(struct tfs_copier *copier, int64_t since_us);
+
+/* As a machine's `give`. It keeps the blocks alive, whatever the tablet does next. */
+int tfs_copier_give(struct tfs_copier *copier, struct tfs_tablet *tablet, struct tfs_buffer *stamp,
+                    struct tfs_buffer *state, struct tfs_error *error);
+
+struct tfs_copy_request {
+    uint64_t tablet_id, block_id, offset;
+};
+
+void tfs_copy_request_encode(struct tfs_buffer *out, struct tfs_copy_request request);
+int tfs_copy_request_decode(struct tfs_slice body, struct tfs_copy_request *request,
+                            struct tfs_error *error);
+/* ESTALE for a block that is not on offer. */
+int tfs_copier_serve(struct tfs_copier *copier, struct tfs_copy_request request,
+                     struct tfs_buffer *reply, struct tfs_error *error);
+
+struct tfs_copy_source {
+    struct tfs_router *router;
+    uint64_t server_id;
+    const atomic_bool *cancelled;
+};
+
+/* As a machine's `install`. */
+int tfs_copier_install(struct tfs_copier *copier, struct tfs_tablet *tablet,
+                       struct tfs_copy_source source, struct tfs_slice state,
+                       struct tfs_error *error);
+
+/* Leaves an empty one. */
+void tfs_haul_destroy(struct tfs_haul *haul);
