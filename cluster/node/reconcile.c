@@ -43,9 +43,8 @@ static bool has(const void *items, size_t count, size_t size, uint64_t id)
 static struct tfs_tablet_origin origin_of(const struct tfs_table *table,
                                           const struct tfs_placement *placement)
 {
-    struct tfs_tablet_origin origin = {.table_id = table->id,
-                                       .schema = table->schema,
-                                       .version = table->first_version};
+    struct tfs_tablet_origin origin = {
+        .table_id = table->id, .schema = table->schema, .version = table->first_version};
     bool joins = placement->generation != 0;
     for (size_t i = 0; !joins && i < TFS_MIN(placement->count, TFS_MAX_VOTERS); i++)
         origin.voters[origin.voter_count++] = placement->members[i].server_id;

@@ -33,9 +33,7 @@ static int serve_copy(void *context, const struct tfs_wire_request *request,
 }
 
 tfs_wire_handler *const tfs_node_services[TFS_SERVICE_COUNT] = {
-    [TFS_SERVICE_RAFT] = serve_raft,
-    [TFS_SERVICE_MASTER] = serve_master,
-    [TFS_SERVICE_READ] = serve_read,
-    [TFS_SERVICE_COPY] = serve_copy,
+    [TFS_SERVICE_RAFT] = serve_raft,     [TFS_SERVICE_MASTER] = serve_master,
+    [TFS_SERVICE_READ] = serve_read,     [TFS_SERVICE_COPY] = serve_copy,
     [TFS_SERVICE_NODE] = tfs_node_serve,
 };
