@@ -13,6 +13,7 @@ struct file {
     uint64_t table_id;
     struct tfs_temporary *temporary;
     const struct tfs_reading *reading;
+    struct tfs_content *own; /* see tfs_inode_begin_sharing */
     struct tfs_writer *writer;
     atomic_bool was_read;
     atomic_bool read_failed;
@@ -30,6 +31,7 @@ static void destroy_file(struct tfs_handle *handle)
     tfs_temporary_close(file->temporary);
     if (file->reading != NULL)
         tfs_inode_end_reading(file->inode);
+    tfs_content_destroy(file->own);
     tfs_inode_release(file->inode);
     free(file);
 }
@@ -52,6 +54,8 @@ static int fill_file(struct file *file, const struct tfs_tree_site *site, int fl
     }
     if (writes)
         TFS_TRY(tfs_entry_check_writable(entry, error));
+    if (tfs_entry_is_parquet(entry))
+        return tfs_inode_begin_sharing(file->inode, site, &file->reading, &file->own, error);
     if ((wanted_by(flags) & R_OK) && !truncates)
         TFS_TRY(tfs_inode_begin_reading(file->inode, site, &file->reading, error));
     if (!writes)
@@ -60,6 +64,16 @@ static int fill_file(struct file *file, const struct tfs_tree_site *site, int fl
         tfs_inode_begin_rewrite(file->inode);
     return tfs_writer_create(site->fs, entry->table_id, &entry->kind->target, &entry->view,
                              truncates, &file->writer, error);
+}
+
+/* vim copies a file to NAME~ just before it saves. Its user has not seen what that copy reads. */
+static void remember_read(struct tfs_request *request, struct file *file)
+{
+    struct tfs_fs *fs = request->session->fs;
+    uint64_t version = file->reading->version;
+    if (version != 0 && !atomic_exchange(&file->was_read, true) &&
+        !tfs_temporaries_backing_up(fs->temporaries, &request->caller))
+        tfs_mark_set(fs->marks, &request->caller, TFS_MARK_READ, file->table_id, version);
 }
 
 static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_file_info *info)
@@ -75,11 +89,14 @@ static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_
     int code = fill_file(file, &request->site, info->flags, &request->error);
     if (code != 0) {
         destroy_file(&file->handle);
-        return tfs_request_refuse(request, request->site.entry.table_id);
+        return code == ESTALE ? code : tfs_request_refuse(request, request->site.entry.table_id);
     }
     /* Where direct_io would rule out mmap, a snapshot goes through its own inode's page cache. */
     bool snapshot = file->writer == NULL && file->reading != NULL && file->reading->content != NULL;
-    info->direct_io = session->direct_mmap || !snapshot;
+    info->keep_cache = snapshot && tfs_entry_is_parquet(&request->site.entry);
+    info->direct_io = (session->direct_mmap && !info->keep_cache) || !snapshot;
+    if (snapshot && info->keep_cache)
+        remember_read(request, file); /* the page cache may answer every read */
     info->noflush = file->writer == NULL;
     tfs_handle_attach(session, &file->handle, info);
     return 0;
@@ -122,16 +139,6 @@ static void on_create(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode
     int code = tfs_request_enter(&request, fuse, parent);
     code = code != 0 ? code : tfs_site_create(&request.site, name, mode, &child);
     tfs_request_end(&request, code != 0 ? code : open_created(&request, parent, &child, info));
-}
-
-/* vim copies a file to NAME~ just before it saves. Its user has not seen what that copy reads. */
-static void remember_read(struct tfs_request *request, struct file *file)
-{
-    struct tfs_fs *fs = request->session->fs;
-    uint64_t version = file->reading->version;
-    if (version != 0 && !atomic_exchange(&file->was_read, true) &&
-        !tfs_temporaries_backing_up(fs->temporaries, &request->caller))
-        tfs_mark_set(fs->marks, &request->caller, TFS_MARK_READ, file->table_id, version);
 }
 
 static int read_file(struct tfs_request *request, struct file *file, uint64_t offset, char *data,

@@ -4,6 +4,10 @@
 #include <uthash.h>
 #include <utlist.h>
 
+enum {
+    MAX_RETRYING_THREADS = 1024
+};
+
 struct name_key {
     fuse_ino_t parent;
     uint64_t serial;
@@ -17,7 +21,10 @@ struct tfs_inode {
     struct tfs_inode *prev, *next;
     uint64_t lookups; /* that the kernel has not forgotten */
     size_t opens;
-    pid_t thread; /* that looked it up first */
+    pid_t thread;                      /* that looked it up first */
+    struct tfs_parquet_identity bound; /* all zero until then, as are the next two */
+    off_t bound_size;
+    struct timespec bound_time;
     struct name_key key;
     UT_hash_handle hh; /* `tbl` is NULL unless it is in `by_name` */
     /* Guarded by its own lock, which is held while the file is opened. */
@@ -31,6 +38,9 @@ struct tfs_inodes {
     struct tfs_monitor monitor;
     struct tfs_inode *all;
     struct tfs_inode *by_name;
+    /* Those that were told ESTALE. The kernel tries only once more, so they get no bound inode. */
+    pid_t retrying[MAX_RETRYING_THREADS];
+    size_t next_retrying;
 };
 
 static void init_inode(struct tfs_inode *inode, struct tfs_inodes *inodes,
@@ -104,16 +114,40 @@ static bool serves_again(const struct tfs_inode *inode, pid_t thread)
             inode->thread == thread);
 }
 
+/* NULL if the thread is not retrying. */
+static pid_t *find_retrying(struct tfs_inodes *inodes, pid_t thread)
+{
+    for (size_t i = 0; i < MAX_RETRYING_THREADS; i++) {
+        if (inodes->retrying[i] == thread)
+            return &inodes->retrying[i];
+    }
+    return NULL;
+}
+
+static bool can_share(const struct tfs_inode *inode, pid_t thread, const struct stat *stat,
+                      uint64_t last_digest)
+{
+    return inode->bound.digest != 0 && thread != 0 &&
+           inode->bound_time.tv_sec == stat->st_mtim.tv_sec &&
+           inode->bound_time.tv_nsec == stat->st_mtim.tv_nsec &&
+           (last_digest != 0 ? last_digest == inode->bound.digest : inode->bound.tight) &&
+           find_retrying(inode->inodes, thread) == NULL;
+}
+
 int tfs_inodes_look_up(struct tfs_inodes *inodes, fuse_ino_t parent,
-                       const struct tfs_tree_entry *entry, pid_t thread, fuse_ino_t *number,
+                       const struct tfs_tree_site *site, struct stat *stat, fuse_ino_t *number,
                        struct tfs_error *error)
 {
-    struct name_key key = {parent, entry->serial};
+    struct name_key key = {parent, site->entry.serial};
+    pid_t thread = site->caller->thread;
+    uint64_t last_digest = tfs_site_last_digest(site);
     tfs_lock(&inodes->monitor);
     struct tfs_inode *inode = find_by_name(inodes, key);
-    if (inode == NULL || !serves_again(inode, thread)) {
+    if (inode != NULL && can_share(inode, thread, stat, last_digest)) {
+        stat->st_size = inode->bound_size;
+    } else if (inode == NULL || !serves_again(inode, thread)) {
         unhash(inodes, inode);
-        inode = make_inode(inodes, entry, key, thread);
+        inode = make_inode(inodes, &site->entry, key, thread);
     }
     if (inode != NULL)
         inode->lookups++;
@@ -206,6 +240,59 @@ int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site 
     }
     tfs_unlock(&inode->monitor);
     return code;
+}
+
+/* Binds an inode that is not yet bound, and says whether it has the reading's bytes. */
+static bool bind_inode(struct tfs_inode *inode, const struct tfs_reading *reading, pid_t thread,
+                       bool *retried)
+{
+    struct tfs_inodes *inodes = inode->inodes;
+    struct tfs_parquet_identity identity = tfs_parquet_identity(reading->content);
+    tfs_lock(&inodes->monitor);
+    if (inode->bound.digest == 0) {
+        inode->bound = identity;
+        inode->bound_size = reading->stat.st_size;
+        inode->bound_time = reading->stat.st_mtim;
+    }
+    bool fits = inode->bound.digest == identity.digest;
+    pid_t *retrying = find_retrying(inodes, thread);
+    *retried = retrying != NULL;
+    if (retrying != NULL)
+        *retrying = 0;
+    else if (!fits)
+        inodes->retrying[inodes->next_retrying++ % MAX_RETRYING_THREADS] = thread;
+    tfs_unlock(&inodes->monitor);
+    return fits;
+}
+
+int tfs_inode_begin_sharing(struct tfs_inode *inode, const struct tfs_tree_site *site,
+                            const struct tfs_reading **out, struct tfs_content **own,
+                            struct tfs_error *error)
+{
+    struct tfs_reading reading;
+    bool retried = false;
+    TFS_TRY(open_reading(&reading, site, error));
+    tfs_lock(&inode->monitor);
+    bool fits = bind_inode(inode, &reading, site->caller->thread, &retried);
+    /* A second try comes to the same inode only through /proc/PID/fd. */
+    bool joins = fits || (retried && inode->readers > 0);
+    if (joins && inode->readers++ == 0)
+        inode->reading = reading;
+    else
+        *own = reading.content;
+    tfs_unlock(&inode->monitor);
+    if (!joins)
+        return tfs_fail(error, ESTALE, "the file has changed");
+    *out = &inode->reading;
+    return 0;
+}
+
+void tfs_inode_stat_bound(struct tfs_inode *inode, struct stat *stat)
+{
+    tfs_lock(&inode->inodes->monitor);
+    if (inode->bound.digest != 0)
+        stat->st_size = inode->bound_size;
+    tfs_unlock(&inode->inodes->monitor);
 }
 
 void tfs_inode_end_reading(struct tfs_inode *inode)

@@ -2,7 +2,11 @@
  *
  * A directory has one inode. No look-up of a file is cached, and no two threads get the same inode,
  * so each open has an inode to itself: a reader's size and mapped pages are those of its own
- * snapshot, and the kernel does not make writers queue. st_ino is the entry's serial. */
+ * snapshot, and the kernel does not make writers queue. st_ino is the entry's serial.
+ *
+ * The exception is a Parquet file, whose readers make thousands of small reads and need the page
+ * cache. Its first open binds the inode to those bytes for good. Later look-ups that would get the
+ * same bytes share it, and an open that turns out to need others starts again with ESTALE. */
 #pragma once
 
 #include "fs/kernel/session.h"
@@ -22,9 +26,10 @@ int tfs_inodes_create(struct tfs_env *env, struct tfs_inodes **out, struct tfs_e
 /* Every inode must have been released and every reading ended. */
 void tfs_inodes_destroy(struct tfs_inodes *inodes);
 
-/* Counts one look-up of the entry, and gives its inode's number. */
+/* Counts one look-up of the site's entry, and gives its inode's number. `stat` is the site's, and
+ * takes the size of a bound inode. */
 int tfs_inodes_look_up(struct tfs_inodes *inodes, fuse_ino_t parent,
-                       const struct tfs_tree_entry *entry, pid_t thread, fuse_ino_t *number,
+                       const struct tfs_tree_site *site, struct stat *stat, fuse_ino_t *number,
                        struct tfs_error *error);
 void tfs_inodes_forget(struct tfs_inodes *inodes, fuse_ino_t number, uint64_t lookups);
 /* The kernel treats a directory's inode as dead after rmdir, so the next look-up needs another. */
@@ -44,7 +49,15 @@ uint64_t tfs_inode_serial(const struct tfs_inode *inode);
 /* Joins the inode's readers, and opens the file at `site` if there are none. */
 int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site *site,
                             const struct tfs_reading **out, struct tfs_error *error);
+/* The same for a Parquet file. The caller keeps `own`, which may be NULL, until it ends reading.
+ * ESTALE if the inode is bound to other bytes; the kernel then looks the name up once more. */
+int tfs_inode_begin_sharing(struct tfs_inode *inode, const struct tfs_tree_site *site,
+                            const struct tfs_reading **out, struct tfs_content **own,
+                            struct tfs_error *error);
 void tfs_inode_end_reading(struct tfs_inode *inode);
 
 /* False unless the inode has readers. Their file's size is exact. */
 bool tfs_inode_stat_reading(struct tfs_inode *inode, struct stat *stat);
+
+/* Gives `stat` the size of a bound inode, which must never change. */
+void tfs_inode_stat_bound(struct tfs_inode *inode, struct stat *stat);

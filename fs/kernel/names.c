@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Only for the names that no process can hide: tables and views. Attributes are never cached. */
+/* Only for the names that no process can hide: tables and views. */
 #define NAME_CACHE_SECONDS 1.0
+/* No other attributes are cached. DuckDB calls fstat for each page, and a look-up ends this. */
+#define PARQUET_CACHE_SECONDS 60.0
 
 enum {
     SPACE_UNIT_BYTES = 4096
@@ -25,10 +27,11 @@ int tfs_request_describe(struct tfs_request *request, fuse_ino_t parent,
     *out = (struct fuse_entry_param){.entry_timeout = lasting ? NAME_CACHE_SECONDS : 0};
     TFS_TRY(tfs_site_enter(&site, session->fs, &request->caller, child, &request->error));
     int code = tfs_site_stat(&site, &out->attr, &request->error);
+    if (code == 0)
+        code = tfs_inodes_look_up(session->inodes, parent, &site, &out->attr, &out->ino,
+                                  &request->error);
     tfs_site_leave(&site);
-    return code != 0 ? code
-                     : tfs_inodes_look_up(session->inodes, parent, child, request->caller.thread,
-                                          &out->ino, &request->error);
+    return code;
 }
 
 static int reply_entry(struct tfs_request *request, fuse_ino_t parent,
@@ -83,13 +86,22 @@ static void on_getattr(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info 
     (void)info;
     tfs_request_begin(&request, fuse);
     struct tfs_inode *known = tfs_inodes_get(request.session->inodes, inode);
-    if (!tfs_inode_stat_reading(known, &stat)) {
+    bool open = tfs_inode_stat_reading(known, &stat);
+    bool open_parquet = open && tfs_entry_is_parquet(tfs_inode_entry(known));
+    if (!open) {
         code = tfs_request_enter(&request, fuse, inode);
         code = code != 0 ? code : tfs_site_stat(&request.site, &stat, &request.error);
+        if (code == 0)
+            tfs_site_refine_size(&request.site, &stat);
+        tfs_inode_stat_bound(known, &stat);
+    } else if (open_parquet && tfs_request_enter(&request, fuse, inode) == 0 &&
+               tfs_site_last_digest(&request.site) == 0) {
+        /* Another process has it open. This one's own open must extend what it learns here. */
+        tfs_site_refine_size(&request.site, &(struct stat){0});
     }
     stat.st_ino = tfs_inode_serial(known);
     if (code == 0)
-        fuse_reply_attr(fuse, &stat, 0);
+        fuse_reply_attr(fuse, &stat, open_parquet ? PARQUET_CACHE_SECONDS : 0);
     tfs_request_end(&request, code);
 }
 

@@ -29,12 +29,23 @@ static struct tfs_parquet_reader parquet_reader(const struct tfs_tree_site *site
     return (struct tfs_parquet_reader){site->fs->parquet_readers, site->caller, site->entry.serial};
 }
 
+bool tfs_entry_is_parquet(const struct tfs_tree_entry *entry)
+{
+    return entry->kind->selection == tfs_open_parquet;
+}
+
+uint64_t tfs_site_last_digest(const struct tfs_tree_site *site)
+{
+    struct tfs_parquet_reader reader = parquet_reader(site);
+    return tfs_entry_is_parquet(&site->entry) ? tfs_parquet_reader_digest(&reader, site->table->id)
+                                              : 0;
+}
+
 void tfs_site_refine_size(const struct tfs_tree_site *site, struct stat *stat)
 {
     struct tfs_parquet_reader reader = parquet_reader(site);
     struct tfs_error ignored;
-    if (site->entry.kind->selection == tfs_open_parquet &&
-        tfs_site_authorise(site, R_OK, &ignored) == 0 &&
+    if (tfs_entry_is_parquet(&site->entry) && tfs_site_authorise(site, R_OK, &ignored) == 0 &&
         tfs_parquet_reader_insists(&reader, site->table->id))
         stat->st_size = (off_t)tfs_size_by_opening(site, NULL);
 }

@@ -121,7 +121,12 @@ bool tfs_site_hides(const struct tfs_tree_site *site, const struct tfs_tree_entr
 /* It reads no rows. */
 int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tfs_error *error);
 
-/* After that, for a stat of a closed file: makes the size exact for a caller that relies on it. */
+bool tfs_entry_is_parquet(const struct tfs_tree_entry *entry);
+/* Of the Parquet file that the caller's process was last given at this path, or 0. */
+uint64_t tfs_site_last_digest(const struct tfs_tree_site *site);
+
+/* After tfs_site_stat, for a stat of a closed file: makes the size exact for a caller that relies
+ * on it. */
 void tfs_site_refine_size(const struct tfs_tree_site *site, struct stat *stat);
 
 /* EACCES unless the caller has each of R_OK, W_OK and X_OK in `wanted`. W_OK is the right to change

@@ -1,4 +1,4 @@
-"""Run by the peers' Python: read_parquet.py READER FILE pickles the file's rows to stdout."""
+"""Run by the peers' Python: read_parquet.py FILE… pickles what each reader finds in each."""
 
 import pickle
 import sys
@@ -17,6 +17,21 @@ def with_pyarrow(path):
     return [tuple(row.values()) for row in table.to_pylist()]
 
 
+def with_pandas(path):
+    import pandas
+
+    frame = pandas.read_parquet(path, dtype_backend="pyarrow")
+    columns = (frame[name].tolist() for name in frame.columns)
+
+    def plain(value):
+        if isinstance(value, pandas.Timestamp):
+            return value.to_pydatetime()
+        return None if value is pandas.NA else value
+
+    return [tuple(map(plain, row)) for row in zip(*columns, strict=True)]
+
+
 if __name__ == "__main__":
-    read = {"polars": with_polars, "pyarrow": with_pyarrow}[sys.argv[1]]
-    pickle.dump(read(sys.argv[2]), sys.stdout.buffer, protocol=4)
+    readers = {"polars": with_polars, "pyarrow": with_pyarrow, "pandas": with_pandas}
+    found = {name: [read(path) for path in sys.argv[1:]] for name, read in readers.items()}
+    pickle.dump(found, sys.stdout.buffer, protocol=4)

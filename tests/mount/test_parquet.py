@@ -1,10 +1,10 @@
-"""DuckDB, polars and pyarrow read rows.parquet, and get the rows that were written."""
+"""DuckDB, polars, pyarrow and pandas read rows.parquet, and get the rows that were written."""
 
+import errno
 import pickle
 import random
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-import shutil
 from pathlib import Path
 
 import pytest
@@ -87,28 +87,29 @@ def duckdb(sql):
     return run(peer("duckdb"), "-list", "-noheader", "-c", sql).stdout
 
 
-@pytest.mark.parametrize("state", STATES)
-def test_three_readers_get_every_value_of_every_type(new_table, tmp_path, state):
-    table, rows = build(new_table, state)
-    parquet = table / "rows.parquet"
-    if state == "changed":
-        # A compaction is due, and would give a reader that reopens the file other bytes.
-        parquet = shutil.copyfile(parquet, tmp_path / "rows.parquet")
-    for reader in ("polars", "pyarrow"):
-        command = (peer("python"), Path(__file__).with_name("read_parquet.py"), reader, parquet)
-        with (tmp_path / reader).open("wb") as output:
-            run(*command, stdout=output)
-        found = pickle.loads((tmp_path / reader).read_bytes())
-        assert len(found) == len(rows), reader
-        for row, expected in zip(sorted(found), rows, strict=True):
-            assert row == expected, reader
+def test_four_readers_get_every_value_of_every_type(new_table, tmp_path):
+    tables = {state: build(new_table, state) for state in STATES}
+    files = [table / "rows.parquet" for table, _ in tables.values()]
+    with (tmp_path / "found").open("wb") as output:
+        run(peer("python"), Path(__file__).with_name("read_parquet.py"), *files, stdout=output)
+    results = pickle.loads((tmp_path / "found").read_bytes())
+    assert len(results) == 3
+    for reader, contents in results.items():
+        for (state, (_, rows)), found in zip(tables.items(), contents, strict=True):
+            assert len(found) == len(rows), (reader, state)
+            for row, expected in zip(sorted(found), rows, strict=True):
+                assert row == expected, (reader, state)
+    for table, _ in tables.values():
+        assert_duckdb_agrees_with_csv(table)
 
+
+def assert_duckdb_agrees_with_csv(table):
+    parquet = table / "rows.parquet"
     types = dict(zip(NAMES, ["INTEGER", *(column[1] for column in COLUMNS)], strict=True))
     described = duckdb(f"SELECT column_name, column_type FROM (DESCRIBE FROM '{parquet}')")
     assert dict(line.split("|") for line in described.splitlines()) == types
-    (tmp_path / "rows.csv").write_text(as_csv(rows))
     ours = f"FROM '{parquet}'"
-    theirs = f"""FROM read_csv('{tmp_path}/rows.csv', columns={types}, header=true,
+    theirs = f"""FROM read_csv('{table / "rows.csv"}', columns={types}, header=true,
                                auto_detect=false, escape='"', allow_quoted_nulls=false)"""
     differences = f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours})"
     assert duckdb(f"SELECT count(*) FROM ({differences})") == "0\n"
@@ -140,3 +141,28 @@ def test_a_table_with_no_key_does_not_show_its_row_ids(new_table):
     table = new_table("CREATE TABLE (id int, name text, price decimal(10,2))", FRUIT)
     table.ctl("flush")
     assert duckdb(f"FROM '{table / 'rows.parquet'}' ORDER BY id") == FRUIT.replace(",", "|")
+
+
+def test_views_show_the_same_rows_as_in_csv(new_table):
+    schema = "CREATE TABLE (id int PRIMARY KEY, name text, price decimal(10,2))"
+    rows = "".join(f"{n},n{n % 7},{n % 100}.50\n" for n in range(3000))
+    table = new_table(schema + " PARTITION BY HASH (id) PARTITIONS 3", rows)
+    table.ctl("flush")
+    past = table.version()
+    views = ["select/price,id", "where/price.gt.90", "where/price.lt.5/select/name", "limit/1500"]
+    views += ["limit/0", "where/id.eq.7", "where/id.lt.0", f"at/{past}/where/name.eq.n3/limit/9"]
+    for changes in ("id,price\n7,99\n95,1\n", "id,name\n7,x\n4000,y\n", "id,price\n4000,92\n"):
+        table.write("upsert.csv", changes)
+        query = "".join(f"FROM '{table / view / 'rows.parquet'}'; SELECT '-';" for view in views)
+        for view, found in zip(views, duckdb(query).split("-\n"), strict=False):
+            lines = found.replace("NULL", "").replace("|", ",").splitlines()
+            assert sorted(lines) == sorted(table.read(f"{view}/rows.csv").splitlines()[1:]), view
+
+
+def test_rowid_adds_a_column_and_other_options_are_refused(new_table):
+    table = new_table("CREATE TABLE (id int, name text, price decimal(10,2))", FRUIT)
+    assert (
+        duckdb(f"SELECT count(DISTINCT _row) FROM '{table / 'with/rowid/rows.parquet'}'") == "3\n"
+    )
+    with table.refusing(errno.EINVAL, "header.no", "Parquet"):
+        table.read("with/header.no/rows.parquet")

@@ -215,8 +215,11 @@ static int finish(struct tfs_edition *edition, size_t live_count, int64_t keep_s
         return tfs_no_memory(error);
     make_holes(edition, live_count, keep_since_us);
     sort_extents(edition, compare_ids);
-    uint64_t facts[] = {edition->digest, edition->footer_digest, edition->extents.count};
-    edition->digest = tfs_key_hash((struct tfs_slice){(char *)facts, sizeof facts});
+    for (size_t i = 0; i < edition->extents.count; i++) {
+        uint64_t facts[] = {edition->digest, edition->footer_digest,
+                            edition->extents.items[i].offset};
+        edition->digest = tfs_key_hash((struct tfs_slice){(char *)facts, sizeof facts});
+    }
     return 0;
 }
 

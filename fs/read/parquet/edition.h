@@ -17,7 +17,7 @@ struct tfs_row_groups {
 struct tfs_edition {
     uint64_t size;
     uint64_t live_bytes; /* the size that it would have if it extended nothing */
-    uint64_t digest;     /* a hash; editions with the same one have the same footers and chunks */
+    uint64_t digest;     /* editions with the same one have the same bytes */
     /* Private. */
     tfs_references references;
     TFS_LIST(struct tfs_extent) extents; /* by offset */

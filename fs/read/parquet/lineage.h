@@ -24,8 +24,9 @@ struct tfs_lineage {
     struct tfs_edition *edition;
     uint64_t version; /* of its rows */
     uint32_t schema_version;
-    int64_t checked_us; /* when it was last compared with what is stored */
-    atomic_size_t memory_bytes;
+    int64_t checked_us;         /* when it was last compared with what is stored */
+    atomic_size_t memory_bytes; /* of the edition, as is `digest` */
+    _Atomic uint64_t digest;
     /* Private, and guarded by the lock of `readers`. */
     struct tfs_parquet_readers *readers;
     struct tfs_process process;

@@ -37,6 +37,12 @@ static void destroy_file(struct tfs_content *content)
     free(file);
 }
 
+struct tfs_parquet_identity tfs_parquet_identity(struct tfs_content *file)
+{
+    const struct tfs_edition *edition = TFS_CONTAINER(file, struct parquet_file, content)->edition;
+    return (struct tfs_parquet_identity){edition->digest | 1, edition->size == edition->live_bytes};
+}
+
 static bool starts_afresh(const struct tfs_edition *edition, const struct tfs_visit *visit)
 {
     uint64_t bound = 2 * edition->live_bytes + SLACK_BYTES;
@@ -66,6 +72,7 @@ static int make_edition(struct tfs_gathering *gathering, const struct tfs_visit 
     lineage->schema_version = gathering->selection->table->schema->version;
     lineage->checked_us = now_us;
     lineage->memory_bytes = tfs_edition_memory_bytes(edition);
+    lineage->digest = edition->digest | 1;
     return 0;
 }
 

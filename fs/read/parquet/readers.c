@@ -121,14 +121,31 @@ void tfs_parquet_readers_drop_table(struct tfs_parquet_readers *readers, uint64_
     tfs_shelf_clear(&readers->shelf, table_id, INT64_MIN);
 }
 
+static struct tfs_lineage *find(const struct tfs_parquet_reader *reader, struct tfs_process process,
+                                uint64_t table_id)
+{
+    struct tfs_lineage *lineage = reader->readers->lineages;
+    while (lineage != NULL && !(lineage->path == reader->path && lineage->table_id == table_id &&
+                                tfs_process_equal(lineage->process, process)))
+        lineage = lineage->next;
+    return lineage;
+}
+
+uint64_t tfs_parquet_reader_digest(const struct tfs_parquet_reader *reader, uint64_t table_id)
+{
+    struct tfs_process process = tfs_caller_process(reader->caller);
+    tfs_lock(&reader->readers->lock);
+    const struct tfs_lineage *lineage = find(reader, process, table_id);
+    uint64_t digest = lineage != NULL ? lineage->digest : 0;
+    tfs_unlock(&reader->readers->lock);
+    return digest;
+}
+
 static struct tfs_lineage *find_or_make(const struct tfs_parquet_reader *reader,
                                         struct tfs_process process, uint64_t table_id)
 {
     struct tfs_parquet_readers *readers = reader->readers;
-    struct tfs_lineage *lineage = readers->lineages;
-    while (lineage != NULL && !(lineage->path == reader->path && lineage->table_id == table_id &&
-                                tfs_process_equal(lineage->process, process)))
-        lineage = lineage->next;
+    struct tfs_lineage *lineage = find(reader, process, table_id);
     if (lineage != NULL)
         return lineage;
     lineage = malloc(sizeof *lineage);
@@ -185,7 +202,7 @@ bool tfs_parquet_reader_insists(const struct tfs_parquet_reader *reader, uint64_
     struct tfs_lineage *lineage = visit.lineage;
     tfs_lock(&reader->readers->lock);
     lineage->stats = TFS_MIN(lineage->stats + 1, (unsigned)INSISTENT_STATS);
-    bool insists = lineage->stats == INSISTENT_STATS || lineage->memory_bytes > 0;
+    bool insists = lineage->stats == INSISTENT_STATS || lineage->digest != 0;
     tfs_unlock(&reader->readers->lock);
     tfs_visit_end(&visit);
     /* Processes that this one cannot see count as one, and ls may be among them. */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/runtime.h"
 #include "fs/process/caller.h"
+#include "fs/read/content.h"
 
 struct tfs_parquet_readers;
 
@@ -27,3 +28,15 @@ struct tfs_parquet_reader {
  * encoding. Spark stats a file several times, and then looks for the footer by the last size that
  * it got. ls, find and du ask once. */
 bool tfs_parquet_reader_insists(const struct tfs_parquet_reader *reader, uint64_t table_id);
+
+/* Tells the bytes of one Parquet file from those of any other. */
+struct tfs_parquet_identity {
+    uint64_t digest; /* never 0 */
+    bool tight;      /* it extends no earlier file */
+};
+
+/* Of what tfs_open_parquet gave. */
+struct tfs_parquet_identity tfs_parquet_identity(struct tfs_content *file);
+
+/* The digest of the file that the process was given last, or 0. It never waits for an open. */
+uint64_t tfs_parquet_reader_digest(const struct tfs_parquet_reader *reader, uint64_t table_id);
