@@ -66,8 +66,13 @@ def finish(mount):
 @pytest.fixture(scope="session")
 def shared(tmp_path_factory, limit_seconds, reports):
     mount = Mount(tmp_path_factory.mktemp("shared"), limit_seconds)
-    yield mount
-    finish(mount)
+    with ExitStack() as stack:
+        if os.environ.get("TABLETFS_CLUSTER"):
+            cluster = Cluster(tmp_path_factory.mktemp("cluster"), limit_seconds, 3, 0, "")
+            stack.callback(finish_cluster, cluster)
+            mount.masters = cluster.start().addresses
+        yield mount
+        finish(mount)
     assert_no_report(reports)
 
 

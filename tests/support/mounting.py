@@ -5,7 +5,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -46,6 +46,7 @@ class Mount:
     def __init__(self, home: Path, limit_seconds: float) -> None:
         self.data = home / "data"
         self.masters = ""  # to mount in place of the directory
+        self.launcher: Sequence[str] = ()  # a command that runs it in its own place, as nsenter
         self.root = home / "mnt"
         self.stderr = home / "stderr"
         self.limit_seconds = limit_seconds
@@ -61,7 +62,7 @@ class Mount:
         command = [str(TABLETFS), "mount", self.masters or str(self.data), str(self.root), "-f"]
         with self.stderr.open("ab") as stderr:
             self._child = subprocess.Popen(
-                command + (["-o", options] if options else []),
+                [*self.launcher, *command, *(["-o", options] if options else [])],
                 env={**os.environ, **(environment or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=stderr,

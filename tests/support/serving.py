@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from mounting import TABLETFS, Mount, wait_until
@@ -19,6 +20,7 @@ class Server:
         self.stderr = home / "stderr"
         self.masters = ""
         self.options = ""
+        self.launcher: Sequence[str] = ()  # a command that runs it in its own place, as nsenter
         self._child: subprocess.Popen[bytes] | None = None
         self._log_start = 0
         # A socket that is bound and does not listen keeps the port ours while the server is down.
@@ -45,7 +47,7 @@ class Server:
         self._log_start = self.stderr.stat().st_size
         with self.stderr.open("ab") as stderr:
             self._child = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", *self.command()],
+                ["setpriv", "--pdeathsig", "KILL", *self.launcher, *self.command()],
                 stdin=subprocess.DEVNULL,
                 stdout=stderr,
                 stderr=stderr,
@@ -138,10 +140,10 @@ class Cluster:
             server.wait_for()
         return self
 
-    def mount(self, options: str = "") -> Mount:
+    def mount(self, options: str = "", launcher: Sequence[str] = ()) -> Mount:
         """Another mount, started."""
         mount = Mount(self.home / f"mount{len(self.mounts)}", self.limit_seconds)
-        mount.masters = self.addresses
+        mount.masters, mount.launcher = self.addresses, launcher
         self.mounts.append(mount)
         return mount.start(options)
 
