@@ -74,7 +74,7 @@ int tfs_read_level(struct tfs_read *read, struct tfs_error *error)
 static int open_commits(const struct tfs_read_hold *hold, uint64_t after, uint64_t until,
                         struct tfs_source **out, struct tfs_error *error)
 {
-    TFS_TRY(tfs_tablets_commits(&hold->replica->tablet, 1, after, until, out, error));
+    TFS_TRY(tfs_tablet_commits(hold->replica->tablet, after, until, out, error));
     return tfs_moment_check(hold->replica->tablet, &hold->moment, error);
 }
 

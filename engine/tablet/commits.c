@@ -1,10 +1,7 @@
 /* The list of commits. */
 #include "column/key.h"
 #include "engine/scan/scan.h"
-#include "engine/scan/sources.h"
 #include "engine/tablet/state.h"
-
-#include <stdlib.h>
 
 /* A commit's row is there from the beginning of time, and a reader stops at its own version by key.
  * So the store has no deltas. */
@@ -55,8 +52,8 @@ int tfs_commits_add(const struct tfs_layout *commits, const struct tfs_command *
     return code;
 }
 
-static int open_list(struct tfs_tablet *tablet, uint64_t after, uint64_t until, bool with_keys,
-                     struct tfs_source **out, struct tfs_error *error)
+int tfs_tablet_commits(struct tfs_tablet *tablet, uint64_t after, uint64_t until,
+                       struct tfs_source **out, struct tfs_error *error)
 {
     struct tfs_layout *commits = tfs_tablet_store(tablet, TFS_COMMIT_STORE);
     struct tfs_buffer bounds = {0};
@@ -69,32 +66,10 @@ static int open_list(struct tfs_tablet *tablet, uint64_t after, uint64_t until, 
             .version = ROW_VERSION,
             .range = {{bounds.data, key_bytes}, {bounds.data + key_bytes, key_bytes}},
             .column_count = TFS_COUNT(columns),
-            .with_keys = with_keys,
         };
         code = tfs_scan_open(commits, &spec, out, error);
     }
     tfs_buffer_destroy(&bounds);
     tfs_layout_release(commits);
-    return code;
-}
-
-int tfs_tablets_commits(struct tfs_tablet *const *tablets, size_t count, uint64_t after,
-                        uint64_t until, struct tfs_source **out, struct tfs_error *error)
-{
-    if (count == 1)
-        return open_list(tablets[0], after, until, false, out, error);
-    struct tfs_source **lists = calloc(count, sizeof(struct tfs_source *));
-    if (lists == NULL)
-        return tfs_no_memory(error);
-    int code = 0;
-    for (size_t i = 0; code == 0 && i < count; i++)
-        code = open_list(tablets[i], after, until, true, &lists[i], error);
-    if (code == 0) {
-        code = tfs_merge_source_create(columns, TFS_COUNT(columns), lists, count, out, error);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            tfs_source_destroy(lists[i]);
-    }
-    free(lists);
     return code;
 }

@@ -233,9 +233,9 @@ int tfs_moment_check(struct tfs_tablet *tablet, const struct tfs_moment *moment,
 /* A reference to the newest layout of the rows, good for every moment that is open and not lost. */
 struct tfs_layout *tfs_tablet_layout(struct tfs_tablet *tablet);
 
-/* Their commits above `after`, up to `until`, oldest first: version, operation and lines. */
-int tfs_tablets_commits(struct tfs_tablet *const *tablets, size_t count, uint64_t after,
-                        uint64_t until, struct tfs_source **out, struct tfs_error *error);
+/* Its commits above `after`, up to `until`, oldest first: version, operation and lines. */
+int tfs_tablet_commits(struct tfs_tablet *tablet, uint64_t after, uint64_t until,
+                       struct tfs_source **out, struct tfs_error *error);
 
 /* The description, in `arena`, points into the layout. */
 int tfs_tablet_describe(struct tfs_tablet *tablet, const struct tfs_layout *layout,
