@@ -2,6 +2,14 @@
 
 #include <inttypes.h>
 
+#define SUSPICION_US (5 * TFS_SECOND_US)
+
+bool tfs_client_suspects(struct tfs_client *client, uint64_t server_id)
+{
+    return client->leases.suspect_id == server_id &&
+           tfs_monotonic_us(client->runtime) - client->leases.suspected_us < SUSPICION_US;
+}
+
 static int take_result(struct tfs_cursor *reply, struct tfs_cursor *answer, struct tfs_error *error)
 {
     uint32_t code = tfs_cursor_u32(reply);
@@ -38,6 +46,8 @@ static int ask_server(struct tfs_client *client, uint64_t server_id, struct tfs_
     int code = tfs_router_ask_server(client->router, server_id, request, error);
     if (code == 0 || request->answered || code == ENOMEM || code == EMSGSIZE || code == ESHUTDOWN)
         return code;
+    client->leases.suspected_us = tfs_monotonic_us(client->runtime);
+    client->leases.suspect_id = server_id;
     return error->code = TFS_ELSEWHERE;
 }
 
@@ -100,27 +110,53 @@ static int accept_answer(struct tfs_poll *poll, size_t index, uint64_t server_id
     return tfs_cursor_check(answer, "a server's answer", error);
 }
 
-/* The next server to ask, or 0. Turn 0 is that of the subject's own. Each client goes round from
- * its own member if any will do, which spreads mounts over the replicas and keeps each on one. */
+/* The subject's own server, then the members. If any will do, each client goes round from one of
+ * its own, which spreads mounts over the replicas and keeps each on the same. */
+static size_t list_servers(const struct tfs_poll *poll, const struct tfs_subject *subject,
+                           uint64_t ids[TFS_MAX_MEMBERS + 1])
+{
+    size_t count = 0;
+    if (subject->server_id != 0)
+        ids[count++] = subject->server_id;
+    if (poll->of_one_server)
+        return count;
+    struct tfs_members members = tfs_router_members(poll->client->router, subject->tablet_id);
+    uint64_t nonce = poll->client->nonce;
+    size_t own = 0;
+    for (size_t i = 0; (poll->question.flags & TFS_READ_LEADER) == 0 && i < members.count; i++)
+        own = (members.ids[i] ^ nonce) < (members.ids[own] ^ nonce) ? i : own;
+    for (size_t i = 0; i < members.count; i++) {
+        ids[count] = members.ids[(own + i) % members.count];
+        count += ids[count] != subject->server_id;
+    }
+    return count;
+}
+
+static bool was_asked(const struct tfs_subject *subject, uint64_t server_id)
+{
+    for (size_t i = 0; i < subject->asked_count; i++) {
+        if (subject->asked[i] == server_id)
+            return true;
+    }
+    return false;
+}
+
+/* The next server to ask, or 0. Those that are likely to fail come last. */
 static uint64_t next_server(const struct tfs_poll *poll, struct tfs_subject *subject)
 {
-    if (subject->turn++ == 0 && subject->server_id != 0 && subject->server_id != subject->shunned)
-        return subject->server_id;
-    if (poll->of_one_server)
-        return 0;
-    struct tfs_members members = tfs_router_members(poll->client->router, subject->tablet_id);
-    uint64_t own = 0;
-    for (size_t i = 0; (poll->question.flags & TFS_READ_LEADER) == 0 && i < members.count; i++) {
-        if ((members.ids[i] ^ poll->client->nonce) < (members.ids[own] ^ poll->client->nonce))
-            own = i;
+    uint64_t ids[TFS_MAX_MEMBERS + 1], chosen = 0;
+    size_t count =
+        subject->asked_count < TFS_COUNT(subject->asked) ? list_servers(poll, subject, ids) : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (was_asked(subject, ids[i]))
+            continue;
+        chosen = ids[i];
+        if (chosen != subject->shunned && !tfs_client_suspects(poll->client, chosen))
+            break;
     }
-    for (subject->turn = TFS_MAX(subject->turn, 2); subject->turn - 2 < members.count;
-         subject->turn++) {
-        uint64_t id = members.ids[(own + subject->turn - 2) % members.count];
-        if (id != subject->server_id && id != subject->shunned)
-            return id;
-    }
-    return 0;
+    if (chosen != 0)
+        subject->asked[subject->asked_count++] = chosen;
+    return chosen;
 }
 
 /* Sorts the results of a request, which as a whole had `code`, among those who were asking. */
@@ -137,7 +173,7 @@ static int take_results(struct tfs_poll *poll, const struct tfs_request *request
         subject->heard |= request->answered;
         int result = code != 0 ? code : take_result(&results, &answer, error);
         if (result == 0) {
-            if (subject->turn > 2 && (poll->question.flags & TFS_READ_LEADER))
+            if (poll->question.flags & TFS_READ_LEADER)
                 tfs_router_prefer(poll->client->router, subject->tablet_id, request->server_id);
             TFS_TRY(accept_answer(poll, i, request->server_id, &answer, error));
         } else if (result != TFS_ELSEWHERE && result != ETIMEDOUT && !poll->of_one_server) {
@@ -177,7 +213,7 @@ int tfs_poll_once(struct tfs_poll *poll, struct tfs_error *error)
     if (poll->deadline_us == 0)
         poll->deadline_us = tfs_router_deadline(poll->client->router);
     for (size_t i = 0; i < poll->count; i++) {
-        subjects[i].turn = 0;
+        subjects[i].asked_count = 0;
         subjects[i].refused = false;
     }
     for (bool asked = true; asked;) {

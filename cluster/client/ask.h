@@ -8,13 +8,14 @@ struct tfs_subject {
     uint64_t tablet_id;
     uint64_t hold_id;
     uint64_t server_id; /* to ask first, or 0; a poll sets it to the one that answered */
-    uint64_t shunned;   /* a server that a poll asks only if it has to wait, or 0 */
+    uint64_t shunned;   /* a server that a poll asks last, or 0 */
 
     /* A poll's. */
     bool answered;
     bool refused; /* by a replica that should have answered */
     bool heard;   /* some server gave some reply */
-    size_t turn;
+    size_t asked_count;
+    uint64_t asked[TFS_MAX_MEMBERS + 1];
     uint64_t asking;
 };
 
@@ -55,6 +56,9 @@ int tfs_client_ask_text(struct tfs_client *client, const struct tfs_question *qu
 int tfs_client_ask_bytes(struct tfs_client *client, struct tfs_question question,
                          const struct tfs_subject *subject, void *data, size_t size,
                          struct tfs_error *error);
+
+/* True if the server has lately failed to answer. Each request to a silent one costs a wait. */
+bool tfs_client_suspects(struct tfs_client *client, uint64_t server_id);
 
 /* For what only one server can answer. */
 static inline int tfs_no_other_server(int code, struct tfs_error *error)
