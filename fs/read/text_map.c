@@ -1,5 +1,6 @@
 #include "fs/read/text_map.h"
 
+#include "column/gather.h"
 #include "column/key.h"
 
 #include <assert.h>
@@ -7,8 +8,15 @@
 
 /* A reader holds a whole segment, so a larger one is scanned and cut even if its size is known. */
 #define MAX_STORED_SEGMENT_BYTES (16 * TFS_MIB)
+/* A batch whose text is kept is not cut. */
+#define MAX_KEPT_BATCH_BYTES (2 * TFS_MIB)
 /* The memory to allow for one scan's pages and batches. */
 #define SCAN_BYTES (8 * TFS_MIB)
+
+/* One file may keep this fraction of the work budget. */
+enum {
+    KEPT_SHARE = 8
+};
 
 static int add_segment(struct tfs_text_map *map, uint64_t tablet_id, struct tfs_key_range range,
                        uint64_t bytes, struct tfs_error *error)
@@ -17,14 +25,20 @@ static int add_segment(struct tfs_text_map *map, uint64_t tablet_id, struct tfs_
         return 0;
     if (!tfs_arena_keep(&map->keys, &range.lower) || !tfs_arena_keep(&map->keys, &range.upper))
         return tfs_no_memory(error);
-    struct tfs_text_segment segment = {tablet_id, range, map->bytes, bytes};
+    struct tfs_text_segment segment = {tablet_id, range, map->bytes, bytes, NULL};
     TFS_TRY(TFS_PUSH(&map->segments, segment, error));
     map->bytes += bytes;
     return 0;
 }
 
-static int add_map(struct tfs_text_map *map, const struct tfs_text_map *next,
-                   struct tfs_error *error)
+static struct tfs_text_segment *last_segment(const struct tfs_text_map *map)
+{
+    return &map->segments.items[map->segments.count - 1];
+}
+
+/* It leaves the texts where they are. */
+static int copy_map(struct tfs_text_map *map, const struct tfs_text_map *next,
+                    struct tfs_error *error)
 {
     for (size_t i = 0; i < next->segments.count; i++) {
         const struct tfs_text_segment *segment = &next->segments.items[i];
@@ -33,21 +47,54 @@ static int add_map(struct tfs_text_map *map, const struct tfs_text_map *next,
     return 0;
 }
 
+static int move_map(struct tfs_text_map *map, struct tfs_text_map *next, struct tfs_error *error)
+{
+    size_t first = map->segments.count;
+    TFS_TRY(copy_map(map, next, error));
+    for (size_t i = 0; i < next->segments.count; i++) {
+        map->segments.items[first + i].text = next->segments.items[i].text;
+        next->segments.items[i].text = NULL;
+    }
+    map->budget = map->budget != NULL ? map->budget : next->budget;
+    return 0;
+}
+
 /* Measures one segment of a plan, and cuts it into several. */
 struct cutter {
     const struct tfs_text_format *format;
     uint64_t tablet_id;
     struct tfs_text_map *map;
-    struct tfs_slice lower; /* where the rows that are not yet in the map begin */
-    uint64_t bytes;         /* of those rows */
+    struct tfs_slice lower;   /* where the rows that are not yet in the map begin */
+    struct tfs_budget *share; /* the file's, for kept text; NULL once text is not being kept */
+    uint64_t bytes;           /* of those rows */
+    struct tfs_buffer text;   /* while it is being kept, begins with them */
 };
+
+/* Other readers and writers come first, so it takes nothing from a budget that is half used. */
+static char *copy_text(struct cutter *cutter)
+{
+    struct tfs_budget *work = cutter->map->budget;
+    if (work->used_bytes > work->limit_bytes / 2 || !tfs_budget_try(cutter->share, cutter->bytes))
+        return NULL;
+    char *text = malloc(cutter->bytes);
+    if (text == NULL)
+        return NULL;
+    tfs_budget_take(work, cutter->bytes);
+    return memcpy(text, cutter->text.data, cutter->bytes);
+}
 
 static int cut_before(struct cutter *cutter, struct tfs_slice key, struct tfs_error *error)
 {
     struct tfs_text_map *map = cutter->map;
     struct tfs_key_range range = {cutter->lower, key};
     TFS_TRY(add_segment(map, cutter->tablet_id, range, cutter->bytes, error));
-    cutter->lower = map->segments.items[map->segments.count - 1].range.upper;
+    cutter->lower = last_segment(map)->range.upper;
+    if (cutter->share != NULL) {
+        last_segment(map)->text = copy_text(cutter);
+        cutter->share = last_segment(map)->text != NULL ? cutter->share : NULL;
+        cutter->text.size -= cutter->bytes;
+        memmove(cutter->text.data, cutter->text.data + cutter->bytes, cutter->text.size);
+    }
     cutter->bytes = 0;
     return 0;
 }
@@ -73,10 +120,29 @@ static int measure_batch(void *context, void *writer, const struct tfs_batch *ba
     return 0;
 }
 
+static int take_batch(void *context, void *writer, const struct tfs_batch *batch,
+                      struct tfs_error *error)
+{
+    struct cutter *cutter = context;
+    if (cutter->share != NULL && tfs_batch_row_bytes(batch, 0, batch->rows) > MAX_KEPT_BATCH_BYTES)
+        cutter->share = NULL;
+    if (cutter->share == NULL)
+        return measure_batch(cutter, writer, batch, error);
+    TFS_TRY(cutter->format->write(writer, batch, &cutter->text, error));
+    uint64_t bytes = cutter->text.size - cutter->bytes;
+    if (cutter->bytes > 0 && cutter->text.size > TFS_TEXT_SEGMENT_BYTES)
+        TFS_TRY(cut_before(cutter, batch->keys[0], error));
+    cutter->bytes += bytes;
+    return 0;
+}
+
 /* The mapping of one tablet. */
 struct survey {
     const struct tfs_text_query *query;
     uint64_t tablet_id;
+    struct tfs_budget *share;
+    struct tfs_text_map *map; /* the result */
+    bool surveyed;            /* and not remembered */
     struct tfs_arena arena;
     struct tfs_segment *plan;
     size_t count;
@@ -102,22 +168,27 @@ static int scan_segment(void *context, size_t index, struct tfs_error *error)
     spec.with_keys = true;
     struct tfs_source *source;
     TFS_TRY(tfs_snapshot_scan(query->snapshot, survey->tablet_id, &spec, &source, error));
+    survey->scanned[index].budget = &query->runtime->work;
     struct cutter cutter = {query->format, survey->tablet_id, &survey->scanned[index],
-                            segment->range.lower, 0};
-    TFS_TRY(tfs_text_query_visit(query, source, measure_batch, &cutter, error));
-    return cutter.bytes > 0 ? cut_before(&cutter, segment->range.upper, error) : 0;
+                            segment->range.lower, .share = survey->share};
+    int code = tfs_text_query_visit(query, source, take_batch, &cutter, error);
+    if (code == 0 && cutter.bytes > 0)
+        code = cut_before(&cutter, segment->range.upper, error);
+    tfs_buffer_destroy(&cutter.text);
+    return code;
 }
 
-static int scan_segments(struct survey *survey, struct tfs_error *error)
+/* Runs on as many threads as there is memory for. */
+static int scan_each(struct tfs_runtime *runtime, size_t count,
+                     int (*run)(void *context, size_t index, struct tfs_error *error),
+                     void *context, struct tfs_error *error)
 {
-    struct tfs_runtime *runtime = survey->query->runtime;
     size_t width = 1;
     tfs_budget_take(&runtime->work, SCAN_BYTES);
-    while (width < TFS_MIN(survey->count, tfs_tasks_width(runtime->tasks)) &&
+    while (width < TFS_MIN(count, tfs_tasks_width(runtime->tasks)) &&
            tfs_budget_try(&runtime->work, SCAN_BYTES))
         width++;
-    int code =
-        tfs_tasks_for_each(runtime->tasks, survey->count, width, scan_segment, survey, error);
+    int code = tfs_tasks_for_each(runtime->tasks, count, width, run, context, error);
     tfs_budget_release(&runtime->work, width * SCAN_BYTES);
     return code;
 }
@@ -130,13 +201,13 @@ static int map_tablet(struct survey *survey, struct tfs_text_map *map, struct tf
     survey->scanned = TFS_ARENA_NEW(&survey->arena, struct tfs_text_map, survey->count);
     if (survey->scanned == NULL)
         return tfs_no_memory(error);
-    TFS_TRY(scan_segments(survey, error));
+    TFS_TRY(scan_each(query->runtime, survey->count, scan_segment, survey, error));
     for (size_t i = 0; i < survey->count; i++) {
         const struct tfs_segment *segment = &survey->plan[i];
         if (size_is_stored(query, segment))
             TFS_TRY(add_segment(map, survey->tablet_id, segment->range, segment->csv_bytes, error));
         else
-            TFS_TRY(add_map(map, &survey->scanned[i], error));
+            TFS_TRY(move_map(map, &survey->scanned[i], error));
     }
     return 0;
 }
@@ -153,7 +224,10 @@ static int load_map(void *context, struct tfs_cache_value *value, struct tfs_err
     struct tfs_text_map *map = calloc(1, sizeof *map);
     if (map == NULL)
         return tfs_no_memory(error);
-    int code = map_tablet(survey, map, error);
+    survey->surveyed = true;
+    int code = map_tablet(survey, survey->map, error);
+    if (code == 0)
+        code = copy_map(map, survey->map, error);
     for (size_t i = 0; survey->scanned != NULL && i < survey->count; i++)
         tfs_text_map_destroy(&survey->scanned[i]);
     tfs_arena_destroy(&survey->arena);
@@ -182,25 +256,55 @@ static int hash_query(const struct tfs_text_query *query, uint64_t *hash, struct
     return code;
 }
 
+/* The mapping of one file. */
+struct atlas {
+    const struct tfs_text_query *query;
+    uint64_t hash;
+    struct tfs_budget share;
+    struct tfs_text_map *tablets;
+};
+
+static int find_map(void *context, size_t index, struct tfs_error *error)
+{
+    struct atlas *atlas = context;
+    const struct tfs_text_query *query = atlas->query;
+    struct survey survey = {query, query->tablet_ids[index],
+                            query->spec.filter.count > 0 ? &atlas->share : NULL,
+                            .map = &atlas->tablets[index]};
+    struct tfs_cache_key key = {TFS_CACHE_TEXT_MAP, survey.tablet_id, atlas->hash};
+    struct tfs_cache_entry *entry;
+    TFS_TRY(tfs_cache_get(query->runtime->cache, key, load_map, &survey, &entry, error));
+    int code = survey.surveyed ? 0 : copy_map(survey.map, tfs_cache_data(entry), error);
+    tfs_cache_release(entry);
+    return code;
+}
+
 int tfs_text_map_build(const struct tfs_text_query *query, struct tfs_text_map *map,
                        struct tfs_error *error)
 {
-    uint64_t hash;
-    TFS_TRY(hash_query(query, &hash, error));
+    struct atlas atlas = {query,
+                          .share.limit_bytes = query->runtime->work.limit_bytes / KEPT_SHARE};
+    TFS_TRY(hash_query(query, &atlas.hash, error));
+    atlas.tablets = calloc(query->tablet_count + 1, sizeof *atlas.tablets);
+    if (atlas.tablets == NULL)
+        return tfs_no_memory(error);
+    int code = scan_each(query->runtime, query->tablet_count, find_map, &atlas, error);
     for (size_t i = 0; i < query->tablet_count; i++) {
-        struct survey survey = {.query = query, .tablet_id = query->tablet_ids[i]};
-        struct tfs_cache_key key = {TFS_CACHE_TEXT_MAP, survey.tablet_id, hash};
-        struct tfs_cache_entry *entry;
-        TFS_TRY(tfs_cache_get(query->runtime->cache, key, load_map, &survey, &entry, error));
-        int code = add_map(map, tfs_cache_data(entry), error);
-        tfs_cache_release(entry);
-        TFS_TRY(code);
+        if (code == 0)
+            code = move_map(map, &atlas.tablets[i], error);
+        tfs_text_map_destroy(&atlas.tablets[i]);
     }
-    return 0;
+    free(atlas.tablets);
+    return code;
 }
 
 void tfs_text_map_destroy(struct tfs_text_map *map)
 {
+    for (size_t i = 0; i < map->segments.count; i++) {
+        if (map->segments.items[i].text != NULL)
+            tfs_budget_release(map->budget, map->segments.items[i].bytes);
+        free(map->segments.items[i].text);
+    }
     free(map->segments.items);
     tfs_arena_destroy(&map->keys);
     *map = (struct tfs_text_map){0};

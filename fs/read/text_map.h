@@ -12,6 +12,7 @@ struct tfs_text_segment {
     struct tfs_key_range range;
     uint64_t offset; /* from the end of the header */
     uint64_t bytes;  /* never 0 */
+    char *text;      /* NULL unless it was kept from the scan that measured it */
 };
 
 /* All zero is an empty map. */
@@ -19,10 +20,12 @@ struct tfs_text_map {
     TFS_LIST(struct tfs_text_segment) segments; /* in file order */
     uint64_t bytes;
     struct tfs_arena keys;
+    struct tfs_budget *budget; /* that the kept texts count in */
 };
 
 /* Fills an empty map, which must be destroyed even on failure. It scans only the rows whose width
- * is not stored, and nothing if the runtime's cache remembers the same query. */
+ * is not stored, and nothing if the runtime's cache remembers the same query. Few of the
+ * rows that a filter scans come out, so their text is kept, while memory allows. */
 int tfs_text_map_build(const struct tfs_text_query *query, struct tfs_text_map *map,
                        struct tfs_error *error);
 void tfs_text_map_destroy(struct tfs_text_map *map);

@@ -207,7 +207,8 @@ static void format_ahead(struct tfs_text_window *window, const struct stream *st
 {
     size_t last = TFS_MIN(stream->front + stream->ahead, window->map->segments.count - 1);
     for (size_t index = stream->front + 1; index <= last; index++) {
-        if (request(window, index, false) == NULL)
+        if (window->map->segments.items[index].text == NULL &&
+            request(window, index, false) == NULL)
             return;
     }
 }
@@ -272,7 +273,10 @@ int tfs_text_window_read(struct tfs_text_window *window, uint64_t offset, char *
         const struct tfs_text_segment *segment = &window->map->segments.items[index];
         size_t start = offset + done - segment->offset;
         size_t part = TFS_MIN(size - done, segment->bytes - start);
-        TFS_TRY(copy_from_segment(window, index, start, data + done, part, error));
+        if (segment->text != NULL)
+            memcpy(data + done, segment->text + start, part);
+        else
+            TFS_TRY(copy_from_segment(window, index, start, data + done, part, error));
         done += part;
     }
     return 0;
