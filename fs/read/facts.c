@@ -32,21 +32,16 @@ static int open_fact(struct tfs_client *client, const struct tfs_selection *sele
     return code;
 }
 
-static int write_count(const struct tfs_table *table, struct tfs_snapshot *snapshot,
-                       struct tfs_spool *out, struct tfs_error *error)
-{
-    (void)table;
-    uint64_t rows = 0;
-    if (snapshot != NULL)
-        TFS_TRY(tfs_snapshot_count(snapshot, &rows, error));
-    tfs_buffer_printf(&out->bytes, "%" PRIu64 "\n", rows);
-    return 0;
-}
-
 int tfs_open_count(struct tfs_client *client, const struct tfs_selection *selection,
                    struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
-    return open_fact(client, selection, write_count, out, version, error);
+    struct tfs_buffer text = {0};
+    uint64_t rows = 0;
+    *version = 0;
+    if (selection->table->schema != NULL)
+        TFS_TRY(tfs_selection_count(client, selection, &rows, version, error));
+    tfs_buffer_printf(&text, "%" PRIu64 "\n", rows);
+    return tfs_content_from_buffer(&text, out, error);
 }
 
 static int write_version(const struct tfs_table *table, struct tfs_snapshot *snapshot,

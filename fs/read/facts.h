@@ -3,8 +3,8 @@
 
 #include "fs/read/rows.h"
 
-/* One integer and a newline, which is 0 for a table with no schema. Only the selection's `table`
- * and `version` are read. The two have the shape of tfs_open_text, and set `version` as it does. */
+/* One integer and a newline, which is 0 for a table with no schema. The version is the whole
+ * table's. The two have the shape of tfs_open_text, and set `version` as it does. */
 int tfs_open_count(struct tfs_client *client, const struct tfs_selection *selection,
                    struct tfs_content **out, uint64_t *version, struct tfs_error *error);
 int tfs_open_version(struct tfs_client *client, const struct tfs_selection *selection,

@@ -79,7 +79,7 @@ static int spool_batch(void *context, void *writer, const struct tfs_batch *batc
                        struct tfs_error *error)
 {
     struct copy *copy = context;
-    TFS_TRY(copy->query->format->write(writer, batch, &copy->spool.bytes, error));
+    TFS_TRY(copy->query->format.write(writer, batch, &copy->spool.bytes, error));
     copy->rows += batch->rows;
     return tfs_spool_drain(&copy->spool, error);
 }
@@ -127,20 +127,13 @@ static int open_spooled(struct tfs_text_query *query, const struct tfs_selection
     return code;
 }
 
-static int open_text(struct tfs_client *client, const struct tfs_selection *selection,
-                     const struct tfs_text_format *format, struct tfs_content **out,
-                     uint64_t *version, struct tfs_error *error)
+int tfs_open_text(struct tfs_client *client, const struct tfs_selection *selection,
+                  struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
     struct tfs_text_query *query;
-    TFS_TRY(tfs_text_query_create(client, selection, format, &query, error));
+    TFS_TRY(tfs_text_query_create(client, selection, &query, error));
     *version = query->spec.version;
     if (selection->one_rowset || selection->limited)
         return open_spooled(query, selection, out, error);
     return open_mapped(query, out, error);
-}
-
-int tfs_open_text(struct tfs_client *client, const struct tfs_selection *selection,
-                  struct tfs_content **out, uint64_t *version, struct tfs_error *error)
-{
-    return open_text(client, selection, &tfs_text_csv, out, version, error);
 }

@@ -49,3 +49,73 @@ int tfs_selection_tablets(const struct tfs_selection *selection, struct tfs_aren
     }
     return known ? 0 : tfs_fail(error, ENOENT, "there is no tablet %" PRIu64, selection->tablet_id);
 }
+
+int tfs_selection_snapshot(struct tfs_client *client, const struct tfs_selection *selection,
+                           const uint64_t *tablet_ids, size_t count, struct tfs_snapshot **out,
+                           struct tfs_error *error)
+{
+    const struct tfs_table *table = selection->table;
+    if (selection->one_rowset)
+        return tfs_client_snapshot_tablet(client, table, selection->tablet_id, out, error);
+    return tfs_client_snapshot_some(client, table, tablet_ids, count, selection->version,
+                                    selection->since, out, error);
+}
+
+int tfs_selection_format(const struct tfs_selection *selection, struct tfs_text_format *out,
+                         struct tfs_error *error)
+{
+    static const struct tfs_text_format *const formats[] = {[TFS_SYNTAX_CSV] = &tfs_text_csv,
+                                                            [TFS_SYNTAX_TSV] = &tfs_text_tsv,
+                                                            [TFS_SYNTAX_JSONL] = &tfs_text_jsonl};
+    return tfs_text_format_adapt(formats[selection->syntax], &selection->with, out, error);
+}
+
+/* A limit lets the scan stop early, which `limit/1/count` is for. */
+static int count_first(struct tfs_snapshot *snapshot, uint64_t tablet_id, struct tfs_scan_spec spec,
+                       uint64_t *rows, struct tfs_error *error)
+{
+    struct tfs_source *source = NULL;
+    const struct tfs_batch *batch = NULL;
+    spec.limit -= *rows;
+    int code = tfs_snapshot_scan(snapshot, tablet_id, &spec, &source, error);
+    while (code == 0 && (code = source->next(source, &batch, error)) == 0 && batch != NULL)
+        *rows += batch->rows;
+    tfs_source_destroy(source);
+    return code;
+}
+
+static int count_rows(struct tfs_snapshot *snapshot, const struct tfs_selection *selection,
+                      const uint64_t *ids, size_t count, uint64_t *rows, struct tfs_error *error)
+{
+    struct tfs_scan_spec spec = {.version = tfs_snapshot_version(snapshot),
+                                 .filter = selection->filter,
+                                 .limit = selection->limited ? selection->limit : 0};
+    if (count > 0 && spec.filter.count == 0)
+        TFS_TRY(tfs_snapshot_count(snapshot, rows, error));
+    else if (count > 0 && !selection->limited)
+        TFS_TRY(tfs_snapshot_count_matching(snapshot, &spec, rows, error));
+    for (size_t i = 0; spec.filter.count > 0 && i < count && *rows < spec.limit; i++)
+        TFS_TRY(count_first(snapshot, ids[i], spec, rows, error));
+    *rows = selection->limited ? TFS_MIN(*rows, spec.limit) : *rows;
+    return 0;
+}
+
+int tfs_selection_count(struct tfs_client *client, const struct tfs_selection *selection,
+                        uint64_t *rows, uint64_t *version, struct tfs_error *error)
+{
+    struct tfs_arena arena = {0};
+    struct tfs_snapshot *snapshot = NULL;
+    const uint64_t *ids = NULL;
+    size_t count = 0;
+    *rows = 0;
+    int code = tfs_selection_tablets(selection, &arena, &ids, &count, error);
+    if (code == 0)
+        code = tfs_selection_snapshot(client, selection, ids, count, &snapshot, error);
+    if (code == 0) {
+        *version = tfs_snapshot_version(snapshot);
+        code = count_rows(snapshot, selection, ids, count, rows, error);
+    }
+    tfs_snapshot_destroy(snapshot);
+    tfs_arena_destroy(&arena);
+    return code;
+}

@@ -1,11 +1,11 @@
 /* Which rows a file shows, and how. Every view and every path under tablets/ compiles to one. */
 #pragma once
 
-#include "cluster/client/client.h"
+#include "cluster/client/snapshot.h"
 #include "column/scan.h"
 #include "format/syntax.h"
 #include "fs/read/parquet/readers.h"
-#include "fs/view/with.h"
+#include "fs/read/text_format.h"
 
 /* What it points at lasts only until the file is open. */
 struct tfs_selection {
@@ -36,3 +36,16 @@ int tfs_selection_spec(const struct tfs_selection *selection, uint64_t version,
  * names a tablet that the table lacks. */
 int tfs_selection_tablets(const struct tfs_selection *selection, struct tfs_arena *arena,
                           const uint64_t **ids, size_t *count, struct tfs_error *error);
+
+/* A snapshot of those tablets alone. Its version is that of their last commit. */
+int tfs_selection_snapshot(struct tfs_client *client, const struct tfs_selection *selection,
+                           const uint64_t *tablet_ids, size_t count, struct tfs_snapshot **out,
+                           struct tfs_error *error);
+
+/* Its syntax, with its options. EINVAL, naming an option that cannot apply. */
+int tfs_selection_format(const struct tfs_selection *selection, struct tfs_text_format *out,
+                         struct tfs_error *error);
+
+/* How many rows it has, and the version of the snapshot that was counted. */
+int tfs_selection_count(struct tfs_client *client, const struct tfs_selection *selection,
+                        uint64_t *rows, uint64_t *version, struct tfs_error *error);

@@ -151,7 +151,7 @@ struct survey {
 
 static bool size_is_stored(const struct tfs_text_query *query, const struct tfs_segment *segment)
 {
-    return segment->measured && query->format->stored_widths && query->spec.since == 0 &&
+    return segment->measured && query->format.stored_widths && query->spec.since == 0 &&
            segment->csv_bytes <= MAX_STORED_SEGMENT_BYTES;
 }
 
@@ -169,7 +169,7 @@ static int scan_segment(void *context, size_t index, struct tfs_error *error)
     struct tfs_source *source;
     TFS_TRY(tfs_snapshot_scan(query->snapshot, survey->tablet_id, &spec, &source, error));
     survey->scanned[index].budget = &query->runtime->work;
-    struct cutter cutter = {query->format, survey->tablet_id, &survey->scanned[index],
+    struct cutter cutter = {&query->format, survey->tablet_id, &survey->scanned[index],
                             segment->range.lower, .share = survey->share};
     int code = tfs_text_query_visit(query, source, take_batch, &cutter, error);
     if (code == 0 && cutter.bytes > 0)
@@ -246,8 +246,7 @@ static int load_map(void *context, struct tfs_cache_value *value, struct tfs_err
 static int hash_query(const struct tfs_text_query *query, uint64_t *hash, struct tfs_error *error)
 {
     struct tfs_buffer identity = {0};
-    tfs_buffer_put_slice(&identity, tfs_slice_of(query->format->name));
-    tfs_buffer_put(&identity, &query->with, sizeof query->with);
+    tfs_buffer_put_slice(&identity, tfs_slice_of(query->format.name));
     tfs_buffer_put_u32(&identity, tfs_snapshot_table(query->snapshot)->schema->version);
     tfs_scan_spec_encode(&identity, &query->spec);
     int code = tfs_buffer_check(&identity, error);

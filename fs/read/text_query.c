@@ -16,10 +16,11 @@ static int name_columns(struct tfs_text_query *query, struct tfs_error *error)
 static int compile(struct tfs_text_query *query, struct tfs_client *client,
                    const struct tfs_selection *selection, struct tfs_error *error)
 {
+    TFS_TRY(tfs_selection_format(selection, &query->format, error));
     TFS_TRY(tfs_selection_tablets(selection, &query->arena, &query->tablet_ids,
                                   &query->tablet_count, error));
-    TFS_TRY(tfs_client_snapshot(client, selection->table, selection->version, selection->since,
-                                &query->snapshot, error));
+    TFS_TRY(tfs_selection_snapshot(client, selection, query->tablet_ids, query->tablet_count,
+                                   &query->snapshot, error));
     TFS_TRY(tfs_selection_spec(selection, tfs_snapshot_version(query->snapshot), &query->arena,
                                &query->spec, error));
     bool nothing_changed = query->spec.since != 0 && query->spec.since >= query->spec.version;
@@ -29,15 +30,12 @@ static int compile(struct tfs_text_query *query, struct tfs_client *client,
 }
 
 int tfs_text_query_create(struct tfs_client *client, const struct tfs_selection *selection,
-                          const struct tfs_text_format *format, struct tfs_text_query **out,
-                          struct tfs_error *error)
+                          struct tfs_text_query **out, struct tfs_error *error)
 {
     struct tfs_text_query *query = calloc(1, sizeof *query);
     if (query == NULL)
         return tfs_no_memory(error);
     query->runtime = tfs_client_runtime(client);
-    query->format = format;
-    query->with = selection->with;
     int code = compile(query, client, selection, error);
     if (code != 0) {
         tfs_text_query_destroy(query);
@@ -58,8 +56,8 @@ void tfs_text_query_destroy(struct tfs_text_query *query)
 
 static int create_writer(const struct tfs_text_query *query, void **writer, struct tfs_error *error)
 {
-    return query->format->create(query->format, query->names, query->spec.column_count,
-                                 query->spec.since != 0, writer, error);
+    return query->format.create(&query->format, query->names, query->spec.column_count,
+                                query->spec.since != 0, writer, error);
 }
 
 int tfs_text_query_header(const struct tfs_text_query *query, struct tfs_buffer *out,
@@ -67,8 +65,8 @@ int tfs_text_query_header(const struct tfs_text_query *query, struct tfs_buffer 
 {
     void *writer;
     TFS_TRY(create_writer(query, &writer, error));
-    query->format->write_header(writer, out);
-    query->format->destroy(writer);
+    query->format.write_header(writer, out);
+    query->format.destroy(writer);
     return tfs_buffer_check(out, error);
 }
 
@@ -91,7 +89,7 @@ int tfs_text_query_visit(const struct tfs_text_query *query, struct tfs_source *
     int code = create_writer(query, &writer, error);
     if (code == 0) {
         code = visit_batches(source, writer, visit, context, error);
-        query->format->destroy(writer);
+        query->format.destroy(writer);
     }
     tfs_source_destroy(source);
     return code;

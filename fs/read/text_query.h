@@ -8,8 +8,7 @@
 
 struct tfs_text_query {
     struct tfs_runtime *runtime;
-    const struct tfs_text_format *format;
-    struct tfs_with with;
+    struct tfs_text_format format;
     struct tfs_snapshot *snapshot;
     struct tfs_scan_spec spec; /* of every key */
     const char **names;        /* one for each of the spec's columns */
@@ -19,8 +18,7 @@ struct tfs_text_query {
 };
 
 int tfs_text_query_create(struct tfs_client *client, const struct tfs_selection *selection,
-                          const struct tfs_text_format *format, struct tfs_text_query **out,
-                          struct tfs_error *error);
+                          struct tfs_text_query **out, struct tfs_error *error);
 /* Accepts NULL. */
 void tfs_text_query_destroy(struct tfs_text_query *query);
 

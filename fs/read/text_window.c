@@ -55,7 +55,7 @@ static int format_batch(void *context, void *writer, const struct tfs_batch *bat
                         struct tfs_error *error)
 {
     struct slot *slot = context;
-    return slot->query->format->write(writer, batch, &slot->text, error);
+    return slot->query->format.write(writer, batch, &slot->text, error);
 }
 
 static int format_segment(struct slot *slot, struct tfs_error *error)

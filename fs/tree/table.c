@@ -1,4 +1,5 @@
 /* A table's directory, and the views under it. */
+#include "format/sql/sql.h"
 #include "fs/tree/kinds.h"
 
 #include <inttypes.h>
@@ -71,6 +72,18 @@ static uint64_t size_of_version(const struct tfs_tree_site *site,
     return size_of_number(table->version);
 }
 
+/* It asks no tablet, as opening the file would. */
+static uint64_t size_of_schema(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    struct tfs_buffer text = {0};
+    (void)table;
+    if (has_schema(site))
+        tfs_sql_print(&text, site->table->name, site->table->schema);
+    uint64_t size = text.size;
+    tfs_buffer_destroy(&text);
+    return size;
+}
+
 /* clang-format off */
 #define SELECTED(opener, size) .open = tfs_open_selected, .selection = (opener), .estimate = (size)
 #define ROWS(text_syntax) \
@@ -97,7 +110,7 @@ static uint64_t size_of_version(const struct tfs_tree_site *site,
     {"changes.csv",   WRITES(0, TFS_HEADER_CHANGES)}
 
 static const struct tfs_kind table_children[] = {
-    {"schema.sql",    SELECTED(tfs_open_schema, tfs_size_by_opening),
+    {"schema.sql",    SELECTED(tfs_open_schema, size_of_schema),
                       .target = {.type = &tfs_statement_sink}},
     SHARED_FILES,
     {"commits.csv",   SELECTED(tfs_open_commits, tfs_guess_small)},
@@ -110,7 +123,7 @@ static const struct tfs_kind table_children[] = {
 };
 
 static const struct tfs_kind view_children[] = {
-    {"schema.sql",    0, shows_rows, SELECTED(tfs_open_schema, tfs_size_by_opening)},
+    {"schema.sql",    0, shows_rows, SELECTED(tfs_open_schema, size_of_schema)},
     SHARED_FILES,
     {"changes.csv",   TFS_KIND_GUARDED | TFS_KIND_TWINNED, shows_changes,
                       SELECTED(tfs_open_text, tfs_guess_small)},

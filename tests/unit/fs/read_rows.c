@@ -261,7 +261,7 @@ TEST(segment_of_the_wrong_size_is_refused)
     struct tfs_text_query *query;
     struct tfs_text_map map = {0};
     struct tfs_text_window *window;
-    OK(tfs_text_query_create(reading.client, &selection, &tfs_text_csv, &query, &error));
+    OK(tfs_text_query_create(reading.client, &selection, &query, &error));
     OK(tfs_text_map_build(query, &map, &error));
     OK(tfs_text_window_create(query, &map, &window, &error));
 
