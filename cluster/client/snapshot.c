@@ -124,7 +124,8 @@ static int choose_version(struct taking *taking, uint64_t version, struct tfs_er
     struct tfs_question question = {
         .operation = TFS_READ_SETTLE, .version = version, .since = snapshot->since};
     TFS_TRY(ask_tablets(taking, question, error));
-    snapshot->version = taking->newest;
+    /* A commit is listed only by the tablet that decided it, which may be one that is left out. */
+    snapshot->version = snapshot->count < snapshot->table->tablet_count ? version : taking->newest;
     return 0;
 }
 

@@ -13,7 +13,7 @@ struct tfs_snapshot;
 int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
                         uint64_t since, struct tfs_snapshot **out, struct tfs_error *error);
 /* The same for some of its tablets, each named once. It costs nothing for the others, and its
- * version is that of the last commit to these. With none, it is of the first. */
+ * version is no later than the last commit to these. With none, it is of the first. */
 int tfs_client_snapshot_some(struct tfs_client *client, const struct tfs_table *table,
                              const uint64_t *tablet_ids, size_t count, uint64_t version,
                              uint64_t since, struct tfs_snapshot **out, struct tfs_error *error);

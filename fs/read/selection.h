@@ -37,7 +37,7 @@ int tfs_selection_spec(const struct tfs_selection *selection, uint64_t version,
 int tfs_selection_tablets(const struct tfs_selection *selection, struct tfs_arena *arena,
                           const uint64_t **ids, size_t *count, struct tfs_error *error);
 
-/* A snapshot of those tablets alone. Its version is that of their last commit. */
+/* A snapshot of those tablets alone. Its version may lie before the table's. */
 int tfs_selection_snapshot(struct tfs_client *client, const struct tfs_selection *selection,
                            const uint64_t *tablet_ids, size_t count, struct tfs_snapshot **out,
                            struct tfs_error *error);
