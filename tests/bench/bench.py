@@ -9,18 +9,35 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
-from cases import CASES, Figure
+import querying
+import writing
+from figure import Figure
 from mounting import TABLETFS
 from sides import Bench, duckdb
 
 FULL_ROWS = 3_000_000
 MIB = 1 << 20
 MEMORY_BUDGET_MIB = 512
-DIGITS = {"s": 2, "MB": 1}
+
+# A case does one repeat from nothing, checks its answer, and gives figures.
+CASES: dict[str, Callable[[Bench], list[Figure]]] = {
+    "load-sorted": partial(writing.load, order="sorted"),
+    "load-shuffled": partial(writing.load, order="shuffled"),
+    "load-inferred": writing.load_inferred,
+    "upsert": writing.upsert,
+    "small-batches": writing.small_batches,
+    "delete-half": writing.delete_half,
+    "export": querying.export,
+    "parquet": querying.parquet,
+    "views": querying.views,
+    "row-files": querying.row_files,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -52,25 +69,12 @@ def median_figure(figures: tuple[Figure, ...]) -> Figure:
 
 
 def cells(figure: Figure, with_target: bool) -> list[str]:
-    def show(value: float | None) -> str:
-        digits = DIGITS.get(figure.unit, 0)
-        return "" if value is None else f"{value:.{digits}f} {figure.unit}".strip()
-
-    ratio = (figure.theirs or 0) / (figure.ours or 1)
-    row = [figure.name, show(figure.ours), show(figure.theirs), f"{ratio:.2f}x" if ratio else ""]
-    if with_target and figure.speedup is not None:
-        target, met = f"at least {figure.speedup}x", ratio >= figure.speedup
-    elif with_target and figure.at_most is not None:
-        target, met = f"at most {show(figure.at_most)}", figure.ours <= figure.at_most
-    elif with_target and figure.at_least is not None:
-        target, met = f"at least {show(figure.at_least)}", figure.ours >= figure.at_least
-    else:
-        return [*row, "", ""]
-    return [*row, target, "met" if met else "MISSED"]
+    verdict = figure.verdict() if with_target else ("", "")
+    return [figure.name, figure.show(figure.ours), *figure.comparison(), *verdict]
 
 
 def print_table(figures: list[Figure], with_targets: bool) -> None:
-    header = ["", "tabletfs", "DuckDB", "ratio", "target", ""]
+    header = ["", "tabletfs", "beside", "ratio", "target", ""]
     rows = [header, *(cells(figure, with_targets) for figure in figures)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])

@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-import re
+import os
 import shutil
 import subprocess
 import time
@@ -16,11 +16,31 @@ from mounting import PEERS, TABLETFS, Mount
 GENERATOR = TABLETFS.parent / "tests/bench/gen_lineitem"
 SCHEMA = Path(__file__).with_name("lineitem.sql").read_text()
 MOUNT_LIMIT_SECONDS = 1800
+IDLE_SECONDS = 5
 
 
 def duckdb(*arguments: str | Path) -> str:
     command = [PEERS / "bin/duckdb", "-bail", "-list", "-noheader", *arguments]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def query(sql: str, *database: Path) -> tuple[str, float]:
+    """The answer, and DuckDB's own time for the statement, without starting or stopping."""
+    output = duckdb(*database, "-c", ".timer on", "-c", sql)
+    answer, timer = output.split("Run Time (s): real ")
+    return answer, max(float(timer.split()[0]), 0.001)
+
+
+def seconds_of(*command: str | Path, into: Path = Path(os.devnull)) -> float:
+    with into.open("wb") as output:
+        began = time.perf_counter()
+        subprocess.run(command, check=True, stdout=output)
+        return time.perf_counter() - began
+
+
+def check_equal(first: object, *others: object) -> None:
+    if any(other != first for other in others):
+        raise SystemExit("the answers of the two sides differ")
 
 
 def digest(path: Path) -> str:
@@ -34,13 +54,17 @@ class DuckDB:
         self.run(SCHEMA)
 
     def run(self, sql: str) -> float:
-        """Seconds for the statement and its commit, without opening or closing the database."""
-        output = duckdb(self.path, "-c", ".timer on", "-c", sql)
-        (seconds,) = re.findall(r"Run Time \(s\): real ([\d.]+)", output)
-        return max(float(seconds), 0.001)
+        return query(sql, self.path)[1]
 
     def load(self, source: Path) -> float:
         return self.run(f"COPY lineitem FROM '{source}' (HEADER)")
+
+    def upsert(self, source: Path) -> float:
+        return self.run(f"INSERT OR REPLACE INTO lineitem FROM read_csv('{source}')")
+
+    def print_csv(self, sql: str, target: Path) -> float:
+        """Seconds for the whole command."""
+        return seconds_of(PEERS / "bin/duckdb", "-readonly", "-csv", self.path, sql, into=target)
 
     def export_in_key_order(self, target: Path) -> None:
         self.run(f"COPY (FROM lineitem ORDER BY l_orderkey, l_linenumber) TO '{target}' (HEADER)")
@@ -70,11 +94,16 @@ class Tabletfs:
     def rowsets(self) -> list[Path]:
         return list(self.table.glob("tablets/*/rowsets/*"))
 
+    def wait_for_maintenance(self) -> None:
+        """Until the stored parts have stopped changing."""
+        parts = None
+        find: list[str | Path] = ["find", self.table / "tablets", "-name", "*.cfile"]
+        while parts != (parts := subprocess.run(find, capture_output=True, check=False).stdout):
+            time.sleep(IDLE_SECONDS)
+
     @staticmethod
     def _cat(source: Path, target: Path) -> float:
-        began = time.perf_counter()
-        subprocess.run(["sh", "-c", 'exec cat "$0" >> "$1"', source, target], check=True)
-        return time.perf_counter() - began
+        return seconds_of("sh", "-c", 'exec cat "$0" >> "$1"', source, target)
 
 
 @dataclass
@@ -97,6 +126,10 @@ class Bench:
                     with self.input(*options).open("rb") as whole:
                         file.writelines(itertools.islice(whole, 1 + first))
         return path
+
+    def upserts(self) -> Path:
+        """New values for a random tenth of the keys."""
+        return self.input("--shuffle", "--seed", "2", first=self.rows // 10)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -123,9 +156,15 @@ class Bench:
         with self.scratch() as home:
             yield DuckDB(home / "lineitem.duckdb")
 
+    @contextmanager
+    def loaded(self) -> Iterator[tuple[Tabletfs, DuckDB]]:
+        with self.tabletfs() as ours, self.duckdb() as theirs:
+            ours.load(self.input())
+            theirs.load(self.input())
+            yield ours, theirs
+
     def check_same(self, ours: Path, theirs: Path) -> None:
-        if digest(ours) != digest(theirs):
-            raise SystemExit("the answers of tabletfs and DuckDB differ")
+        check_equal(digest(ours), digest(theirs))
 
     def check_agree(self, ours: Tabletfs, theirs: DuckDB) -> None:
         """Both print values alike, so equal tables give equal bytes."""
