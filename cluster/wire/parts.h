@@ -139,9 +139,10 @@ int tfs_link_send(struct tfs_link *link, struct tfs_error *error);
 /* Ends the connection, and with it every call and packet that was waiting for it. */
 void tfs_link_disconnect(struct tfs_link *link, const struct tfs_error *reason);
 
-/* Both need the wire's lock. The first is for the link of the probe channel to a peer that keeps a
- * call waiting, and is true if the peer has long been silent. */
+/* These need the wire's lock, and a link of the probe channel. The first is for a peer that keeps a
+ * call waiting, and is true if it has long been silent. The second probes only such a peer. */
 bool tfs_link_probe(struct tfs_link *link, int64_t now_us);
+bool tfs_link_was_just_silent(struct tfs_link *link, int64_t now_us);
 void tfs_link_take_probe(struct tfs_link *link);
 
 /* These need the wire's lock. Enqueuing takes the packet, and wakes the loop. */

@@ -1,6 +1,8 @@
 /* Tells a peer that is busy with a call from one that is stopped or cut off. */
 #include "cluster/wire/parts.h"
 
+#define VERDICT_LIFE_US TFS_SECOND_US
+
 enum {
     MAX_UNANSWERED_PROBES = 12
 };
@@ -23,6 +25,12 @@ bool tfs_link_probe(struct tfs_link *link, int64_t now_us)
         enqueue_empty(link, TFS_PACKET_PROBE);
     }
     return link->unanswered_probes > MAX_UNANSWERED_PROBES;
+}
+
+bool tfs_link_was_just_silent(struct tfs_link *link, int64_t now_us)
+{
+    return link->unanswered_probes > MAX_UNANSWERED_PROBES &&
+           now_us - link->probed_us < VERDICT_LIFE_US && tfs_link_probe(link, now_us);
 }
 
 void tfs_link_take_probe(struct tfs_link *link)

@@ -133,6 +133,11 @@ static int post(struct tfs_wire *wire, const struct tfs_wire_message *message,
     int code = find_link(wire, &address, channel, &link, error);
     if (code == 0 && call == NULL && link->queue_bytes >= tfs_channel_queue_bytes(channel))
         code = tfs_fail(error, ENOBUFS, "%s is not keeping up with its messages", message->to);
+    struct tfs_link *prober = NULL;
+    if (code == 0 && call != NULL)
+        code = find_link(wire, &address, TFS_PROBE_CHANNEL, &prober, error);
+    if (prober != NULL && tfs_link_was_just_silent(prober, wire->env->monotonic_us(wire->env)))
+        code = tfs_fail(error, ETIMEDOUT, "%s: it is silent", message->to);
     if (code == 0 && call != NULL) {
         call->link = link;
         call->unsent = packet;

@@ -183,6 +183,7 @@ static void a_silent_server_is_given_up_and_a_busy_one_is_not(void **state)
     struct tfs_request request = {.service = TFS_SERVICE_WRITE, .body = &nothing};
     REFUSED(tfs_router_ask_server(cluster->router, SILENT_SERVER, &request, &error), ETIMEDOUT,
             "it is silent");
+    assert_false(request.in_doubt);
     cluster->located = (struct tfs_members){3, {SILENT_SERVER, DEAD_SERVER, 2}};
     cluster->leader = 2;
     cluster->work_us = 2 * TFS_SECOND_US;
