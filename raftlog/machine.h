@@ -16,12 +16,12 @@ struct tfs_entry {
 struct tfs_machine {
     /* Applies entries in order, on one thread at a time. `reply` is the proposer's, or NULL if the
      * entry is replayed or has no proposer here. A refusal is a result, and goes in `reply`; a
-     * failure ends this replica.
-     */
+     * failure ends this replica. ENOSPC must change nothing, and is tried again if the group has
+     * other members. */
     int (*apply)(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
                  struct tfs_error *error);
-    /* Asks for a snapshot soon, because this group is holding old log. It must not block. The
-     * machine answers with tfs_group_snapshot_taken. */
+    /* Asks for a snapshot soon, because this group is holding old log or is about to grow. It must
+     * not block or call the group. The machine answers with tfs_group_snapshot_taken. */
     void (*snapshot)(struct tfs_machine *machine);
 
     /* Says that this replica leads in `term` and has applied all that earlier leaders committed,
@@ -29,8 +29,8 @@ struct tfs_machine {
      * fence proves leadership. It must not wait for the group. May be NULL. */
     void (*lead)(struct tfs_machine *machine, uint64_t term);
 
-    /* A group of several voters needs both of these. In each, EIO ends this replica, and any other
-     * failure must change nothing, and is tried again. */
+    /* A group needs both of these to have several members. In each, EIO ends this replica, and any
+     * other failure must change nothing, and is tried again. */
 
     /* Appends a snapshot and its stamp, no older than the last that was reported or installed. It
      * may run during any other call. */

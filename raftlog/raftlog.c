@@ -5,8 +5,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-/* Past this, snapshots are asked for. It bounds the disk used and the time to restart. */
-#define LOG_BYTES (64 * TFS_MIB)
+#define RETAINED_BYTES (256 * TFS_MIB)
 
 int tfs_raftlog_open(struct tfs_runtime *runtime, const char *directory, uint64_t server_id,
                      struct tfs_raftlog **out, struct tfs_error *error)
@@ -16,7 +15,9 @@ int tfs_raftlog_open(struct tfs_runtime *runtime, const char *directory, uint64_
     struct tfs_raftlog *raftlog = malloc(sizeof *raftlog);
     if (raftlog == NULL)
         return tfs_no_memory(error);
-    *raftlog = (struct tfs_raftlog){.runtime = runtime, .server_id = server_id};
+    *raftlog = (struct tfs_raftlog){
+        .runtime = runtime, .server_id = server_id, .retained_bytes = RETAINED_BYTES};
+    tfs_monitor_init(&raftlog->trimming, runtime->env);
     tfs_monitor_init(&raftlog->lock, runtime->env);
     int code = tfs_wal_open(runtime, directory, server_id, &raftlog->wal, error);
     if (code != 0) {
@@ -52,21 +53,7 @@ void tfs_raftlog_forget_closed(struct tfs_raftlog *raftlog)
     tfs_wal_forget_detached(raftlog->wal);
 }
 
-static void ask_for_snapshots(struct tfs_raftlog *raftlog)
+void tfs_raftlog_retain(struct tfs_raftlog *raftlog, uint64_t bytes)
 {
-    uint64_t segment = tfs_wal_excess(raftlog->wal, LOG_BYTES);
-    if (segment == 0)
-        return;
-    tfs_lock(&raftlog->lock);
-    for (struct tfs_group *group = raftlog->groups; group != NULL; group = group->hh.next)
-        if (tfs_wal_pins(group->log, segment))
-            group->machine->snapshot(group->machine);
-    tfs_unlock(&raftlog->lock);
-}
-
-int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error)
-{
-    int code = tfs_wal_trim(raftlog->wal, error);
-    ask_for_snapshots(raftlog);
-    return code;
+    raftlog->retained_bytes = bytes;
 }

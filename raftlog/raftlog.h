@@ -45,6 +45,9 @@ uint64_t tfs_raftlog_server_id(const struct tfs_raftlog *raftlog);
 void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id);
 /* The same for every group that is not open. Until then, their entries are kept. */
 void tfs_raftlog_forget_closed(struct tfs_raftlog *raftlog);
+/* Entries that a snapshot covers are kept for members that lack them, but only within the newest
+ * `bytes` of the whole log. That is 256 MiB unless this is called. */
+void tfs_raftlog_retain(struct tfs_raftlog *raftlog, uint64_t bytes);
 /* Removes the files that no group needs, and asks for snapshots if the rest is too long. Call it
  * now and then; it is quick when there is nothing to do. */
 int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error);
@@ -71,6 +74,9 @@ struct tfs_voters {
 int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_voters voters,
                          struct tfs_slice stamp, struct tfs_machine *machine,
                          struct tfs_group **out, struct tfs_error *error);
+/* Makes calls that wait for other servers, now or later, fail as if the lead were lost. A replica
+ * that has others falls silent, so it is to be closed next. */
+void tfs_group_interrupt(struct tfs_group *group);
 /* No call on the group may be running. Accepts NULL. */
 void tfs_group_close(struct tfs_group *group);
 
@@ -86,6 +92,13 @@ int tfs_group_propose(struct tfs_group *group, struct tfs_slice data, void *repl
 int tfs_group_propose_until(struct tfs_group *group, struct tfs_slice data, int64_t deadline_us,
                             void *reply, struct tfs_error *error);
 
+/* True if the group has no other member. It takes no lock, and may change at any time. */
+bool tfs_group_is_alone(struct tfs_group *group);
+/* Proposes only if that is so, and otherwise fails with EXDEV. No other replica is ever sent such
+ * an entry, only a snapshot that covers it, so it may refer to what this server alone has. */
+int tfs_group_propose_alone(struct tfs_group *group, struct tfs_slice data, void *reply,
+                            struct tfs_error *error);
+
 /* Returns once this replica has applied all that any replica had applied when the call began, so
  * that reads may follow. Concurrent calls share their messages, and a sole voter needs none. It
  * fails as a proposal does. */
@@ -98,8 +111,9 @@ uint64_t tfs_group_leader(struct tfs_group *group);
  * new group, which then leads as soon as a majority has been opened. It does not wait. */
 void tfs_group_stand(struct tfs_group *group);
 /* Hands the lead to another voter, once the proposals that are under way have their results. New
- * ones wait meanwhile. It fails as a proposal does, with EINVAL if the server is no voter, and with
- * EAGAIN if it is silent or far behind. */
+ * ones wait meanwhile. It returns 0 once this replica has ceased to lead, and EINPROGRESS at the
+ * deadline, which may be 0. EREMOTE on a follower, EINVAL if the server is no voter, and EAGAIN if
+ * it is silent or far behind, or did not take over. */
 int tfs_group_transfer(struct tfs_group *group, uint64_t server_id, int64_t deadline_us,
                        struct tfs_error *error);
 

@@ -38,11 +38,7 @@ static int apply_configuration(struct tfs_group *group, const struct tfs_record 
     group->configuration_index = entry->index;
     group->configuration.size = 0;
     tfs_buffer_put(&group->configuration, entry->data.data, entry->data.size);
-    TFS_TRY(tfs_buffer_check(&group->configuration, error));
-    tfs_lock(&group->lock);
-    int code = tfs_core_configured(&group->core, entry, error);
-    tfs_unlock(&group->lock);
-    return code;
+    return tfs_buffer_check(&group->configuration, error);
 }
 
 static int apply_entry(struct tfs_group *group, const struct tfs_record *entry, void *reply,
@@ -125,7 +121,7 @@ int tfs_group_apply_committed(struct tfs_group *group, struct tfs_error *error)
     int code = 0;
     while (code == 0 && group->applied_index < last && !group->peers.closing) {
         code = apply_next(group, &fetch, error);
-        if (code == 0 && group->peers.count > 0)
+        if (code == 0 && !group->alone)
             tfs_group_tell(group);
     }
     tfs_fetch_destroy(&fetch);

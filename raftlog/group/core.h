@@ -1,6 +1,6 @@
-/* libraft's state machine for one group, which does no I/O. Every step is taken in core.c.
- * raftlog/README.md says where each rule that the library sets its callers is kept. Use a core from
- * one thread at a time. */
+/* libraft's state machine for one group, which does no I/O. Every step is taken by
+ * tfs_core_step. raftlog/README.md says where each rule that the library sets its callers is kept.
+ * Use a core from one thread at a time. */
 #pragma once
 
 #include "base/arena.h"
@@ -20,13 +20,21 @@ struct tfs_messages {
 struct tfs_core {
     struct tfs_runtime *runtime; /* NULL until `raft` is initialised */
     struct raft raft;
+    uint64_t now_ms; /* it moves only with ticks, so it stops while the group or process does */
+    uint64_t floor_index; /* the log holds what follows it, which may reach behind the snapshot */
     uint64_t snapshot_index;
     uint64_t snapshot_term;
-    uint64_t committed_index; /* unlike the library's, it never goes back */
+    uint64_t committed_index; /* it never goes back */
     uint64_t persisted_index;
     uint64_t last_index;
     uint64_t barrier_index;       /* of the last election won here */
+    bool owes_barrier;            /* the caller is to append it, and clear this */
     struct tfs_messages outgoing; /* the caller empties it */
+
+    /* While no leader is known. */
+    uint64_t stand_ms;       /* when to stand, or 0 for the library's random choice */
+    uint64_t eager_until_ms; /* it asks for pre-votes at every tick until then */
+    unsigned tries;
 };
 
 /* What is on disk. */
@@ -40,15 +48,32 @@ struct tfs_core_past {
     void *context;
 };
 
+/* start.c */
+
 /* A sole voter leads at once, in the same term, with all its entries committed. Destroy the core
  * after a failure too. */
 int tfs_core_start(struct tfs_core *core, struct tfs_runtime *runtime, uint64_t server_id,
                    const struct tfs_core_past *past, struct tfs_error *error);
 void tfs_core_destroy(struct tfs_core *core);
 
-/* Sets the term and index of a command, which the caller must then append. A failure changes
+/* core.c */
+
+int tfs_core_step(struct tfs_core *core, struct raft_event *event, struct raft_update *update,
+                  struct tfs_error *error);
+/* Every entry must name a batch from raft_malloc, which the library frees on some failures. The
+ * data is elsewhere, so one byte serves. */
+static inline void *tfs_core_dummy_batch(void)
+{
+    return raft_malloc(1);
+}
+
+/* Gives the library an entry's type, and a configuration's bytes, which go in `arena`. */
+int tfs_core_describe(const struct tfs_record *entry, struct tfs_arena *arena,
+                      struct raft_entry *out, struct tfs_error *error);
+
+/* Sets the term and index of an entry, which the caller must then append. A failure changes
  * nothing. */
-int tfs_core_submit(struct tfs_core *core, struct tfs_record *command, struct tfs_error *error);
+int tfs_core_submit(struct tfs_core *core, struct tfs_record *entry, struct tfs_error *error);
 /* Says that the entries up to `index` are durable. Reports may come late, or twice. */
 int tfs_core_persisted(struct tfs_core *core, uint64_t index, struct tfs_error *error);
 /* Entries up to here may be applied. */
@@ -61,20 +86,36 @@ uint64_t tfs_core_leader(const struct tfs_core *core);
 /* How far a peer's log is known to match; 0 unless this replica leads. */
 uint64_t tfs_core_match_index(const struct tfs_core *core, uint64_t server_id);
 
-/* The library must be told of a timeout only when one is due. */
-bool tfs_core_is_due(const struct tfs_core *core, int64_t now_us);
-int tfs_core_timeout(struct tfs_core *core, struct tfs_error *error);
-/* Takes a decoded append, vote or reply from a voter. The caller must then append the message's
- * last `new_count` entries, or the barrier if this replica has become the leader. */
+/* The newest configuration, with nothing that only a leader knows. */
+struct tfs_membership tfs_core_members(const struct tfs_core *core);
+uint64_t tfs_core_configuration_index(const struct tfs_core *core);
+
+/* Takes a decoded append, vote, reply or invitation. The caller must then append the message's last
+ * `new_count` entries. */
 int tfs_core_receive(struct tfs_core *core, struct tfs_message message, size_t *new_count,
                      struct tfs_error *error);
+/* Says that a follower's log is committed up to `index`. */
+int tfs_core_commit(struct tfs_core *core, uint64_t index, struct tfs_error *error);
 /* Says that a follower's machine durably holds a snapshot whose last entry is not in its log. */
 int tfs_core_installed(struct tfs_core *core, uint64_t sender_id, const struct tfs_stamp *stamp,
                        struct tfs_error *error);
-
-/* Says that a configuration entry is committed. */
-int tfs_core_configured(struct tfs_core *core, const struct tfs_record *entry,
-                        struct tfs_error *error);
-/* Says that the machine's state is durable. An older snapshot than the last is passed over. */
-int tfs_core_snapshot(struct tfs_core *core, const struct tfs_stamp *stamp,
+/* Says that the machine's state is durable up to an entry, and that the log is to begin after
+ * `floor_index`. Neither may go back, and one must go forward. */
+int tfs_core_snapshot(struct tfs_core *core, uint64_t index, uint64_t term, uint64_t floor_index,
                       struct tfs_error *error);
+
+/* election.c */
+
+/* Moves the clock, and does what is then due. `seed` differs between groups, and is the same on
+ * each of a group's replicas. */
+int tfs_core_tick(struct tfs_core *core, uint64_t elapsed_ms, bool may_stand, uint64_t seed,
+                  struct tfs_error *error);
+/* Asks for pre-votes now. The replica must know no leader. */
+int tfs_core_stand(struct tfs_core *core, struct tfs_error *error);
+/* True if it was told to stand at once, and has not yet got past its pre-vote. */
+bool tfs_core_is_eager(const struct tfs_core *core);
+/* Ends this replica's leadership for good, by moving to the next term. */
+int tfs_core_resign(struct tfs_core *core, struct tfs_error *error);
+/* Steps with a message, and sees to its effect on elections. */
+int tfs_core_hear(struct tfs_core *core, struct raft_message *message, struct raft_update *update,
+                  struct tfs_error *error);

@@ -37,6 +37,8 @@ bool tfs_exchange_admit(const struct tfs_core *core, struct tfs_message *message
     case TFS_MESSAGE_VOTED:
         /* The library reads a candidate's fields before it checks that it is one. */
         return core->raft.state == RAFT_CANDIDATE;
+    case TFS_MESSAGE_TAKE_OVER:
+        return message->term == raft_current_term(&core->raft);
     default:
         return message->kind == TFS_MESSAGE_VOTE;
     }
@@ -46,7 +48,6 @@ static struct raft_append_entries append_to_raft(const struct tfs_message *messa
                                                  struct raft_entry *entries)
 {
     struct tfs_cursor body = tfs_cursor_of(message->body);
-    /* The library looks only at terms, since no configuration is ever new to it. */
     for (size_t i = 0; i < message->count; i++)
         entries[i] =
             (struct raft_entry){tfs_message_entry(&body).term, RAFT_COMMAND, .batch = batch};
@@ -81,6 +82,13 @@ struct raft_message tfs_exchange_to_raft(const struct tfs_message *message, void
         out.request_vote = (struct raft_request_vote){RAFT_MESSAGE_VERSION, message->term,
                                                       message->peer,        message->index,
                                                       message->log_term,    .pre_vote = pre_vote};
+        out.request_vote.disrupt_leader = message->flags & TFS_MESSAGE_INVITED;
+        break;
+    case TFS_MESSAGE_TAKE_OVER:
+        out.type = RAFT_TIMEOUT_NOW;
+        out.timeout_now = (struct raft_timeout_now){.term = message->term,
+                                                    .last_log_index = message->index,
+                                                    .last_log_term = message->log_term};
         break;
     default:
         assert(message->kind == TFS_MESSAGE_VOTED);
@@ -115,19 +123,18 @@ static struct tfs_message translate(const struct tfs_core *core, const struct ra
     const struct raft_request_vote_result *voted = &message->request_vote_result;
     switch (message->type) {
     case RAFT_APPEND_ENTRIES:
-        return (struct tfs_message){TFS_MESSAGE_APPEND,
-                                    .term = append->term,
-                                    .index = append->prev_log_index,
-                                    .log_term = append->prev_log_term,
-                                    .mark = append->leader_commit,
-                                    .count = append->n_entries};
+        return (struct tfs_message){
+            TFS_MESSAGE_APPEND, .term = append->term, .index = append->prev_log_index,
+            .log_term = append->prev_log_term, .mark = append->leader_commit};
     case RAFT_APPEND_ENTRIES_RESULT:
         if (is_from_past_leader(core, cause))
             return (struct tfs_message){TFS_MESSAGE_APPENDED, .term = appended->term};
         return (struct tfs_message){TFS_MESSAGE_APPENDED, .term = appended->term,
                                     .index = appended->last_log_index, .mark = appended->rejected};
     case RAFT_REQUEST_VOTE:
-        return (struct tfs_message){TFS_MESSAGE_VOTE, vote->pre_vote ? TFS_MESSAGE_PRE_VOTE : 0,
+        return (struct tfs_message){TFS_MESSAGE_VOTE,
+                                    (vote->pre_vote ? TFS_MESSAGE_PRE_VOTE : 0) |
+                                        (vote->disrupt_leader ? TFS_MESSAGE_INVITED : 0),
                                     .term = vote->term, .index = vote->last_log_index,
                                     .log_term = vote->last_log_term};
     case RAFT_REQUEST_VOTE_RESULT:
@@ -138,7 +145,8 @@ static struct tfs_message translate(const struct tfs_core *core, const struct ra
     default:
         assert(message->type == RAFT_INSTALL_SNAPSHOT);
         return (struct tfs_message){TFS_MESSAGE_SNAPSHOT, .term = message->install_snapshot.term,
-                                    .index = message->install_snapshot.last_index};
+                                    .index = message->install_snapshot.last_index,
+                                    .log_term = message->install_snapshot.last_term};
     }
 }
 

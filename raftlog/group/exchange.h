@@ -6,7 +6,7 @@
 /* Corrects a message that the core must not see as it is. False if it must not see it at all. */
 bool tfs_exchange_admit(const struct tfs_core *core, struct tfs_message *message);
 
-/* Of any kind but a snapshot or a fence. An append points to `entries`, which get no data. */
+/* Of a kind that was admitted. An append points to `entries`, which are commands with no data. */
 struct raft_message tfs_exchange_to_raft(const struct tfs_message *message, void *batch,
                                          struct raft_entry entries[TFS_MAX_MESSAGE_ENTRIES]);
 

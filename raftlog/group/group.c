@@ -1,4 +1,4 @@
-/* Opening and closing a group, its snapshots, and looking at it. */
+/* Opening and closing a group, and looking at it. */
 #include "raftlog/group/group.h"
 
 #include <inttypes.h>
@@ -18,26 +18,30 @@ void tfs_group_bootstrap(const struct tfs_group *group,
 
 struct replay {
     struct tfs_group *group;
-    struct tfs_voters voters;
+    struct tfs_voters founders;
     struct tfs_fetch fetch;
-    bool reset; /* the log is from before the snapshot was installed */
+    bool reset; /* the log is from before the snapshot, or before a removal */
 };
 
-static int check_voters(const struct tfs_voters *voters, uint64_t server_id,
-                        struct tfs_error *error)
+int tfs_voters_check(const struct tfs_voters *voters, struct tfs_error *error)
 {
-    if (voters->count % 2 == 0 || voters->count > TFS_MAX_VOTERS)
-        return tfs_fail(error, EINVAL, "it can have 1, 3 or 5 voters, and not %zu", voters->count);
-    bool included = false;
+    if (voters->count == 0 || voters->count > TFS_MAX_VOTERS)
+        return tfs_fail(error, EINVAL, "a group can have 1 to %d voters, and not %zu",
+                        TFS_MAX_VOTERS, voters->count);
     for (size_t i = 0; i < voters->count; i++) {
-        included |= voters->ids[i] == server_id;
         bool valid = voters->ids[i] != 0;
         for (size_t j = 0; j < i; j++)
             valid &= voters->ids[j] != voters->ids[i];
         if (!valid)
-            return tfs_fail(error, EINVAL, "its voters' ids must differ, and cannot be 0");
+            return tfs_fail(error, EINVAL,
+                            "a group's voters must differ, and none can be server 0");
     }
-    return included ? 0 : tfs_fail(error, EINVAL, "this server is not among its voters");
+    return 0;
+}
+
+static bool is_only(const struct tfs_membership *members, uint64_t server_id)
+{
+    return members->count == 1 && members->items[0].id == server_id;
 }
 
 static int outline_entry(void *context, uint64_t index, struct tfs_record *entry,
@@ -57,8 +61,13 @@ static int outline_entry(void *context, uint64_t index, struct tfs_record *entry
 static bool lacks_reset(const struct replay *replay, const struct tfs_wal_state *state,
                         const struct tfs_stamp *snapshot)
 {
-    if (replay->voters.count == 1 || snapshot->index < state->first_index ||
-        snapshot->term > state->term)
+    /* A newcomer may find what is left of an earlier life here, which a reset must bury. */
+    if (snapshot->index == 0)
+        return replay->founders.count == 0 && (state->last_index == 0 || state->first_index > 1);
+    struct tfs_membership members;
+    tfs_configuration_decode(snapshot->configuration, &members);
+    if (is_only(&members, replay->group->raftlog->server_id) ||
+        snapshot->index < state->first_index || snapshot->term > state->term)
         return false;
     return snapshot->index > state->last_index ||
            tfs_wal_peek(replay->group->log, snapshot->index).term != snapshot->term;
@@ -70,8 +79,10 @@ static int find_past(struct replay *replay, struct tfs_core_past *past, struct t
     struct tfs_wal_state state = tfs_wal_state(group->log);
     uint64_t applied = past->snapshot.index;
     replay->reset = lacks_reset(replay, &state, &past->snapshot);
-    if (replay->reset)
+    if (replay->reset) {
+        state.first_index = applied + 1;
         state.last_index = applied;
+    }
     if (state.first_index > applied + 1)
         return tfs_fail(error, EIO, "entries %" PRIu64 " to %" PRIu64 " are missing from the log",
                         applied + 1, state.first_index - 1);
@@ -83,26 +94,17 @@ static int find_past(struct replay *replay, struct tfs_core_past *past, struct t
     past->term = state.term;
     past->voted_for = state.voted_for;
     past->last_index = state.last_index;
-    if (state.last_index > 0)
+    if (state.last_index > 0 || replay->founders.count == 0)
         return 0;
+    TFS_TRY(tfs_voters_check(&replay->founders, error));
+    if (!tfs_voters_include(&replay->founders, group->raftlog->server_id))
+        return tfs_fail(error, EINVAL, "this server is not among its voters");
     /* A crash before these records are written loses nothing: the next open makes the same ones. */
     group->unwritten = true;
     past->term = FIRST_TERM;
     past->last_index = 1;
-    tfs_configuration_of(&group->first_configuration, replay->voters.ids, replay->voters.count);
+    tfs_configuration_of(&group->first_configuration, replay->founders);
     return tfs_buffer_check(&group->first_configuration, error);
-}
-
-static int check_same_voters(const struct replay *replay, struct tfs_error *error)
-{
-    const struct raft_configuration *stored = &replay->group->core.raft.configuration;
-    size_t shared = 0;
-    for (unsigned i = 0; i < stored->n; i++)
-        for (size_t j = 0; j < replay->voters.count; j++)
-            shared += stored->servers[i].id == replay->voters.ids[j];
-    if (shared != stored->n || shared != replay->voters.count)
-        return tfs_fail(error, EINVAL, "it began with other voters, which cannot be changed");
-    return 0;
 }
 
 static int start(struct replay *replay, struct tfs_slice stamp, struct tfs_error *error)
@@ -110,13 +112,14 @@ static int start(struct replay *replay, struct tfs_slice stamp, struct tfs_error
     struct tfs_group *group = replay->group;
     struct tfs_raftlog *raftlog = group->raftlog;
     struct tfs_core_past past = {.entry = outline_entry, .context = replay};
-    TFS_TRY(check_voters(&replay->voters, raftlog->server_id, error));
     TFS_TRY(tfs_stamp_decode(stamp, &past.snapshot, error));
     TFS_TRY(tfs_wal_attach(raftlog->wal, group->id, &group->log, error));
     TFS_TRY(find_past(replay, &past, error));
     TFS_TRY(tfs_core_start(&group->core, raftlog->runtime, raftlog->server_id, &past, error));
-    TFS_TRY(check_same_voters(replay, error));
-    TFS_TRY(tfs_peers_open(group, error));
+    struct tfs_membership members = tfs_core_members(&group->core);
+    group->resting = group->alone = is_only(&members, raftlog->server_id);
+    if (!group->alone)
+        TFS_TRY(tfs_peers_open(group, error));
     if (replay->reset)
         tfs_save_mark(group, TFS_RECORD_RESET, past.snapshot.term, past.snapshot.index);
     else
@@ -179,7 +182,7 @@ int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct 
     group->raftlog = raftlog;
     group->machine = machine;
     tfs_monitor_init(&group->lock, raftlog->runtime->env);
-    struct replay replay = {.group = group, .voters = voters};
+    struct replay replay = {.group = group, .founders = voters};
     int code = start(&replay, stamp, error);
     tfs_fetch_destroy(&replay.fetch);
     if (code == 0) {
@@ -193,6 +196,7 @@ int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct 
         destroy(group);
         return tfs_context(error, "group %" PRIu64, group_id);
     }
+    tfs_peers_begin(group);
     return 0;
 }
 
@@ -200,27 +204,12 @@ void tfs_group_close(struct tfs_group *group)
 {
     if (group == NULL)
         return;
+    tfs_lock(&group->raftlog->trimming);
     tfs_lock(&group->raftlog->lock);
     HASH_DEL(group->raftlog->groups, group);
     tfs_unlock(&group->raftlog->lock);
+    tfs_unlock(&group->raftlog->trimming);
     destroy(group);
-}
-
-int tfs_group_snapshot_taken(struct tfs_group *group, struct tfs_slice stamp,
-                             struct tfs_error *error)
-{
-    struct tfs_stamp decoded;
-    TFS_TRY(tfs_stamp_decode(stamp, &decoded, error));
-    tfs_lock(&group->lock);
-    /* One that is being installed is reported when that is done. */
-    bool installing =
-        group->peers.snapshot != NULL && decoded.index > tfs_core_applicable_index(&group->core);
-    bool news = !installing && decoded.index > group->core.snapshot_index;
-    int code = news ? tfs_core_snapshot(&group->core, &decoded, error) : 0;
-    if (code == 0 && news)
-        tfs_wal_release(group->log, decoded.index);
-    tfs_unlock(&group->lock);
-    return code;
 }
 
 struct tfs_group_status tfs_group_status(struct tfs_group *group)
@@ -243,7 +232,8 @@ int tfs_group_read(struct tfs_group *group,
     struct tfs_wal_state state = tfs_wal_state(group->log);
     struct tfs_wal_reader reader = {0};
     int code = 0;
-    for (uint64_t index = state.first_index; code == 0 && index <= state.last_index; index++) {
+    uint64_t first = tfs_group_status(group).snapshot_index + 1;
+    for (uint64_t index = first; code == 0 && index <= state.last_index; index++) {
         struct tfs_record entry;
         code = tfs_wal_read(group->log, index, &reader, &entry, error);
         if (code == ENOENT)

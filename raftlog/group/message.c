@@ -36,14 +36,15 @@ struct tfs_record tfs_message_entry(struct tfs_cursor *body)
     return entry;
 }
 
-/* The library misplaces a configuration that is not the first new entry of its message. Ours are
- * all entry 1, which can only come first and which every voter has. */
-static bool is_in_place(const struct tfs_record *entry, uint64_t index)
+/* The library misplaces a configuration that is not the first new entry of its message, so each
+ * travels alone. */
+static bool is_in_place(const struct tfs_record *entry, const struct tfs_message *message)
 {
-    if (index == 1)
-        return entry->kind == TFS_RECORD_CONFIGURATION && entry->term == 1;
-    return entry->kind == TFS_RECORD_COMMAND ||
-           (entry->kind == TFS_RECORD_BARRIER && entry->data.size == 0);
+    if (entry->kind == TFS_RECORD_CONFIGURATION)
+        return message->count == 1 && (message->index > 0 || entry->term == 1) &&
+               tfs_configuration_decode(entry->data, &(struct tfs_membership){0});
+    return message->index > 0 && (entry->kind == TFS_RECORD_COMMAND ||
+                                  (entry->kind == TFS_RECORD_BARRIER && entry->data.size == 0));
 }
 
 static bool validate_entries(struct tfs_cursor *cursor, const struct tfs_message *message)
@@ -52,7 +53,7 @@ static bool validate_entries(struct tfs_cursor *cursor, const struct tfs_message
     for (size_t i = 0; i < message->count; i++) {
         struct tfs_record entry = tfs_message_entry(cursor);
         if (entry.term < term || entry.term > message->term ||
-            entry.data.size > TFS_MAX_ENTRY_BYTES || !is_in_place(&entry, message->index + 1 + i))
+            entry.data.size > TFS_MAX_ENTRY_BYTES || !is_in_place(&entry, message))
             return false;
         term = entry.term;
     }
@@ -75,14 +76,12 @@ static bool validate_fields(const struct tfs_message *message)
         unsigned flags;
         size_t count;
         bool names_an_entry;
-    } allowed[] = {
+    } allowed[TFS_MESSAGE_KINDS] = {
         [TFS_MESSAGE_APPEND] = {0, TFS_MAX_MESSAGE_ENTRIES, true},
-        [TFS_MESSAGE_APPENDED] = {0},
-        [TFS_MESSAGE_VOTE] = {TFS_MESSAGE_PRE_VOTE, 0, true},
+        [TFS_MESSAGE_VOTE] = {TFS_MESSAGE_PRE_VOTE | TFS_MESSAGE_INVITED, 0, true},
         [TFS_MESSAGE_VOTED] = {.flags = TFS_MESSAGE_PRE_VOTE | TFS_MESSAGE_GRANTED},
         [TFS_MESSAGE_SNAPSHOT] = {0, 0, true},
-        [TFS_MESSAGE_FENCE] = {0},
-        [TFS_MESSAGE_FENCED] = {0},
+        [TFS_MESSAGE_TAKE_OVER] = {0, 0, true},
     };
     if (message->kind < TFS_MESSAGE_APPEND || message->kind >= TFS_COUNT(allowed))
         return false;

@@ -21,13 +21,21 @@ enum tfs_message_kind {
     TFS_MESSAGE_VOTE,       /* from a candidate whose log ends at (index, log_term) */
     TFS_MESSAGE_VOTED,
     TFS_MESSAGE_SNAPSHOT, /* at (index, log_term) */
-    TFS_MESSAGE_FENCE,    /* `mark` is the round */
+    TFS_MESSAGE_FENCE,    /* `mark` is the round, and `index` the configuration's */
     TFS_MESSAGE_FENCED,
+    TFS_MESSAGE_COMMITTED, /* up to `index`; every member has stored up to `mark` */
+    TFS_MESSAGE_TAKE_OVER, /* from a leader whose log ends at (index, log_term) */
+    TFS_MESSAGE_OPENED,    /* a founder can now be asked for its vote */
+    TFS_MESSAGE_HUSH,      /* no heartbeats follow entry `index` while the epoch is `mark` */
+    TFS_MESSAGE_HUSHED,
+    TFS_MESSAGE_BEAT, /* of no group, with a term of 1: the server lives, and its epoch is `mark` */
+    TFS_MESSAGE_KINDS
 };
 
 enum {
     TFS_MESSAGE_PRE_VOTE = 1,
     TFS_MESSAGE_GRANTED = 2,
+    TFS_MESSAGE_INVITED = 4, /* the leader has asked this candidate to take over */
 };
 
 struct tfs_message {
@@ -52,8 +60,7 @@ bool tfs_message_decode(struct tfs_cursor *cursor, struct tfs_message *message);
 /* Reads the next entry of a body, all but its group and index. */
 struct tfs_record tfs_message_entry(struct tfs_cursor *body);
 
-/* A heartbeat that claims nothing about the log, so it may overtake entries without being
- * rejected. */
+/* A heartbeat that claims nothing about the log, so it is never rejected. */
 static inline struct tfs_message tfs_message_pulse(const struct tfs_message *like)
 {
     return (struct tfs_message){TFS_MESSAGE_APPEND, 0, like->peer, like->group_id,

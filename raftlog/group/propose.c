@@ -7,7 +7,12 @@
 #include <inttypes.h>
 #include <utlist.h>
 
-/* These four run with `lock`. */
+static int has_changed(const struct tfs_group *group, struct tfs_error *error)
+{
+    return tfs_fail(error, EXDEV, "the members of group %" PRIu64 " have changed", group->id);
+}
+
+/* These five run with `lock`. */
 
 static int submit(struct tfs_group *group, struct tfs_proposal *proposal, struct tfs_error *error)
 {
@@ -15,6 +20,12 @@ static int submit(struct tfs_group *group, struct tfs_proposal *proposal, struct
     TFS_TRY(tfs_core_submit(&group->core, tfs_proposal_command(proposal), error));
     DL_APPEND(group->proposals, proposal);
     return 0;
+}
+
+static void withdraw(struct tfs_group *group, struct tfs_proposal *proposal)
+{
+    DL_DELETE(group->proposals, proposal);
+    tfs_wake_all(&group->lock);
 }
 
 static void apply_what_is_durable(struct tfs_group *group)
@@ -46,7 +57,7 @@ static int await_result(struct tfs_group *group, struct tfs_proposal *proposal, 
             continue;
         }
         TFS_TRY(tfs_group_check_term(group, tfs_proposal_command(proposal)->term, error));
-        if (group->peers.count == 0 && !group->applying)
+        if (group->alone && !group->applying)
             apply_what_is_durable(group);
         else
             TFS_TRY(wait_until(group, deadline_us, error));
@@ -63,7 +74,9 @@ static int propose_alone(struct tfs_group *group, struct tfs_proposal *proposal,
     TFS_TRY(tfs_wal_reserve(group->log, TFS_COUNT(proposal->records),
                             command->data.size + group->first_configuration.size, &append, error));
     tfs_lock(&group->lock);
-    int code = submit(group, proposal, error);
+    while (group->leaving)
+        tfs_wait(&group->lock);
+    int code = group->alone ? submit(group, proposal, error) : has_changed(group, error);
     if (code == 0 && group->unwritten) {
         tfs_group_bootstrap(group, proposal->records);
         tfs_wal_submit(&append, proposal->records, TFS_COUNT(proposal->records));
@@ -82,7 +95,7 @@ static int propose_alone(struct tfs_group *group, struct tfs_proposal *proposal,
     if (code == 0)
         code = await_result(group, proposal, TFS_NO_DEADLINE, error);
     if (code != 0)
-        DL_DELETE(group->proposals, proposal);
+        withdraw(group, proposal);
     tfs_unlock(&group->lock);
     return code;
 }
@@ -91,11 +104,11 @@ static int propose_alone(struct tfs_group *group, struct tfs_proposal *proposal,
 static int replicate(struct tfs_group *group, struct tfs_proposal *proposal, struct tfs_held *copy,
                      int64_t deadline_us, struct tfs_error *error)
 {
-    while (tfs_tail_is_backed_up(&group->peers.tail)) {
+    while (!group->alone && !tfs_peers_take_proposals(group)) {
         TFS_TRY(tfs_group_check_leads(group, error));
         TFS_TRY(wait_until(group, deadline_us, error));
     }
-    TFS_TRY(submit(group, proposal, error));
+    TFS_TRY(group->alone ? has_changed(group, error) : submit(group, proposal, error));
     copy->record.term = tfs_proposal_command(proposal)->term;
     copy->record.index = tfs_proposal_command(proposal)->index;
     tfs_save_held(group, copy);
@@ -103,28 +116,51 @@ static int replicate(struct tfs_group *group, struct tfs_proposal *proposal, str
     tfs_peering_flush(group->raftlog->network);
     int code = await_result(group, proposal, deadline_us, error);
     if (code != 0)
-        DL_DELETE(group->proposals, proposal);
+        withdraw(group, proposal);
     return code;
+}
+
+static int propose_among(struct tfs_group *group, struct tfs_proposal *proposal,
+                         int64_t deadline_us, struct tfs_error *error)
+{
+    struct tfs_held *copy = tfs_held_copy(tfs_proposal_command(proposal));
+    if (copy == NULL)
+        return tfs_no_memory(error);
+    tfs_lock(&group->lock);
+    int code = replicate(group, proposal, copy, deadline_us, error);
+    tfs_unlock(&group->lock);
+    tfs_held_release(copy);
+    return code;
+}
+
+static int prepare(const struct tfs_group *group, struct tfs_slice data,
+                   struct tfs_proposal *proposal, struct tfs_error *error)
+{
+    if (data.size > TFS_MAX_ENTRY_BYTES)
+        return tfs_fail(error, EFBIG, "a log entry of %zu bytes is past the limit of %zu",
+                        data.size, TFS_MAX_ENTRY_BYTES);
+    *tfs_proposal_command(proposal) =
+        (struct tfs_record){TFS_RECORD_COMMAND, group->id, .data = data};
+    return 0;
+}
+
+int tfs_group_propose_alone(struct tfs_group *group, struct tfs_slice data, void *reply,
+                            struct tfs_error *error)
+{
+    struct tfs_proposal proposal = {.reply = reply};
+    TFS_TRY(prepare(group, data, &proposal, error));
+    return propose_alone(group, &proposal, error);
 }
 
 int tfs_group_propose_until(struct tfs_group *group, struct tfs_slice data, int64_t deadline_us,
                             void *reply, struct tfs_error *error)
 {
-    if (data.size > TFS_MAX_ENTRY_BYTES)
-        return tfs_fail(error, EFBIG, "a log entry of %zu bytes is past the limit of %zu",
-                        data.size, TFS_MAX_ENTRY_BYTES);
     struct tfs_proposal proposal = {.reply = reply};
-    struct tfs_record *command = tfs_proposal_command(&proposal);
-    *command = (struct tfs_record){TFS_RECORD_COMMAND, group->id, .data = data};
-    if (group->peers.count == 0)
-        return propose_alone(group, &proposal, error);
-    struct tfs_held *copy = tfs_held_copy(command);
-    if (copy == NULL)
-        return tfs_no_memory(error);
-    tfs_lock(&group->lock);
-    int code = replicate(group, &proposal, copy, deadline_us, error);
-    tfs_unlock(&group->lock);
-    tfs_held_release(copy);
+    TFS_TRY(prepare(group, data, &proposal, error));
+    int code = EXDEV;
+    while (code == EXDEV)
+        code = group->alone ? propose_alone(group, &proposal, error)
+                            : propose_among(group, &proposal, deadline_us, error);
     return code;
 }
 

@@ -6,15 +6,13 @@
 #include <stdlib.h>
 
 enum {
-    STAMP_VERSION = 1,
-    MAX_SERVERS = 64
+    STAMP_VERSION = 1
 };
 
 /* These numbers are stored. */
 enum role {
     VOTER,
-    STANDBY, /* follows the log, but has no vote */
-    SPARE    /* does neither */
+    LEARNER
 };
 
 void tfs_stamp_encode(struct tfs_buffer *out, const struct tfs_stamp *stamp)
@@ -40,7 +38,8 @@ int tfs_stamp_decode(struct tfs_slice bytes, struct tfs_stamp *stamp, struct tfs
     stamp->configuration_index = tfs_cursor_varint(&cursor);
     stamp->configuration = tfs_cursor_slice(&cursor);
     cursor.failed |= cursor.left > 0 || stamp->term == 0 || stamp->configuration_index == 0 ||
-                     stamp->configuration_index > stamp->index;
+                     stamp->configuration_index > stamp->index ||
+                     !tfs_configuration_decode(stamp->configuration, &(struct tfs_membership){0});
     return tfs_cursor_check(&cursor, "the snapshot's stamp", error);
 }
 
@@ -50,7 +49,9 @@ int tfs_stamp_to_raft(const struct tfs_stamp *stamp, struct raft_snapshot_metada
     metadata->index = stamp->index;
     metadata->term = stamp->term;
     metadata->configuration_index = stamp->configuration_index;
-    return tfs_configuration_to_raft(stamp->configuration, &metadata->configuration, error);
+    struct tfs_membership members;
+    tfs_configuration_decode(stamp->configuration, &members);
+    return tfs_configuration_to_raft(&members, &metadata->configuration, error);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -58,45 +59,56 @@ static int compare_ids(const void *a, const void *b)
     return TFS_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-void tfs_configuration_of(struct tfs_buffer *out, uint64_t *voter_ids, size_t count)
+void tfs_configuration_encode(struct tfs_buffer *out, const struct tfs_membership *members)
 {
-    qsort(voter_ids, count, sizeof *voter_ids, compare_ids);
-    tfs_buffer_put_varint(out, count);
-    for (size_t i = 0; i < count; i++) {
-        tfs_buffer_put_varint(out, voter_ids[i]);
-        tfs_buffer_put_u8(out, VOTER);
+    tfs_buffer_put_varint(out, members->count);
+    for (size_t i = 0; i < members->count; i++) {
+        tfs_buffer_put_varint(out, members->items[i].id);
+        tfs_buffer_put_u8(out, members->items[i].votes ? VOTER : LEARNER);
     }
 }
 
-static int add_servers(struct tfs_cursor *cursor, struct raft_configuration *out,
-                       struct tfs_error *error)
-{
-    static const int roles[] = {
-        [VOTER] = RAFT_VOTER, [STANDBY] = RAFT_STANDBY, [SPARE] = RAFT_SPARE};
-    size_t count = tfs_cursor_count(cursor);
-    cursor->failed |= count == 0 || count > MAX_SERVERS;
-    for (size_t i = 0; i < count && !cursor->failed; i++) {
-        uint64_t id = tfs_cursor_varint(cursor);
-        uint8_t role = tfs_cursor_u8(cursor);
-        struct tfs_raft_address address = tfs_raft_address(id);
-        if (cursor->failed || id == 0 || role >= TFS_COUNT(roles))
-            cursor->failed = true;
-        else
-            TFS_TRY(
-                tfs_raft_check(raft_configuration_add(out, id, address.text, roles[role]), error));
-    }
-    return tfs_cursor_check(cursor, "the group's configuration", error);
-}
-
-int tfs_configuration_to_raft(struct tfs_slice bytes, struct raft_configuration *out,
-                              struct tfs_error *error)
+bool tfs_configuration_decode(struct tfs_slice bytes, struct tfs_membership *members)
 {
     struct tfs_cursor cursor = tfs_cursor_of(bytes);
+    uint64_t count = tfs_cursor_varint(&cursor);
+    bool has_voter = false;
+    *members = (struct tfs_membership){.count = count <= TFS_MAX_GROUP_SIZE ? count : 0};
+    for (size_t i = 0; i < members->count; i++) {
+        uint64_t id = tfs_cursor_varint(&cursor);
+        uint8_t role = tfs_cursor_u8(&cursor);
+        cursor.failed |= id == 0 || role > LEARNER;
+        for (size_t j = 0; j < i; j++)
+            cursor.failed |= members->items[j].id == id;
+        members->items[i] = (struct tfs_group_member){.id = id, .votes = role == VOTER};
+        has_voter |= role == VOTER;
+    }
+    return has_voter && !cursor.failed && cursor.left == 0;
+}
+
+void tfs_configuration_of(struct tfs_buffer *out, struct tfs_voters founders)
+{
+    struct tfs_membership members = {.count = founders.count};
+    qsort(founders.ids, founders.count, sizeof *founders.ids, compare_ids);
+    for (size_t i = 0; i < founders.count; i++)
+        members.items[i] = (struct tfs_group_member){.id = founders.ids[i], .votes = true};
+    tfs_configuration_encode(out, &members);
+}
+
+int tfs_configuration_to_raft(const struct tfs_membership *members, struct raft_configuration *out,
+                              struct tfs_error *error)
+{
+    int result = 0;
     raft_configuration_init(out);
-    int code = add_servers(&cursor, out, error);
-    if (code != 0)
+    for (size_t i = 0; result == 0 && i < members->count; i++) {
+        const struct tfs_group_member *member = &members->items[i];
+        struct tfs_raft_address address = tfs_raft_address(member->id);
+        result = raft_configuration_add(out, member->id, address.text,
+                                        member->votes ? RAFT_VOTER : RAFT_STANDBY);
+    }
+    if (result != 0)
         raft_configuration_close(out);
-    return code;
+    return tfs_raft_check(result, error);
 }
 
 struct tfs_raft_address tfs_raft_address(uint64_t server_id)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "raftlog/raftlog.h"
 
 #include <raft.h>
 
@@ -24,10 +24,14 @@ int tfs_stamp_decode(struct tfs_slice bytes, struct tfs_stamp *stamp, struct tfs
 int tfs_stamp_to_raft(const struct tfs_stamp *stamp, struct raft_snapshot_metadata *metadata,
                       struct tfs_error *error);
 
-/* Sorts the ids, so that every replica makes the same bytes. */
-void tfs_configuration_of(struct tfs_buffer *out, uint64_t *voter_ids, size_t count);
+/* Only ids and votes are stored, in their order. */
+void tfs_configuration_encode(struct tfs_buffer *out, const struct tfs_membership *members);
+/* False unless the ids are distinct and some member votes. */
+bool tfs_configuration_decode(struct tfs_slice bytes, struct tfs_membership *members);
+/* Sorts the ids, so that every founder makes the same bytes. */
+void tfs_configuration_of(struct tfs_buffer *out, struct tfs_voters founders);
 /* The caller closes `out`, unless this fails. */
-int tfs_configuration_to_raft(struct tfs_slice bytes, struct raft_configuration *out,
+int tfs_configuration_to_raft(const struct tfs_membership *members, struct raft_configuration *out,
                               struct tfs_error *error);
 
 /* libraft wants a distinct address for each server. Real ones change, so it gets the id as text. */

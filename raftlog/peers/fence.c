@@ -8,26 +8,31 @@ static bool is_confirmed(const struct tfs_peers *peers, uint64_t round)
 {
     size_t votes = 1;
     for (size_t i = 0; i < peers->count; i++)
-        votes += peers->items[i].fence_round >= round;
-    return votes > (peers->count + 1) / 2;
+        votes += peers->items[i].votes && peers->items[i].fence_round >= round;
+    return votes > tfs_peers_voters(peers) / 2;
 }
 
 static void start_round(struct tfs_group *group)
 {
     struct tfs_peers *peers = &group->peers;
-    struct tfs_message message = {TFS_MESSAGE_FENCE, .group_id = group->id,
-                                  .term = tfs_core_leading_term(&group->core),
-                                  .mark = ++peers->sent_round};
+    struct tfs_message message = {
+        TFS_MESSAGE_FENCE, .group_id = group->id, .term = tfs_core_leading_term(&group->core),
+        .index = tfs_core_configuration_index(&group->core), .mark = ++peers->sent_round};
     for (size_t i = 0; i < peers->count; i++) {
         message.peer = peers->items[i].id;
-        tfs_peering_post(group->raftlog->network, &message);
+        if (peers->items[i].votes)
+            tfs_peering_post(group->raftlog->network, &message);
     }
+}
+
+bool tfs_fence_is_pending(const struct tfs_group *group)
+{
+    return !is_confirmed(&group->peers, group->peers.wanted_round);
 }
 
 void tfs_fence_repeat(struct tfs_group *group)
 {
-    if (!is_confirmed(&group->peers, group->peers.wanted_round) &&
-        tfs_core_leading_term(&group->core) != 0)
+    if (tfs_fence_is_pending(group) && tfs_core_leading_term(&group->core) != 0)
         start_round(group);
 }
 
@@ -38,20 +43,25 @@ static void start_round_if_none_is_out(struct tfs_group *group)
         tfs_fence_repeat(group);
 }
 
-void tfs_fence_receive(struct tfs_group *group, const struct tfs_message *message)
+void tfs_fence_answer(struct tfs_group *group, const struct tfs_message *message)
 {
-    if (message->kind == TFS_MESSAGE_FENCE) {
-        struct tfs_message reply = *message;
-        reply.kind = TFS_MESSAGE_FENCED;
-        if (message->term >= raft_current_term(&group->core.raft))
-            tfs_peering_post(group->raftlog->network, &reply);
-    } else if (message->term == tfs_core_leading_term(&group->core) &&
-               message->mark <= group->peers.sent_round) {
-        struct tfs_peer *peer = tfs_peers_find(&group->peers, message->peer);
-        peer->fence_round = TFS_MAX(peer->fence_round, message->mark);
-        start_round_if_none_is_out(group);
-        tfs_wake_all(&group->lock);
-    }
+    struct tfs_message reply = *message;
+    reply.kind = TFS_MESSAGE_FENCED;
+    if (message->term >= raft_current_term(&group->core.raft))
+        tfs_peering_post(group->raftlog->network, &reply);
+}
+
+/* Rounds begin again at a restart, and a sole voter's term does not. Its configuration differs. */
+void tfs_fence_confirm(struct tfs_group *group, const struct tfs_message *message)
+{
+    struct tfs_peer *peer = tfs_peers_answering(group, message);
+    if (peer == NULL || message->mark > group->peers.sent_round ||
+        message->index != tfs_core_configuration_index(&group->core))
+        return;
+    peer->fence_round = TFS_MAX(peer->fence_round, message->mark);
+    start_round_if_none_is_out(group);
+    tfs_quiet_review(group);
+    tfs_wake_all(&group->lock);
 }
 
 static int await_fence(struct tfs_group *group, int64_t deadline_us, struct tfs_error *error)
@@ -62,6 +72,7 @@ static int await_fence(struct tfs_group *group, int64_t deadline_us, struct tfs_
     uint64_t index = TFS_MAX(group->core.committed_index, group->core.barrier_index);
     uint64_t round = group->peers.wanted_round = group->peers.sent_round + 1;
     start_round_if_none_is_out(group);
+    tfs_quiet_review(group);
     tfs_peering_flush(group->raftlog->network);
     while (!is_confirmed(&group->peers, round) || group->applied_index < index) {
         if (tfs_monotonic_us(group->raftlog->runtime) >= deadline_us)
@@ -75,10 +86,10 @@ static int await_fence(struct tfs_group *group, int64_t deadline_us, struct tfs_
 
 int tfs_group_fence(struct tfs_group *group, int64_t deadline_us, struct tfs_error *error)
 {
-    if (group->peers.count == 0)
+    if (group->alone)
         return 0;
     tfs_lock(&group->lock);
-    int code = await_fence(group, deadline_us, error);
+    int code = group->alone ? 0 : await_fence(group, deadline_us, error);
     tfs_unlock(&group->lock);
     return code;
 }

@@ -5,7 +5,22 @@
 
 enum {
     MAX_INSTALLS = 2 /* fewer than the threads that apply, so other groups go on */
+        ,
+    BACKLOG_ENTRIES = 4096,
+    BACKLOG_BYTES = 32 * 1024 * 1024,
 };
+
+bool tfs_follow_is_behind(struct tfs_group *group)
+{
+    uint64_t index = TFS_MAX(group->applied_index, group->core.snapshot_index);
+    uint64_t last = tfs_core_applicable_index(&group->core);
+    if (last > index + BACKLOG_ENTRIES)
+        return true;
+    size_t bytes = 0;
+    while (index < last && bytes <= BACKLOG_BYTES)
+        bytes += tfs_group_outline(group, ++index).data.size;
+    return bytes > BACKLOG_BYTES;
+}
 
 bool tfs_follow_accept(struct tfs_group *group, struct tfs_held *snapshot, uint64_t sender_id)
 {
@@ -32,11 +47,12 @@ static int install_in_machine(struct tfs_group *group, struct tfs_stamp *stamp,
     struct tfs_cursor body = tfs_cursor_of(group->peers.snapshot->record.data);
     struct tfs_slice stamp_bytes = tfs_cursor_slice(&body);
     TFS_TRY(tfs_stamp_decode(stamp_bytes, stamp, error));
-    if (stamp->configuration_index != group->configuration_index ||
-        !tfs_slice_equal(stamp->configuration, tfs_buffer_slice(&group->configuration)))
-        return tfs_fail(error, EPROTO, "it has other voters");
-    return group->machine->install(group->machine, group->peers.snapshot_sender, stamp_bytes,
-                                   tfs_cursor_slice(&body), error);
+    TFS_TRY(group->machine->install(group->machine, group->peers.snapshot_sender, stamp_bytes,
+                                    tfs_cursor_slice(&body), error));
+    group->configuration_index = stamp->configuration_index;
+    group->configuration.size = 0;
+    tfs_buffer_put(&group->configuration, stamp->configuration.data, stamp->configuration.size);
+    return group->configuration.failed ? tfs_fail(error, EIO, "out of memory") : 0;
 }
 
 /* The machine's copy is durable before the core hears of it, and so before the leader does. The
@@ -64,26 +80,62 @@ static int install_then_deliver(struct tfs_group *group, struct tfs_error *error
     return 0;
 }
 
+/* A machine that lacks room has changed nothing, and is asked again after a while. */
+static int apply_or_wait(struct tfs_group *group, struct tfs_error *error)
+{
+    struct tfs_peers *peers = &group->peers;
+    int code = tfs_group_apply_committed(group, error);
+    if (code == ENOSPC && peers->retry_ms == 0)
+        tfs_log(group->raftlog->runtime, TFS_LOG_WARNING, "group %" PRIu64 " waits for room: %s",
+                group->id, error->message);
+    peers->retry_ms = code == ENOSPC ? group->core.now_ms + TFS_ELECTION_MS : 0;
+    if (code != ENOSPC)
+        return code;
+    tfs_peers_make_way(group);
+    return 0;
+}
+
 static int advance(struct tfs_group *group, struct tfs_error *error)
 {
     if (group->failed || group->peers.closing)
         return 0;
     if (group->peers.snapshot == NULL)
-        return tfs_group_apply_committed(group, error);
+        return apply_or_wait(group, error);
     /* The log must never be in an earlier term than the machine. */
     return group->peers.unsaved_votes > 0 ? 0 : install_then_deliver(group, error);
+}
+
+bool tfs_follow_wants_snapshot(const struct tfs_group *group)
+{
+    return group->core.snapshot_index < group->peers.private_index && group->peers.count > 0 &&
+           group->core.now_ms - group->peers.asked_ms >= TFS_ELECTION_MS;
+}
+
+static void follow(struct tfs_group *group)
+{
+    struct tfs_error error;
+    tfs_group_tell(group);
+    if (tfs_follow_wants_snapshot(group)) {
+        group->peers.asked_ms = group->core.now_ms;
+        tfs_unlock(&group->lock);
+        group->machine->snapshot(group->machine);
+        tfs_lock(&group->lock);
+    }
+    if (advance(group, &error) != 0)
+        tfs_group_end(group, &error);
+    tfs_peers_settle(group);
+    /* Only this job knows that it is not in the machine. */
+    if (tfs_peers_can_part(group))
+        tfs_peers_part(group);
 }
 
 void tfs_follow_run(struct tfs_job **jobs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct tfs_error error;
         struct tfs_group *group = tfs_group_of(jobs[i], TFS_WORK_APPLY);
         tfs_lock(&group->lock);
-        tfs_group_tell(group);
-        if (advance(group, &error) != 0)
-            tfs_group_end(group, &error);
-        tfs_peers_settle(group);
+        if (!group->alone)
+            follow(group);
         tfs_unlock(&group->lock);
         tfs_peering_flush(group->raftlog->network);
     }

@@ -4,6 +4,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
+enum {
+    MAX_TICK_MS = 2 * TFS_TICK_MS
+};
+
 /* Each has its own threads, so that a slow machine holds up neither the disk nor the followers. */
 static const struct tfs_pool_plan plans[] = {
     [TFS_WORK_SAVE] = {"log-save", 1, TFS_POOL_MAX_JOBS, tfs_save_run},
@@ -18,10 +22,13 @@ int tfs_raftlog_connect(struct tfs_raftlog *raftlog, struct tfs_transport *trans
     struct tfs_peering *network = calloc(1, sizeof *network);
     if (network == NULL)
         return tfs_no_memory(error);
+    struct tfs_env *env = raftlog->runtime->env;
     network->transport = transport;
-    tfs_monitor_init(&network->lock, raftlog->runtime->env);
+    network->epoch = env->random(env) >> 8;
+    network->ticked_ms = (uint64_t)(tfs_monotonic_us(raftlog->runtime) / TFS_MILLISECOND_US);
+    tfs_monitor_init(&network->lock, env);
     for (size_t i = 0; i < TFS_WORK_KINDS; i++) {
-        int code = tfs_pool_start(&network->pools[i], raftlog->runtime->env, &plans[i], error);
+        int code = tfs_pool_start(&network->pools[i], env, &plans[i], error);
         if (code != 0) {
             tfs_peering_destroy(network);
             return code;
@@ -37,74 +44,56 @@ void tfs_peering_destroy(struct tfs_peering *network)
         return;
     for (size_t i = 0; i < TFS_WORK_KINDS; i++)
         tfs_pool_stop(&network->pools[i]);
-    for (size_t i = 0; i < network->outboxes.count; i++)
-        tfs_buffer_destroy(&network->outboxes.items[i].packet);
-    free(network->outboxes.items);
+    tfs_contacts_destroy(network);
     free(network);
 }
 
-static struct tfs_outbox *find_outbox(struct tfs_peering *network, uint64_t server_id)
-{
-    struct tfs_error ignored;
-    for (size_t i = 0; i < network->outboxes.count; i++)
-        if (network->outboxes.items[i].server_id == server_id)
-            return &network->outboxes.items[i];
-    if (TFS_PUSH(&network->outboxes, (struct tfs_outbox){.server_id = server_id}, &ignored) != 0)
-        return NULL;
-    return &network->outboxes.items[network->outboxes.count - 1];
-}
-
-/* Without memory a message is lost, as it might be on the way. */
-void tfs_peering_post(struct tfs_peering *network, const struct tfs_message *message)
-{
-    tfs_lock(&network->lock);
-    struct tfs_outbox *outbox = find_outbox(network, message->peer);
-    if (outbox != NULL)
-        tfs_message_encode(&outbox->packet, message);
-    tfs_unlock(&network->lock);
-}
-
-void tfs_peering_flush(struct tfs_peering *network)
-{
-    tfs_lock(&network->lock);
-    for (size_t i = 0; i < network->outboxes.count; i++) {
-        struct tfs_outbox *outbox = &network->outboxes.items[i];
-        if (outbox->packet.failed)
-            tfs_buffer_destroy(&outbox->packet);
-        if (outbox->packet.size > 0)
-            network->transport->send(network->transport, outbox->server_id, TFS_LANE_CONTROL,
-                                     tfs_buffer_slice(&outbox->packet));
-        outbox->packet.size = 0;
-    }
-    tfs_unlock(&network->lock);
-}
-
-static void tick_group(struct tfs_group *group, int64_t now_us)
+static void tick_group(struct tfs_group *group, uint64_t elapsed_ms)
 {
     struct tfs_error error;
-    if (group->peers.pause_code != 0 && !group->failed)
-        tfs_pool_ask(&group->raftlog->network->pools[TFS_WORK_SAVE],
-                     &group->peers.jobs[TFS_WORK_SAVE]);
+    struct tfs_peers *peers = &group->peers;
+    if (peers->pause_code != 0 && !group->failed)
+        tfs_pool_ask(&group->raftlog->network->pools[TFS_WORK_SAVE], &peers->jobs[TFS_WORK_SAVE]);
+    if (!tfs_peers_active(group))
+        return;
     /* A replica must still be a follower when its install ends. */
-    if (!tfs_peers_active(group) || group->peers.snapshot != NULL)
-        return;
-    tfs_fence_repeat(group);
-    if (!tfs_core_is_due(&group->core, now_us))
-        return;
-    if (tfs_core_timeout(&group->core, &error) != 0)
+    bool may_stand = peers->snapshot == NULL && peers->unsaved_votes == 0 &&
+                     (peers->retry_ms == 0 || tfs_peers_voters(peers) == 1);
+    if (tfs_core_tick(&group->core, elapsed_ms, may_stand, group->id, &error) != 0)
         tfs_group_end(group, &error);
     tfs_peers_settle(group);
+    if (tfs_core_leading_term(&group->core) == 0 || !tfs_peers_active(group))
+        return;
+    tfs_fence_repeat(group);
+    tfs_replicate_tick(group);
+    tfs_lead_tick(group);
+    tfs_quiet_tick(group);
+    tfs_peers_ask_for_work(group);
+}
+
+/* A process that was paused has not been listening, so it must not count that time as silence. */
+static uint64_t take_elapsed_ms(struct tfs_raftlog *raftlog)
+{
+    struct tfs_peering *network = raftlog->network;
+    uint64_t now_ms = (uint64_t)(tfs_monotonic_us(raftlog->runtime) / TFS_MILLISECOND_US);
+    uint64_t elapsed_ms = TFS_MIN(now_ms - network->ticked_ms, (uint64_t)MAX_TICK_MS);
+    network->ticked_ms = now_ms;
+    return elapsed_ms;
 }
 
 void tfs_raftlog_tick(struct tfs_raftlog *raftlog)
 {
-    int64_t now_us = tfs_monotonic_us(raftlog->runtime);
     tfs_lock(&raftlog->lock);
+    uint64_t elapsed_ms = take_elapsed_ms(raftlog);
+    bool has_news = tfs_contacts_tick(raftlog->network, elapsed_ms);
     for (struct tfs_group *group = raftlog->groups; group != NULL; group = group->hh.next) {
-        if (group->peers.count == 0)
+        if (group->resting && !has_news)
             continue;
         tfs_lock(&group->lock);
-        tick_group(group, now_us);
+        if (has_news && !group->alone)
+            tfs_quiet_take_news(group);
+        if (!group->resting)
+            tick_group(group, elapsed_ms);
         tfs_unlock(&group->lock);
     }
     tfs_unlock(&raftlog->lock);

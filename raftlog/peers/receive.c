@@ -39,8 +39,7 @@ static bool has_entry(struct tfs_group *group, uint64_t index, uint64_t term)
         return true;
     if (index > group->core.last_index)
         return false;
-    const struct tfs_held *held = tfs_tail_find(&group->peers.tail, index);
-    return (held != NULL ? held->record : tfs_wal_peek(group->log, index)).term == term;
+    return tfs_group_term_at(group, index) == term;
 }
 
 /* The core hears of a snapshot only once the machine has it. Until then it is a heartbeat. */
@@ -58,34 +57,39 @@ static void set_snapshot_aside(struct tfs_group *group, struct arrival *arrival)
     *message = tfs_message_pulse(message);
 }
 
-/* The barrier that the core began with is still to be stored. */
-static void take_office(struct tfs_group *group)
-{
-    tfs_save_mark(group, TFS_RECORD_BARRIER, tfs_core_leading_term(&group->core),
-                  group->core.barrier_index);
-    for (size_t i = 0; i < group->peers.count; i++)
-        group->peers.items[i].heard_us = tfs_monotonic_us(group->raftlog->runtime);
-}
-
 static void step(struct tfs_group *group, struct arrival *arrival)
 {
     struct tfs_error error;
     struct tfs_message *message = &arrival->message;
     bool from_leader = message->kind == TFS_MESSAGE_APPEND || message->kind == TFS_MESSAGE_SNAPSHOT;
+    if (message->kind == TFS_MESSAGE_TAKE_OVER && group->peers.snapshot != NULL)
+        return;
     if ((from_leader && group->peers.snapshot != NULL) ||
         (message->count > 0 && tfs_tail_is_backed_up(&group->peers.tail)))
         *message = tfs_message_pulse(message);
     if (message->kind == TFS_MESSAGE_SNAPSHOT)
         set_snapshot_aside(group, arrival);
 
-    bool led = tfs_core_leading_term(&group->core) != 0;
+    tfs_replicate_hear(group, message);
+    tfs_quiet_hear(group, message);
     size_t new_count = 0;
     if (tfs_core_receive(&group->core, *message, &new_count, &error) != 0)
         tfs_group_end(group, &error);
     for (size_t i = message->count - new_count; i < message->count; i++)
         tfs_save_held(group, arrival->copies[i]);
-    if (!led && tfs_core_leading_term(&group->core) != 0)
-        take_office(group);
+    tfs_peers_settle(group);
+}
+
+static void take_commit(struct tfs_group *group, const struct tfs_message *message)
+{
+    struct tfs_error error;
+    struct tfs_core *core = &group->core;
+    if (message->term != raft_current_term(&core->raft) || tfs_core_leader(core) != message->peer ||
+        message->index > core->last_index)
+        return;
+    group->peers.everywhere_index = message->mark;
+    if (tfs_core_commit(core, message->index, &error) != 0)
+        tfs_group_end(group, &error);
     tfs_peers_settle(group);
 }
 
@@ -100,17 +104,23 @@ static struct tfs_group *lock_group(struct tfs_raftlog *raftlog, uint64_t group_
     return group;
 }
 
+/* A replica whose log is behind does not know every member, so it listens to strangers too. */
 static void deliver(struct tfs_raftlog *raftlog, struct arrival *arrival)
 {
+    /* The other kinds are the core's. */
+    static void (*const handlers[TFS_MESSAGE_KINDS])(struct tfs_group *,
+                                                     const struct tfs_message *) = {
+        [TFS_MESSAGE_FENCE] = tfs_fence_answer, [TFS_MESSAGE_FENCED] = tfs_fence_confirm,
+        [TFS_MESSAGE_COMMITTED] = take_commit,  [TFS_MESSAGE_OPENED] = tfs_lead_greet,
+        [TFS_MESSAGE_HUSH] = tfs_quiet_answer,  [TFS_MESSAGE_HUSHED] = tfs_quiet_confirm,
+    };
     const struct tfs_message *message = &arrival->message;
     struct tfs_group *group = lock_group(raftlog, message->group_id);
     if (group == NULL)
         return;
-    struct tfs_peer *peer = tfs_peers_find(&group->peers, message->peer);
-    if (peer != NULL && tfs_peers_active(group)) {
-        peer->heard_us = tfs_monotonic_us(raftlog->runtime);
-        if (message->kind == TFS_MESSAGE_FENCE || message->kind == TFS_MESSAGE_FENCED)
-            tfs_fence_receive(group, message);
+    if (!group->alone && tfs_peers_active(group)) {
+        if (handlers[message->kind] != NULL)
+            handlers[message->kind](group, message);
         else
             step(group, arrival);
     }
@@ -139,11 +149,16 @@ int tfs_raftlog_receive(struct tfs_raftlog *raftlog, uint64_t server_id, struct 
     struct tfs_cursor cursor = tfs_cursor_of(packet);
     if (validate_packet(&cursor, error) != 0)
         return tfs_context(error, "a packet from server %" PRIu64, server_id);
+    if (server_id == 0 || server_id == raftlog->server_id)
+        return 0;
+    tfs_contact_hear(raftlog->network, server_id, NULL);
     struct arrival arrival;
     while (cursor.left > 0 && tfs_message_decode(&cursor, &arrival.message)) {
         arrival.message.peer = server_id;
         arrival.copy_count = 0;
-        if (copy_body(&arrival))
+        if (arrival.message.kind == TFS_MESSAGE_BEAT)
+            tfs_contact_hear(raftlog->network, server_id, &arrival.message);
+        else if (copy_body(&arrival))
             deliver(raftlog, &arrival);
         for (size_t i = 0; i < arrival.copy_count; i++)
             tfs_held_release(arrival.copies[i]);

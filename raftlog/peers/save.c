@@ -86,6 +86,7 @@ static void pause_or_end(struct tfs_group *group, const struct tfs_error *error)
         tfs_log(group->raftlog->runtime, TFS_LOG_WARNING, "group %" PRIu64 " is paused: %s",
                 group->id, error->message);
     group->peers.pause_code = error->code == ENOMEM ? ENOMEM : ENOSPC;
+    tfs_peers_make_way(group);
 }
 
 static void reserve(struct save *save)

@@ -150,12 +150,20 @@ void tfs_wal_release(struct tfs_wal_group *group, uint64_t index)
     tfs_unlock(&group->wal->lock);
 }
 
-bool tfs_wal_pins(struct tfs_wal_group *group, uint64_t segment)
+uint64_t tfs_wal_last_in(struct tfs_wal_group *group, uint64_t segment)
 {
     tfs_lock(&group->wal->lock);
-    bool pins = group->places.count > 0 && group->places.items[0].segment <= segment;
+    size_t count = 0;
+    for (size_t end = group->places.count; count < end;) {
+        size_t middle = count + (end - count) / 2;
+        if (group->places.items[middle].segment <= segment)
+            count = middle + 1;
+        else
+            end = middle;
+    }
+    uint64_t index = count == 0 ? 0 : group->first_index + count - 1;
     tfs_unlock(&group->wal->lock);
-    return pins;
+    return index;
 }
 
 static int locate(struct tfs_wal_group *group, uint64_t index, struct tfs_wal_place *place,
@@ -176,8 +184,10 @@ struct tfs_record tfs_wal_peek(struct tfs_wal_group *group, uint64_t index)
     int code = locate(group, index, &place, &error);
     assert(code == 0);
     (void)code;
-    return (struct tfs_record){
+    struct tfs_record entry = {
         .kind = place.kind, .group_id = group->id, .term = place.term, .index = index};
+    entry.data.size = place.size - tfs_record_size(&entry);
+    return entry;
 }
 
 static int open_segment(struct tfs_wal *wal, struct tfs_wal_reader *reader, uint64_t segment,
@@ -199,10 +209,14 @@ int tfs_wal_read(struct tfs_wal_group *group, uint64_t index, struct tfs_wal_rea
     struct tfs_wal_place place = {0};
     TFS_TRY(locate(group, index, &place, error));
     int code = open_segment(group->wal, reader, place.segment, error);
-    if (code == ENOENT) {
-        /* That is no fault if the entry was released and trimmed just now. */
+    while (code == ENOENT) {
+        /* That is no fault if the entry was released or moved, and trimmed, just now. */
+        uint32_t missing = place.segment;
         TFS_TRY(locate(group, index, &place, error));
-        code = error->code = EIO;
+        if (place.segment == missing)
+            code = error->code = EIO;
+        else
+            code = open_segment(group->wal, reader, place.segment, error);
     }
     TFS_TRY(code);
     char *frame = tfs_buffer_reserve(&reader->frame, place.size);

@@ -11,7 +11,9 @@ static int recover_record(void *context, const struct tfs_record *record, uint64
     struct tfs_wal_group *group = NULL;
     TFS_TRY(tfs_wal_group(wal, record->group_id, &group, error));
     bool carried = record->kind == TFS_RECORD_CARRIED;
-    if (carried && wal->segments.count == 1 && group->places.count == 0)
+    /* A group that was forgotten is carried again if a restart finds its old records. */
+    bool unseen = group->term == 0 && tfs_wal_last_index(group) == 0;
+    if (carried && unseen)
         group->first_index = record->index + 1;
 
     uint64_t last_index = tfs_wal_last_index(group);

@@ -59,7 +59,7 @@ void tfs_wal_submit(struct tfs_wal_append *append, const struct tfs_record *reco
  * unknown whether they are, and refuses every later append. */
 int tfs_wal_wait(struct tfs_wal_append *append, struct tfs_error *error);
 
-/* Gives the term and kind of an entry that is held, with no I/O. */
+/* Gives an entry that is held, with no I/O: its data has a size and no bytes. */
 struct tfs_record tfs_wal_peek(struct tfs_wal_group *group, uint64_t index);
 
 /* All zero is ready for use. For one thread at a time. */
@@ -80,5 +80,5 @@ void tfs_wal_release(struct tfs_wal_group *group, uint64_t index);
 int tfs_wal_trim(struct tfs_wal *wal, struct tfs_error *error);
 /* The newest segment that must go for the log to fit in `limit_bytes`, or 0 if it fits. */
 uint64_t tfs_wal_excess(struct tfs_wal *wal, uint64_t limit_bytes);
-/* True if the group holds an entry in that segment or an older one. */
-bool tfs_wal_pins(struct tfs_wal_group *group, uint64_t segment);
+/* The last entry that the group holds in that segment or an older one, or 0. */
+uint64_t tfs_wal_last_in(struct tfs_wal_group *group, uint64_t segment);

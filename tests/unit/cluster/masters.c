@@ -130,6 +130,7 @@ TEST(a_master_that_missed_trimmed_changes_copies_the_catalog_and_keeps_it)
         OK(tfs_raftlog_open(member->world->runtime, member->world->directory, member->id,
                             &member->raftlog, &error));
         OK(tfs_raftlog_connect(member->raftlog, &member->transport, &error));
+        tfs_raftlog_retain(member->raftlog, 0);
         open_master(member, true);
     }
     pthread_t thread;

@@ -1,8 +1,7 @@
 /* One real server, whose two peers are played by the test, message by message. */
 #include "support/fleet.h"
 
-#include "raftlog/group/stamp.h"
-#include "raftlog/group/tail.h"
+#include "raftlog/group/group.h"
 
 #include <unistd.h>
 #include <utlist.h>
@@ -14,13 +13,19 @@ struct stage {
     TFS_LIST(struct tfs_message) heard; /* without their bodies */
 };
 
-static struct stage stage_open(void)
+static struct stage stage_open_among(size_t founder_count)
 {
     struct fleet *fleet = fleet_create(1, 3, 1);
+    fleet->founders.count = founder_count;
     fleet->scripted = true;
     server_start(&fleet->servers[1]);
     return (struct stage){
         .fleet = fleet, .server = &fleet->servers[1], .chain = fleet->servers[1].chains};
+}
+
+static struct stage stage_open(void)
+{
+    return stage_open_among(3);
 }
 
 static void stage_close(struct stage *stage)
@@ -55,12 +60,30 @@ static void append(struct stage *stage, uint64_t from, uint64_t term, uint64_t i
     tfs_buffer_destroy(&body);
 }
 
+/* Sends a configuration: a digit for each voter, and a letter from a for each learner. */
+static void configure(struct stage *stage, uint64_t from, uint64_t term, uint64_t index,
+                      uint64_t log_term, uint64_t entry_term, const char *names)
+{
+    struct tfs_membership members = {.count = strlen(names)};
+    for (size_t i = 0; i < members.count; i++)
+        members.items[i] = (struct tfs_group_member){.id = names[i] & 15, .votes = names[i] < 'a'};
+    struct tfs_buffer data = {0};
+    struct tfs_buffer body = {0};
+    tfs_configuration_encode(&data, &members);
+    tfs_message_put_entry(&body, &(struct tfs_record){TFS_RECORD_CONFIGURATION, 1, entry_term,
+                                                      .data = tfs_buffer_slice(&data)});
+    SAY(stage, from, APPEND, .term = term, .index = index, .log_term = log_term, .count = 1,
+        .body = tfs_buffer_slice(&body));
+    tfs_buffer_destroy(&data);
+    tfs_buffer_destroy(&body);
+}
+
 static void send_snapshot(struct stage *stage, uint64_t term, uint64_t index, size_t state_bytes)
 {
     struct tfs_buffer voters = {0};
     struct tfs_buffer stamp = {0};
     struct tfs_buffer body = {0};
-    tfs_configuration_of(&voters, (uint64_t[]){3, 1, 2}, 3);
+    tfs_configuration_of(&voters, stage->fleet->founders);
     tfs_stamp_encode(&stamp, &(struct tfs_stamp){index, term, 1, tfs_buffer_slice(&voters)});
     tfs_buffer_put_slice(&body, tfs_buffer_slice(&stamp));
     tfs_buffer_put_slice(&body, (struct tfs_slice){(char *)(uint64_t[]){index, 0}, state_bytes});
@@ -132,11 +155,13 @@ static uint64_t applied_index(struct stage *stage)
 /* Server 1 comes to lead term 2, with its barrier at index 2 not yet committed. */
 static void elect(struct stage *stage)
 {
-    fleet_jump(stage->fleet, 2 * TFS_ELECTION_MS + 1);
+    tfs_group_stand(stage->chain->group);
     assert_int_equal(hear(stage, 2, TFS_MESSAGE_VOTE).flags, TFS_MESSAGE_PRE_VOTE);
     SAY(stage, 2, VOTED, .flags = TFS_MESSAGE_PRE_VOTE | TFS_MESSAGE_GRANTED, .term = 2);
     assert_int_equal(hear(stage, 2, TFS_MESSAGE_VOTE).flags, 0);
     SAY(stage, 2, VOTED, .flags = TFS_MESSAGE_GRANTED, .term = 2);
+    assert_int_equal(hear(stage, 2, TFS_MESSAGE_APPEND).index, 1);
+    SAY(stage, 2, APPENDED, .term = 2, .index = 1);
     assert_int_equal(hear_entries(stage).index, 1);
 }
 
@@ -251,10 +276,7 @@ TEST(a_failed_install_is_tried_again_and_old_entries_then_do_no_harm)
     struct stage stage = stage_open();
     send_snapshot(&stage, 2, 50, 3);
     AWAIT(stage.fleet, (send_snapshot(&stage, 2, 50, 16), applied_index(&stage) == 50));
-    struct tfs_buffer body = {0};
-    tfs_message_put_entry(&body, &(struct tfs_record){TFS_RECORD_CONFIGURATION, .term = 1});
-    SAY(&stage, 3, APPEND, .term = 3, .count = 1, .body = tfs_buffer_slice(&body));
-    tfs_buffer_destroy(&body);
+    configure(&stage, 3, 3, 0, 0, 1, "123");
     assert_int_equal(hear(&stage, 3, TFS_MESSAGE_APPENDED).index, 50);
     assert_int_equal(stage.chain->installs, 1);
     stage_close(&stage);
@@ -285,7 +307,7 @@ TEST(a_fence_needs_the_barrier_and_a_round_that_began_after_it)
     elect(&stage);
     struct call early = {stage.chain, .timeout_ms = 1};
     call_begin(&early);
-    SAY(&stage, 2, FENCED, .term = 2, .mark = hear(&stage, 2, TFS_MESSAGE_FENCE).mark);
+    SAY(&stage, 2, FENCED, .term = 2, .index = 1, .mark = hear(&stage, 2, TFS_MESSAGE_FENCE).mark);
     fleet_jump(stage.fleet, 1);
     REFUSED(call_end(&early, &error), ETIMEDOUT, "confirm");
     assert_int_equal(stage.chain->leading_term, 0);
@@ -294,8 +316,9 @@ TEST(a_fence_needs_the_barrier_and_a_round_that_began_after_it)
     struct call late = {stage.chain, .timeout_ms = 1};
     call_begin(&late);
     uint64_t round = hear(&stage, 2, TFS_MESSAGE_FENCE).mark;
-    SAY(&stage, 3, FENCED, .term = 2, .mark = round - 1);
-    SAY(&stage, 3, FENCED, .term = 1, .mark = round);
+    SAY(&stage, 3, FENCED, .term = 2, .index = 1, .mark = round - 1);
+    SAY(&stage, 3, FENCED, .term = 1, .index = 1, .mark = round);
+    SAY(&stage, 3, FENCED, .term = 2, .index = 2, .mark = round);
     fleet_jump(stage.fleet, 1);
     REFUSED(call_end(&late, &error), ETIMEDOUT, "confirm");
     stage_close(&stage);
@@ -318,6 +341,92 @@ TEST(a_stale_rejection_moves_nothing_and_an_idle_group_sends_at_once)
     stage_close(&stage);
 }
 
+TEST(a_truncation_goes_back_to_the_configuration_before)
+{
+    struct stage stage = stage_open();
+    configure(&stage, 2, 2, 1, 1, 2, "123d");
+    configure(&stage, 2, 2, 2, 2, 2, "123de");
+    assert_int_equal(tfs_group_members(stage.chain->group).count, 5);
+    append(&stage, 3, 3, 2, 2, 1, 0);
+    struct tfs_membership members = tfs_group_members(stage.chain->group);
+    assert_int_equal(members.count, 4);
+    assert_int_equal(members.index, 2);
+    stage_close(&stage);
+}
+
+TEST(a_learner_votes_once_its_leader_is_silent_and_an_empty_newcomer_never)
+{
+    struct stage stage = stage_open_among(0);
+    SAY(&stage, 2, VOTE, .term = 2, .index = 3, .log_term = 1);
+    assert_int_equal(hear(&stage, 2, TFS_MESSAGE_VOTED).flags, 0);
+    configure(&stage, 2, 2, 0, 0, 1, "2");
+    configure(&stage, 2, 2, 1, 1, 2, "2a");
+    SAY(&stage, 2, VOTE, .term = 3, .index = 3, .log_term = 2);
+    assert_int_equal(hear(&stage, 2, TFS_MESSAGE_VOTED).flags, 0);
+    fleet_jump(stage.fleet, TFS_ELECTION_MS + TFS_TICK_MS);
+    SAY(&stage, 2, VOTE, .term = 3, .index = 3, .log_term = 2);
+    assert_int_equal(hear(&stage, 2, TFS_MESSAGE_VOTED).flags, TFS_MESSAGE_GRANTED);
+    stage_close(&stage);
+}
+
+TEST(a_sole_voter_sends_only_what_it_has_stored)
+{
+    struct tfs_error error;
+    struct stage stage = stage_open_among(1);
+    hold_syncs(&stage);
+    gate.allowed = 1;
+    REFUSED(tfs_group_set_voters(stage.chain->group, (struct tfs_voters){2, {1, 2}}, 0, &error),
+            EINPROGRESS, "changing its voters");
+    SAY(&stage, 2, APPENDED, .term = 1, .mark = hear(&stage, 2, TFS_MESSAGE_APPEND).index);
+    /* Entry 2 adds the learner, and entry 3 promotes it. */
+    assert_int_equal(hear_entries(&stage).index, 0);
+    assert_int_equal(hear_entries(&stage).index, 1);
+    SAY(&stage, 2, APPENDED, .term = 1, .index = 1);
+    SAY(&stage, 2, APPENDED, .term = 1, .index = 2);
+    AWAIT(stage.fleet, gate.begun == 2);
+    assert_int_equal(tfs_group_status(stage.chain->group).last_index, 3);
+    fleet_jump(stage.fleet, (int64_t)2 * TFS_HEARTBEAT_MS);
+    tfs_lock(&stage.chain->group->lock);
+    uint64_t sent_index = stage.chain->group->peers.items[0].sent_index;
+    tfs_unlock(&stage.chain->group->lock);
+    assert_int_equal(sent_index, 2);
+    gate.allowed = INT32_MAX;
+    assert_int_equal(hear_entries(&stage).index, 2);
+    stage_close(&stage);
+}
+
+TEST(a_change_waits_for_the_barrier_and_for_every_voter_to_hold_the_last)
+{
+    struct tfs_error error;
+    struct stage stage = stage_open();
+    struct tfs_group *group = stage.chain->group;
+    elect(&stage);
+    SAY(&stage, 3, APPENDED, .term = 2, .index = 1);
+    REFUSED(tfs_group_set_voters(group, (struct tfs_voters){5, {1, 2, 3, 4, 5}}, 0, &error),
+            EINPROGRESS, "changing");
+    assert_int_equal(tfs_group_members(group).count, 3);
+    commit_barrier(&stage);
+    SAY(&stage, 2, APPENDED, .term = 2, .index = 3);
+    AWAIT(stage.fleet, tfs_group_members(group).committed);
+    assert_int_equal(tfs_group_members(group).count, 4);
+    SAY(&stage, 3, APPENDED, .term = 2, .index = 3);
+    assert_int_equal(tfs_group_members(group).count, 5);
+    stage_close(&stage);
+}
+
+TEST(a_candidate_that_is_cut_off_raises_its_term_only_once)
+{
+    struct stage stage = stage_open();
+    tfs_group_stand(stage.chain->group);
+    SAY(&stage, 2, VOTED, .flags = TFS_MESSAGE_PRE_VOTE | TFS_MESSAGE_GRANTED, .term = 2);
+    while (hear(&stage, 2, TFS_MESSAGE_VOTE).flags != 0)
+        continue;
+    fleet_jump(stage.fleet, (int64_t)10 * TFS_ELECTION_MS);
+    assert_int_equal(hear(&stage, 2, TFS_MESSAGE_VOTE).flags, TFS_MESSAGE_PRE_VOTE);
+    assert_int_equal(tfs_group_status(stage.chain->group).term, 2);
+    stage_close(&stage);
+}
+
 static int receive_bytes(struct stage *stage, struct tfs_slice bytes, struct tfs_error *error)
 {
     return tfs_raftlog_receive(stage->server->raftlog, 2, bytes, error);
@@ -327,14 +436,14 @@ TEST(a_bad_packet_changes_nothing)
 {
     static const struct tfs_message bad[] = {
         {0, .term = 9},
-        {TFS_MESSAGE_FENCED + 1, .term = 9},
+        {TFS_MESSAGE_KINDS, .term = 9},
         {TFS_MESSAGE_APPEND, .term = 0},
         {TFS_MESSAGE_APPEND, .term = UINT64_MAX},
         {TFS_MESSAGE_APPEND, .flags = 1, .term = 9},
         {TFS_MESSAGE_APPEND, .term = 9, .index = 1},
         {TFS_MESSAGE_APPEND, .term = 9, .index = 1, .log_term = 10},
         {TFS_MESSAGE_APPEND, .term = 9, .index = 1, .log_term = 1, .count = 1},
-        /* An entry of a later term, a configuration that is not entry 1, and a command that is. */
+        /* An entry of a later term, a configuration of nobody, and a command as entry 1. */
         {TFS_MESSAGE_APPEND, .term = 9, .index = 1, .log_term = 1, .count = 1,
          .body = {"\3\12", 3}},
         {TFS_MESSAGE_APPEND, .term = 9, .index = 1, .log_term = 1, .count = 1, .body = {"\5\2", 3}},
@@ -356,7 +465,6 @@ TEST(a_bad_packet_changes_nothing)
     }
     REFUSED(receive_bytes(&stage, tfs_slice_of(""), &error), EPROTO, "server 2: it is empty");
     REFUSED(receive_bytes(&stage, tfs_slice_of("\2"), &error), ENOTSUP, "version 2");
-    say(&stage, 4, good);
     say(&stage, 1, good);
     assert_int_equal(tfs_group_status(stage.chain->group).term, 1);
     say(&stage, 2, good);
@@ -403,7 +511,7 @@ TEST(opening_refuses_wrong_voters_and_a_machine_without_snapshots)
         int code;
         const char *words;
     } cases[] = {
-        {{2, {1, 2}}, EINVAL, "1, 3 or 5"},
+        {{6, {1, 2, 3, 4, 5}}, EINVAL, "1 to 5"},
         {{3, {1, 2, 2}}, EINVAL, "must differ"},
         {{3, {2, 3, 4}}, EINVAL, "not among"},
         {{3, {1, 2, 3}}, ENOTSUP, "cannot be copied"},
@@ -418,10 +526,9 @@ TEST(opening_refuses_wrong_voters_and_a_machine_without_snapshots)
                 cases[i].code, cases[i].words);
     OK(tfs_group_open(stage.server->raftlog, 2, (struct tfs_slice){0}, &plain, &group, &error));
     OK(tfs_group_propose(group, tfs_slice_of(""), NULL, &error));
+    REFUSED(tfs_group_set_voters(group, stage.fleet->founders, 0, &error), ENOTSUP,
+            "cannot be copied");
     tfs_group_close(group);
-    REFUSED(tfs_group_open_among(stage.server->raftlog, 2, stage.fleet->voters,
-                                 (struct tfs_slice){0}, &plain, &group, &error),
-            EINVAL, "other voters");
     stage_close(&stage);
 }
 
@@ -436,6 +543,11 @@ int main(void)
         cmocka_unit_test(those_in_an_old_term_learn_the_new_one_and_nothing_else),
         cmocka_unit_test(a_fence_needs_the_barrier_and_a_round_that_began_after_it),
         cmocka_unit_test(a_stale_rejection_moves_nothing_and_an_idle_group_sends_at_once),
+        cmocka_unit_test(a_truncation_goes_back_to_the_configuration_before),
+        cmocka_unit_test(a_learner_votes_once_its_leader_is_silent_and_an_empty_newcomer_never),
+        cmocka_unit_test(a_sole_voter_sends_only_what_it_has_stored),
+        cmocka_unit_test(a_change_waits_for_the_barrier_and_for_every_voter_to_hold_the_last),
+        cmocka_unit_test(a_candidate_that_is_cut_off_raises_its_term_only_once),
         cmocka_unit_test(a_bad_packet_changes_nothing),
         cmocka_unit_test(tails_are_bounded_in_bytes),
         cmocka_unit_test(opening_refuses_wrong_voters_and_a_machine_without_snapshots),

@@ -1,34 +1,19 @@
-/* Groups of several voters, each a real raftlog. TFS_SEEDS sets how many storms are run. */
+/* Groups of several voters, each a real raftlog. */
 #include "support/fleet.h"
+
+#include "base/file.h"
 
 #include <inttypes.h>
 #include <unistd.h>
-
-enum {
-    LONG_MS = 600 * 1000
-};
 
 static struct chain *chain_at(struct fleet *fleet, uint64_t server_id)
 {
     return &fleet->servers[server_id].chains[0];
 }
 
-/* Leaders may change at any time on a busy machine, so it tries until one succeeds. */
-static uint64_t add(struct fleet *fleet, size_t group, size_t size, uint64_t but_id)
-{
-    struct tfs_error error;
-    uint64_t id = 0;
-    AWAIT(fleet, (id = fleet_leader(fleet, group, but_id)) != 0 &&
-                     call_make(&fleet->servers[id].chains[group], size, LONG_MS, &error) == 0);
-    return id;
-}
-
 static struct fleet *start(uint64_t seed, size_t server_count, size_t group_count)
 {
-    struct fleet *fleet = fleet_create(seed, server_count, group_count);
-    for (uint64_t id = 1; id <= server_count; id++)
-        server_start(&fleet->servers[id]);
-    return fleet;
+    return fleet_start(fleet_create(seed, server_count, group_count));
 }
 
 TEST(a_follower_refuses_at_once_and_names_the_leader)
@@ -36,7 +21,7 @@ TEST(a_follower_refuses_at_once_and_names_the_leader)
     struct tfs_error error;
     struct fleet *fleet = start(1, 3, 1);
     REFUSED(chain_add(chain_at(fleet, 1), 1, 8, LONG_MS, &error), EREMOTE, "no known leader");
-    uint64_t leader = add(fleet, 0, 8, 0);
+    uint64_t leader = fleet_add(fleet, 0, 8, 0);
     AWAIT(fleet, fleet_agrees(fleet));
     struct chain *follower = chain_at(fleet, leader % 3 + 1);
     char words[32];
@@ -53,7 +38,7 @@ TEST(a_cut_off_leader_acknowledges_no_write_and_passes_no_fence)
     for (size_t servers = 3; servers <= 5; servers += 2) {
         struct tfs_error error;
         struct fleet *fleet = start(2, servers, 1);
-        uint64_t old = add(fleet, 0, 8, 0);
+        uint64_t old = fleet_add(fleet, 0, 8, 0);
         struct chain *chain = chain_at(fleet, old);
         OK(call_make(chain, 0, LONG_MS, &error));
         fleet_isolate(fleet, old);
@@ -68,7 +53,7 @@ TEST(a_cut_off_leader_acknowledges_no_write_and_passes_no_fence)
             assert_true(code == ENOLINK || code == EREMOTE);
         }
         AWAIT(fleet, chain->leading_term == 0);
-        add(fleet, 0, 8, old);
+        fleet_add(fleet, 0, 8, old);
         fleet_set_weather(fleet, (struct weather){0});
         AWAIT(fleet, fleet_agrees(fleet));
         fleet_destroy(fleet);
@@ -78,7 +63,7 @@ TEST(a_cut_off_leader_acknowledges_no_write_and_passes_no_fence)
 TEST(a_cut_off_follower_does_not_raise_its_term)
 {
     struct fleet *fleet = start(3, 3, 1);
-    uint64_t follower = add(fleet, 0, 8, 0) % 3 + 1;
+    uint64_t follower = fleet_add(fleet, 0, 8, 0) % 3 + 1;
     AWAIT(fleet, fleet_agrees(fleet));
     fleet_isolate(fleet, follower);
     uint64_t term = tfs_group_status(chain_at(fleet, follower)->group).term;
@@ -90,17 +75,17 @@ TEST(a_cut_off_follower_does_not_raise_its_term)
 TEST(a_follower_catches_up_from_the_log_or_else_from_a_snapshot)
 {
     struct fleet *fleet = start(4, 3, 1);
-    uint64_t lagging = add(fleet, 0, 8, 0) % 3 + 1;
+    uint64_t lagging = fleet_add(fleet, 0, 8, 0) % 3 + 1;
     for (size_t trimmed = 0; trimmed <= 1; trimmed++) {
         server_crash(&fleet->servers[lagging]);
         fleet_run(fleet, (int64_t)2 * TFS_ELECTION_MS);
         for (size_t i = 0; i < 100; i++)
-            add(fleet, 0, i % 25 == 0 ? TFS_MIB : 100, 0);
+            fleet_add(fleet, 0, i % 25 == 0 ? TFS_MIB : 100, 0);
         AWAIT(fleet, fleet_agrees(fleet));
         for (uint64_t id = 1; id <= 3 && trimmed; id++)
             if (id != lagging)
                 chain_save(chain_at(fleet, id));
-        add(fleet, 0, 8, 0);
+        fleet_add(fleet, 0, 8, 0);
         server_start(&fleet->servers[lagging]);
         AWAIT(fleet, fleet_agrees(fleet));
         assert_int_equal(chain_at(fleet, lagging)->installs, trimmed);
@@ -117,7 +102,7 @@ TEST(a_stuck_bulk_lane_and_stuck_machines_cause_no_election)
 {
     struct tfs_error error;
     struct fleet *fleet = start(5, 3, 1);
-    struct chain *leader = chain_at(fleet, add(fleet, 0, 8, 0));
+    struct chain *leader = chain_at(fleet, fleet_add(fleet, 0, 8, 0));
     AWAIT(fleet, fleet_agrees(fleet));
     uint64_t term = leader->leading_term;
     for (uint64_t id = 1; id <= 3; id++)
@@ -140,178 +125,129 @@ TEST(a_full_disk_pauses_a_replica_and_a_failed_fsync_ends_it)
 {
     struct tfs_error error;
     struct fleet *fleet = start(6, 3, 1);
-    struct server *full = &fleet->servers[add(fleet, 0, 8, 0)];
+    struct server *full = &fleet->servers[fleet_add(fleet, 0, 8, 0)];
     faulty_disk_plan(full->disk, (struct faulty_plan){FAULTY_GROW, 1, ENOSPC, true});
     REFUSED(call_make(full->chains, TFS_MIB, LONG_MS, &error), ENOLINK, "ceased to lead");
-    REFUSED(chain_add(full->chains, 1, 8, LONG_MS, &error), ENOSPC, "paused");
-    add(fleet, 0, 8, full->id);
+    REFUSED(chain_add(full->chains, 1, 8, LONG_MS, &error), EREMOTE, "paused");
+    fleet_add(fleet, 0, 8, full->id);
     faulty_disk_plan(full->disk, (struct faulty_plan){0});
     AWAIT(fleet, fleet_agrees(fleet));
 
-    struct server *broken = &fleet->servers[add(fleet, 0, 8, 0)];
+    struct server *broken = &fleet->servers[fleet_add(fleet, 0, 8, 0)];
     faulty_disk_plan(broken->disk, (struct faulty_plan){FAULTY_SYNC, 1, EIO, false});
     REFUSED(call_make(broken->chains, 8, LONG_MS, &error), EIO, "cannot sync");
     AWAIT(fleet, broken->chains->leading_term == 0);
-    add(fleet, 0, 8, broken->id);
+    fleet_add(fleet, 0, 8, broken->id);
     fleet_destroy(fleet);
 }
 
-/* True if every replica follows one leader, which has applied its barrier. */
-static bool is_calm(struct fleet *fleet)
-{
-    for (size_t i = 0; i < fleet->group_count; i++) {
-        uint64_t leader = fleet_leader(fleet, i, 0);
-        for (uint64_t id = 1; id <= fleet->voters.count; id++) {
-            struct tfs_group *group = fleet->servers[id].chains[i].group;
-            if (leader == 0 || tfs_group_leader(group) != leader ||
-                tfs_group_status(group).applied_index !=
-                    tfs_group_status(fleet->servers[leader].chains[i].group).last_index)
-                return false;
-        }
-    }
-    return true;
-}
-
-TEST(a_thousand_idle_groups_share_their_heartbeats)
-{
-    enum {
-        IDLE_MS = 2000,
-        PAIRS = 6
-    };
-    struct fleet *fleet = start(7, 3, 1000);
-    AWAIT(fleet, is_calm(fleet));
-    uint64_t urgent = fleet_sent(fleet, TFS_LANE_CONTROL);
-    uint64_t bulk = fleet_sent(fleet, TFS_LANE_BULK);
-    uint64_t syncs = faulty_disk_counts(fleet->servers[1].disk).syncs;
-    fleet_run(fleet, IDLE_MS);
-    /* Each tick sends a packet to each peer, and gets one back. */
-    assert_in_range(fleet_sent(fleet, TFS_LANE_CONTROL) - urgent, 1,
-                    (IDLE_MS / TFS_TICK_MS + 2) * PAIRS * 2);
-    assert_int_equal(fleet_sent(fleet, TFS_LANE_BULK), bulk);
-    assert_int_equal(faulty_disk_counts(fleet->servers[1].disk).syncs, syncs);
-    assert_true(is_calm(fleet));
-    fleet_destroy(fleet);
-}
-
-enum {
-    STORM_GROUPS = 2,
-    STORM_PHASES = 30,
-    CLIENTS = 4,
-};
-
-struct client {
-    struct fleet *fleet;
-    uint64_t seed;
-    atomic_bool stop, stopped;
-    size_t writes, reads;
-    pthread_t thread;
-};
-
-static void *run_client(void *context)
+TEST(a_machine_that_lacks_room_gives_up_the_lead_and_catches_up_later)
 {
     struct tfs_error error;
-    struct client *client = context;
-    struct fleet *fleet = client->fleet;
-    while (!client->stop) {
-        struct server *server = &fleet->servers[1 + unit_below(&client->seed, fleet->voters.count)];
-        struct chain *chain = &server->chains[unit_below(&client->seed, STORM_GROUPS)];
-        uint64_t value = unit_random(&client->seed);
-        int64_t timeout_ms = (int64_t)unit_below(&client->seed, 500);
-        if (value % 3 == 0)
-            client->reads += chain_fence(chain, timeout_ms, &error) == 0;
-        else
-            client->writes +=
-                chain_add(chain, value, value % 20 == 1 ? 100000 : 8, timeout_ms, &error) == 0;
-        usleep(50);
-    }
-    client->stopped = true;
-    return NULL;
-}
-
-static struct weather draw_weather(uint64_t *seed, size_t servers)
-{
-    struct weather weather = {0};
-    weather.drop_percent = unit_below(seed, 20);
-    weather.repeat_percent = unit_below(seed, 15);
-    weather.max_delay_ms = unit_below(seed, 4) == 0 ? 300 : 20;
-    for (uint64_t cuts = unit_below(seed, 2 * servers); cuts > 0; cuts--) {
-        uint64_t from = 1 + unit_below(seed, servers);
-        weather.cut[from][1 + unit_below(seed, servers)] = true;
-    }
-    return weather;
-}
-
-static void disturb(struct server *server, uint64_t *seed)
-{
-    uint64_t choice = unit_below(seed, 16);
-    if (server->raftlog == NULL) {
-        if (choice < 12)
-            server_start(server);
-    } else if (choice == 0 || (choice < 12 && faulty_disk_counts(server->disk).faults > 0)) {
-        server_crash(server);
-    } else if (choice == 1) {
-        faulty_disk_cut_power(server->disk, 1 + unit_below(seed, 10));
-    } else if (choice < 8) {
-        for (size_t i = 0; i < STORM_GROUPS; i++)
-            chain_save(&server->chains[i]);
-    }
-}
-
-struct totals {
-    size_t writes, reads, installs;
-};
-
-static void storm(uint64_t seed, size_t servers, struct totals *totals)
-{
-    struct tfs_error error;
-    struct fleet *fleet = start(seed, servers, STORM_GROUPS);
-    struct client clients[CLIENTS];
-    for (size_t i = 0; i < CLIENTS; i++) {
-        clients[i] = (struct client){.fleet = fleet, .seed = unit_random(&seed)};
-        MUST(pthread_create(&clients[i].thread, NULL, run_client, &clients[i]) == 0);
-    }
-    for (size_t phase = 0; phase < STORM_PHASES; phase++) {
-        fleet_set_weather(fleet, draw_weather(&seed, servers));
-        if (unit_below(&seed, 5) == 0)
-            fleet_isolate(fleet, fleet_leader(fleet, 0, 0));
-        fleet_run(fleet, (int64_t)unit_below(&seed, 2500));
-        for (uint64_t id = 1; id <= servers; id++)
-            disturb(&fleet->servers[id], &seed);
-    }
-    for (size_t i = 0; i < CLIENTS; i++) {
-        clients[i].stop = true;
-        AWAIT(fleet, clients[i].stopped);
-        pthread_join(clients[i].thread, NULL);
-        totals->writes += clients[i].writes;
-        totals->reads += clients[i].reads;
-    }
-    /* All lose power at once. What any had applied must come back on each, and service too. */
-    for (uint64_t id = 1; id <= servers; id++)
-        if (fleet->servers[id].raftlog != NULL)
-            server_crash(&fleet->servers[id]);
-    fleet_set_weather(fleet, (struct weather){0});
-    for (uint64_t id = 1; id <= servers; id++)
-        server_start(&fleet->servers[id]);
-    for (size_t i = 0; i < STORM_GROUPS; i++) {
-        AWAIT(fleet,
-              call_make(&fleet->servers[add(fleet, i, 8, 0)].chains[i], 0, LONG_MS, &error) == 0);
-        for (uint64_t id = 1; id <= servers; id++)
-            totals->installs += fleet->servers[id].chains[i].installs;
-    }
+    struct fleet *fleet = start(7, 3, 1);
+    struct chain *full = chain_at(fleet, fleet_add(fleet, 0, 8, 0));
+    full->is_full = true;
+    assert_int_not_equal(call_make(full, 8, LONG_MS, &error), 0);
+    fleet_add(fleet, 0, 8, full->server->id);
+    full->is_full = false;
     AWAIT(fleet, fleet_agrees(fleet));
     fleet_destroy(fleet);
 }
 
-TEST(acknowledged_entries_survive_storms_and_machines_agree)
+TEST(an_interrupt_ends_a_wait_that_has_no_deadline)
 {
-    const char *wanted = getenv("TFS_SEEDS");
-    uint64_t seeds = wanted != NULL ? strtoull(wanted, NULL, 10) : 2;
-    struct totals totals = {0};
-    for (uint64_t seed = 1; seed <= seeds; seed++)
-        storm(seed * 1000, seed % 2 == 1 ? 3 : 5, &totals);
-    print_message("%zu writes, %zu fences, %zu installs\n", totals.writes, totals.reads,
-                  totals.installs);
-    assert_true(totals.writes > 0 && totals.reads > 0);
+    struct tfs_error error;
+    struct fleet *fleet = start(8, 3, 1);
+    struct chain *leader = chain_at(fleet, fleet_add(fleet, 0, 8, 0));
+    uint64_t last = tfs_group_status(leader->group).last_index;
+    fleet->scripted = true;
+    struct call call = {leader, 8, .timeout_ms = LONG_MS};
+    call_begin(&call);
+    AWAIT(fleet, tfs_group_status(leader->group).last_index > last);
+    tfs_group_interrupt(leader->group);
+    REFUSED(call_end(&call, &error), ENOLINK, "ceased to lead");
+    REFUSED(chain_fence(leader, LONG_MS, &error), EREMOTE, "no known leader");
+    fleet->scripted = false;
+    fleet_add(fleet, 0, 8, leader->server->id);
+    fleet_destroy(fleet);
+}
+
+static size_t segments_of(struct server *server)
+{
+    struct tfs_error error;
+    uint64_t *numbers = NULL;
+    size_t count = 0;
+    OK(tfs_directory_numbers(&server->world->env, server->world->directory, ".wal", &numbers,
+                             &count, &error));
+    free(numbers);
+    return count;
+}
+
+static void save_all(struct fleet *fleet, size_t group)
+{
+    for (uint64_t id = 1; id <= fleet->server_count; id++)
+        if (fleet->servers[id].raftlog != NULL)
+            chain_save(&fleet->servers[id].chains[group]);
+}
+
+TEST(entries_behind_a_snapshot_are_kept_for_an_absent_follower_within_a_bound)
+{
+    struct fleet *fleet = fleet_create(9, 3, 1);
+    fleet->retained_bytes = 12 * TFS_MIB;
+    fleet_start(fleet);
+    uint64_t absent = fleet_add(fleet, 0, 8, 0) % 3 + 1;
+    struct server *witness = &fleet->servers[absent % 3 + 1];
+    for (size_t installs = 0; installs <= 1; installs++) {
+        AWAIT(fleet, fleet_agrees(fleet));
+        server_crash(&fleet->servers[absent]);
+        for (size_t i = 0; i < (installs == 0 ? 6 : 20); i++) {
+            fleet_add(fleet, 0, TFS_MIB, 0);
+            save_all(fleet, 0);
+            assert_in_range(segments_of(witness), 1, 3);
+        }
+        server_start(&fleet->servers[absent]);
+        AWAIT(fleet, fleet_agrees(fleet));
+        assert_int_equal(chain_at(fleet, absent)->installs, installs);
+    }
+    /* Once all have everything, even a follower keeps nothing. */
+    fleet_add(fleet, 0, 8, 0);
+    AWAIT(fleet, (save_all(fleet, 0), segments_of(witness) == 1));
+    fleet_destroy(fleet);
+}
+
+TEST(a_slow_machine_holds_back_its_own_log_and_is_sent_each_entry_once)
+{
+    enum {
+        ENTRIES = 72
+    };
+    struct fleet *fleet = fleet_create(10, 3, 2);
+    fleet->retained_bytes = 256 * TFS_MIB;
+    fleet_start(fleet);
+    uint64_t idle_leader = fleet_add(fleet, 1, 8, 0);
+    struct chain *slow = chain_at(fleet, fleet_add(fleet, 0, 8, 0) % 3 + 1);
+    AWAIT(fleet, fleet_agrees(fleet));
+    /* A barrier follows the idle group's last command, and no snapshot can cover it. */
+    struct tfs_error error;
+    AWAIT(fleet, tfs_group_transfer(fleet->servers[idle_leader].chains[1].group,
+                                    idle_leader % 3 + 1, 0, &error) == EREMOTE);
+    slow->stalled = true;
+    for (size_t i = 0; i < ENTRIES; i++)
+        fleet_add(fleet, 0, TFS_MIB, 0);
+    assert_in_range(tfs_group_status(slow->group).last_index, 32, 32 + 8 + 8);
+    slow->stalled = false;
+    AWAIT(fleet, fleet_agrees(fleet));
+    assert_in_range(fleet_sent_bytes(fleet, TFS_LANE_BULK) / TFS_MIB, 2 * ENTRIES,
+                    2 * ENTRIES + 16);
+
+    /* The segment that holds that barrier goes too, and the log can be read without it. */
+    struct tfs_path first;
+    OK(tfs_path_format(&first, &error, "%s/1.wal", slow->server->world->directory));
+    AWAIT(fleet, (chain_save(slow), access(first.text, F_OK) != 0));
+    uint64_t last = tfs_group_status(slow->server->chains[1].group).last_index;
+    server_crash(slow->server);
+    server_start(slow->server);
+    assert_int_equal(tfs_group_status(slow->server->chains[1].group).last_index, last);
+    fleet_destroy(fleet);
 }
 
 int main(void)
@@ -323,8 +259,10 @@ int main(void)
         cmocka_unit_test(a_follower_catches_up_from_the_log_or_else_from_a_snapshot),
         cmocka_unit_test(a_stuck_bulk_lane_and_stuck_machines_cause_no_election),
         cmocka_unit_test(a_full_disk_pauses_a_replica_and_a_failed_fsync_ends_it),
-        cmocka_unit_test(a_thousand_idle_groups_share_their_heartbeats),
-        cmocka_unit_test(acknowledged_entries_survive_storms_and_machines_agree),
+        cmocka_unit_test(a_machine_that_lacks_room_gives_up_the_lead_and_catches_up_later),
+        cmocka_unit_test(an_interrupt_ends_a_wait_that_has_no_deadline),
+        cmocka_unit_test(entries_behind_a_snapshot_are_kept_for_an_absent_follower_within_a_bound),
+        cmocka_unit_test(a_slow_machine_holds_back_its_own_log_and_is_sent_each_entry_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,6 +38,8 @@ static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, voi
     uint64_t value;
     memcpy(&value, entry->data.data, sizeof value);
     stall(chain);
+    if (chain->is_full)
+        return tfs_fail(error, ENOSPC, "the machine is full");
     struct history *history = enter(chain);
     uint64_t mixed = now->digest ^ value ^ tfs_crc32(0, entry->data.data, entry->data.size);
     now->digest = unit_random(&mixed) + entry->index;
@@ -54,10 +56,9 @@ static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, voi
     return 0;
 }
 
-/* Tests choose when to save. */
-static void ignore_request(struct tfs_machine *machine)
+static void ask(struct tfs_machine *machine)
 {
-    (void)machine;
+    chain_of(machine)->asked = true;
 }
 
 static void lead(struct tfs_machine *machine, uint64_t term)
@@ -66,7 +67,8 @@ static void lead(struct tfs_machine *machine, uint64_t term)
     struct history *history = enter(chain);
     MUST((term == 0) != (chain->leading_term == 0));
     if (term > 0 && term < TFS_COUNT(history->leaders)) {
-        MUST(history->leaders[term] == 0);
+        /* A sole voter restarts in the same term. */
+        MUST(history->leaders[term] == 0 || history->leaders[term] == chain->server->id);
         history->leaders[term] = chain->server->id;
     }
     chain->leading_term = term;
@@ -108,7 +110,7 @@ static int install(struct tfs_machine *machine, uint64_t server_id, struct tfs_s
 
 void chain_init(struct chain *chain)
 {
-    chain->machine = (struct tfs_machine){apply, ignore_request, lead, give, install};
+    chain->machine = (struct tfs_machine){apply, ask, lead, give, install};
     chain->now = chain->saved;
 }
 

@@ -26,6 +26,16 @@
     for (int64_t limit_ = fleet_real_us() + 60 * TFS_SECOND_US; !(condition); fleet_step(fleet)) \
     MUST(fleet_real_us() < limit_ || (condition))
 
+/* The same with the clock stopped, so no timer can help or interfere. */
+#define AWAIT_AT_ONCE(fleet, condition)                                       \
+    for (int64_t limit_ = fleet_real_us() + 60 * TFS_SECOND_US; !(condition); \
+         fleet_deliver(fleet))                                                \
+    MUST(fleet_real_us() < limit_ || (condition))
+
+enum {
+    LONG_MS = 600 * 1000
+};
+
 /* A machine that keeps a digest of the values that it has applied. */
 struct chain {
     struct tfs_machine machine;
@@ -41,6 +51,9 @@ struct chain {
     atomic_size_t installs;
     atomic_bool stalled; /* an apply or an install waits while it is set */
     atomic_size_t stalls;
+    atomic_bool asked;   /* for a snapshot, which the next fleet_step takes */
+    atomic_bool is_full; /* so applies fail with ENOSPC */
+    bool was_removed;    /* so it opens as a newcomer */
 };
 
 struct server {
@@ -51,6 +64,7 @@ struct server {
     struct faulty_disk *disk;
     struct tfs_raftlog *raftlog; /* NULL while it is down */
     struct chain *chains;
+    bool frozen;  /* as by SIGSTOP: it gets no ticks, and its packets wait */
     bool serving; /* these two are guarded by the fleet */
     size_t calls;
 };
@@ -76,15 +90,17 @@ struct weather {
 };
 
 struct fleet {
-    struct tfs_voters voters;
+    struct tfs_voters founders; /* all the servers, unless the test changes it before any starts */
     size_t group_count;
+    size_t server_count;
+    uint64_t retained_bytes; /* 0 unless the test changes it, so that snapshots are sent */
     struct server servers[TFS_MAX_VOTERS + 1]; /* by id */
     bool scripted;         /* packets stay in `packets`, for a test that plays the other servers */
     pthread_mutex_t mutex; /* guards the rest */
     uint64_t seed;
     struct weather weather;
     struct packet *packets;
-    uint64_t sent[2]; /* by lane */
+    uint64_t sent[2], sent_bytes[2]; /* by lane */
     struct history *histories;
 };
 
@@ -96,13 +112,16 @@ int64_t fleet_now_us(void);
 int64_t fleet_real_us(void);
 /* Moves the clock by 10 ms, unless the fleet is scripted, and delivers what is due. */
 void fleet_step(struct fleet *fleet);
+/* Delivers what is due, and leaves the clock. */
+void fleet_deliver(struct fleet *fleet);
 void fleet_run(struct fleet *fleet, int64_t duration_ms);
-/* Moves the clock at once, and ticks. */
+/* Moves the clock and ticks, and delivers nothing. */
 void fleet_jump(struct fleet *fleet, int64_t duration_ms);
 void fleet_set_weather(struct fleet *fleet, struct weather weather);
 /* Calm, but for a server that is cut off both ways. */
 void fleet_isolate(struct fleet *fleet, uint64_t server_id);
 uint64_t fleet_sent(struct fleet *fleet, enum tfs_lane lane);
+uint64_t fleet_sent_bytes(struct fleet *fleet, enum tfs_lane lane);
 
 /* A server that is up and whose machine believes that it leads, other than `but_id`, or 0. */
 uint64_t fleet_leader(struct fleet *fleet, size_t group, uint64_t but_id);
@@ -111,9 +130,20 @@ uint64_t fleet_applied(struct fleet *fleet, size_t group);
 /* True if every replica that is up has applied them all. */
 bool fleet_agrees(struct fleet *fleet);
 
+/* Starts them all. */
+struct fleet *fleet_start(struct fleet *fleet);
+/* Runs the fleet until a leader other than `but_id` has committed a value, and returns that leader.
+ */
+uint64_t fleet_add(struct fleet *fleet, size_t group, size_t size, uint64_t but_id);
+/* Asks each server once. True if one leads and has these voters. */
+bool fleet_try_voters(struct fleet *fleet, size_t group, struct tfs_voters voters);
+
 void server_start(struct server *server);
 /* Cuts the power, and loses unsynced writes. */
 void server_crash(struct server *server);
+
+/* Deletes a replica that has been removed, and opens a newcomer in its place. */
+void chain_wipe(struct chain *chain);
 
 void chain_init(struct chain *chain);
 uint64_t chain_count(struct chain *chain);
