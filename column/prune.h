@@ -20,11 +20,11 @@ struct tfs_statistics {
     union tfs_value min, max; /* no value lies outside them, but they need not be values */
 };
 
-enum tfs_verdict {
+enum tfs_prospect {
     TFS_NONE_MATCH,
     TFS_SOME_MAY_MATCH,
     TFS_ALL_MATCH
 };
 
-enum tfs_verdict tfs_prune_values(const struct tfs_predicate *predicate,
-                                  const struct tfs_statistics *values);
+enum tfs_prospect tfs_prune_values(const struct tfs_predicate *predicate,
+                                   const struct tfs_statistics *values);

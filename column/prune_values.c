@@ -1,7 +1,7 @@
 /* Judges a predicate by the statistics of a page. */
 #include "column/prune.h"
 
-static enum tfs_verdict verdict(bool none, bool all)
+static enum tfs_prospect verdict(bool none, bool all)
 {
     return none ? TFS_NONE_MATCH : all ? TFS_ALL_MATCH : TFS_SOME_MAY_MATCH;
 }
@@ -12,8 +12,8 @@ static int compare_start(struct tfs_slice bytes, struct tfs_slice prefix)
                              prefix);
 }
 
-static enum tfs_verdict judge_list(const struct tfs_predicate *predicate,
-                                   const struct tfs_statistics *values)
+static enum tfs_prospect judge_list(const struct tfs_predicate *predicate,
+                                    const struct tfs_statistics *values)
 {
     enum tfs_storage storage = tfs_type_storage(predicate->type);
     for (size_t i = 0; i < predicate->value_count; i++) {
@@ -25,8 +25,8 @@ static enum tfs_verdict judge_list(const struct tfs_predicate *predicate,
 }
 
 /* Of the values that are set. */
-static enum tfs_verdict judge_bounds(const struct tfs_predicate *predicate,
-                                     const struct tfs_statistics *values)
+static enum tfs_prospect judge_bounds(const struct tfs_predicate *predicate,
+                                      const struct tfs_statistics *values)
 {
     enum tfs_storage storage = tfs_type_storage(predicate->type);
     union tfs_value value = predicate->values[0];
@@ -56,15 +56,15 @@ static enum tfs_verdict judge_bounds(const struct tfs_predicate *predicate,
     }
 }
 
-enum tfs_verdict tfs_prune_values(const struct tfs_predicate *predicate,
-                                  const struct tfs_statistics *values)
+enum tfs_prospect tfs_prune_values(const struct tfs_predicate *predicate,
+                                   const struct tfs_statistics *values)
 {
     bool all_null = values->nulls == values->rows;
     if (predicate->comparison == TFS_IS_NULL)
         return verdict(values->nulls == 0, all_null);
     if (predicate->comparison == TFS_NOT_NULL || all_null)
         return verdict(all_null, values->nulls == 0);
-    enum tfs_verdict set =
+    enum tfs_prospect set =
         values->has_bounds ? judge_bounds(predicate, values) : TFS_SOME_MAY_MATCH;
     return set == TFS_ALL_MATCH && values->nulls > 0 ? TFS_SOME_MAY_MATCH : set;
 }

@@ -1,6 +1,24 @@
 #include "fs/fs.h"
 
+#include "cluster/client/write.h"
+
 #include <stdlib.h>
+
+static void add_error(struct tfs_fs *fs, uint64_t table_id, const struct tfs_caller *caller,
+                      const char *message)
+{
+    const struct tfs_table *table = NULL;
+    struct tfs_error dropped;
+    if (table_id != 0 && tfs_client_get(fs->client, table_id, &table, &dropped) != 0)
+        table = NULL;
+    tfs_refusals_add(fs->refusals, table, caller, message);
+    tfs_table_release(table);
+}
+
+static void hear_outcome(void *fs, uint64_t table_id, const char *message)
+{
+    add_error(fs, table_id, NULL, message);
+}
 
 int tfs_fs_create(struct tfs_client *client, struct tfs_ownership ownership, struct tfs_fs **out,
                   struct tfs_error *error)
@@ -24,6 +42,7 @@ int tfs_fs_create(struct tfs_client *client, struct tfs_ownership ownership, str
         tfs_fs_destroy(fs);
         return code;
     }
+    tfs_client_listen(client, hear_outcome, fs);
     *out = fs;
     return 0;
 }
@@ -33,6 +52,7 @@ void tfs_fs_destroy(struct tfs_fs *fs)
     if (fs == NULL)
         return;
     tfs_parquet_readers_destroy(fs->parquet_readers);
+    tfs_client_listen(fs->client, NULL, NULL);
     tfs_temporaries_destroy(fs->temporaries);
     tfs_marks_destroy(fs->marks);
     tfs_refusals_destroy(fs->refusals);
@@ -42,12 +62,7 @@ void tfs_fs_destroy(struct tfs_fs *fs)
 int tfs_fs_refuse(struct tfs_fs *fs, uint64_t table_id, const struct tfs_caller *caller,
                   const struct tfs_error *error)
 {
-    const struct tfs_table *table = NULL;
-    struct tfs_error dropped;
-    if (table_id != 0 && tfs_client_get(fs->client, table_id, &table, &dropped) != 0)
-        table = NULL;
-    tfs_refusals_add(fs->refusals, table, caller, error->message);
-    tfs_table_release(table);
+    add_error(fs, table_id, caller, error->message);
     if (error->code == EIO)
         tfs_log(fs->runtime, TFS_LOG_ERROR, "%s", error->message);
     return tfs_error_code(error);

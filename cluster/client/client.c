@@ -1,4 +1,6 @@
 #include "cluster/client/connect.h"
+#include "cluster/client/doubts.h"
+#include "cluster/client/keeper.h"
 
 #include <stdlib.h>
 
@@ -15,8 +17,13 @@ static struct tfs_client *allocate(struct tfs_runtime *runtime)
 }
 
 /* Gives the client, unless `code` is a failure. */
-static int finish(struct tfs_client *client, int code, struct tfs_client **out)
+static int finish(struct tfs_client *client, int code, struct tfs_client **out,
+                  struct tfs_error *error)
 {
+    if (code == 0)
+        code = tfs_keeper_create(client, &client->keeper, error);
+    if (code == 0)
+        code = tfs_doubts_create(client, &client->doubts, error);
     if (code == 0)
         *out = client;
     else
@@ -32,7 +39,7 @@ int tfs_client_create(struct tfs_node *node, struct tfs_client **out, struct tfs
     client->node = node;
     client->router = node->router;
     client->mirror = &node->mirror;
-    return finish(client, 0, out);
+    return finish(client, 0, out, error);
 }
 
 int tfs_client_connect(struct tfs_runtime *runtime, const struct tfs_client_options *options,
@@ -45,7 +52,7 @@ int tfs_client_connect(struct tfs_runtime *runtime, const struct tfs_client_opti
     client->mirror = calloc(1, sizeof *client->mirror);
     int code =
         client->mirror != NULL ? tfs_client_reach(client, options, error) : tfs_no_memory(error);
-    return finish(client, code, out);
+    return finish(client, code, out, error);
 }
 
 void tfs_client_destroy(struct tfs_client *client)
@@ -53,6 +60,10 @@ void tfs_client_destroy(struct tfs_client *client)
     if (client == NULL)
         return;
     tfs_leases_destroy(&client->leases);
+    if (client->node == NULL && client->router != NULL)
+        tfs_router_stop(client->router);
+    tfs_doubts_destroy(client->doubts);
+    tfs_keeper_destroy(client->keeper);
     if (client->node == NULL && client->mirror != NULL) {
         tfs_client_leave(client);
         free(client->mirror);

@@ -1,6 +1,7 @@
 /* Gives a table its schema, and drops it. The catalog changes first. The servers follow it, and
  * those that are up have done so when a call returns. */
 #include "cluster/client/catalog.h"
+#include "cluster/client/hold.h"
 
 #include <stdlib.h>
 
@@ -72,40 +73,47 @@ static int refuse_rows(const struct change *change, struct tfs_error *error)
                     "the table has rows, so a CREATE cannot change it: that takes ALTER TABLE");
 }
 
-static int decide(void *context, struct tfs_holdings holdings, struct tfs_error *error)
-{
-    struct change *change = context;
-    if (!change->with_rows && (holdings.damaged || holdings.rows > 0))
-        return refuse_rows(change, error);
-    change->wanted.id = change->table->id;
-    change->wanted.name = "";
-    change->wanted.bar_count = change->with_rows ? TFS_ANY_BAR_COUNT : change->table->bar_count;
-    struct tfs_master_command command = {change->kind, .expected = change->table->first_version,
-                                         .table = &change->wanted};
-    return tfs_client_change(change->client, command, NULL, error);
-}
-
-/* Changes the catalog with no writer in the table. */
-static int end_tablets(struct change *change, struct tfs_error *error)
+/* Changes the catalog with no writer in the table, unless its rows are to go anyway. */
+static int decide(struct change *change, struct tfs_error *error)
 {
     struct tfs_client *client = change->client;
-    const struct tfs_table *table = change->table;
-    int code = 0;
-    if (!tfs_client_is_remote(client)) {
-        code = tfs_server_drop(client->node->server, table->tablet_ids, table->tablet_count, decide,
-                               change, error);
-        struct tfs_error cause;
-        tfs_scheduler_sweep(client->node->server->scheduler, &cause);
-    } else {
-        struct tfs_table_stat stat = {0};
-        if (!change->with_rows && table->schema != NULL)
-            TFS_TRY(tfs_client_stat(client, table, &stat, error));
-        code = decide(change, (struct tfs_holdings){.rows = stat.rows}, error);
-    }
-    if (code == ESTALE)
+    const struct tfs_table *table = NULL;
+    TFS_TRY(tfs_client_get(client, change->table->id, &table, error));
+    change->wanted.id = table->id;
+    change->wanted.name = "";
+    change->wanted.bar_count = change->with_rows ? TFS_ANY_BAR_COUNT : table->bar_count;
+    bool same = table->first_version == change->table->first_version;
+    tfs_table_release(table);
+    if (!same)
         return tfs_fail(error, ENOENT, "the table has been given a new schema meanwhile");
+
+    struct tfs_table_hold *hold = NULL;
+    struct tfs_table_stat stat = {0};
+    int code = change->with_rows ? 0 : tfs_table_hold(client, change->table, &hold, &stat, error);
+    if (code == EIO || stat.rows > 0) {
+        tfs_table_hold_end(hold, true);
+        return refuse_rows(change, error);
+    }
     TFS_TRY(code);
-    return await_servers(client, table, error);
+    if (change->kind == TFS_MASTER_DEFINE)
+        change->wanted.first_version = TFS_MAX(change->wanted.first_version, stat.version);
+    struct tfs_master_command command = {change->kind, .expected = change->table->first_version,
+                                         .table = &change->wanted};
+    code = tfs_client_change(client, command, NULL, error);
+    tfs_table_hold_end(hold, code == ESTALE || (code == ENOSPC && !tfs_client_is_remote(client)));
+    return code;
+}
+
+static int end_tablets(struct change *change, struct tfs_error *error)
+{
+    enum {
+        MAX_TRIES = 8
+    };
+    int code = ESTALE;
+    for (int tries = 0; code == ESTALE && tries < MAX_TRIES; tries++)
+        code = decide(change, error);
+    TFS_TRY(code);
+    return await_servers(change->client, change->table, error);
 }
 
 int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bool with_rows,

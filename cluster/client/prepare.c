@@ -125,3 +125,35 @@ int tfs_piece_prepare(const struct tfs_schema *schema, struct tfs_batch_id batch
     TFS_TRY(tfs_keys_encode(schema, piece, error));
     return tfs_partition_has_gaps(schema) ? check_ranges(schema, piece, error) : 0;
 }
+
+int tfs_piece_fill_keys(const struct tfs_schema *schema, struct tfs_filter filter,
+                        struct tfs_batch *piece, struct tfs_error *error)
+{
+    for (size_t i = 0; i < filter.count; i++) {
+        struct tfs_filter one = {&filter.items[i], 1};
+        if (one.items->comparison != TFS_EQUAL ||
+            !tfs_schema_column(schema, one.items->column_id)->in_key)
+            continue;
+        if (!tfs_filter_keep(&piece->arena, &one))
+            return tfs_no_memory(error);
+        struct tfs_vector *vector = tfs_batch_vector(piece, one.items->column_id);
+        for (size_t row = 0; row < piece->rows; row++) {
+            if (vector->states[row] == TFS_ABSENT)
+                tfs_vector_put(vector, row,
+                               (struct tfs_datum){.value = one.items->values[0], .state = TFS_SET});
+        }
+    }
+    return 0;
+}
+
+int tfs_piece_match(struct tfs_filter filter, const struct tfs_batch *piece,
+                    struct tfs_error *error)
+{
+    for (size_t row = 0; filter.count > 0 && row < piece->rows; row++) {
+        if (!tfs_filter_matches(filter, piece, row))
+            return tfs_fail(error, EINVAL,
+                            "line %" PRIu64 " does not match the condition in the file's path",
+                            piece->lines[row]);
+    }
+    return 0;
+}

@@ -12,8 +12,12 @@ struct tfs_client {
     struct tfs_chore poller;
     struct tfs_leases leases;
     bool follower_reads;
-    uint64_t nonce;                      /* sets this client's batch ids apart */
-    atomic_uint_least64_t last_batch_us; /* so that they ascend */
+    uint64_t nonce;                       /* sets this client's batch ids apart */
+    atomic_uint_least64_t last_batch_us;  /* so that they ascend */
+    atomic_uint_least64_t seen_version;   /* its later commits are above this */
+    atomic_uint_least64_t met_tables[64]; /* ids, by remainder, of those whose version it saw */
+    struct tfs_keeper *keeper;
+    struct tfs_doubts *doubts;
 };
 
 /* A reference to the leader of one partition's tablet. EINVAL if the table has no schema. */

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "cluster/client/client.h"
-#include "column/batch.h"
+#include "column/predicate.h"
 
-/* For one thread at a time, but for tfs_write_prepare. After a failure it can only be destroyed. */
+/* For one thread at a time, but for tfs_write_prepare. After a failure it can only be destroyed.
+ * The message of an ETIMEDOUT ends by saying whether the batch may have been written. */
 struct tfs_write;
 
 struct tfs_write_options {
@@ -13,6 +14,15 @@ struct tfs_write_options {
     uint64_t expected_version;
     /* Skips an insert of a key that exists, by then, and an update of one that does not. */
     bool ignore;
+    /* Waits for a majority for as long as it takes, and not for `timeout=`. */
+    bool patient;
+    /* With `replace`, only the rows that match are replaced, and every line must match: with no
+     * line, that deletes them. Otherwise the batch is refused with ECANCELED unless each of its
+     * keys has a row that matches. It is copied. */
+    struct tfs_filter filter;
+    /* A line that leaves out a key column takes the value that this says it equals, and one that
+     * then does not match is refused. It is copied. */
+    struct tfs_filter lines;
 };
 
 /* The table must have a schema. */
@@ -45,3 +55,8 @@ int tfs_write_commit(struct tfs_write *write, uint64_t *version, struct tfs_erro
 
 /* After a commit: how many lines `ignore` skipped. */
 uint64_t tfs_write_skipped(const struct tfs_write *write);
+
+/* Hears, on a thread of the client's, how a batch ended whose commit had timed out. */
+typedef void tfs_outcome_listener(void *context, uint64_t table_id, const char *message);
+/* There is one listener, or NULL. Once this returns, the one before it is no longer running. */
+void tfs_client_listen(struct tfs_client *client, tfs_outcome_listener *listener, void *context);

@@ -1,91 +1,159 @@
 #include "cluster/commit/commit.h"
 
-#include <inttypes.h>
-
-static int ready(void *proposals, size_t i, struct tfs_error *error)
+static void go(struct tfs_commit *commit, enum tfs_write_step step, enum tfs_claim claim,
+               size_t first, size_t end)
 {
-    return tfs_proposal_ready(((struct tfs_proposal *const *)proposals)[i], error);
+    commit->step = step;
+    commit->claim = claim;
+    commit->first = first;
+    commit->end = end;
+}
+
+static void lock(struct tfs_commit *commit, size_t tablet)
+{
+    go(commit, TFS_STEP_LOCK, TFS_CLAIM_WAIT, tablet, tablet + 1);
+}
+
+static void log_on(struct tfs_commit *commit, size_t first, size_t end)
+{
+    enum tfs_claim claim = commit->bulk ? TFS_CLAIM_INSIST : TFS_CLAIM_TRY;
+    go(commit, TFS_STEP_LOG, commit->count == 1 ? TFS_CLAIM_WAIT : claim, first, end);
+}
+
+static void prepare(struct tfs_commit *commit)
+{
+    commit->version = 0;
+    log_on(commit, 0, TFS_MAX(commit->count - 1, (size_t)1));
 }
 
 /* Whatever is slow comes before the first entry, because readers wait for a prepared batch. */
-static int prepare_all(struct tfs_runtime *runtime, struct tfs_proposal *const *proposals,
-                       size_t count, struct tfs_ballot *ballot, struct tfs_error *error)
+static void use_keys(struct tfs_commit *commit)
 {
-    bool any_bulk = false;
-    for (size_t i = 0; i < count; i++) {
-        TFS_TRY(tfs_proposal_lock(proposals[i], error));
-        any_bulk |= tfs_proposal_is_bulk(proposals[i]);
-    }
-    if (any_bulk)
-        TFS_TRY(
-            tfs_tasks_for_each(runtime->tasks, count, SIZE_MAX, ready, (void *)proposals, error));
-    uint64_t highest = 0;
-    for (size_t i = 0; i + 1 < count; i++) {
-        uint64_t proposed = 0;
-        TFS_TRY(tfs_proposal_log(proposals[i], ballot, &proposed, error));
-        highest = TFS_MAX(highest, proposed);
-    }
-    ballot->earliest_version = highest;
-    return 0;
+    if (commit->bulk)
+        go(commit, TFS_STEP_READY, TFS_CLAIM_TRY, 0, commit->count);
+    else
+        prepare(commit);
 }
 
-int tfs_commit(struct tfs_runtime *runtime, struct tfs_proposal *const *proposals, size_t count,
-               enum tfs_operation operation, uint64_t lines, uint64_t *version,
-               struct tfs_error *error)
+/* Takes a last step on the tablets below `end`, if there are any. */
+static void finish(struct tfs_commit *commit, enum tfs_commit_result ending,
+                   enum tfs_write_step step, size_t end)
 {
-    struct tfs_proposal *decider = proposals[count - 1];
-    struct tfs_ballot ballot = {.operation = operation, .lines = lines};
-    ballot.decider = count > 1 ? tfs_proposal_tablet(decider) : 0;
-    *version = 0;
-    int code = prepare_all(runtime, proposals, count, &ballot, error);
-    bool in_doubt = false;
-    if (code == 0) {
-        code = tfs_proposal_log(decider, &ballot, version, error);
-        in_doubt = code == EIO;
-    }
-
-    /* A tablet that fails to log a commit still has it prepared, and gets it at the next start. */
-    bool all_told = true;
-    for (size_t i = 0; i + 1 < count; i++)
-        all_told &= tfs_proposal_end(proposals[i], *version, in_doubt);
-    tfs_proposal_end(decider, *version, in_doubt);
-    if (count > 1 && code == 0 && all_told)
-        tfs_proposal_forget_decision(decider);
-    return code;
+    commit->ending = ending;
+    go(commit, step, TFS_CLAIM_TRY, 0, end);
+    if (end == 0)
+        commit->result = ending;
 }
 
-static int settle(struct tfs_server *server, struct tfs_replica *replica, struct tfs_error *error)
+static void abort_all(struct tfs_commit *commit, enum tfs_commit_result ending)
 {
-    struct tfs_arena arena = {0};
-    struct tfs_pending *prepared;
-    size_t count;
-    int code = tfs_tablet_list_prepared(replica->tablet, &arena, &prepared, &count, error);
-    for (size_t i = 0; code == 0 && i < count; i++) {
-        const struct tfs_command *command = &prepared[i].command;
-        struct tfs_replica *decider = NULL;
-        struct tfs_verdict verdict;
-        if (tfs_server_find(server, command->decider, &decider, error) != 0) {
-            code =
-                tfs_context(error, "it waits for a decision of tablet %" PRIu64, command->decider);
-            break;
-        }
-        tfs_tablet_recall(decider->tablet, command->batch_id, 0, &verdict);
-        tfs_replica_release(decider);
-        code = tfs_replica_settle(replica, command->batch_id, verdict.version, error);
-    }
-    tfs_arena_destroy(&arena);
-    TFS_TRY(code);
-    return tfs_replica_report(replica, error);
+    commit->version = 0;
+    finish(commit, ending, TFS_STEP_END, commit->count);
 }
 
-void tfs_commit_recover(struct tfs_server *server, const uint64_t *tablet_ids, size_t count)
+static void announce(struct tfs_commit *commit, uint64_t version)
 {
-    struct tfs_error error;
-    for (size_t i = 0; i < count; i++) {
-        struct tfs_replica *replica = NULL;
-        int code = tfs_server_find(server, tablet_ids[i], &replica, &error);
-        if (code == 0 && (code = settle(server, replica, &error)) != 0)
-            tfs_server_give_up(server, replica, &error);
-        tfs_replica_release(replica);
+    commit->version = version;
+    finish(commit, TFS_COMMIT_DONE, TFS_STEP_END, commit->count - 1);
+}
+
+static void inquire(struct tfs_commit *commit, enum tfs_commit_result if_undecided)
+{
+    commit->ending = if_undecided;
+    commit->version = 0;
+    go(commit, TFS_STEP_DECIDE, TFS_CLAIM_TRY, commit->count - 1, commit->count);
+}
+
+struct tfs_commit tfs_commit_begin(size_t count, bool bulk, bool reserved)
+{
+    struct tfs_commit commit = {.count = count, .bulk = bulk};
+    if (reserved)
+        use_keys(&commit);
+    else
+        lock(&commit, 0);
+    return commit;
+}
+
+struct tfs_commit tfs_commit_inquire(size_t count)
+{
+    struct tfs_commit commit = {.count = count};
+    inquire(&commit, TFS_COMMIT_REFUSED);
+    return commit;
+}
+
+static void hear_keys(struct tfs_commit *commit, struct tfs_commit_news news)
+{
+    if (news.code != 0)
+        abort_all(commit, TFS_COMMIT_REFUSED);
+    else if (news.lost)
+        go(commit, TFS_STEP_RELEASE, TFS_CLAIM_TRY, 0, commit->count);
+    else if (commit->step == TFS_STEP_RELEASE)
+        lock(commit, 0);
+    else if (commit->step == TFS_STEP_READY)
+        prepare(commit);
+    else if (commit->end < commit->count)
+        lock(commit, commit->end);
+    else
+        use_keys(commit);
+}
+
+static void hear_log(struct tfs_commit *commit, struct tfs_commit_news news)
+{
+    bool deciding = commit->end == commit->count;
+    enum tfs_commit_result failure = news.code != 0 ? TFS_COMMIT_REFUSED : TFS_COMMIT_AGAIN;
+    if (news.code == 0 && !news.lost && deciding) {
+        announce(commit, news.version);
+    } else if (news.code == 0 && !news.lost) {
+        commit->version = news.version;
+        log_on(commit, commit->count - 1, commit->count);
+    } else if (!deciding || !news.in_doubt) {
+        abort_all(commit, failure);
+    } else if (news.code == ETIMEDOUT) {
+        finish(commit, TFS_COMMIT_UNKNOWN, TFS_STEP_ABANDON, commit->count - 1);
+    } else {
+        inquire(commit, failure);
+    }
+}
+
+static void hear_decision(struct tfs_commit *commit, struct tfs_commit_news news)
+{
+    if (news.code != 0)
+        finish(commit, TFS_COMMIT_UNKNOWN, TFS_STEP_ABANDON, commit->count - 1);
+    else if (news.version != 0)
+        announce(commit, news.version);
+    else
+        abort_all(commit, commit->ending);
+}
+
+/* A tablet that was not reached might be read without the batch, so the writer is not told that it
+ * is done. One that failed to log the outcome fails its readers instead. */
+static void hear_end(struct tfs_commit *commit, struct tfs_commit_news news)
+{
+    bool committed = commit->ending == TFS_COMMIT_DONE;
+    if (committed && news.code == 0)
+        go(commit, TFS_STEP_FORGET, TFS_CLAIM_TRY, commit->count - 1, commit->count);
+    else
+        commit->result = committed && news.code == ETIMEDOUT ? TFS_COMMIT_UNKNOWN : commit->ending;
+}
+
+void tfs_commit_hear(struct tfs_commit *commit, struct tfs_commit_news news)
+{
+    switch (commit->step) {
+    case TFS_STEP_LOCK:
+    case TFS_STEP_READY:
+    case TFS_STEP_RELEASE:
+        hear_keys(commit, news);
+        break;
+    case TFS_STEP_LOG:
+        hear_log(commit, news);
+        break;
+    case TFS_STEP_DECIDE:
+        hear_decision(commit, news);
+        break;
+    case TFS_STEP_END:
+        hear_end(commit, news);
+        break;
+    default:
+        commit->result = commit->ending;
     }
 }

@@ -1,19 +1,50 @@
-/* Commits one batch on all its tablets, or on none.
+/* Commits one batch on all its tablets, or on none. It does no I/O: it names the next step and the
+ * tablets that it is for, and is told how that went.
  *
  * Every tablet but one logs the batch as prepared, and proposes a version. The last, the decider,
  * logs its own share as committed at a version no lower than any of those: that entry is the
- * decision. The others then log the outcome. With one tablet, only the decider's entry is left. */
+ * decision. The others then log the outcome. With one tablet, only the decider's entry is left.
+ *
+ * Keys are waited for in partition order only, so rivals cannot deadlock. A batch that finds its
+ * keys taken later on, because a leader or a lease was lost, lets go of everything and starts over.
+ * A bulk batch that may be prepared somewhere cannot, and so goes before those who can. */
 #pragma once
 
-#include "cluster/replica/proposal.h"
-#include "cluster/replica/server.h"
+#include "cluster/commit/message.h"
 
-/* The proposals are in partition order, which is the order in which locks are taken. `operation`
- * and `lines` are for the list of commits. After EIO, a restart decides whether it committed. */
-int tfs_commit(struct tfs_runtime *runtime, struct tfs_proposal *const *proposals, size_t count,
-               enum tfs_operation operation, uint64_t lines, uint64_t *version,
-               struct tfs_error *error);
+enum tfs_commit_result {
+    TFS_COMMIT_PENDING,
+    TFS_COMMIT_DONE,
+    TFS_COMMIT_REFUSED, /* nothing of it will ever be seen */
+    TFS_COMMIT_AGAIN,   /* the same, but only for want of its keys: send it under a new id */
+    TFS_COMMIT_UNKNOWN, /* the decider, or a tablet that must hear of the commit, did not answer */
+};
 
-/* At start-up, once a table's tablets have replayed their logs: ends each batch that is still
- * prepared as its decider says. Its writer is gone, so one with no decision is aborted. */
-void tfs_commit_recover(struct tfs_server *server, const uint64_t *tablet_ids, size_t count);
+/* Tablets are numbered from 0 in partition order. */
+struct tfs_commit {
+    size_t count;
+    bool bulk;
+    /* While it is pending: take this step on the tablets from `first` up to `end`, all at once. */
+    enum tfs_write_step step;
+    enum tfs_claim claim;
+    size_t first, end;
+    uint64_t version; /* for the step: the least that it may take, or the outcome */
+    enum tfs_commit_result result;
+    /* Private. */
+    enum tfs_commit_result ending;
+};
+
+/* How a step went on all of its tablets together. */
+struct tfs_commit_news {
+    int code;         /* of a failure */
+    bool lost;        /* some tablet's keys were not to be had at once */
+    bool in_doubt;    /* an attempt may have been logged, though it was not answered */
+    uint64_t version; /* the highest in the answers */
+};
+
+/* `reserved` says that every tablet was asked for the batch's keys, and granted them. */
+struct tfs_commit tfs_commit_begin(size_t count, bool bulk, bool reserved);
+/* For a batch whose result was TFS_COMMIT_UNKNOWN. It ends as done, refused or unknown. */
+struct tfs_commit tfs_commit_inquire(size_t count);
+
+void tfs_commit_hear(struct tfs_commit *commit, struct tfs_commit_news news);

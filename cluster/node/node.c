@@ -1,4 +1,3 @@
-#include "cluster/commit/commit.h"
 #include "cluster/node/parts.h"
 
 #include <stdlib.h>
@@ -118,13 +117,14 @@ static int recover_alone(struct tfs_node *node, struct tfs_error *error)
         *error = cause;
         return tfs_error_code(error);
     }
-    const struct tfs_catalog *catalog = tfs_mirror_catalog(&node->mirror);
-    for (size_t i = 0; i < catalog->tables.by_id.count; i++) {
-        const struct tfs_table *table = catalog->tables.by_id.items[i];
-        tfs_commit_recover(node->server, table->tablet_ids, table->tablet_count);
-    }
-    tfs_catalog_release(catalog);
     return 0;
+}
+
+static int bar(void *context, uint64_t table_id, uint64_t tablet_id, int64_t deadline_us,
+               struct tfs_error *error)
+{
+    const struct tfs_node *node = context;
+    return tfs_masters_bar(node->router, table_id, tablet_id, deadline_us, error);
 }
 
 static int open_storage(struct tfs_node *node, const struct tfs_node_options *options,
@@ -142,7 +142,12 @@ static int open_storage(struct tfs_node *node, const struct tfs_node_options *op
     if (node->wire == NULL)
         TFS_TRY(read_own_catalog(node, error));
     TFS_TRY(tfs_server_replay(node->server, error));
-    return node->wire == NULL ? recover_alone(node, error) : 0;
+    struct tfs_writes_options writing = {node->server, bar, node, TFS_CATALOG_GROUP_ID,
+                                         options->manual_upkeep};
+    TFS_TRY(tfs_writes_create(&writing, &node->writes, error));
+    if (node->wire == NULL)
+        TFS_TRY(recover_alone(node, error));
+    return tfs_writes_start(node->writes, node->wire == NULL, error);
 }
 
 static int start(struct tfs_node *node, const struct tfs_node_options *options,
@@ -193,6 +198,7 @@ void tfs_node_destroy(struct tfs_node *node)
     tfs_chore_stop(&node->beater);
     tfs_chore_stop(&node->keeper);
     tfs_reads_destroy(node->reads);
+    tfs_writes_destroy(node->writes);
     tfs_server_destroy(node->server);
     tfs_steward_destroy(&node->steward);
     /* Until now a proposer may have waited for a tick to end its term. */

@@ -8,7 +8,7 @@
 #include "cluster/node/mirror.h"
 #include "cluster/node/node.h"
 #include "cluster/read/service.h"
-#include "cluster/replica/server.h"
+#include "cluster/replica/writes.h"
 
 /* What the leading master was last told. */
 struct tfs_pulse {
@@ -31,6 +31,7 @@ struct tfs_node {
     struct tfs_router *router;
     struct tfs_mirror mirror;
     struct tfs_server *server;
+    struct tfs_writes *writes;
     struct tfs_reads *reads;
     struct tfs_steward steward;
     atomic_bool is_master; /* so `steward` may be used */

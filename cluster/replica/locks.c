@@ -31,18 +31,18 @@ static int64_t now_us(const struct tfs_locks *locks)
     return locks->monitor.env->monotonic_us(locks->monitor.env);
 }
 
-/* When to look again, or 0 if nothing is in the way. */
-static int64_t blocked_until(const struct tfs_locks *locks, const struct tfs_hold *hold)
+/* The first that is in the way, or NULL. */
+static const struct tfs_hold *find_rival(const struct tfs_locks *locks, const struct tfs_hold *hold,
+                                         int64_t now)
 {
-    int64_t now = now_us(locks);
     bool ahead = true;
     for (const struct tfs_hold *other = locks->queue; other != NULL; other = other->next) {
         ahead &= other != hold;
         bool holds = other->until_us > now;
         if ((holds || (ahead && other->until_us == 0)) && conflict(&hold->keys, &other->keys))
-            return holds ? other->until_us : TFS_NO_DEADLINE;
+            return other;
     }
-    return 0;
+    return NULL;
 }
 
 static void dequeue(struct tfs_locks *locks, struct tfs_hold *hold)
@@ -54,38 +54,57 @@ static void dequeue(struct tfs_locks *locks, struct tfs_hold *hold)
     *hold = (struct tfs_hold){0};
 }
 
-int tfs_locks_acquire(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs_key_set keys,
-                      bool firm, struct tfs_error *error)
+void tfs_locks_request(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs_key_set keys)
 {
     tfs_lock(&locks->monitor);
     dequeue(locks, hold);
+    *hold = (struct tfs_hold){.keys = keys, .queued = true};
     LL_APPEND(locks->queue, hold);
-    hold->keys = keys;
-    hold->queued = true;
-    bool waited = false;
-    for (int64_t until; !locks->closed && (until = blocked_until(locks, hold)) != 0; waited = true)
-        tfs_wait_until(&locks->monitor, until);
-
-    bool closed = locks->closed;
-    if (closed)
-        dequeue(locks, hold);
-    else
-        hold->until_us = firm ? TFS_NO_DEADLINE : now_us(locks) + TFS_RESERVATION_US;
-    /* Those behind it had no deadline while it waited, and now they may have one. */
-    if (waited && !firm)
-        tfs_wake_all(&locks->monitor);
     tfs_unlock(&locks->monitor);
-    return closed ? tfs_fail(error, ENOENT, "the table has been dropped or given a new schema") : 0;
 }
 
-bool tfs_locks_confirm(struct tfs_locks *locks, struct tfs_hold *hold)
+void tfs_locks_seize(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs_key_set keys)
 {
     tfs_lock(&locks->monitor);
-    bool held = !locks->closed && hold->until_us > now_us(locks);
-    if (held)
-        hold->until_us = TFS_NO_DEADLINE;
+    if (hold->queued)
+        LL_DELETE(locks->queue, hold);
+    *hold = (struct tfs_hold){
+        .keys = keys, .until_us = TFS_NO_DEADLINE, .queued = true, .prepared = true};
+    LL_PREPEND(locks->queue, hold);
     tfs_unlock(&locks->monitor);
-    return held;
+}
+
+static enum tfs_grant await(struct tfs_locks *locks, struct tfs_hold *hold, bool firm,
+                            int64_t deadline_us)
+{
+    while (!locks->closed) {
+        int64_t now = now_us(locks);
+        if (!hold->queued || (hold->until_us != 0 && hold->until_us <= now))
+            return TFS_GRANT_LAPSED;
+        const struct tfs_hold *rival = hold->until_us != 0 ? NULL : find_rival(locks, hold, now);
+        if (rival == NULL) {
+            /* Those behind it had no deadline while it waited, and now they may have one. */
+            if (hold->until_us == 0 && !firm && hold->next != NULL)
+                tfs_wake_all(&locks->monitor);
+            if (hold->until_us == 0 || firm)
+                hold->until_us = firm ? TFS_NO_DEADLINE : now + TFS_RESERVATION_US;
+            return TFS_GRANTED;
+        }
+        if (now >= deadline_us)
+            return rival->prepared ? TFS_GRANT_BEHIND_PREPARED : TFS_GRANT_QUEUED;
+        tfs_wait_until(&locks->monitor,
+                       rival->until_us == 0 ? deadline_us : TFS_MIN(rival->until_us, deadline_us));
+    }
+    return TFS_GRANT_CLOSED;
+}
+
+enum tfs_grant tfs_locks_await(struct tfs_locks *locks, struct tfs_hold *hold, bool firm,
+                               int64_t deadline_us)
+{
+    tfs_lock(&locks->monitor);
+    enum tfs_grant grant = await(locks, hold, firm, deadline_us);
+    tfs_unlock(&locks->monitor);
+    return grant;
 }
 
 void tfs_locks_release(struct tfs_locks *locks, struct tfs_hold *hold)

@@ -20,6 +20,7 @@ struct tfs_hold {
     struct tfs_key_set keys;
     int64_t until_us; /* 0 until it is granted */
     bool queued;
+    bool prepared; /* only its decider can end it */
     struct tfs_hold *next;
 };
 
@@ -27,16 +28,27 @@ struct tfs_locks {
     struct tfs_monitor monitor;
     struct tfs_hold *queue;
     bool closed;
+    atomic_uint_least64_t term; /* in which the prepared batches were last given their keys */
 };
 
-/* Gives up what the hold had, so that nobody waits while holding, and then waits until no rival has
- * any of the keys. Unless `firm`, the hold lapses after TFS_RESERVATION_US. ENOENT once the locks
- * are closed. */
-int tfs_locks_acquire(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs_key_set keys,
-                      bool firm, struct tfs_error *error);
+/* Gives up what the hold had, so that nobody waits while holding, and joins the queue. */
+void tfs_locks_request(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs_key_set keys);
 
-/* Makes a reservation firm, unless it has lapsed. */
-bool tfs_locks_confirm(struct tfs_locks *locks, struct tfs_hold *hold);
+enum tfs_grant {
+    TFS_GRANTED,
+    TFS_GRANT_LAPSED, /* or never requested */
+    TFS_GRANT_QUEUED,
+    TFS_GRANT_BEHIND_PREPARED,
+    TFS_GRANT_CLOSED,
+};
+
+/* Waits, at most until the monotonic deadline, for no rival to have any of the keys. The hold keeps
+ * its place either way. Unless a call is `firm`, a grant lapses after TFS_RESERVATION_US. */
+enum tfs_grant tfs_locks_await(struct tfs_locks *locks, struct tfs_hold *hold, bool firm,
+                               int64_t deadline_us);
+
+/* Grants the keys of a batch that the log has as prepared, whoever else has them. */
+void tfs_locks_seize(struct tfs_locks *locks, struct tfs_hold *hold, struct tfs_key_set keys);
 
 /* Accepts a hold that has nothing. */
 void tfs_locks_release(struct tfs_locks *locks, struct tfs_hold *hold);

@@ -1,54 +1,51 @@
-/* The leader's side of one batch for one tablet: stage, prepare, commit. */
+/* The leader's side of one batch for one tablet, in one term: its keys, its verdict and its entry.
+ * It keeps no rows, because every request brings them. For one thread at a time. */
 #pragma once
 
+#include "cluster/commit/message.h"
 #include "cluster/replica/replica.h"
 
-/* For one thread at a time, but for tfs_proposal_stage. */
-struct tfs_proposal;
+/* How long a request waits for something else before it answers that it is still waiting. */
+#define TFS_WAIT_SLICE_US (100 * TFS_MILLISECOND_US)
 
-/* Of `command`, the batch id, schema version and condition are read. */
-int tfs_proposal_create(struct tfs_replica *replica, const struct tfs_command *command,
-                        struct tfs_proposal **out, struct tfs_error *error);
-/* Gives up its keys, and what it has staged unless that is committed. */
-void tfs_proposal_destroy(struct tfs_proposal *proposal);
+/* Set the first four members and zero the rest. */
+struct tfs_proposal {
+    struct tfs_replica *replica;
+    uint64_t term;
+    struct tfs_batch_id batch_id;
+    struct tfs_budget *budget; /* for keys; when it is spent, a batch takes the whole tablet */
 
-/* Makes these rows, which may be NULL, the small batch, and keeps them until the next call. Checks
- * them, and reserves their keys. */
-int tfs_proposal_check(struct tfs_proposal *proposal, const struct tfs_batch *rows,
-                       struct tfs_error *error);
-/* Forgets the small batch, and gives up its keys. */
-void tfs_proposal_withdraw(struct tfs_proposal *proposal);
+    bool wants_keys; /* it has them, or a place in the queue; otherwise it is as new */
+    bool firm;       /* it has them, and for more than a reservation */
+    bool prepared;
+    uint64_t decider; /* of a prepared batch, which was then on these servers: */
+    struct tfs_members decider_servers;
+    atomic_bool logging; /* it waits for a majority */
 
-/* Adds a group of a bulk batch; `number` and `operation` are as in struct tfs_staged_group. */
-int tfs_proposal_stage(struct tfs_proposal *proposal, const struct tfs_rowset_image *image,
-                       uint64_t number, enum tfs_operation operation, struct tfs_error *error);
-
-uint64_t tfs_proposal_tablet(const struct tfs_proposal *proposal);
-uint64_t tfs_proposal_skipped(const struct tfs_proposal *proposal);
-bool tfs_proposal_is_bulk(const struct tfs_proposal *proposal);
-bool tfs_proposal_has_rows(const struct tfs_proposal *proposal);
-
-/* The steps of a commit, in order, of what was staged or else of the small batch last checked.
- * Once the first has been called, tfs_proposal_end must be. See cluster/commit/commit.h. */
-
-/* Waits for the batch's keys, and keeps them. */
-int tfs_proposal_lock(struct tfs_proposal *proposal, struct tfs_error *error);
-/* Checks a bulk batch, and makes it durable. */
-int tfs_proposal_ready(struct tfs_proposal *proposal, struct tfs_error *error);
-
-/* What all the tablets of a batch are told. */
-struct tfs_ballot {
-    uint64_t decider; /* as in struct tfs_command */
-    uint64_t earliest_version;
-    enum tfs_operation operation;
-    uint64_t lines;
+    /* Private. */
+    struct tfs_hold hold;
+    struct tfs_key_set keys;
+    struct tfs_arena key_arena;
+    size_t budget_bytes;
+    struct tfs_staged *staged;
+    uint64_t rows_hash;
+    bool checked, readied;
 };
 
-/* Commits the batch, or if another tablet decides, prepares it and proposes a version. */
-int tfs_proposal_log(struct tfs_proposal *proposal, const struct tfs_ballot *ballot,
-                     uint64_t *version, struct tfs_error *error);
-/* `version` is the commit's, or 0 if there was none or that is `in_doubt`. False if the tablet is
- * left with the batch prepared. */
-bool tfs_proposal_end(struct tfs_proposal *proposal, uint64_t version, bool in_doubt);
-/* For the decider, once every tablet has logged the outcome. */
-void tfs_proposal_forget_decision(struct tfs_proposal *proposal);
+/* Gives up its keys. What is staged, or prepared in the log, stays. */
+void tfs_proposal_withdraw(struct tfs_proposal *proposal);
+
+/* Takes the keys of a batch that an earlier leader prepared. */
+int tfs_proposal_adopt(struct tfs_proposal *proposal, const struct tfs_command *command,
+                       struct tfs_error *error);
+
+/* For a check, a lock or a ready: takes the keys, unless it has them, and returns the verdict. */
+int tfs_proposal_take(struct tfs_proposal *proposal, const struct tfs_write_request *request,
+                      struct tfs_write_answer *answer, struct tfs_error *error);
+/* The same, and then the entry; or the result of an earlier one. */
+int tfs_proposal_log(struct tfs_proposal *proposal, const struct tfs_write_request *request,
+                     struct tfs_write_answer *answer, struct tfs_error *error);
+int tfs_proposal_decide(struct tfs_proposal *proposal, const struct tfs_write_request *request,
+                        struct tfs_write_answer *answer, struct tfs_error *error);
+int tfs_proposal_end(struct tfs_proposal *proposal, const struct tfs_write_request *request,
+                     struct tfs_error *error);

@@ -65,16 +65,3 @@ int tfs_server_list(struct tfs_server *server, tfs_replica_reports *reports,
 /* Answers a request of TFS_SERVICE_COPY. */
 int tfs_server_serve_copy(struct tfs_server *server, struct tfs_slice body,
                           struct tfs_buffer *reply, struct tfs_error *error);
-
-/* What some tablets hold together. */
-struct tfs_holdings {
-    uint64_t rows;
-    bool damaged; /* so there may be more */
-};
-
-typedef int tfs_drop_decider(void *context, struct tfs_holdings holdings, struct tfs_error *error);
-
-/* Keeps writers out of the tablets, given in partition order, while `decide` runs. If that returns
- * 0, or is NULL, it drops them. After EIO the next start may, so they take no more writes. */
-int tfs_server_drop(struct tfs_server *server, const uint64_t *tablet_ids, size_t count,
-                    tfs_drop_decider *decide, void *context, struct tfs_error *error);

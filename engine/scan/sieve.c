@@ -15,7 +15,7 @@ enum {
 struct stage {
     size_t slot; /* among the wide columns */
     struct tfs_cfile_test test;
-    enum tfs_verdict verdict; /* on the page being read */
+    enum tfs_prospect verdict; /* on the page being read */
 };
 
 struct tfs_sieve {
@@ -71,13 +71,13 @@ void tfs_sieve_destroy(struct tfs_sieve *sieve)
     free(sieve);
 }
 
-static enum tfs_verdict judge(const struct tfs_sieve *sieve, const struct stage *stage)
+static enum tfs_prospect judge(const struct tfs_sieve *sieve, const struct stage *stage)
 {
     const struct tfs_cfile_index *file = sieve->base->cfiles[stage->slot].index;
-    enum tfs_verdict verdict = TFS_ALL_MATCH;
+    enum tfs_prospect verdict = TFS_ALL_MATCH;
     for (size_t i = 0; i < stage->test.filter.count; i++) {
         const struct tfs_predicate *predicate = &stage->test.filter.items[i];
-        enum tfs_verdict each = TFS_NONE_MATCH;
+        enum tfs_prospect each = TFS_NONE_MATCH;
         if (file != NULL) {
             const struct tfs_cfile_page *page = &file->chunks[0].pages[sieve->span.page];
             each = tfs_prune_values(predicate, &(struct tfs_statistics){page->rows, page->nulls,

@@ -51,7 +51,9 @@ static int report(struct tfs_writer *writer, struct tfs_caller *caller,
                   const struct tfs_error *cause)
 {
     struct tfs_error error;
-    tfs_error_set(&error, cause->code, "%s; nothing was written", cause->message);
+    /* A time-out may leave that open, and says so itself. */
+    tfs_error_set(&error, cause->code, "%s%s", cause->message,
+                  cause->code == ETIMEDOUT ? "" : "; nothing was written");
     return tfs_fs_refuse(writer->model.fs, writer->model.table_id, caller, &error);
 }
 

@@ -139,16 +139,16 @@ TEST(bulk_batch_holds_up_only_small_ones_that_share_a_key)
     for (size_t row = 0; row < even->rows; row++)
         even->vectors[LEDGER_ID].integers[row] *= 2;
     struct rival rival = {.rig = rig};
-    struct tfs_proposal *proposal;
+    struct tfs_shares shares;
     uint64_t version;
     OK(rig_stage(rig, even, (struct tfs_write_options){0}, (struct rig_cut){.group_rows = 5},
-                 &proposal, &error));
+                 &shares, &error));
     machine_interrupt(rig->machine, 1, write_beside_bulk, &rival);
-    OK(tfs_commit(rig->runtime, &proposal, 1, TFS_INSERT, even->rows, &version, &error));
+    OK(tfs_shares_commit(&shares, TFS_INSERT, even->rows, &version, &error));
     assert_int_equal(rival.lines.count, 1);
     pthread_join(rival.thread, NULL);
     assert_int_equal(rival.code, EEXIST);
-    tfs_proposal_destroy(proposal);
+    tfs_shares_destroy(&shares);
     tfs_batch_destroy(even);
     rig_crash(rig);
     ledger_expect(rig, TFS_LATEST, "0=1 2=1 4=1 5=2 6=1 8=1");

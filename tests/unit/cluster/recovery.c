@@ -110,12 +110,12 @@ TEST(staged_batch_that_is_abandoned_or_refused_leaves_no_blocks)
     ledger_flush(rig);
     uint64_t bytes = rig_block_bytes(rig);
 
-    struct tfs_proposal *proposal;
+    struct tfs_shares shares;
     struct tfs_batch *piece = ledger_piece(rig, INSERT(1, 50, 2));
     OK(rig_stage(rig, piece, (struct tfs_write_options){0}, (struct rig_cut){.group_rows = 10},
-                 &proposal, &error));
+                 &shares, &error));
     assert_true(rig_block_bytes(rig) > bytes);
-    tfs_proposal_destroy(proposal);
+    tfs_shares_destroy(&shares);
     tfs_batch_destroy(piece);
     REFUSED(ledger_try_bulk(rig, INSERT(1, 100, 2), &error), EEXIST, "duplicate key 100");
     OK(rig_sweep(rig, &error));
@@ -201,7 +201,7 @@ TEST(write_after_a_drop_that_is_in_doubt_is_refused)
     struct rig *rig = ledger_create("7d", (struct rig_options){0});
     faulty_disk_plan(rig->machine->disk, (struct faulty_plan){FAULTY_SYNC, 1, EIO, false});
     assert_int_equal(tfs_client_drop(rig->client, rig->table, true, &error), EIO);
-    REFUSED(ledger_try(rig, INSERT(1, 1, 1), &error), EIO, "read-only");
+    REFUSED(ledger_try(rig, INSERT(1, 1, 1), &error), EIO, "no more writes");
     rig_destroy(rig);
 }
 

@@ -111,20 +111,36 @@ TEST(batch_refused_by_the_last_tablet_leaves_nothing_in_the_others)
     rig_destroy(rig);
 }
 
-static struct tfs_proposal *check_share(struct rig *rig, size_t partition, uint64_t batch,
-                                        struct tfs_batch *rows)
+/* A batch that adds 100 to the first tablet and 1000 to the last, and has its keys. */
+static void check_transfer(struct rig *rig, struct tfs_shares *shares)
 {
     struct tfs_error error;
-    struct tfs_replica *replica;
-    struct tfs_proposal *proposal;
-    struct tfs_command command = {.batch_id = {1, batch}, .epoch = 1, .schema_version = 1};
-    OK(tfs_piece_prepare(rig->table->schema, command.batch_id, rows, &error));
-    OK(tfs_client_route(rig->client, rig->table, partition, &replica, &error));
-    OK(tfs_proposal_create(replica, &command, &proposal, &error));
-    OK(tfs_proposal_check(proposal, rows, &error));
-    OK(tfs_proposal_lock(proposal, &error));
-    tfs_replica_release(replica);
-    return proposal;
+    struct tfs_batch *rows = ledger_piece(rig, INCREMENT(0, 2, 100));
+    rows->vectors[LEDGER_ID].integers[1] = 8;
+    rows->vectors[LEDGER_N].integers[1] = 1000;
+    struct tfs_write_request request = {.command = {.batch_id = tfs_client_next_batch(rig->client),
+                                                    .schema_version = 1,
+                                                    .operation = TFS_INCREMENT}};
+    OK(tfs_piece_prepare(rig->table->schema, request.command.batch_id, rows, &error));
+    OK(tfs_shares_init(shares, rig->client, rig->table, &request, &error));
+    OK(tfs_shares_check(shares, rows, &error));
+    tfs_batch_destroy(rows);
+}
+
+static void take_step(struct tfs_shares *shares, struct tfs_commit *commit)
+{
+    struct tfs_error error;
+    struct tfs_commit_news news = tfs_party_step(&shares->party, commit, &error);
+    OK(news.code);
+    assert_false(news.lost);
+    tfs_commit_hear(commit, news);
+}
+
+/* As if its process had died. */
+static void vanish(struct tfs_shares *shares)
+{
+    shares->ended = true;
+    tfs_shares_destroy(shares);
 }
 
 TEST(prepared_batch_and_its_decision_outlive_a_flush_and_the_trimming_of_the_log)
@@ -132,25 +148,17 @@ TEST(prepared_batch_and_its_decision_outlive_a_flush_and_the_trimming_of_the_log
     struct tfs_error error;
     for (int decided = 0; decided <= 1; decided++) {
         struct rig *rig = create(1);
-        struct tfs_batch *rows[] = {ledger_piece(rig, INCREMENT(0, 1, 100)),
-                                    ledger_piece(rig, INCREMENT(8, 1, 1000))};
-        struct tfs_proposal *shares[] = {check_share(rig, 0, 7, rows[0]),
-                                         check_share(rig, 2, 7, rows[1])};
-        struct tfs_ballot ballot = {.decider = rig->table->tablet_ids[2],
-                                    .operation = TFS_INCREMENT};
-        uint64_t version;
-        OK(tfs_proposal_log(shares[0], &ballot, &version, &error));
-        ballot.earliest_version = version;
+        struct tfs_shares shares;
+        check_transfer(rig, &shares);
+        struct tfs_commit commit = tfs_commit_begin(2, false, true);
+        take_step(&shares, &commit);
         /* These take versions above the prepared batch's. */
         ledger_write(rig, INCREMENT(1, 1, 10));
         ledger_write(rig, INCREMENT(2, 1, 10));
         if (decided)
-            OK(tfs_proposal_log(shares[1], &ballot, &version, &error));
+            take_step(&shares, &commit);
         OK(tfs_client_upkeep(rig->client, rig->table, TFS_UPKEEP_COMPACT, &error));
-        for (size_t i = 0; i < TFS_COUNT(shares); i++) {
-            tfs_proposal_destroy(shares[i]);
-            tfs_batch_destroy(rows[i]);
-        }
+        vanish(&shares);
         for (int restart = 0; restart < 2; restart++) {
             rig_crash(rig);
             assert_int_equal(sum_at(rig, TFS_LATEST), IDS + 20 + (decided ? 1100 : 0));
@@ -161,10 +169,8 @@ TEST(prepared_batch_and_its_decision_outlive_a_flush_and_the_trimming_of_the_log
 
 TEST(version_that_was_read_never_changes_though_the_clock_goes_back)
 {
-    struct tfs_error error;
     for (int restart = 0; restart <= 1; restart++) {
         struct rig *rig = create(1);
-        struct tfs_batch *rows = ledger_piece(rig, INCREMENT(8, 1, 100));
         machine_pass_time(rig->machine, 3600 * TFS_SECOND_US);
         uint64_t version = ledger_write(rig, INCREMENT(0, 1, 10));
         assert_int_equal(sum_at(rig, version), IDS + 10);
@@ -172,14 +178,17 @@ TEST(version_that_was_read_never_changes_though_the_clock_goes_back)
         if (restart)
             rig_crash(rig);
 
-        struct tfs_proposal *late = check_share(rig, 2, 7, rows);
+        /* A writer that has seen no version, so that only the tablet's promise is left. */
+        rig->client->seen_version = 0;
+        rig->client->met_tables[rig->table->id % TFS_COUNT(rig->client->met_tables)] =
+            rig->table->id;
+        struct tfs_error error;
         uint64_t late_version;
-        OK(tfs_commit(rig->runtime, &late, 1, TFS_INCREMENT, 1, &late_version, &error));
+        OK(rig_commit(rig, ledger_piece(rig, INCREMENT(8, 1, 100)), (struct tfs_write_options){0},
+                      &late_version, &error));
         assert_true(late_version > version);
         assert_int_equal(sum_at(rig, version), IDS + 10);
         assert_int_equal(sum_at(rig, TFS_LATEST), IDS + 110);
-        tfs_proposal_destroy(late);
-        tfs_batch_destroy(rows);
         rig_destroy(rig);
     }
 }

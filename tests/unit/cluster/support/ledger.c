@@ -45,14 +45,13 @@ int ledger_try(struct rig *rig, struct ledger_lines lines, struct tfs_error *err
 int ledger_try_bulk(struct rig *rig, struct ledger_lines lines, struct tfs_error *error)
 {
     struct tfs_batch *piece = ledger_piece(rig, lines);
-    struct tfs_proposal *proposal;
+    struct tfs_shares shares;
     struct rig_cut cut = {.group_rows = lines.count / 2 + 1};
     uint64_t version;
-    int code = rig_stage(rig, piece, (struct tfs_write_options){0}, cut, &proposal, error);
+    int code = rig_stage(rig, piece, (struct tfs_write_options){0}, cut, &shares, error);
     if (code == 0)
-        code =
-            tfs_commit(rig->runtime, &proposal, 1, lines.operation, lines.count, &version, error);
-    tfs_proposal_destroy(proposal);
+        code = tfs_shares_commit(&shares, lines.operation, lines.count, &version, error);
+    tfs_shares_destroy(&shares);
     tfs_batch_destroy(piece);
     return code;
 }

@@ -147,20 +147,8 @@ int rig_commit(struct rig *rig, struct tfs_batch *piece, struct tfs_write_option
     return code;
 }
 
-static int stage_group(const struct rig *rig, struct tfs_proposal *proposal,
-                       const struct tfs_sorted_group *group, struct tfs_error *error)
-{
-    struct tfs_rowset_image image = {0};
-    enum tfs_operation operation;
-    int code = tfs_group_encode(rig->table->schema, group, false, &image, &operation, error);
-    if (code == 0)
-        code = tfs_proposal_stage(proposal, &image, group->number, operation, error);
-    tfs_rowset_image_destroy(&image);
-    return code;
-}
-
-static int stage_groups(const struct rig *rig, const struct tfs_batch *piece, struct rig_cut cut,
-                        struct tfs_proposal *proposal, struct tfs_error *error)
+static int stage_groups(const struct tfs_batch *piece, struct rig_cut cut,
+                        struct tfs_shares *shares, struct tfs_error *error)
 {
     struct tfs_row_ref *refs = calloc(piece->rows, sizeof *refs);
     if (refs == NULL)
@@ -175,27 +163,28 @@ static int stage_groups(const struct rig *rig, const struct tfs_batch *piece, st
                                          TFS_MIN(cut.group_rows, piece->rows - start)};
         code = tfs_rows_sort(&piece, refs + start, group.rows, error);
         if (code == 0)
-            code = stage_group(rig, proposal, &group, error);
+            code = tfs_shares_stage(shares, &group, error);
     }
     free(refs);
     return code;
 }
 
 int rig_stage(struct rig *rig, struct tfs_batch *piece, struct tfs_write_options options,
-              struct rig_cut cut, struct tfs_proposal **out, struct tfs_error *error)
+              struct rig_cut cut, struct tfs_shares *shares, struct tfs_error *error)
 {
-    struct tfs_tablet_stat stat = rig_stat(rig);
-    struct tfs_command command = {
-        .batch_id = {stat.version + 1, ++rig->batches},
-        .epoch = stat.epoch,
+    struct tfs_write_request request = {0};
+    request.command = (struct tfs_command){
         .schema_version = rig->table->schema->version,
         .replace = options.replace,
+        .ignore = options.ignore,
         .expected_version = options.expected_version,
     };
-    *out = NULL;
-    TFS_TRY(tfs_piece_prepare(rig->table->schema, command.batch_id, piece, error));
-    TFS_TRY(tfs_proposal_create(rig->replica, &command, out, error));
-    return stage_groups(rig, piece, cut, *out, error);
+    tfs_client_saw(rig->client, rig_stat(rig).version);
+    request.command.batch_id = tfs_client_next_batch(rig->client);
+    TFS_TRY(tfs_shares_init(shares, rig->client, rig->table, &request, error));
+    TFS_TRY(tfs_piece_prepare(rig->table->schema, request.command.batch_id, piece, error));
+    TFS_TRY(tfs_shares_become_bulk(shares, error));
+    return stage_groups(piece, cut, shares, error);
 }
 
 int rig_sweep(struct rig *rig, struct tfs_error *error)

@@ -1,10 +1,9 @@
 /* A real node with a table named "t", on a machine that the test controls. */
 #pragma once
 
-#include "cluster/client/route.h"
+#include "cluster/client/shares.h"
 #include "cluster/client/snapshot.h"
 #include "cluster/client/write.h"
-#include "cluster/commit/commit.h"
 #include "support/unit.h"
 #include "unit/cluster/support/machine.h"
 
@@ -26,8 +25,6 @@ struct rig {
     struct tfs_client *client;
     const struct tfs_table *table;
     struct tfs_replica *replica;
-    /* Private. */
-    atomic_uint_least64_t batches;
 };
 
 struct rig *rig_create(const struct tfs_schema *schema, struct rig_options options);
@@ -64,9 +61,9 @@ struct rig_cut {
     bool by_key; /* or else by line, so that the groups overlap */
 };
 
-/* Stages a piece that has rows, which it leaves prepared. Destroy `*out` even if this fails. */
+/* Stages a piece that has rows, which it leaves prepared. Destroy `shares` even if this fails. */
 int rig_stage(struct rig *rig, struct tfs_batch *piece, struct tfs_write_options options,
-              struct rig_cut cut, struct tfs_proposal **out, struct tfs_error *error);
+              struct rig_cut cut, struct tfs_shares *shares, struct tfs_error *error);
 
 /* Lets the log and the containers drop what they can, as the scheduler does after each step. */
 int rig_sweep(struct rig *rig, struct tfs_error *error);

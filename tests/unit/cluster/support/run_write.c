@@ -91,8 +91,8 @@ static void send_staged(struct run *run, struct attempt *attempt)
     struct tfs_batch *piece = make_piece(run, batch, 0, batch->count);
     struct rig_cut cut = {.group_rows = batch->count / draw_size(&run->seed, 4) + 1};
     cut.by_key = draw_one_in(&run->seed, 2);
-    struct tfs_proposal *proposal;
-    attempt->code = rig_stage(run->rig, piece, batch->options, cut, &proposal, &attempt->error);
+    struct tfs_shares shares;
+    attempt->code = rig_stage(run->rig, piece, batch->options, cut, &shares, &attempt->error);
     learn_rows(run, batch, piece);
     tfs_batch_destroy(piece);
 
@@ -101,11 +101,11 @@ static void send_staged(struct run *run, struct attempt *attempt)
     if (!batch->options.replace)
         run_invite_intruder(run, "bulk commit");
     if (attempt->code == 0)
-        attempt->code = tfs_commit(run->rig->runtime, &proposal, 1, model_batch_operation(batch),
-                                   batch->count, &attempt->version, &attempt->error);
+        attempt->code = tfs_shares_commit(&shares, model_batch_operation(batch), batch->count,
+                                          &attempt->version, &attempt->error);
     run_dismiss_intruder(run);
     run->bulk_under_way = 0;
-    tfs_proposal_destroy(proposal);
+    tfs_shares_destroy(&shares);
 }
 
 static bool is_refusal_for(const struct attempt *attempt, enum model_fault fault)

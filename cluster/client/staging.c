@@ -1,0 +1,126 @@
+#include "cluster/client/staging.h"
+
+#include "cluster/client/keeper.h"
+#include "engine/bulk/piece.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+/* Half of what a server queues for a lane, so that small batches still get in. */
+#define WINDOW_BYTES (8 * TFS_MIB)
+
+struct tfs_parcel {
+    struct tfs_task task;
+    const struct tfs_party *party;
+    uint64_t tablet_id;
+    struct tfs_buffer piece;
+    int code;
+    struct tfs_error error;
+    struct tfs_parcel *prev, *next;
+};
+
+static void deliver(struct tfs_task *task)
+{
+    struct tfs_parcel *parcel = TFS_CONTAINER(task, struct tfs_parcel, task);
+    struct tfs_client *client = parcel->party->client;
+    struct tfs_write_request request = {
+        .step = TFS_STEP_STAGE,
+        .tablet_id = parcel->tablet_id,
+        .command = {.kind = TFS_COMMAND_COMMIT,
+                    .batch_id = parcel->party->request.command.batch_id,
+                    .batch = tfs_buffer_slice(&parcel->piece)}};
+    struct tfs_write_answer answer;
+    parcel->code = tfs_buffer_check(&parcel->piece, &parcel->error);
+    if (parcel->code == 0)
+        parcel->code = tfs_write_ask(client->runtime, client->router, &request,
+                                     parcel->party->patience_us, &answer, &parcel->error);
+}
+
+static size_t parcel_bytes(const struct tfs_parcel *parcel)
+{
+    return sizeof *parcel + parcel->piece.size;
+}
+
+static int retire(struct tfs_parcel *parcel, struct tfs_error *error)
+{
+    int code = parcel->code;
+    if (code != 0)
+        *error = parcel->error;
+    tfs_buffer_destroy(&parcel->piece);
+    free(parcel);
+    return code;
+}
+
+/* NULL unless more than `limit_bytes` are on their way. */
+static struct tfs_parcel *take_oldest(struct tfs_staging *staging, size_t limit_bytes)
+{
+    tfs_lock(&staging->monitor);
+    struct tfs_parcel *parcel = staging->bytes > limit_bytes ? staging->parcels : NULL;
+    if (parcel != NULL) {
+        DL_DELETE(staging->parcels, parcel);
+        staging->bytes -= parcel_bytes(parcel);
+    }
+    tfs_unlock(&staging->monitor);
+    return parcel;
+}
+
+static struct tfs_tasks *callers(const struct tfs_staging *staging)
+{
+    return tfs_keeper_callers(staging->party->client->keeper);
+}
+
+static int drain(struct tfs_staging *staging, size_t limit_bytes, struct tfs_error *error)
+{
+    for (struct tfs_parcel *parcel; (parcel = take_oldest(staging, limit_bytes)) != NULL;) {
+        tfs_task_wait(callers(staging), &parcel->task);
+        TFS_TRY(retire(parcel, error));
+    }
+    return 0;
+}
+
+static int post(struct tfs_staging *staging, struct tfs_parcel *parcel, struct tfs_error *error)
+{
+    /* The node in this process waits for nobody, and the bytes are in this core's cache. */
+    if (staging->party->client->node != NULL) {
+        deliver(&parcel->task);
+        return retire(parcel, error);
+    }
+    tfs_task_submit(callers(staging), &parcel->task);
+    tfs_lock(&staging->monitor);
+    DL_APPEND(staging->parcels, parcel);
+    staging->bytes += parcel_bytes(parcel);
+    tfs_unlock(&staging->monitor);
+    return drain(staging, WINDOW_BYTES, error);
+}
+
+int tfs_staging_send(struct tfs_staging *staging, struct tfs_share *share,
+                     const struct tfs_rowset_image *image, uint64_t number,
+                     enum tfs_operation operation, struct tfs_error *error)
+{
+    for (size_t i = 0, count = tfs_image_piece_count(image); i < count; i++) {
+        struct tfs_parcel *parcel = calloc(1, sizeof *parcel);
+        if (parcel == NULL)
+            return tfs_no_memory(error);
+        parcel->task.run = deliver;
+        parcel->party = staging->party;
+        parcel->tablet_id = share->tablet_id;
+        tfs_image_piece_encode(&parcel->piece, image, number, operation, i);
+        share->pieces++;
+        TFS_TRY(post(staging, parcel, error));
+    }
+    return 0;
+}
+
+int tfs_staging_finish(struct tfs_staging *staging, struct tfs_error *error)
+{
+    return drain(staging, 0, error);
+}
+
+void tfs_staging_cancel(struct tfs_staging *staging)
+{
+    struct tfs_error ignored;
+    for (struct tfs_parcel *parcel; (parcel = take_oldest(staging, 0)) != NULL;) {
+        tfs_task_cancel(callers(staging), &parcel->task);
+        retire(parcel, &ignored);
+    }
+}
