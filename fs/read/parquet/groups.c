@@ -168,14 +168,22 @@ static int hash_view(struct tfs_gathering *gathering, struct tfs_error *error)
     return code;
 }
 
+int tfs_gathering_begin(struct tfs_gathering *gathering, struct tfs_client *client,
+                        struct tfs_error *error)
+{
+    TFS_TRY(tfs_selection_tablets(gathering->selection, &gathering->arena, &gathering->tablet_ids,
+                                  &gathering->tablet_count, error));
+    return tfs_selection_snapshot(client, gathering->selection, gathering->tablet_ids,
+                                  gathering->tablet_count, &gathering->snapshot, error);
+}
+
 int tfs_gather_groups(struct tfs_gathering *gathering, struct tfs_error *error)
 {
     const struct tfs_selection *selection = gathering->selection;
-    const uint64_t *ids;
-    size_t count;
+    const uint64_t *ids = gathering->tablet_ids;
+    size_t count = gathering->tablet_count;
     TFS_TRY(tfs_selection_spec(selection, tfs_snapshot_version(gathering->snapshot),
                                &gathering->arena, &gathering->spec, error));
-    TFS_TRY(tfs_selection_tablets(selection, &gathering->arena, &ids, &count, error));
     TFS_TRY(choose_columns(gathering, error));
     TFS_TRY(hash_view(gathering, error));
     uint64_t rows = 0;
@@ -191,5 +199,6 @@ void tfs_gathering_destroy(struct tfs_gathering *gathering)
 {
     release_chunks(gathering->groups.chunks.items, gathering->groups.chunks.count);
     free(gathering->groups.chunks.items);
+    tfs_snapshot_destroy(gathering->snapshot);
     tfs_arena_destroy(&gathering->arena);
 }

@@ -82,15 +82,14 @@ static int bring_up_to_date(struct tfs_client *client, const struct tfs_selectio
     struct tfs_lineage *lineage = visit->lineage;
     struct tfs_gathering gathering = {tfs_client_runtime(client), lineage->shelf, lineage->edition,
                                       .selection = selection};
-    TFS_TRY(tfs_client_snapshot(client, selection->table, selection->version, 0,
-                                &gathering.snapshot, error));
-    bool fresh = lineage->edition != NULL && !tfs_edition_failed(lineage->edition) &&
+    int code = tfs_gathering_begin(&gathering, client, error);
+    bool fresh = code == 0 && lineage->edition != NULL && !tfs_edition_failed(lineage->edition) &&
                  lineage->version == tfs_snapshot_version(gathering.snapshot) &&
                  lineage->schema_version == selection->table->schema->version &&
                  visit->began_us - lineage->checked_us < FRESH_US;
-    int code = fresh ? 0 : make_edition(&gathering, visit, error);
+    if (code == 0 && !fresh)
+        code = make_edition(&gathering, visit, error);
     tfs_gathering_destroy(&gathering);
-    tfs_snapshot_destroy(gathering.snapshot);
     return code;
 }
 

@@ -20,13 +20,12 @@ static struct tfs_batch *make_batch(const struct tfs_schema *schema, size_t rows
 }
 
 /* Also checks that measuring the rows gives the size of writing them. */
-static void write_all(const char *const *names, bool with_operations, const struct tfs_batch *batch,
-                      size_t cut, struct tfs_buffer *out)
+static void write_in(const struct tfs_style *style, const char *const *names, bool with_operations,
+                     const struct tfs_batch *batch, size_t cut, struct tfs_buffer *out)
 {
     struct tfs_error error;
     struct tfs_printer *writer;
-    OK(tfs_printer_create(&tfs_rfc_4180, names, batch->vector_count, with_operations, &writer,
-                          &error));
+    OK(tfs_printer_create(style, names, batch->vector_count, with_operations, &writer, &error));
     tfs_print_header(writer, out);
     size_t bounds[] = {0, cut, batch->rows};
     for (size_t i = 0; i < 2; i++) {
@@ -39,6 +38,29 @@ static void write_all(const char *const *names, bool with_operations, const stru
     }
     tfs_buffer_printf(out, "%s", "");
     tfs_printer_destroy(writer);
+}
+
+static void write_all(const char *const *names, bool with_operations, const struct tfs_batch *batch,
+                      size_t cut, struct tfs_buffer *out)
+{
+    write_in(&tfs_rfc_4180, names, with_operations, batch, cut, out);
+}
+
+/* Naming the syntax's own NULL changes no text, but sends every field down the plain path. */
+static void expect_twins_to_agree(const char *const *names, bool with_operations,
+                                  const struct tfs_batch *batch)
+{
+    for (enum tfs_syntax syntax = TFS_SYNTAX_TSV; syntax <= TFS_SYNTAX_JSONL; syntax++) {
+        struct tfs_style style = {.syntax = syntax};
+        struct tfs_buffer quick = {0};
+        struct tfs_buffer plain = {0};
+        write_in(&style, names, with_operations, batch, batch->rows / 2, &quick);
+        style.null_text = tfs_style_null(&style);
+        write_in(&style, names, with_operations, batch, 0, &plain);
+        assert_string_equal(quick.data, plain.data);
+        tfs_buffer_destroy(&quick);
+        tfs_buffer_destroy(&plain);
+    }
 }
 
 /* The text, under the first of its lines as the header, reads as the batch. */
@@ -227,6 +249,7 @@ TEST(any_table_is_measured_exactly_and_reads_back_equal)
         struct tfs_buffer text = {0};
         write_all(names, false, batch, unit_below(&seed, batch->rows), &text);
         expect_to_read_back(schema, batch, &text, seed);
+        expect_twins_to_agree(names, round % 3 == 0, batch);
         tfs_buffer_destroy(&text);
         tfs_batch_destroy(batch);
         tfs_schema_release(schema);
