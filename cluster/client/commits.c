@@ -1,4 +1,4 @@
-/* A table's list of commits, merged from those of its tablets. */
+/* A table's list of commits, merged from its tablets', which list the batches that they decided. */
 #include "cluster/client/held.h"
 
 #include "base/list.h"
@@ -49,7 +49,6 @@ static int by_version(const void *first, const void *second)
                      ((const struct tfs_commit_record *)second)->version);
 }
 
-/* Each tablet of a batch lists it alike, and it is shown once. */
 static int fill_batch(struct commit_source *commits, struct tfs_error *error)
 {
     static const struct tfs_column columns[] = {
@@ -63,8 +62,6 @@ static int fill_batch(struct commit_source *commits, struct tfs_error *error)
     TFS_TRY(tfs_batch_create(columns, TFS_COUNT(columns), count, 0, &commits->batch, error));
     struct tfs_batch *batch = commits->batch;
     for (size_t i = 0; i < count && records[i].version <= commits->horizon; i++) {
-        if (i > 0 && records[i].version == records[i - 1].version)
-            continue;
         batch->vectors[TFS_COMMIT_VERSION].integers[batch->rows] = (int64_t)records[i].version;
         batch->vectors[TFS_COMMIT_OPERATION].bytes[batch->rows] = records[i].operation;
         batch->vectors[TFS_COMMIT_ROWS].integers[batch->rows++] = (int64_t)records[i].rows;

@@ -37,7 +37,7 @@ int tfs_inspection_open_part(struct tfs_inspection *inspection,
                              const struct tfs_part_description *part, struct tfs_stored **out,
                              struct tfs_error *error);
 /* Describes the part's first chunk, which lies at `offset` in it. */
-int tfs_stored_chunk(struct tfs_stored *part, struct tfs_parquet_chunk *chunk, uint64_t *offset,
+int tfs_stored_chunk(struct tfs_stored *stored, struct tfs_parquet_chunk *chunk, uint64_t *offset,
                      struct tfs_error *error);
 /* The bytes as they are; no checksum is verified. */
 int tfs_stored_read(struct tfs_stored *stored, uint64_t offset, void *data, size_t size,

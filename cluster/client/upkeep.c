@@ -71,19 +71,19 @@ static int keep_tablet(struct upkeep *upkeep, uint64_t tablet_id, struct tfs_err
 }
 
 int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
-                      enum tfs_upkeep work, struct tfs_error *error)
+                      enum tfs_upkeep upkeep, struct tfs_error *error)
 {
-    struct upkeep upkeep = {
+    struct upkeep job = {
         .client = client,
         .question = {.operation = TFS_READ_UPKEEP,
-                     .flags = work == TFS_UPKEEP_COMPACT ? TFS_READ_COMPACT : 0}};
+                     .flags = upkeep == TFS_UPKEEP_COMPACT ? TFS_READ_COMPACT : 0}};
     int code = 0;
     for (size_t i = 0; code == 0 && i < table->tablet_count; i++)
-        code = keep_tablet(&upkeep, table->tablet_ids[i], error);
-    upkeep.question.operation = TFS_READ_SWEEP;
-    upkeep.leader = 0;
-    for (size_t i = 0; code == 0 && i < upkeep.servers.count; i++)
-        code = tell(&upkeep, upkeep.servers.items[i], error);
-    free(upkeep.servers.items);
+        code = keep_tablet(&job, table->tablet_ids[i], error);
+    job.question.operation = TFS_READ_SWEEP;
+    job.leader = 0;
+    for (size_t i = 0; code == 0 && i < job.servers.count; i++)
+        code = tell(&job, job.servers.items[i], error);
+    free(job.servers.items);
     return code;
 }

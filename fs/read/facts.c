@@ -62,25 +62,15 @@ int tfs_open_version(struct tfs_client *client, const struct tfs_selection *sele
 static int write_schema(const struct tfs_table *table, struct tfs_snapshot *snapshot,
                         struct tfs_spool *out, struct tfs_error *error)
 {
-    (void)snapshot;
-    if (table->schema != NULL)
-        tfs_sql_print(&out->bytes, table->name, table->schema);
+    if (snapshot != NULL)
+        tfs_sql_print(&out->bytes, table->name, tfs_snapshot_table(snapshot)->schema);
     return tfs_buffer_check(&out->bytes, error);
 }
 
 int tfs_open_schema(struct tfs_client *client, const struct tfs_selection *selection,
                     struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
-    if (selection->version != TFS_LATEST)
-        return open_fact(client, selection, write_schema, out, version, error);
-    /* ls -l comes here, so it must not wait for a tablet. */
-    struct tfs_spool spool = {.runtime = tfs_client_runtime(client)};
-    *version = 0;
-    int code = write_schema(selection->table, NULL, &spool, error);
-    if (code == 0)
-        code = tfs_spool_finish(&spool, out, error);
-    tfs_spool_destroy(&spool);
-    return code;
+    return open_fact(client, selection, write_schema, out, version, error);
 }
 
 static int write_commit_lines(struct tfs_source *commits, struct tfs_printer *writer,

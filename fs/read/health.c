@@ -154,10 +154,9 @@ static void write_verdict(struct report *report)
 static void put_size(struct tfs_buffer *out, uint64_t bytes)
 {
     const char *unit = "KMGTPE";
-    double size = (double)bytes / TFS_KIB;
-    for (; size >= TFS_KIB; size /= TFS_KIB)
+    for (; bytes >= TFS_MIB; bytes /= TFS_KIB)
         unit++;
-    tfs_buffer_printf(out, "%7.1f%c", size, *unit);
+    tfs_buffer_printf(out, "%7.1f%c", (double)bytes / TFS_KIB, *unit);
 }
 
 /* Names come last on their lines, so that long ones do not spoil the columns. */

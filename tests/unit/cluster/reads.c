@@ -66,7 +66,7 @@ static void drain(struct tfs_source *source, const struct tfs_scan_spec *spec,
 static struct tfs_slice draw_key(const struct rig *rig, uint64_t *seed, struct tfs_buffer *key)
 {
     key->size = 0;
-    union tfs_value id = {.integer = (int64_t)(unit_random(seed) % (2 * ROWS))};
+    union tfs_value id = {.integer = (int64_t)(unit_random(seed) % ROWS * 2)};
     if (unit_random(seed) % 2 == 0)
         tfs_key_encode(rig->table->schema, &id, key);
     return tfs_buffer_slice(key);
