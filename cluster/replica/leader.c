@@ -33,14 +33,18 @@ int tfs_replica_leads(struct tfs_replica *replica, uint64_t *term, struct tfs_er
     return *term != 0 ? 0 : refuse_elsewhere(replica, error);
 }
 
-static int log_entry(struct tfs_replica *replica, struct tfs_slice entry, int64_t deadline_us,
+/* An `unshared` entry names pieces that no other replica was sent. */
+static int log_entry(struct tfs_replica *replica, struct tfs_slice entry, bool unshared, int64_t deadline_us,
                      struct tfs_verdict *verdict, struct tfs_error *error)
 {
     struct tfs_group *group = tfs_replica_enter(replica);
     if (group == NULL)
         return refuse_elsewhere(replica, error);
-    int code = tfs_group_propose_until(group, entry, deadline_us, verdict, error);
+    int code = unshared ? tfs_group_propose_alone(group, entry, verdict, error) : tfs_group_propose_until(group, entry, deadline_us, verdict, error);
     tfs_replica_leave(replica);
+    if (code == EXDEV)
+        return tfs_fail(error, ECANCELED,
+                        "the tablet gained a replica while the batch was written; write it again");
     TFS_TRY(translate(replica, code, error));
     if (verdict->refusal.code != TFS_ELSEWHERE)
         return 0;
@@ -53,17 +57,14 @@ int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *c
                         struct tfs_verdict *verdict, struct tfs_error *error)
 {
     enum tfs_command_kind kind = command->kind;
-    if (kind == TFS_COMMAND_COMMIT && !tfs_replica_is_alone(replica) &&
-        tfs_tablet_staged_alone(replica->tablet, command->batch_id))
-        return tfs_fail(error, ECANCELED,
-                        "the tablet gained a replica while the batch was written; write it again");
+    bool unshared = kind == TFS_COMMAND_COMMIT && tfs_tablet_staged_alone(replica->tablet, command->batch_id);
     bool holds =
         kind == TFS_COMMAND_WRITE || kind == TFS_COMMAND_COMMIT || kind == TFS_COMMAND_OUTCOME;
     struct tfs_buffer entry = {0};
     tfs_command_encode(&entry, command, rows);
     int code = tfs_buffer_check(&entry, error);
     if (code == 0)
-        code = log_entry(replica, tfs_buffer_slice(&entry), holds ? TFS_NO_DEADLINE : deadline_us,
+        code = log_entry(replica, tfs_buffer_slice(&entry), unshared, holds ? TFS_NO_DEADLINE : deadline_us,
                          verdict, error);
     tfs_buffer_destroy(&entry);
     if (code == EIO && holds)
@@ -199,4 +200,26 @@ int tfs_replica_advance(struct tfs_replica *replica, uint64_t version, int64_t d
     if (tfs_tablet_stat(replica->tablet).clock >= version)
         return 0;
     return tfs_replica_propose(replica, &advance, NULL, deadline_us, &verdict, error);
+}
+
+int tfs_replica_set_voters(struct tfs_replica *replica, struct tfs_voters voters,
+                           struct tfs_error *error)
+{
+    struct tfs_group *group = tfs_replica_enter(replica);
+    if (group == NULL)
+        return refuse_elsewhere(replica, error);
+    int code = tfs_group_set_voters(group, voters, 0, error);
+    tfs_replica_leave(replica);
+    return code == ENOLINK ? error->code = TFS_ELSEWHERE : code;
+}
+
+int tfs_replica_transfer(struct tfs_replica *replica, uint64_t server_id, int64_t deadline_us,
+                         struct tfs_error *error)
+{
+    struct tfs_group *group = tfs_replica_enter(replica);
+    if (group == NULL)
+        return refuse_elsewhere(replica, error);
+    int code = tfs_group_transfer(group, server_id, deadline_us, error);
+    tfs_replica_leave(replica);
+    return code;
 }

@@ -124,6 +124,7 @@ int tfs_replica_start(struct tfs_replica *replica, struct tfs_error *error)
         voters.ids[i] = origin->voters[i];
     struct tfs_buffer stamp = {0};
     struct tfs_group *group = NULL;
+    replica->alone = voters.count == 1;
     replica->reported_index = tfs_tablet_saved_stamp(replica->tablet, &stamp);
     int code = tfs_buffer_check(&stamp, error);
     if (code == 0)
@@ -131,11 +132,13 @@ int tfs_replica_start(struct tfs_replica *replica, struct tfs_error *error)
                                     tfs_buffer_slice(&stamp), &replica->machine, &group, error);
     tfs_buffer_destroy(&stamp);
     TFS_TRY(code);
+    if (voters.count > 1 && voters.ids[0] == replica->host->server_id)
+        tfs_group_stand(group);
+    if (tfs_group_is_alone(group))
+        tfs_tablet_end_recovery(replica->tablet);
     tfs_lock(&replica->log_lock);
     replica->group = group;
     tfs_unlock(&replica->log_lock);
-    if (tfs_replica_is_alone(replica))
-        tfs_tablet_end_recovery(replica->tablet);
     return 0;
 }
 
@@ -143,6 +146,8 @@ void tfs_replica_stop(struct tfs_replica *replica)
 {
     tfs_lock(&replica->log_lock);
     replica->stopped = true;
+    if (replica->group != NULL)
+        tfs_group_interrupt(replica->group);
     while (replica->callers > 0)
         tfs_wait(&replica->log_lock);
     struct tfs_group *group = replica->group;
@@ -172,7 +177,12 @@ void tfs_replica_leave(struct tfs_replica *replica)
 
 bool tfs_replica_is_alone(struct tfs_replica *replica)
 {
-    return tfs_tablet_origin(replica->tablet)->voter_count == 1;
+    tfs_lock(&replica->log_lock);
+    if (replica->group != NULL)
+        replica->alone = tfs_group_is_alone(replica->group);
+    bool alone = replica->alone;
+    tfs_unlock(&replica->log_lock);
+    return alone;
 }
 
 int tfs_replica_report(struct tfs_replica *replica, struct tfs_error *error)

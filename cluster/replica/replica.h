@@ -45,6 +45,7 @@ struct tfs_replica {
     size_t callers; /* that are using `group` */
     bool bounding;  /* one of them is logging a fence */
     atomic_bool stopped;
+    bool alone; /* when it last looked */
 
     atomic_uint_least64_t term;  /* in which it leads, or 0 */
     atomic_int_least64_t led_us; /* when that began */
@@ -69,7 +70,7 @@ void tfs_replica_release(struct tfs_replica *replica);
 /* Starts the group of a tablet that has been formatted or loaded. A sole voter replays its log, and
  * leads, before this returns. */
 int tfs_replica_start(struct tfs_replica *replica, struct tfs_error *error);
-/* Closes the group, once the calls on it have ended. Later ones fail with TFS_ELSEWHERE. */
+/* Closes the group. Calls that wait for other servers, and later ones, fail with TFS_ELSEWHERE. */
 void tfs_replica_stop(struct tfs_replica *replica);
 
 /* True if its group has no other replica. */
@@ -109,6 +110,14 @@ int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, int64_t dea
 /* Lets the followers' tfs_tablet_settled_version reach `version`, though nothing is written. */
 int tfs_replica_advance(struct tfs_replica *replica, uint64_t version, int64_t deadline_us,
                         struct tfs_error *error);
+
+/* As tfs_group_set_voters, with no waiting: repeat it while it gives EINPROGRESS. Each new voter is
+ * a replica that was added with no voters of its own. */
+int tfs_replica_set_voters(struct tfs_replica *replica, struct tfs_voters voters,
+                           struct tfs_error *error);
+/* As tfs_group_transfer. */
+int tfs_replica_transfer(struct tfs_replica *replica, uint64_t server_id, int64_t deadline_us,
+                         struct tfs_error *error);
 
 /* The rest is for any replica. */
 

@@ -10,6 +10,8 @@
 /* For each rowset of overlap past the limit, a batch waits this long for compaction. */
 #define SMALL_DELAY_US (5 * TFS_MILLISECOND_US)
 #define BULK_DELAY_US (500 * TFS_MILLISECOND_US)
+/* Whatever else holds memory, an apply does not stop to flush less than this. */
+#define MIN_FORCED_FLUSH_BYTES (TFS_MIB / 4)
 enum {
     OVERLAP_LIMIT = 10
 };
@@ -316,7 +318,7 @@ void tfs_scheduler_make_room(struct tfs_scheduler *scheduler, struct tfs_replica
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
     struct tfs_error error;
     /* The entry is committed, so it is applied even if this fails. */
-    if (memory_is_full(scheduler, &stat) && tfs_monotonic_us(replica->runtime) >= replica->retry_us)
+    if (stat.active_bytes >= MIN_FORCED_FLUSH_BYTES && memory_is_full(scheduler, &stat) && tfs_monotonic_us(replica->runtime) >= replica->retry_us)
         end_step(scheduler, replica, "flush", tfs_tablet_flush(replica->tablet, true, &error),
                  &error);
 }

@@ -5,6 +5,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* A follower that is further behind than this many flushes is quicker copied than sent the log. */
+enum {
+    RETAINED_FLUSHES = 8
+};
+
 static int open_parts(struct tfs_server *server, const char *directory, size_t flush_bytes,
                       struct tfs_error *error)
 {
@@ -19,6 +24,7 @@ static int open_parts(struct tfs_server *server, const char *directory, size_t f
         return tfs_no_memory(error);
     TFS_TRY(tfs_path_format(&path, error, "%s/data", directory));
     TFS_TRY(tfs_blocks_open(runtime, path.text, &server->home.blocks, error));
+    tfs_raftlog_retain(server->raftlog, RETAINED_FLUSHES * (uint64_t)flush_bytes);
     struct tfs_scheduler_options options = {runtime, &server->roster, server->home.blocks,
                                             server->raftlog, flush_bytes};
     TFS_TRY(tfs_scheduler_create(&options, &server->scheduler, error));
