@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-#define LINES(...) ((struct troop_lines){__VA_ARGS__})
+#define LINES(operation, first, count, ...) \
+    ((struct troop_lines){operation, first, count, .n = __VA_ARGS__})
 /* Each of its two groups is two pieces. */
 #define LARGE(operation, first, n, ...) \
     LINES(operation, first, 600, n, .note_bytes = 4000, .bulk = true, __VA_ARGS__)
@@ -204,7 +205,7 @@ TEST(a_prepared_bulk_batch_commits_after_its_rows_have_moved)
     assert_true(tell(troop, TFS_COMMAND_ABORT, &batch, 0).prepared);
 
     troop_write(troop, LINES(TFS_UPSERT, 0, 60, 2));
-    troop_write(troop, LINES(TFS_DELETE, 60, 20, .bulk = true));
+    troop_write(troop, LINES(TFS_DELETE, 60, 20, 0, .bulk = true));
     struct member *leader = troop_leader(troop);
     assert_int_equal(tfs_tablet_settled_version(leader->replica->tablet), verdict.version - 1);
     OK(tfs_scheduler_run(leader->server->scheduler, leader->replica, true, &error));
