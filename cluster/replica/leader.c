@@ -34,13 +34,14 @@ int tfs_replica_leads(struct tfs_replica *replica, uint64_t *term, struct tfs_er
 }
 
 /* An `unshared` entry names pieces that no other replica was sent. */
-static int log_entry(struct tfs_replica *replica, struct tfs_slice entry, bool unshared, int64_t deadline_us,
-                     struct tfs_verdict *verdict, struct tfs_error *error)
+static int log_entry(struct tfs_replica *replica, struct tfs_slice entry, bool unshared,
+                     int64_t deadline_us, struct tfs_verdict *verdict, struct tfs_error *error)
 {
     struct tfs_group *group = tfs_replica_enter(replica);
     if (group == NULL)
         return refuse_elsewhere(replica, error);
-    int code = unshared ? tfs_group_propose_alone(group, entry, verdict, error) : tfs_group_propose_until(group, entry, deadline_us, verdict, error);
+    int code = unshared ? tfs_group_propose_alone(group, entry, verdict, error)
+                        : tfs_group_propose_until(group, entry, deadline_us, verdict, error);
     tfs_replica_leave(replica);
     if (code == EXDEV)
         return tfs_fail(error, ECANCELED,
@@ -57,15 +58,16 @@ int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *c
                         struct tfs_verdict *verdict, struct tfs_error *error)
 {
     enum tfs_command_kind kind = command->kind;
-    bool unshared = kind == TFS_COMMAND_COMMIT && tfs_tablet_staged_alone(replica->tablet, command->batch_id);
+    bool unshared =
+        kind == TFS_COMMAND_COMMIT && tfs_tablet_staged_alone(replica->tablet, command->batch_id);
     bool holds =
         kind == TFS_COMMAND_WRITE || kind == TFS_COMMAND_COMMIT || kind == TFS_COMMAND_OUTCOME;
     struct tfs_buffer entry = {0};
     tfs_command_encode(&entry, command, rows);
     int code = tfs_buffer_check(&entry, error);
     if (code == 0)
-        code = log_entry(replica, tfs_buffer_slice(&entry), unshared, holds ? TFS_NO_DEADLINE : deadline_us,
-                         verdict, error);
+        code = log_entry(replica, tfs_buffer_slice(&entry), unshared,
+                         holds ? TFS_NO_DEADLINE : deadline_us, verdict, error);
     tfs_buffer_destroy(&entry);
     if (code == EIO && holds)
         tfs_tablet_break(replica->tablet);

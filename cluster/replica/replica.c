@@ -10,6 +10,22 @@ static struct tfs_replica *replica_of(struct tfs_machine *machine)
     return TFS_CONTAINER(machine, struct tfs_replica, machine);
 }
 
+/* The tablet still hears of the entry's index, so that a snapshot can cover it. */
+static int apply_void(struct tfs_replica *replica, const struct tfs_entry *entry,
+                      struct tfs_verdict *verdict, struct tfs_error *error)
+{
+    struct tfs_buffer nothing = {0};
+    tfs_command_encode(&nothing, &(struct tfs_command){.kind = TFS_COMMAND_ADVANCE}, NULL);
+    int code = tfs_buffer_check(&nothing, error);
+    if (code == 0)
+        code = tfs_tablet_apply(replica->tablet, entry->index, entry->stamp,
+                                tfs_buffer_slice(&nothing), verdict, error);
+    tfs_buffer_destroy(&nothing);
+    tfs_error_set(&verdict->refusal, TFS_ELSEWHERE, "tablet %" PRIu64 " has had an election",
+                  replica->id);
+    return code;
+}
+
 static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
                  struct tfs_error *error)
 {
@@ -18,12 +34,8 @@ static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, voi
     struct tfs_verdict *verdict = reply != NULL ? reply : &unheard;
     struct tfs_command command;
     TFS_TRY(tfs_command_decode(entry->data, &command, error));
-    if (command.term != 0 && command.term != entry->term) {
-        *verdict = (struct tfs_verdict){0};
-        tfs_error_set(&verdict->refusal, TFS_ELSEWHERE, "tablet %" PRIu64 " has had an election",
-                      replica->id);
-        return 0;
-    }
+    if (command.term != 0 && command.term != entry->term)
+        return apply_void(replica, entry, verdict, error);
     /* A proposer has been admitted. Nothing holds back what comes from a leader, or a replay. */
     if (reply == NULL && command.kind == TFS_COMMAND_WRITE)
         tfs_scheduler_make_room(replica->scheduler, replica);

@@ -318,7 +318,8 @@ void tfs_scheduler_make_room(struct tfs_scheduler *scheduler, struct tfs_replica
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
     struct tfs_error error;
     /* The entry is committed, so it is applied even if this fails. */
-    if (stat.active_bytes >= MIN_FORCED_FLUSH_BYTES && memory_is_full(scheduler, &stat) && tfs_monotonic_us(replica->runtime) >= replica->retry_us)
+    if (stat.active_bytes >= MIN_FORCED_FLUSH_BYTES && memory_is_full(scheduler, &stat) &&
+        tfs_monotonic_us(replica->runtime) >= replica->retry_us)
         end_step(scheduler, replica, "flush", tfs_tablet_flush(replica->tablet, true, &error),
                  &error);
 }

@@ -10,8 +10,9 @@
 #define LARGE(operation, first, n, ...) \
     LINES(operation, first, 600, n, .note_bytes = 4000, .bulk = true, __VA_ARGS__)
 
-#define AWAIT(troop, condition) \
-    for (int64_t start_us = troop_now_us(troop); !(condition);) troop_pause(troop, start_us)
+#define AWAIT(troop, condition)                                 \
+    for (int64_t start_us = troop_now_us(troop); !(condition);) \
+    troop_pause(troop, start_us)
 
 static struct tfs_tablet_stat stat_of(const struct member *member)
 {
@@ -41,7 +42,8 @@ static void stage(struct troop *troop, const struct troop_batch *batch, size_t f
 static struct tfs_verdict tell(struct troop *troop, enum tfs_command_kind kind,
                                const struct troop_batch *batch, uint64_t version)
 {
-    return troop_propose(troop, (struct tfs_command){kind, batch->command.batch_id, .version = version}, NULL);
+    return troop_propose(
+        troop, (struct tfs_command){kind, batch->command.batch_id, .version = version}, NULL);
 }
 
 static uint64_t live_bytes(const struct member *member)
@@ -123,7 +125,8 @@ TEST(a_decision_outlasts_results_and_an_abort_bars_its_batch)
     assert_int_equal(tell(troop, TFS_COMMAND_ABORT, &decided, 0).version, version);
     struct tfs_buffer ids = {0};
     tfs_batch_id_put(&ids, decided.command.batch_id);
-    troop_propose(troop, (struct tfs_command){TFS_COMMAND_ADVANCE, .forget = tfs_buffer_slice(&ids)}, NULL);
+    troop_propose(
+        troop, (struct tfs_command){TFS_COMMAND_ADVANCE, .forget = tfs_buffer_slice(&ids)}, NULL);
     for (size_t i = 0; i < troop->count; i++)
         AWAIT(troop, stat_of(&troop->members[i]).decisions == 0);
     troop_expect(troop);
@@ -145,15 +148,17 @@ TEST(a_new_leader_keeps_the_promises_of_the_old_and_none_of_its_locks)
     OK(tfs_replica_fence(old->replica, promised, TFS_NO_DEADLINE, &error));
     troop_elect(troop, troop_follower(troop));
     struct tfs_replica *leader = troop_leader(troop)->replica;
-    REFUSED(tfs_replica_fence(old->replica, promised, TFS_NO_DEADLINE, &error), TFS_ELSEWHERE, "not lead");
+    REFUSED(tfs_replica_fence(old->replica, promised, TFS_NO_DEADLINE, &error), TFS_ELSEWHERE,
+            "not lead");
 
     struct tfs_passage passage;
     tfs_fence_enter(&leader->fence, &passage, 1);
     tfs_fence_leave(&leader->fence, &passage);
     assert_true(passage.version > promised);
     struct tfs_verdict verdict;
-    REFUSED(tfs_replica_propose(leader, &batch.command, batch.rows, TFS_NO_DEADLINE, &verdict, &error),
-            TFS_ELSEWHERE, "election");
+    REFUSED(
+        tfs_replica_propose(leader, &batch.command, batch.rows, TFS_NO_DEADLINE, &verdict, &error),
+        TFS_ELSEWHERE, "election");
 
     assert_true(tfs_tablet_settled_version(old->replica->tablet) < promised);
     OK(tfs_replica_advance(leader, promised, TFS_NO_DEADLINE, &error));
@@ -198,7 +203,8 @@ TEST(a_prepared_bulk_batch_commits_after_its_rows_have_moved)
     struct tfs_error error;
     struct troop *troop = troop_create(3, 3, 5);
     troop_write(troop, LINES(TFS_INSERT, 50, 100, 1, .bulk = true));
-    struct troop_batch batch = troop_batch(troop, LINES(TFS_INCREMENT, 100, 80, 10, .bulk = true, .prepares = true));
+    struct troop_batch batch =
+        troop_batch(troop, LINES(TFS_INCREMENT, 100, 80, 10, .bulk = true, .prepares = true));
     stage(troop, &batch, 0, 1);
     struct tfs_verdict verdict = troop_send(troop, &batch);
     assert_true(verdict.prepared);
@@ -281,7 +287,8 @@ TEST(a_replica_left_behind_copies_rows_history_and_unfinished_batches)
     struct member *follower = leave_behind(troop);
     struct troop_batch done = troop_batch(troop, LINES(TFS_INCREMENT, 0, 3, 100));
     struct troop_batch staged = troop_batch(troop, LARGE(TFS_INSERT, 1000, 3));
-    struct troop_batch prepared = troop_batch(troop, LINES(TFS_UPSERT, 690, 20, 4, .bulk = true, .prepares = true));
+    struct troop_batch prepared =
+        troop_batch(troop, LINES(TFS_UPSERT, 690, 20, 4, .bulk = true, .prepares = true));
     uint64_t done_version = troop_send(troop, &done).version;
     troop_record(troop, done.lines, done_version);
     stage(troop, &staged, 1, 2);
@@ -298,7 +305,8 @@ TEST(a_replica_left_behind_copies_rows_history_and_unfinished_batches)
     restart(troop, follower);
     troop_elect(troop, follower);
     assert_int_equal(troop_send(troop, &done).version, done_version);
-    troop_record(troop, prepared.lines, tell(troop, TFS_COMMAND_OUTCOME, &prepared, version).version);
+    troop_record(troop, prepared.lines,
+                 tell(troop, TFS_COMMAND_OUTCOME, &prepared, version).version);
     stage(troop, &staged, 0, 2);
     troop_record(troop, staged.lines, troop_send(troop, &staged).version);
     troop_expect(troop);
@@ -315,7 +323,8 @@ static int copy(struct troop *troop, struct member *from, struct member *to,
     struct tfs_buffer stamp = {0};
     struct tfs_buffer manifest = {0};
     atomic_bool cancelled = false;
-    int code = tfs_copier_give(&from->replica->copier, from->replica->tablet, &stamp, &manifest, error);
+    int code =
+        tfs_copier_give(&from->replica->copier, from->replica->tablet, &stamp, &manifest, error);
     if (between != NULL)
         between(troop);
     struct tfs_copy_source source = {to->router, from->id, &cancelled};
@@ -435,7 +444,8 @@ static void disturb(struct troop *troop)
     case 3:
     case 4:
     case 5:
-        tfs_scheduler_run(member->server->scheduler, member->replica, unit_below(&troop->seed, 2), &ignored);
+        tfs_scheduler_run(member->server->scheduler, member->replica, unit_below(&troop->seed, 2),
+                          &ignored);
         break;
     default:
         break;
@@ -445,7 +455,8 @@ static void disturb(struct troop *troop)
 static void write_at_random(struct troop *troop)
 {
     uint64_t *seed = &troop->seed;
-    struct troop_lines lines = {.operation = (enum tfs_operation)(TFS_INSERT + unit_below(seed, 5))};
+    struct troop_lines lines = {.operation =
+                                    (enum tfs_operation)(TFS_INSERT + unit_below(seed, 5))};
     lines.first = (int64_t)unit_below(seed, 300);
     lines.count = 2 + unit_below(seed, 40);
     lines.n = 1 + (int64_t)unit_below(seed, 1000);
@@ -462,7 +473,8 @@ static void write_at_random(struct troop *troop)
     disturb(troop);
     assert_int_equal(troop_send(troop, &batch).version, verdict.version);
     if (verdict.prepared)
-        verdict = tell(troop, TFS_COMMAND_OUTCOME, &batch, unit_below(seed, 4) == 0 ? 0 : verdict.version + 3);
+        verdict = tell(troop, TFS_COMMAND_OUTCOME, &batch,
+                       unit_below(seed, 4) == 0 ? 0 : verdict.version + 3);
     if (verdict.version != 0)
         troop_record(troop, lines, verdict.version);
     else
@@ -470,7 +482,8 @@ static void write_at_random(struct troop *troop)
     troop_batch_destroy(&batch);
 }
 
-/* TFS_SEEDS=N runs more. The threads are real, so a seed fixes the plan and not the interleaving. */
+/* TFS_SEEDS=N runs more. The threads are real, so a seed fixes the plan and not the interleaving.
+ */
 TEST(replicas_agree_row_for_row_through_storms)
 {
     const char *wanted = getenv("TFS_SEEDS");
@@ -483,7 +496,8 @@ TEST(replicas_agree_row_for_row_through_storms)
         restart_all(troop);
         troop_expect(troop);
         for (size_t i = 0; i < count; i++)
-            AWAIT(troop, stat_of(&troop->members[i]).staged + stat_of(&troop->members[i]).prepared == 0);
+            AWAIT(troop,
+                  stat_of(&troop->members[i]).staged + stat_of(&troop->members[i]).prepared == 0);
         troop_destroy(troop);
     }
 }

@@ -13,7 +13,9 @@ static int serve_raft(void *context, const struct tfs_wire_request *request,
 {
     struct member *member = context;
     (void)reply;
-    return member->open ? tfs_raftlog_receive(member->raftlog, request->sender, request->body, error) : 0;
+    return member->open
+               ? tfs_raftlog_receive(member->raftlog, request->sender, request->body, error)
+               : 0;
 }
 
 static int serve_copy(void *context, const struct tfs_wire_request *request,
@@ -54,7 +56,8 @@ static void connect_member(struct troop *troop, struct member *member)
 {
     struct tfs_error error;
     struct tfs_runtime *runtime = member->world->runtime;
-    struct tfs_router_options routing = {runtime, PATIENCE_US, member->id, handlers, .context = member};
+    struct tfs_router_options routing = {runtime, PATIENCE_US, member->id, handlers,
+                                         .context = member};
     struct tfs_wire_options wiring = {.sender = member->id,
                                       .listen = "127.0.0.1:0",
                                       .handlers = handlers,
@@ -135,8 +138,8 @@ struct troop *troop_create(size_t count, size_t founders, uint64_t seed)
     troop->version = 1000;
     for (size_t i = count; i-- > 0;) {
         struct member *member = &troop->members[i];
-        struct tfs_tablet_origin origin = {1, troop->schema, troop->version,
-                                           i < founders ? founders : 0, {1, 2, 3, 4, 5}};
+        struct tfs_tablet_origin origin = {
+            1, troop->schema, troop->version, i < founders ? founders : 0, {1, 2, 3, 4, 5}};
         OK(tfs_server_add(member->server, &(uint64_t){TROOP_TABLET}, &origin, 1, &error));
         OK(tfs_server_find(member->server, TROOP_TABLET, &member->replica, &error));
     }
@@ -204,7 +207,8 @@ void troop_elect(struct troop *troop, struct member *member)
     struct member *leader;
     for (int64_t start_us = troop_now_us(troop); (leader = troop_leader(troop)) != member;
          troop_pause(troop, start_us))
-        tfs_replica_transfer(leader->replica, member->id, troop_now_us(troop) + TFS_SECOND_US, &ignored);
+        tfs_replica_transfer(leader->replica, member->id, troop_now_us(troop) + TFS_SECOND_US,
+                             &ignored);
 }
 
 void troop_trim(struct troop *troop)

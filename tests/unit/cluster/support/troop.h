@@ -22,7 +22,7 @@ struct member {
     struct tfs_replica *replica;
     atomic_uint_least64_t copy_requests; /* that it has been sent */
     atomic_uint_least64_t failing_copy;  /* the one of those that it refuses */
-    bool failing_power; /* its disk has been told to cut it */
+    bool failing_power;                  /* its disk has been told to cut it */
     struct tfs_router *router;
     /* Private. */
     struct tfs_wire *wire;

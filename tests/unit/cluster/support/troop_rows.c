@@ -34,7 +34,8 @@ static struct tfs_batch *make_rows(struct troop *troop, struct troop_lines lines
         rows->vectors[0].integers[row] = lines.first + (int64_t)row;
         tfs_vector_put(&rows->vectors[1], row, lines.operation == TFS_DELETE ? absent : n);
         tfs_vector_put(&rows->vectors[2], row,
-                       lines.operation > TFS_UPSERT ? absent : draw_note(troop, rows, lines.note_bytes + 1));
+                       lines.operation > TFS_UPSERT ? absent
+                                                    : draw_note(troop, rows, lines.note_bytes + 1));
     }
     OK(tfs_keys_encode(troop->schema, rows, &error));
     return rows;
@@ -94,7 +95,8 @@ int troop_stage(struct troop *troop, const struct troop_batch *batch, size_t pie
     struct tfs_error error;
     for (int64_t start_us = troop_now_us(troop);; troop_pause(troop, start_us)) {
         int code = tfs_replica_stage(troop_leader(troop)->replica, batch->command.batch_id,
-                                     tfs_buffer_slice(&batch->pieces.items[piece]), TFS_NO_DEADLINE, &error);
+                                     tfs_buffer_slice(&batch->pieces.items[piece]), TFS_NO_DEADLINE,
+                                     &error);
         if (code == 0 || tfs_is_refusal(code))
             return code;
     }
