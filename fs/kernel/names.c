@@ -39,9 +39,10 @@ static int reply_entry(struct tfs_request *request, fuse_ino_t parent,
 {
     struct fuse_entry_param entry;
     TFS_TRY(tfs_request_describe(request, parent, child, &entry));
-    if (fuse_reply_entry(request->fuse, &entry) != 0)
+    bool absent = entry.attr.st_nlink == 0;
+    if (absent || fuse_reply_entry(request->fuse, &entry) != 0)
         tfs_inodes_forget(request->session->inodes, entry.ino, 1);
-    return 0;
+    return absent ? ENOENT : 0;
 }
 
 static int look_up(struct tfs_request *request, fuse_ino_t parent, const char *name)

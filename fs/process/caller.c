@@ -61,6 +61,15 @@ static bool read_stat(pid_t thread, uint64_t fields[FIELD_COUNT])
     return true;
 }
 
+struct tfs_program tfs_caller_program(const struct tfs_caller *caller)
+{
+    struct tfs_program program = {""};
+    char text[PROC_TEXT_BYTES];
+    if (read_proc(caller->thread, "comm", text))
+        memcpy(program.name, text, TFS_MIN(strcspn(text, "\n"), sizeof program.name - 1));
+    return program;
+}
+
 static struct tfs_process find_thread_group(pid_t thread)
 {
     static const char label[] = "\nTgid:";

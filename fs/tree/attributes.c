@@ -63,7 +63,14 @@ int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tf
     struct tfs_table_stat table = {0};
     int64_t modified_us = site->fs->started_us;
     if (site->table != NULL) {
-        TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
+        /* The way to one row must not cost a question to every tablet. */
+        bool in_row = entry->view.steps & TFS_STEP_ROW;
+        if (in_row && !directory) {
+            TFS_TRY(tfs_stat_row(site, &table, error));
+            stat->st_nlink = table.rows;
+        } else if (!directory || !tfs_entry_in_view(entry)) {
+            TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
+        }
         modified_us = table.version != 0 ? (int64_t)table.version : site->table->created_us;
     } else if (!directory && entry->server_id != 0) {
         modified_us = tfs_wall_us(site->fs->runtime);
@@ -115,7 +122,12 @@ int tfs_entry_check_writable(const struct tfs_tree_entry *entry, struct tfs_erro
 {
     if (tfs_entry_is_writable(entry) || tfs_entry_is_temporary(entry) || tfs_entry_is_table(entry))
         return 0;
-    if (tfs_view_is_read_only(&entry->view) || entry->step != NULL)
+    if (tfs_entry_is_directory(entry) && tfs_entry_in_view(entry) &&
+        !tfs_view_is_read_only(&entry->view))
+        return tfs_fail(error, EACCES,
+                        "a view holds only its own files, and cannot be made, moved or removed; to "
+                        "delete rows, remove where/.../rows.csv or row/KEY.csv");
+    if (tfs_view_is_read_only(&entry->view))
         return tfs_fail(error, EROFS,
                         "everything under at/, since/, select/ and limit/ is read-only");
     if (entry->tablet_id != 0)

@@ -1,6 +1,7 @@
 #include "fs/tree/change.h"
 
 #include "fs/tree/kinds.h"
+#include "fs/write/row.h"
 #include "fs/write/writer.h"
 
 #include <stdlib.h>
@@ -149,6 +150,29 @@ static int drop_table(const struct tfs_tree_site *site, struct tfs_error *error)
     return 0;
 }
 
+/* These programs unlink a file in order to write it anew, or have only moved it. If that deleted
+ * rows, a refusal of the new ones would lose them. */
+static bool means_to_replace(const struct tfs_caller *caller)
+{
+    static const char *const programs[] = {"mv",  "cp",     "ln",   "install", "rsync",
+                                           "tar", "bsdtar", "cpio", "unzip",   "vi",
+                                           "vim", "nvim",   "emacs"};
+    struct tfs_program program = tfs_caller_program(caller);
+    program.name[strcspn(program.name, ".-")] = '\0';
+    for (size_t i = 0; i < TFS_COUNT(programs); i++) {
+        if (strcmp(program.name, programs[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool removes_rows(const struct tfs_tree_site *site)
+{
+    return (site->entry.kind->flags & TFS_KIND_REMOVES) != 0 &&
+           (site->entry.view.steps & (TFS_STEP_WHERE | TFS_STEP_ROW)) != 0 &&
+           !means_to_replace(site->caller);
+}
+
 static int remove_entry(const struct tfs_tree_site *parent, const struct tfs_tree_site *site,
                         struct tfs_error *error)
 {
@@ -157,6 +181,8 @@ static int remove_entry(const struct tfs_tree_site *parent, const struct tfs_tre
     if (tfs_entry_in_view(&site->entry))
         TFS_TRY(tfs_entry_check_writable(&site->entry, error));
     TFS_TRY(tfs_site_authorise(parent, W_OK, error));
+    if (removes_rows(site))
+        return tfs_remove_rows(site->fs->client, site->table, &site->entry.view, error);
     if (!tfs_entry_is_temporary(&site->entry)) {
         set_hidden(parent, &site->entry, true);
         return 0;

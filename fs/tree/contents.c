@@ -14,10 +14,16 @@ int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, ui
 {
     const struct tfs_tree_entry *entry = &site->entry;
     *version = 0;
+    bool guarded = (entry->kind->flags & TFS_KIND_GUARDED) != 0 &&
+                   tfs_view_version(&entry->view, 0) == TFS_LATEST;
+    /* A read that leaves tablets out has only the others' version, and the guard needs the table's.
+     */
+    struct tfs_table_stat before = {0};
+    if (guarded && site->table->tablet_count > 1 &&
+        (entry->view.steps & (TFS_STEP_WHERE | TFS_STEP_LIMIT)) != 0)
+        TFS_TRY(tfs_client_stat(site->fs->client, site->table, &before, error));
     int code = entry->kind->open(site, out, version, error);
-    if ((entry->kind->flags & TFS_KIND_GUARDED) == 0 ||
-        tfs_view_version(&entry->view, 0) != TFS_LATEST)
-        *version = 0;
+    *version = guarded ? TFS_MAX(*version, before.version) : 0;
     /* To the kernel, ESTALE means that the path should be walked again. */
     if (code == ESTALE)
         code = error->code = ENOENT;
@@ -149,6 +155,8 @@ uint64_t tfs_guess_csv(const struct tfs_tree_site *site, const struct tfs_table_
     if (site->table->schema == NULL)
         return tfs_view_is_read_only(&site->entry.view);
     uint64_t rows = site->entry.rowset_id != 0 ? site->entry.rows : share_of(site, table->rows);
+    if (site->entry.view.steps & TFS_STEP_LIMIT)
+        rows = TFS_MIN(rows, site->entry.view.limit);
     return (rows + 1) * site->table->schema->visible_count * GUESSED_FIELD_BYTES;
 }
 

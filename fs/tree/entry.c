@@ -109,6 +109,18 @@ int tfs_site_find(const struct tfs_tree_site *site, const char *name, struct tfs
     return child->kind != NULL ? 0 : tfs_fail(error, ENOENT, "there is no \"%s\"", name);
 }
 
+bool tfs_name_is_probe(const char *name)
+{
+    return name[0] == '.' || strcmp(name, "HEAD") == 0;
+}
+
+int tfs_end_finding(int code, const char *name, struct tfs_tree_entry *child)
+{
+    if (code != 0)
+        child->kind = NULL;
+    return tfs_name_is_probe(name) ? 0 : code;
+}
+
 int tfs_site_list(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
                   struct tfs_error *error)
 {

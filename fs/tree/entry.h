@@ -1,5 +1,5 @@
 /* The directory tree. Each kind of file or directory is one row in the table of its parent's
- * children: see root.c, table.c and tablets.c. */
+ * children: see root.c, table.c, row.c and tablets.c. */
 #pragma once
 
 #include "fs/read/facts.h"
@@ -46,6 +46,7 @@ enum {
     TFS_KIND_GROWING = 1 << 3,   /* follow.csv */
     TFS_KIND_TEMPORARY = 1 << 4, /* write/temporary.h */
     TFS_KIND_TWINNED = 1 << 5,   /* X.csv is also X.tsv and X.jsonl, which are not listed */
+    TFS_KIND_REMOVES = 1 << 6,   /* under where/ or row/, unlinking it removes what it shows */
 };
 
 typedef int tfs_selection_opener(struct tfs_client *client, const struct tfs_selection *selection,
@@ -118,7 +119,7 @@ int tfs_site_list(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
                   struct tfs_error *error);
 bool tfs_site_hides(const struct tfs_tree_site *site, const struct tfs_tree_entry *child);
 
-/* It reads no rows. */
+/* It scans no rows. A file under row/ has no link while there is no such row. */
 int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tfs_error *error);
 
 bool tfs_entry_is_parquet(const struct tfs_tree_entry *entry);

@@ -20,6 +20,18 @@ int tfs_site_search(const struct tfs_tree_site *site, const char *name,
 int tfs_visit_numbered(struct tfs_visitor *visitor, const struct tfs_tree_entry *child,
                        uint64_t number, const char *suffix);
 
+/* Shells, editors and git look for such names in every directory. */
+bool tfs_name_is_probe(const char *name);
+/* Ends a `find` whose result is `code`. A probe has made no mistake, and just finds nothing. */
+int tfs_end_finding(int code, const char *name, struct tfs_tree_entry *child);
+
+/* For the `find` of row/. */
+int tfs_find_row(const struct tfs_tree_site *site, const char *name, struct tfs_tree_entry *child,
+                 struct tfs_error *error);
+/* As tfs_client_stat, of the site's one row alone. */
+int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
+                 struct tfs_error *error);
+
 int tfs_list_tablets(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
                      struct tfs_error *error);
 

@@ -87,6 +87,7 @@ static uint64_t size_of_schema(const struct tfs_tree_site *site, const struct tf
 /* clang-format off */
 #define SELECTED(opener, size) .open = tfs_open_selected, .selection = (opener), .estimate = (size)
 #define ROWS(text_syntax) \
+    TFS_KIND_GUARDED | TFS_KIND_REMOVES, shows_rows, \
     .open = open_rows, .selection = tfs_open_text, .syntax = (text_syntax), \
     .estimate = tfs_guess_csv, .target = {&tfs_rows_sink, TFS_INSERT, true}
 #define WRITES(operation, header_kind) \
@@ -95,9 +96,9 @@ static uint64_t size_of_schema(const struct tfs_tree_site *site, const struct tf
 
 /* What a table and its views both have. A view that is read-only refuses the writes. */
 #define SHARED_FILES \
-    {"rows.csv",      TFS_KIND_GUARDED, shows_rows, ROWS(TFS_SYNTAX_CSV)}, \
-    {"rows.tsv",      TFS_KIND_GUARDED, shows_rows, ROWS(TFS_SYNTAX_TSV)}, \
-    {"rows.jsonl",    TFS_KIND_GUARDED, shows_rows, ROWS(TFS_SYNTAX_JSONL)}, \
+    {"rows.csv",      ROWS(TFS_SYNTAX_CSV)}, \
+    {"rows.tsv",      ROWS(TFS_SYNTAX_TSV)}, \
+    {"rows.jsonl",    ROWS(TFS_SYNTAX_JSONL)}, \
     {"rows.parquet",  TFS_KIND_GUARDED, has_rows_to_show, \
                       SELECTED(tfs_open_parquet, tfs_guess_parquet)}, \
     {"count",         0, shows_rows, SELECTED(tfs_open_count, size_of_count)}, \
@@ -133,24 +134,17 @@ static const struct tfs_kind view_children[] = {
 
 static const struct tfs_kind view_kind = {.children = view_children, .find = find_unlisted};
 
-/* Shells, editors and git look for such names in every directory, and have made no mistake. */
-static bool is_probe(const char *name)
-{
-    return name[0] == '.' || strcmp(name, "HEAD") == 0;
-}
-
 static int find_argument(const struct tfs_tree_site *site, const char *name,
                          struct tfs_tree_entry *child, struct tfs_error *error)
 {
     *child = tfs_entry_child(&site->entry, &view_kind, name);
     child->step = NULL;
     int code = tfs_view_take_step(&child->view, site->entry.step, name, site->table->schema, error);
-    if (code != 0)
-        child->kind = NULL;
-    return is_probe(name) ? 0 : code;
+    return tfs_end_finding(code, name, child);
 }
 
 static const struct tfs_kind step_kind = {.find = find_argument};
+static const struct tfs_kind row_step_kind = {.find = tfs_find_row};
 
 static void find_twin(const struct tfs_tree_site *site, const char *name,
                       struct tfs_tree_entry *child)
@@ -176,7 +170,8 @@ static int find_unlisted(const struct tfs_tree_site *site, const char *name,
         find_twin(site, name, child);
         return 0;
     }
-    *child = tfs_entry_child(&site->entry, &step_kind, name);
+    bool is_row = tfs_view_step_bit(step) == TFS_STEP_ROW;
+    *child = tfs_entry_child(&site->entry, is_row ? &row_step_kind : &step_kind, name);
     child->step = step;
     return 0;
 }

@@ -149,15 +149,15 @@ static int compile_where(struct compiler *compiler, const char *text)
                     "COLUMN.is.notnull");
 }
 
-static int compile_select(struct compiler *compiler, const char *text)
+static int compile_columns(struct compiler *compiler, const char *text, bool is_list)
 {
-    size_t count = count_items(text);
+    size_t count = is_list ? count_items(text) : 1;
     uint32_t *ids = TFS_ARENA_NEW(compiler->arena, uint32_t, count);
     if (ids == NULL)
         return tfs_no_memory(compiler->error);
     for (size_t i = 0; i < count; i++) {
         const struct tfs_column *column = NULL;
-        TFS_TRY(find_column(compiler, take_item(&text), &column));
+        TFS_TRY(find_column(compiler, is_list ? take_item(&text) : tfs_slice_of(text), &column));
         ids[i] = column->id;
         for (size_t earlier = 0; earlier < i; earlier++) {
             if (ids[earlier] == column->id)
@@ -201,12 +201,15 @@ static int compile_key(struct compiler *compiler, const char *text)
 
 static int compile_argument(struct compiler *compiler, unsigned step, const char *text)
 {
-    const char *name = step == TFS_STEP_WHERE ? "where" : step == TFS_STEP_ROW ? "row" : "select";
+    const char *name = step == TFS_STEP_WHERE    ? "where"
+                       : step == TFS_STEP_ROW    ? "row"
+                       : step == TFS_STEP_SELECT ? "select"
+                                                 : "row/KEY";
     int code = compiler->schema == NULL
                    ? tfs_fail(compiler->error, EINVAL, "the table has no columns yet")
                : step == TFS_STEP_WHERE ? compile_where(compiler, text)
                : step == TFS_STEP_ROW   ? compile_key(compiler, text)
-                                        : compile_select(compiler, text);
+                                        : compile_columns(compiler, text, step == TFS_STEP_SELECT);
     return code == 0 ? 0 : tfs_context(compiler->error, "%s/%.200s", name, text);
 }
 
@@ -226,6 +229,6 @@ int tfs_view_terms(const struct tfs_view *view, const struct tfs_schema *schema,
             return tfs_no_memory(error);
     }
     for (const char *next = view->text; next < end; next += strlen(next) + 1)
-        TFS_TRY(compile_argument(&compiler, (unsigned)*next, next + 1));
+        TFS_TRY(compile_argument(&compiler, (uint8_t)*next, next + 1));
     return 0;
 }

@@ -89,7 +89,11 @@ static const struct tfs_view_step steps[] = {
     {"where", TFS_STEP_WHERE, 0, NULL, "COLUMN.eq.VALUE, with %3D for = in a name or value"},
     {"limit", TFS_STEP_LIMIT, TFS_STEP_LIMIT, take_limit, "a number of rows"},
     {"select", TFS_STEP_SELECT, TFS_STEP_SELECT, NULL, "columns as a,b, with %3D for = in a name"},
+    {"row", TFS_STEP_ROW, TFS_STEP_SINCE | TFS_STEP_LIMIT, NULL, "a key, with %3D for ="},
 };
+
+static const struct tfs_view_step column_step = {"row/KEY", TFS_STEP_COLUMN, 0, NULL,
+                                                 "a column, with %3D for ="};
 
 const struct tfs_view_step *tfs_view_find_step(const struct tfs_view *view, const char *name)
 {
@@ -144,6 +148,12 @@ int tfs_view_take_step(struct tfs_view *view, const struct tfs_view_step *step,
         return tfs_fail(error, EINVAL, "%s/%.200s: expected %s", step->name, argument,
                         step->expected);
     return 0;
+}
+
+int tfs_view_take_column(struct tfs_view *view, const char *name, const struct tfs_schema *schema,
+                         struct tfs_error *error)
+{
+    return tfs_view_take_step(view, &column_step, name, schema, error);
 }
 
 uint64_t tfs_view_version(const struct tfs_view *view, int64_t wall_us)

@@ -17,7 +17,8 @@ enum {
     TFS_STEP_WHERE = 1 << 3,
     TFS_STEP_SELECT = 1 << 4,
     TFS_STEP_LIMIT = 1 << 5,
-    TFS_STEP_ROW = 1 << 6,
+    TFS_STEP_ROW = 1 << 6,    /* it ends the chain */
+    TFS_STEP_COLUMN = 1 << 7, /* the last name of row/KEY/COLUMN */
 };
 
 /* What a path asks for, as plain data. All zero is the table as it is now, as CSV. */
@@ -49,10 +50,14 @@ int tfs_view_take_step(struct tfs_view *view, const struct tfs_view_step *step,
                        const char *argument, const struct tfs_schema *schema,
                        struct tfs_error *error);
 
+/* The same for the COLUMN of row/KEY/COLUMN. */
+int tfs_view_take_column(struct tfs_view *view, const char *name, const struct tfs_schema *schema,
+                         struct tfs_error *error);
+
 /* The version to read at this moment, or TFS_LATEST. */
 uint64_t tfs_view_version(const struct tfs_view *view, int64_t wall_us);
 
 static inline bool tfs_view_is_read_only(const struct tfs_view *view)
 {
-    return (view->steps & ~(unsigned)TFS_STEP_WITH) != 0;
+    return (view->steps & (TFS_STEP_AT | TFS_STEP_SINCE | TFS_STEP_SELECT | TFS_STEP_LIMIT)) != 0;
 }

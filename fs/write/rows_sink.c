@@ -1,5 +1,6 @@
 /* Rows, and the guard against a lost update. */
 #include "cluster/client/snapshot.h"
+#include "fs/view/terms.h"
 #include "fs/write/loader.h"
 #include "fs/write/sink.h"
 
@@ -7,6 +8,8 @@ struct rows_sink {
     struct tfs_sink sink;
     const struct tfs_table *table;
     struct tfs_loader *loader;
+    struct tfs_view_terms terms; /* for the loader's table, in `arena` */
+    struct tfs_arena arena;
     bool replace;
 };
 
@@ -23,6 +26,8 @@ static int make_loader(struct rows_sink *rows, const struct tfs_sink *sibling,
     tfs_table_release(rows->table);
     rows->table = NULL;
     TFS_TRY(tfs_client_get(client, rows->sink.table_id, &rows->table, error));
+    TFS_TRY(
+        tfs_view_terms(rows->sink.view, rows->table->schema, &rows->arena, &rows->terms, error));
     TFS_TRY(tfs_loader_create(client, rows->table, options, &rows->loader, error));
     const struct tfs_loader *first = sibling == NULL ? NULL : rows_of(sibling)->loader;
     int code = first == NULL ? 0 : tfs_loader_inherit(rows->loader, first, error);
@@ -47,6 +52,13 @@ static int begin(struct tfs_sink *sink, struct tfs_caller *caller, bool replace,
     rows->replace = replace;
     struct tfs_write_options options = {
         .replace = replace, .expected_version = replace ? version_read(rows, caller) : 0};
+    /* New rows must match a where/. For any other line, it is the row that is there that must. */
+    if (sink->target->operation == TFS_INSERT && !replace) {
+        options.lines = rows->terms.filter;
+    } else {
+        options.filter = rows->terms.filter;
+        options.lines = rows->terms.key_filter;
+    }
     tfs_loader_set_next(rows->loader, options);
     return 0;
 }
@@ -104,6 +116,7 @@ static void destroy(struct tfs_sink *sink)
 {
     tfs_loader_destroy(rows_of(sink)->loader);
     tfs_table_release(rows_of(sink)->table);
+    tfs_arena_destroy(&rows_of(sink)->arena);
 }
 
 const struct tfs_sink_type tfs_rows_sink = {

@@ -1,0 +1,112 @@
+/* TABLE/row/. It lists nothing. row/KEY/ is always there, so that a value can be written to a row
+ * that is not; the files are there while their row is. */
+#include "fs/read/row.h"
+#include "fs/tree/kinds.h"
+#include "fs/write/row.h"
+
+#include <limits.h>
+
+enum {
+    GUESSED_VALUE_BYTES = 16
+};
+
+static uint64_t guess_size(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
+{
+    bool one_value = site->entry.view.steps & TFS_STEP_COLUMN;
+    return table->rows * GUESSED_VALUE_BYTES * (one_value ? 1 : site->table->schema->column_count);
+}
+
+static const struct tfs_kind row_kind = {
+    .flags = TFS_KIND_REMOVES,
+    .open = tfs_open_selected,
+    .selection = tfs_open_row,
+    .estimate = guess_size,
+    .target = {&tfs_rows_sink, TFS_UPSERT, false},
+};
+
+static const struct tfs_kind value_kind = {
+    .flags = TFS_KIND_REMOVES,
+    .open = tfs_open_selected,
+    .selection = tfs_open_value,
+    .estimate = guess_size,
+    .target = {.type = &tfs_value_sink},
+};
+
+int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
+                 struct tfs_error *error)
+{
+    struct tfs_arena arena = {0};
+    struct tfs_selection selection;
+    bool exists = false;
+    int code = tfs_site_select(site, &arena, &selection, error);
+    if (code == 0)
+        code = tfs_row_exists(site->fs->client, &selection, &exists, &out->version, error);
+    tfs_arena_destroy(&arena);
+    /* A time outside the history must not pass for one when the row was absent: the open says so.
+     */
+    out->rows = exists || code == ESTALE;
+    return code == ESTALE ? 0 : code;
+}
+
+static int visit_column(const struct tfs_tree_site *site, const struct tfs_column *column,
+                        struct tfs_visitor *visitor, struct tfs_error *error)
+{
+    struct tfs_buffer name = {0};
+    for (const char *next = column->name; *next != '\0'; next++)
+        tfs_buffer_printf(
+            &name,
+            strchr("/%=.", *next) != NULL && (*next != '.' || name.size == 0) ? "%%%02X" : "%c",
+            *next);
+    int code = tfs_buffer_check(&name, error);
+    if (code == 0 && name.size <= NAME_MAX) {
+        struct tfs_tree_entry child = tfs_entry_child(&site->entry, &value_kind, name.data);
+        code = visitor->visit(visitor, name.data, &child);
+    }
+    tfs_buffer_destroy(&name);
+    return code;
+}
+
+static int list_columns(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                        struct tfs_error *error)
+{
+    struct tfs_table_stat row = {0};
+    TFS_TRY(tfs_stat_row(site, &row, error));
+    for (size_t i = 0; row.rows > 0 && i < site->table->schema->visible_count; i++)
+        TFS_TRY(visit_column(site, &site->table->schema->columns[i], visitor, error));
+    return 0;
+}
+
+static int find_column(const struct tfs_tree_site *site, const char *name,
+                       struct tfs_tree_entry *child, struct tfs_error *error)
+{
+    *child = tfs_entry_child(&site->entry, &value_kind, name);
+    int code = tfs_view_take_column(&child->view, name, site->table->schema, error);
+    return tfs_end_finding(code, name, child);
+}
+
+static const struct tfs_kind key_kind = {.list = list_columns, .find = find_column};
+
+int tfs_find_row(const struct tfs_tree_site *site, const char *name, struct tfs_tree_entry *child,
+                 struct tfs_error *error)
+{
+    enum tfs_syntax syntax = TFS_SYNTAX_JSONL;
+    const char *dot = strrchr(name, '.');
+    bool is_file = dot != NULL && (strcmp(dot, ".json") == 0 || strcmp(dot, ".csv") == 0 ||
+                                   strcmp(dot, ".tsv") == 0);
+    char key[TFS_VIEW_TEXT_BYTES] = "";
+    strncat(key, name, TFS_MIN(is_file ? (size_t)(dot - name) : SIZE_MAX, sizeof key - 1));
+    if (is_file && strcmp(dot, ".json") != 0)
+        syntax = strcmp(dot, ".csv") == 0 ? TFS_SYNTAX_CSV : TFS_SYNTAX_TSV;
+
+    /* A key of text could be any name, and a directory called .git would mislead every tool. */
+    if (!is_file && tfs_name_is_probe(name))
+        return 0;
+    *child = tfs_entry_child(&site->entry, is_file ? &row_kind : &key_kind, name);
+    child->step = NULL;
+    child->view.syntax = syntax;
+    int code = tfs_view_take_step(&child->view, site->entry.step, key, site->table->schema, error);
+    if (code == 0 && !is_file && (child->view.steps & (TFS_STEP_SELECT | TFS_STEP_WITH)) != 0)
+        code = tfs_fail(error, EINVAL,
+                        "row/%.200s: after select/ or with/, give KEY.csv or KEY.json", name);
+    return tfs_end_finding(code, name, child);
+}
