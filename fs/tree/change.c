@@ -46,7 +46,7 @@ static bool may_be_temporary(const struct tfs_tree_site *parent, const char *nam
 {
     static const char prefix[] = "tmp_";
     struct tfs_tree_entry target;
-    if (!tfs_entry_is_table(&parent->entry))
+    if (!tfs_entry_holds_temporaries(&parent->entry))
         return false;
     return tfs_name_is_temporary(name) ||
            (strncmp(name, prefix, strlen(prefix)) == 0 &&
@@ -62,7 +62,8 @@ static int fail_new_name(const struct tfs_tree_site *parent, const char *name,
                         "write to its schema.sql and insert.csv",
                         name);
     }
-    TFS_TRY(tfs_entry_check_writable(&parent->entry, error));
+    if (!tfs_entry_holds_temporaries(&parent->entry))
+        TFS_TRY(tfs_entry_check_writable(&parent->entry, error));
     return tfs_fail(error, EACCES,
                     "cannot make \"%s\": a table holds no other files; to add rows, write them to "
                     "insert.csv",
@@ -116,7 +117,7 @@ static int create(const struct tfs_tree_site *parent, const char *name, uint32_t
     struct tfs_temporary *made = NULL;
     TFS_TRY(tfs_temporary_make(parent->fs->temporaries, parent->caller, mode & ACCESSPERMS, &made,
                                error));
-    int code = tfs_temporary_name(made, parent->table->id, name, error);
+    int code = tfs_temporary_name(made, tfs_site_folder(parent), name, error);
     tfs_temporary_close(made);
     return code != 0 ? code : tfs_site_find(parent, name, child, error);
 }
@@ -249,14 +250,16 @@ static int move_temporary(struct tfs_temporary *temporary, const struct tfs_tree
 {
     struct tfs_tree_entry target;
     if (may_be_temporary(parent, name))
-        return tfs_temporary_name(temporary, parent->table->id, name, error);
+        return tfs_temporary_name(temporary, tfs_site_folder(parent), name, error);
     if (!has_child(parent, name, &target))
         return fail_new_name(parent, name, error);
     TFS_TRY(tfs_entry_check_writable(&target, error));
     /* An editor whose save has failed puts back the file that it renamed away. That is no write,
      * unless the table, whose time is also its files', has changed in between. */
     struct stat stat;
-    TFS_TRY(tfs_site_stat(parent, &stat, error));
+    struct tfs_tree_site place = *parent;
+    place.entry = target;
+    TFS_TRY(tfs_site_stat(&place, &stat, error));
     struct tfs_origin then = tfs_temporary_stat(temporary).origin;
     struct tfs_origin now = origin_of(&target, &stat);
     if (then.serial != now.serial || then.modified_us != now.modified_us)
@@ -305,7 +308,7 @@ static int rename_away(const struct tfs_tree_site *site, const struct tfs_tree_s
     int code = copy_content(site, copy, error);
     tfs_temporary_set_origin(copy, origin_of(&site->entry, &stat));
     if (code == 0)
-        code = tfs_temporary_name(copy, parent->table->id, name, error);
+        code = tfs_temporary_name(copy, tfs_site_folder(parent), name, error);
     if (code == 0)
         set_hidden(parent, &site->entry, true);
     tfs_temporary_close(copy);

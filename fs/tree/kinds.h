@@ -20,6 +20,14 @@ int tfs_site_search(const struct tfs_tree_site *site, const char *name,
 int tfs_visit_numbered(struct tfs_visitor *visitor, const struct tfs_tree_entry *child,
                        uint64_t number, const char *suffix);
 
+/* True for a table's directory, and for a view of it that can be written. */
+bool tfs_entry_holds_temporaries(const struct tfs_tree_entry *entry);
+
+static inline struct tfs_folder tfs_site_folder(const struct tfs_tree_site *site)
+{
+    return (struct tfs_folder){site->entry.table_id, site->entry.serial};
+}
+
 /* Shells, editors and git look for such names in every directory. */
 bool tfs_name_is_probe(const char *name);
 /* Ends a `find` whose result is `code`. A probe has made no mistake, and just finds nothing. */

@@ -5,7 +5,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static int find_unlisted(const struct tfs_tree_site *site, const char *name,
+static int list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                            struct tfs_error *error);
+static int find_in_table(const struct tfs_tree_site *site, const char *name,
                          struct tfs_tree_entry *child, struct tfs_error *error);
 
 static bool has_schema(const struct tfs_tree_site *parent)
@@ -132,7 +134,17 @@ static const struct tfs_kind view_children[] = {
 };
 /* clang-format on */
 
-static const struct tfs_kind view_kind = {.children = view_children, .find = find_unlisted};
+static const struct tfs_kind view_kind = {
+    .children = view_children,
+    .list = list_temporaries,
+    .find = find_in_table,
+};
+
+bool tfs_entry_holds_temporaries(const struct tfs_tree_entry *entry)
+{
+    return tfs_entry_is_table(entry) ||
+           (entry->kind == &view_kind && !tfs_view_is_read_only(&entry->view));
+}
 
 static int find_argument(const struct tfs_tree_site *site, const char *name,
                          struct tfs_tree_entry *child, struct tfs_error *error)
@@ -197,7 +209,8 @@ static int list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor
 {
     struct temporary_listing listing = {site, visitor};
     (void)error;
-    return tfs_temporaries_list(site->fs->temporaries, site->table->id, visit_temporary, &listing);
+    return tfs_temporaries_list(site->fs->temporaries, tfs_site_folder(site), visit_temporary,
+                                &listing);
 }
 
 static int find_in_table(const struct tfs_tree_site *site, const char *name,

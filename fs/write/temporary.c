@@ -19,7 +19,7 @@ struct tfs_temporary {
     /* Guarded by the set's lock. */
     struct tfs_temporary *next;
     size_t opens;
-    uint64_t table_id;
+    struct tfs_folder folder;
     char name[NAME_MAX + 1]; /* empty if it has none */
     /* Guarded by its own lock, which is held through its I/O. */
     struct tfs_monitor monitor;
@@ -94,13 +94,13 @@ static void unlock_and_collect(struct tfs_temporaries *all)
     destroy_files(dead);
 }
 
-int tfs_temporaries_list(struct tfs_temporaries *all, uint64_t table_id,
+int tfs_temporaries_list(struct tfs_temporaries *all, struct tfs_folder folder,
                          int (*visit)(void *context, const char *name, uint64_t id), void *context)
 {
     int code = 0;
     tfs_lock(&all->monitor);
     for (struct tfs_temporary *file = all->files; file != NULL && code == 0; file = file->next) {
-        if (file->table_id == table_id && file->name[0] != '\0')
+        if (file->folder.serial == folder.serial && file->name[0] != '\0')
             code = visit(context, file->name, file->id);
     }
     tfs_unlock(&all->monitor);
@@ -111,7 +111,7 @@ void tfs_temporaries_drop_table(struct tfs_temporaries *all, uint64_t table_id)
 {
     tfs_lock(&all->monitor);
     for (struct tfs_temporary *file = all->files; file != NULL; file = file->next) {
-        if (file->table_id == table_id)
+        if (file->folder.table_id == table_id)
             file->name[0] = '\0';
     }
     unlock_and_collect(all);
@@ -191,7 +191,7 @@ void tfs_temporary_close(struct tfs_temporary *temporary)
     unlock_and_collect(temporary->all);
 }
 
-int tfs_temporary_name(struct tfs_temporary *temporary, uint64_t table_id, const char *name,
+int tfs_temporary_name(struct tfs_temporary *temporary, struct tfs_folder folder, const char *name,
                        struct tfs_error *error)
 {
     struct tfs_temporaries *all = temporary->all;
@@ -199,10 +199,10 @@ int tfs_temporary_name(struct tfs_temporary *temporary, uint64_t table_id, const
         return tfs_fail(error, ENAMETOOLONG, "a file's name may have at most %d bytes", NAME_MAX);
     tfs_lock(&all->monitor);
     for (struct tfs_temporary *file = all->files; file != NULL; file = file->next) {
-        if (file->table_id == table_id && strcmp(file->name, name) == 0)
+        if (file->folder.serial == folder.serial && strcmp(file->name, name) == 0)
             file->name[0] = '\0';
     }
-    temporary->table_id = table_id;
+    temporary->folder = folder;
     memcpy(temporary->name, name, strlen(name) + 1);
     unlock_and_collect(all);
     return 0;

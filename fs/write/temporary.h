@@ -1,5 +1,5 @@
 /* The files that tools write beside a target and then rename over it. Each is a scratch file with a
- * name in a table's directory. Safe from any thread. */
+ * name in a table's directory or one of its views. Safe from any thread. */
 #pragma once
 
 #include "base/runtime.h"
@@ -12,6 +12,12 @@ enum {
 
 struct tfs_temporaries;
 struct tfs_temporary;
+
+/* A directory that can hold them. */
+struct tfs_folder {
+    uint64_t table_id;
+    uint64_t serial;
+};
 
 /* The entry that was renamed to a temporary file, as it was then. */
 struct tfs_origin {
@@ -35,8 +41,8 @@ int tfs_temporaries_create(struct tfs_runtime *runtime, struct tfs_temporaries *
 /* Every file must have been closed. */
 void tfs_temporaries_destroy(struct tfs_temporaries *all);
 
-/* Calls `visit`, under the set's lock, for each name in the table until it returns non-zero. */
-int tfs_temporaries_list(struct tfs_temporaries *all, uint64_t table_id,
+/* Calls `visit`, under the set's lock, for each name in the folder until it returns non-zero. */
+int tfs_temporaries_list(struct tfs_temporaries *all, struct tfs_folder folder,
                          int (*visit)(void *context, const char *name, uint64_t id), void *context);
 void tfs_temporaries_drop_table(struct tfs_temporaries *all, uint64_t table_id);
 /* True while the caller's process holds open a file that it made with a name that ends in "~". */
@@ -52,7 +58,7 @@ int tfs_temporary_open(struct tfs_temporaries *all, uint64_t id, struct tfs_temp
 void tfs_temporary_close(struct tfs_temporary *temporary);
 
 /* Gives the file this name, which any other file loses. */
-int tfs_temporary_name(struct tfs_temporary *temporary, uint64_t table_id, const char *name,
+int tfs_temporary_name(struct tfs_temporary *temporary, struct tfs_folder folder, const char *name,
                        struct tfs_error *error);
 /* After `committed`, changes are refused, because they could no longer reach the table. */
 void tfs_temporary_unname(struct tfs_temporary *temporary, bool committed);

@@ -1,0 +1,115 @@
+"""Writing under where/: delete by predicate, replace of the matching rows, compare-and-set."""
+
+import errno
+
+import pytest
+
+from harness import FRUIT, HEADER, SCHEMA, assert_same, bulk_rows, peer, run
+
+CHEAP = "where/price.lt.1"
+PLUM = "3,plum,1.20\n"
+
+
+@pytest.fixture(params=["", " PARTITION BY HASH (id) PARTITIONS 3"], ids=["whole", "hashed"])
+def stock(request, new_table):
+    return new_table(SCHEMA + request.param, FRUIT)
+
+
+def lines(table):
+    return "".join(sorted(table.read().splitlines(keepends=True)[1:]))
+
+
+def test_rm_deletes_the_matching_rows_in_one_commit(stock):
+    before, commits = stock.version(), len(stock.records("commits.csv"))
+    stock.shell(f"rm {CHEAP}/rows.csv")
+    assert (lines(stock), stock.count()) == (PLUM, 1)
+    assert len(stock.records("commits.csv")) == commits + 1
+    assert stock.read(f"at/{before}/count") == "3\n"
+    (stock / "where/name.eq.fig/rows.csv").unlink()
+    assert stock.read("where/name.eq.fig/rows.csv") == HEADER
+    assert lines(stock) == PLUM
+
+
+def test_removing_a_view_does_not_let_rmdir_drop_the_table(fruit):
+    fruit.shell(f"rm -rf {CHEAP} with/rowid; rmdir $PWD", check=False)
+    assert lines(fruit) == PLUM
+
+
+def test_a_replace_touches_only_the_matching_rows(stock):
+    stock.write(f"{CHEAP}/rows.csv", HEADER + "2,pear,0.10\n4,fig,0.20\n")
+    assert lines(stock) == "2,pear,0.10\n" + PLUM + "4,fig,0.20\n"
+    stock.write(f"{CHEAP}/rows.csv", HEADER)
+    assert lines(stock) == PLUM
+
+
+def test_a_replace_refuses_lines_that_reach_outside_the_view(stock):
+    with stock.refusing(errno.EINVAL, "line 3"):
+        stock.write(f"{CHEAP}/rows.csv", HEADER + "4,fig,0.20\n5,kiwi,2\n")
+    with stock.refusing(errno.EEXIST):
+        stock.write(f"{CHEAP}/rows.csv", HEADER + "3,plum,0.20\n")
+
+
+def test_appended_rows_must_match(stock):
+    stock.write(f"{CHEAP}/rows.csv", "4,fig,0.20\n", "a")
+    with stock.refusing(errno.EINVAL, "line 1"):
+        stock.write(f"{CHEAP}/insert.csv", "5,kiwi,2\n")
+    assert lines(stock) == FRUIT + "4,fig,0.20\n"
+
+
+def test_update_is_a_compare_and_set(stock):
+    with stock.refusing(errno.ECANCELED):
+        stock.write(f"{CHEAP}/update.csv", "id,price\n1,5\n3,5\n")
+    with stock.unchanged():
+        assert stock.shell(f"echo 3,plum,5 > {CHEAP}/update.csv", check=False).returncode == 1
+        assert stock.shell(f"echo 3 > {CHEAP}/delete.csv", check=False).returncode == 1
+    stock.write(f"{CHEAP}/update.csv", "id,price\n1,5\n2,6\n")
+    assert lines(stock) == "1,apple,5.00\n2,pear,6.00\n" + PLUM
+
+
+def test_many_rows_are_replaced_and_deleted(stock):
+    rows = bulk_rows()
+    stock.append(rows)
+    stock.write("where/id.gte.100/rows.csv", HEADER + bulk_rows(5000, "new"))
+    assert stock.read("where/name.prefix.row/count") == "0\n"
+    assert stock.count() == 3 + rows.count("\n")
+    stock.shell("rm where/name.prefix.new/rows.csv")
+    assert_same(lines(stock), FRUIT)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ['mv "$1/rows.csv" .', 'tar -C "$1" -c rows.csv | tar -x', 'rsync -I "$1/rows.csv" .'],
+)
+def test_tools_that_remove_their_target_first_lose_nothing(fruit, tmp_path, command):
+    (tmp_path / "rows.csv").write_text(HEADER + "4,fig,cheap\n")
+    with fruit.unchanged():
+        assert fruit.shell(f"cd {CHEAP} && {command}", tmp_path, check=False).returncode != 0
+    (tmp_path / "rows.csv").write_text(HEADER + "4,fig,0.20\n")
+    fruit.shell(f"cd {CHEAP} && {command}", tmp_path)
+    assert lines(fruit) == PLUM + "4,fig,0.20\n"
+
+
+def test_a_view_is_edited_through_a_temporary_file_of_its_own(stock):
+    stock.shell(f"sed -i s/pear/fig/ {CHEAP}/rows.csv && touch {CHEAP}/a.tmp")
+    assert lines(stock) == FRUIT.replace("pear", "fig")
+    assert [(stock / view / "a.tmp").exists() for view in (CHEAP, "", "where/id.eq.1")] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_duckdb_copies_over_a_view(fruit):
+    view = fruit / CHEAP / "rows.csv"
+    run(peer("duckdb"), "-c", f"COPY (SELECT * FROM '{view}' WHERE id = 2) TO '{view}'")
+    assert lines(fruit) == "2,pear,0.75\n" + PLUM
+
+
+def test_a_pruned_read_guards_a_replace_as_any_other_does(stock):
+    for name in ("a", "b", "c"):
+        stock.shell(f"echo {name} | tee row/2/name > row/3/name")
+        stock.write("where/id.eq.1/rows.csv", stock.read("where/id.eq.1/rows.csv"))
+    seen = stock.read("where/id.eq.1/rows.csv")
+    stock.shell("echo 9 > row/1/price")
+    with pytest.raises(OSError, match="canceled"):
+        stock.write("where/id.eq.1/rows.csv", seen)
