@@ -79,13 +79,17 @@ static void remember_read(struct tfs_request *request, struct file *file)
 static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_file_info *info)
 {
     struct tfs_session *session = request->session;
+    struct tfs_inode *known = tfs_inodes_retain(session->inodes, inode);
+    if (known == NULL)
+        return ESTALE;
     struct file *file = calloc(1, sizeof *file);
-    if (file == NULL)
+    if (file == NULL) {
+        tfs_inode_release(known);
         return ENOMEM;
+    }
     file->handle.destroy = destroy_file;
-    file->inode = tfs_inodes_get(session->inodes, inode);
+    file->inode = known;
     file->table_id = request->site.entry.table_id;
-    tfs_inode_retain(file->inode);
     int code = fill_file(file, &request->site, info->flags, &request->error);
     if (code != 0) {
         destroy_file(&file->handle);

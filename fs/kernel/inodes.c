@@ -5,7 +5,22 @@
 #include <utlist.h>
 
 enum {
-    MAX_RETRYING_THREADS = 1024
+    MAX_RETRYING_THREADS = 1024,
+    MAX_VIEW_INODES = 4096 /* of files, and as many of directories */
+};
+
+/* Files have their own, so that reading many rows does not cost a shell its working directory. */
+enum queue_kind {
+    LASTING,
+    VIEW_FILES,
+    VIEW_DIRECTORIES,
+    QUEUES
+};
+
+/* Least recently used first. */
+struct queue {
+    struct tfs_inode *first;
+    size_t count;
 };
 
 struct name_key {
@@ -18,6 +33,9 @@ struct tfs_inode {
     struct tfs_tree_entry entry;
     atomic_bool rewriting; /* it was opened with O_TRUNC, and is still open */
     /* Guarded by the lock of `inodes`. */
+    fuse_ino_t number; /* never reused */
+    UT_hash_handle numbered;
+    struct queue *queue;
     struct tfs_inode *prev, *next;
     uint64_t lookups; /* that the kernel has not forgotten */
     size_t opens;
@@ -36,7 +54,9 @@ struct tfs_inode {
 struct tfs_inodes {
     struct tfs_inode root;
     struct tfs_monitor monitor;
-    struct tfs_inode *all;
+    struct queue queues[QUEUES];
+    fuse_ino_t last_number;
+    struct tfs_inode *by_number; /* all but the root */
     struct tfs_inode *by_name;
     /* Those that were told ESTALE. The kernel tries only once more, so they get no bound inode. */
     pid_t retrying[MAX_RETRYING_THREADS];
@@ -59,6 +79,7 @@ int tfs_inodes_create(struct tfs_env *env, struct tfs_inodes **out, struct tfs_e
     struct tfs_tree_entry root = tfs_root_entry();
     tfs_monitor_init(&inodes->monitor, env);
     init_inode(&inodes->root, inodes, &root);
+    inodes->last_number = FUSE_ROOT_ID;
     *out = inodes;
     return 0;
 }
@@ -68,9 +89,13 @@ void tfs_inodes_destroy(struct tfs_inodes *inodes)
     if (inodes == NULL)
         return;
     HASH_CLEAR(hh, inodes->by_name);
-    for (struct tfs_inode *inode = inodes->all, *next; inode != NULL; inode = next) {
-        next = inode->next;
-        free(inode);
+    HASH_CLEAR(numbered, inodes->by_number);
+    for (size_t i = 0; i < QUEUES; i++) {
+        for (struct tfs_inode *inode = inodes->queues[i].first, *next; inode != NULL;
+             inode = next) {
+            next = inode->next;
+            free(inode);
+        }
     }
     free(inodes);
 }
@@ -90,6 +115,44 @@ static void unhash(struct tfs_inodes *inodes, struct tfs_inode *inode)
     inode->hh.tbl = NULL;
 }
 
+static struct tfs_inode *find_by_number(struct tfs_inodes *inodes, fuse_ino_t number)
+{
+    struct tfs_inode *inode = NULL;
+    HASH_FIND_BYHASHVALUE(numbered, inodes->by_number, &number, sizeof number, (unsigned)number,
+                          inode);
+    return number == FUSE_ROOT_ID ? &inodes->root : inode;
+}
+
+static void destroy_inode(struct tfs_inodes *inodes, struct tfs_inode *inode)
+{
+    unhash(inodes, inode);
+    HASH_DELETE(numbered, inodes->by_number, inode);
+    DL_DELETE(inode->queue->first, inode);
+    inode->queue->count--;
+    free(inode);
+}
+
+/* The directories above it are in use too. */
+static void mark_used(struct tfs_inodes *inodes, struct tfs_inode *inode)
+{
+    for (; inode != NULL && tfs_entry_in_view(&inode->entry);
+         inode = find_by_number(inodes, inode->key.parent)) {
+        DL_DELETE(inode->queue->first, inode);
+        DL_APPEND(inode->queue->first, inode);
+    }
+}
+
+/* An open file is passed over, and the next call goes on from there. */
+static void trim(struct tfs_inodes *inodes, struct queue *queue)
+{
+    for (int tries = 0; tries < 2 && queue->count >= MAX_VIEW_INODES; tries++) {
+        if (queue->first->opens == 0)
+            destroy_inode(inodes, queue->first);
+        else
+            mark_used(inodes, queue->first);
+    }
+}
+
 static struct tfs_inode *make_inode(struct tfs_inodes *inodes, const struct tfs_tree_entry *entry,
                                     struct name_key key, pid_t thread)
 {
@@ -99,9 +162,21 @@ static struct tfs_inode *make_inode(struct tfs_inodes *inodes, const struct tfs_
     init_inode(inode, inodes, entry);
     inode->key = key;
     inode->thread = thread;
+    inode->number = ++inodes->last_number;
+    HASH_ADD_BYHASHVALUE(numbered, inodes->by_number, number, sizeof inode->number,
+                         (unsigned)inode->number, inode);
+    if (inode->numbered.tbl == NULL) {
+        free(inode);
+        return NULL;
+    }
+    enum queue_kind kind = tfs_entry_is_directory(entry) ? VIEW_DIRECTORIES : VIEW_FILES;
+    inode->queue = &inodes->queues[tfs_entry_in_view(entry) ? kind : LASTING];
+    if (tfs_entry_in_view(entry))
+        trim(inodes, inode->queue);
     /* If this runs out of memory, the name only gets another inode next time. */
     HASH_ADD_BYHASHVALUE(hh, inodes->by_name, key, sizeof key, (unsigned)key.serial, inode);
-    DL_APPEND(inodes->all, inode);
+    DL_APPEND(inode->queue->first, inode);
+    inode->queue->count++;
     return inode;
 }
 
@@ -149,32 +224,30 @@ int tfs_inodes_look_up(struct tfs_inodes *inodes, fuse_ino_t parent,
         unhash(inodes, inode);
         inode = make_inode(inodes, &site->entry, key, thread);
     }
-    if (inode != NULL)
+    if (inode != NULL) {
         inode->lookups++;
+        *number = inode->number;
+        mark_used(inodes, inode);
+    }
     tfs_unlock(&inodes->monitor);
-    *number = (uintptr_t)inode;
     return inode != NULL ? 0 : tfs_no_memory(error);
 }
 
-static void drop(struct tfs_inode *inode, uint64_t lookups, size_t opens)
+static void drop_if_unused(struct tfs_inodes *inodes, struct tfs_inode *inode)
 {
-    struct tfs_inodes *inodes = inode->inodes;
-    tfs_lock(&inodes->monitor);
-    inode->lookups -= lookups;
-    inode->opens -= opens;
-    if (inode->opens == 0)
-        inode->rewriting = false;
-    if (inode->lookups == 0 && inode->opens == 0 && inode != &inodes->root) {
-        unhash(inodes, inode);
-        DL_DELETE(inodes->all, inode);
-        free(inode);
-    }
-    tfs_unlock(&inodes->monitor);
+    if (inode->lookups == 0 && inode->opens == 0 && inode != &inodes->root)
+        destroy_inode(inodes, inode);
 }
 
 void tfs_inodes_forget(struct tfs_inodes *inodes, fuse_ino_t number, uint64_t lookups)
 {
-    drop(tfs_inodes_get(inodes, number), lookups, 0);
+    tfs_lock(&inodes->monitor);
+    struct tfs_inode *inode = find_by_number(inodes, number);
+    if (inode != NULL) {
+        inode->lookups -= lookups;
+        drop_if_unused(inodes, inode);
+    }
+    tfs_unlock(&inodes->monitor);
 }
 
 void tfs_inodes_retire(struct tfs_inodes *inodes, fuse_ino_t parent, uint64_t serial)
@@ -184,22 +257,35 @@ void tfs_inodes_retire(struct tfs_inodes *inodes, fuse_ino_t parent, uint64_t se
     tfs_unlock(&inodes->monitor);
 }
 
-struct tfs_inode *tfs_inodes_get(struct tfs_inodes *inodes, fuse_ino_t number)
+bool tfs_inodes_entry(struct tfs_inodes *inodes, fuse_ino_t number, struct tfs_tree_entry *out)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    return number == FUSE_ROOT_ID ? &inodes->root : (struct tfs_inode *)(uintptr_t)number;
+    tfs_lock(&inodes->monitor);
+    struct tfs_inode *inode = find_by_number(inodes, number);
+    mark_used(inodes, inode);
+    if (inode != NULL)
+        *out = inode->entry;
+    tfs_unlock(&inodes->monitor);
+    return inode != NULL;
 }
 
-void tfs_inode_retain(struct tfs_inode *inode)
+struct tfs_inode *tfs_inodes_retain(struct tfs_inodes *inodes, fuse_ino_t number)
 {
-    tfs_lock(&inode->inodes->monitor);
-    inode->opens++;
-    tfs_unlock(&inode->inodes->monitor);
+    tfs_lock(&inodes->monitor);
+    struct tfs_inode *inode = find_by_number(inodes, number);
+    if (inode != NULL)
+        inode->opens++;
+    tfs_unlock(&inodes->monitor);
+    return inode;
 }
 
 void tfs_inode_release(struct tfs_inode *inode)
 {
-    drop(inode, 0, 1);
+    struct tfs_inodes *inodes = inode->inodes;
+    tfs_lock(&inodes->monitor);
+    if (--inode->opens == 0)
+        inode->rewriting = false;
+    drop_if_unused(inodes, inode);
+    tfs_unlock(&inodes->monitor);
 }
 
 const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode)

@@ -6,7 +6,11 @@
  *
  * The exception is a Parquet file, whose readers make thousands of small reads and need the page
  * cache. Its first open binds the inode to those bytes for good. Later look-ups that would get the
- * same bytes share it, and an open that turns out to need others starts again with ESTALE. */
+ * same bytes share it, and an open that turns out to need others starts again with ESTALE.
+ *
+ * Views have names without end, and the kernel forgets one only when the machine is short of
+ * memory. So only the most recently used of their inodes are kept. The number of any other is
+ * ESTALE, on which the kernel looks the path up again. */
 #pragma once
 
 #include "fs/kernel/session.h"
@@ -35,9 +39,11 @@ void tfs_inodes_forget(struct tfs_inodes *inodes, fuse_ino_t number, uint64_t lo
 /* The kernel treats a directory's inode as dead after rmdir, so the next look-up needs another. */
 void tfs_inodes_retire(struct tfs_inodes *inodes, fuse_ino_t parent, uint64_t serial);
 
-/* The inode stays while the kernel knows it, or while an open file retains it. */
-struct tfs_inode *tfs_inodes_get(struct tfs_inodes *inodes, fuse_ino_t number);
-void tfs_inode_retain(struct tfs_inode *inode);
+/* Copies the inode's entry. False if the number is stale. */
+bool tfs_inodes_entry(struct tfs_inodes *inodes, fuse_ino_t number, struct tfs_tree_entry *out);
+
+/* The inode then stays until it is released. NULL if the number is stale. */
+struct tfs_inode *tfs_inodes_retain(struct tfs_inodes *inodes, fuse_ino_t number);
 void tfs_inode_release(struct tfs_inode *inode);
 const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode);
 

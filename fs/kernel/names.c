@@ -86,7 +86,11 @@ static void on_getattr(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info 
     int code = 0;
     (void)info;
     tfs_request_begin(&request, fuse);
-    struct tfs_inode *known = tfs_inodes_get(request.session->inodes, inode);
+    struct tfs_inode *known = tfs_inodes_retain(request.session->inodes, inode);
+    if (known == NULL) {
+        tfs_request_end(&request, ESTALE);
+        return;
+    }
     bool open = tfs_inode_stat_reading(known, &stat);
     bool open_parquet = open && tfs_entry_is_parquet(tfs_inode_entry(known));
     if (!open) {
@@ -101,6 +105,7 @@ static void on_getattr(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info 
         tfs_site_refine_size(&request.site, &(struct stat){0});
     }
     stat.st_ino = tfs_inode_serial(known);
+    tfs_inode_release(known);
     if (code == 0)
         fuse_reply_attr(fuse, &stat, open_parquet ? PARQUET_CACHE_SECONDS : 0);
     tfs_request_end(&request, code);

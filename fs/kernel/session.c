@@ -51,21 +51,26 @@ void tfs_request_begin(struct tfs_request *request, fuse_req_t fuse)
     request->site.table = NULL;
 }
 
+static int enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode, bool afresh)
+{
+    struct tfs_tree_entry entry;
+    tfs_request_begin(request, fuse);
+    struct tfs_session *session = request->session;
+    if (!tfs_inodes_entry(session->inodes, inode, &entry))
+        return tfs_fail(&request->error, ESTALE, "the path must be looked up again");
+    if (afresh && entry.table_id != 0)
+        tfs_client_refresh(session->fs->client);
+    return tfs_site_enter(&request->site, session->fs, &request->caller, &entry, &request->error);
+}
+
 int tfs_request_enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
 {
-    tfs_request_begin(request, fuse);
-    const struct tfs_tree_entry *entry =
-        tfs_inode_entry(tfs_inodes_get(request->session->inodes, inode));
-    return tfs_site_enter(&request->site, request->session->fs, &request->caller, entry,
-                          &request->error);
+    return enter(request, fuse, inode, false);
 }
 
 int tfs_request_enter_afresh(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
 {
-    struct tfs_session *session = fuse_req_userdata(fuse);
-    if (tfs_inode_entry(tfs_inodes_get(session->inodes, inode))->table_id != 0)
-        tfs_client_refresh(session->fs->client);
-    return tfs_request_enter(request, fuse, inode);
+    return enter(request, fuse, inode, true);
 }
 
 void tfs_request_end(struct tfs_request *request, int code)

@@ -142,3 +142,18 @@ def test_compare_and_set_on_a_value_loses_no_increment(new_table):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(add_ten, range(3)))
     assert table.read("row/1/n") == "30\n"
+
+
+def test_names_that_the_mount_has_let_go_of_still_work(fruit):
+    """It keeps the inodes of 4,096 files and 4,096 directories of views, and of what is open."""
+    with fruit.open("row/1/name", "r") as opened:
+        place = os.open(fruit / "row/2", os.O_PATH)
+        try:
+            for key in range(10, 4200):
+                (fruit / f"where/id.lt.{key}/count").stat()
+            with refused(errno.ESTALE):
+                os.stat("name", dir_fd=place)
+        finally:
+            os.close(place)
+        assert (os.fstat(opened.fileno()).st_size, opened.read()) == (6, b"apple\n")
+    assert fruit.read("row/2/name") == "pear\n"
