@@ -2,14 +2,6 @@
 
 #include <inttypes.h>
 
-#define SUSPICION_US (5 * TFS_SECOND_US)
-
-bool tfs_client_suspects(struct tfs_client *client, uint64_t server_id)
-{
-    return client->leases.suspect_id == server_id &&
-           tfs_monotonic_us(client->runtime) - client->leases.suspected_us < SUSPICION_US;
-}
-
 static int take_result(struct tfs_cursor *reply, struct tfs_cursor *answer, struct tfs_error *error)
 {
     uint32_t code = tfs_cursor_u32(reply);
@@ -46,8 +38,6 @@ static int ask_server(struct tfs_client *client, uint64_t server_id, struct tfs_
     int code = tfs_router_ask_server(client->router, server_id, request, error);
     if (code == 0 || request->answered || code == ENOMEM || code == EMSGSIZE || code == ESHUTDOWN)
         return code;
-    client->leases.suspected_us = tfs_monotonic_us(client->runtime);
-    client->leases.suspect_id = server_id;
     return error->code = TFS_ELSEWHERE;
 }
 
@@ -141,7 +131,7 @@ static bool was_asked(const struct tfs_subject *subject, uint64_t server_id)
     return false;
 }
 
-/* The next server to ask, or 0. Those that are likely to fail come last. */
+/* The next server to ask, or 0. */
 static uint64_t next_server(const struct tfs_poll *poll, struct tfs_subject *subject)
 {
     uint64_t ids[TFS_MAX_MEMBERS + 1], chosen = 0;
@@ -151,7 +141,7 @@ static uint64_t next_server(const struct tfs_poll *poll, struct tfs_subject *sub
         if (was_asked(subject, ids[i]))
             continue;
         chosen = ids[i];
-        if (chosen != subject->shunned && !tfs_client_suspects(poll->client, chosen))
+        if (chosen != subject->shunned)
             break;
     }
     if (chosen != 0)

@@ -57,9 +57,6 @@ int tfs_client_ask_bytes(struct tfs_client *client, struct tfs_question question
                          const struct tfs_subject *subject, void *data, size_t size,
                          struct tfs_error *error);
 
-/* True if the server has lately failed to answer. Each request to a silent one costs a wait. */
-bool tfs_client_suspects(struct tfs_client *client, uint64_t server_id);
-
 /* For what only one server can answer. */
 static inline int tfs_no_other_server(int code, struct tfs_error *error)
 {

@@ -50,12 +50,10 @@ int tfs_snapshot_ask(struct tfs_snapshot *snapshot, size_t index,
 {
     for (size_t moves = 0;; moves++) {
         struct tfs_subject subject = tfs_snapshot_subject(snapshot, index);
-        bool has_spare = tfs_router_members(snapshot->client->router, subject.tablet_id).count > 1;
-        int code =
-            moves == 0 && has_spare && tfs_client_suspects(snapshot->client, subject.server_id)
-                ? TFS_ELSEWHERE
-                : tfs_client_ask(snapshot->client, question, &subject, reply, answer, error);
-        bool may_move = code == TFS_ELSEWHERE || (code == EIO && has_spare);
+        int code = tfs_client_ask(snapshot->client, question, &subject, reply, answer, error);
+        bool may_move = code == TFS_ELSEWHERE ||
+                        (code == EIO &&
+                         tfs_router_members(snapshot->client->router, subject.tablet_id).count > 1);
         if (!may_move || moves == TFS_MAX_MEMBERS)
             return tfs_no_other_server(code, error);
         tfs_lock(&snapshot->moving);

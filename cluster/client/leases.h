@@ -15,8 +15,6 @@ struct tfs_lease {
 struct tfs_leases {
     struct tfs_client *client;
     atomic_uint_least64_t last_id;
-    atomic_uint_least64_t suspect_id; /* the server that last failed to answer: see ask.h */
-    atomic_int_least64_t suspected_us;
     struct tfs_monitor monitor; /* guards the rest */
     struct tfs_lease *remote;
     struct tfs_thread *renewer; /* started by the first of those */
