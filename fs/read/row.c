@@ -88,12 +88,12 @@ static int print_row(const struct tfs_selection *selection, struct lookup *looku
     for (size_t i = 0; i < spec->column_count; i++)
         names[i] = tfs_schema_column(selection->table->schema, spec->column_ids[i])->name;
     struct tfs_text_format format;
-    void *writer = NULL;
+    struct tfs_printer *printer = NULL;
     TFS_TRY(tfs_selection_format(selection, &format, error));
-    TFS_TRY(format.create(&format, names, spec->column_count, false, &writer, error));
-    format.write_header(writer, out);
-    int code = format.write(writer, lookup->row, out, error);
-    format.destroy(writer);
+    TFS_TRY(tfs_text_format_printer(&format, names, spec->column_count, false, &printer, error));
+    tfs_print_header(printer, out);
+    int code = tfs_print_rows(printer, lookup->row, 0, lookup->row->rows, out, error);
+    tfs_printer_destroy(printer);
     return code;
 }
 

@@ -75,11 +75,11 @@ struct copy {
     uint64_t rows;
 };
 
-static int spool_batch(void *context, void *writer, const struct tfs_batch *batch,
+static int spool_batch(void *context, struct tfs_printer *printer, const struct tfs_batch *batch,
                        struct tfs_error *error)
 {
     struct copy *copy = context;
-    TFS_TRY(copy->query->format.write(writer, batch, &copy->spool.bytes, error));
+    TFS_TRY(tfs_print_rows(printer, batch, 0, batch->rows, &copy->spool.bytes, error));
     copy->rows += batch->rows;
     return tfs_spool_drain(&copy->spool, error);
 }

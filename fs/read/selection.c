@@ -64,10 +64,7 @@ int tfs_selection_snapshot(struct tfs_client *client, const struct tfs_selection
 int tfs_selection_format(const struct tfs_selection *selection, struct tfs_text_format *out,
                          struct tfs_error *error)
 {
-    static const struct tfs_text_format *const formats[] = {[TFS_SYNTAX_CSV] = &tfs_text_csv,
-                                                            [TFS_SYNTAX_TSV] = &tfs_text_tsv,
-                                                            [TFS_SYNTAX_JSONL] = &tfs_text_jsonl};
-    return tfs_text_format_adapt(formats[selection->syntax], &selection->with, out, error);
+    return tfs_text_format_init(selection->syntax, &selection->with, out, error);
 }
 
 /* A limit lets the scan stop early, which `limit/1/count` is for. */

@@ -1,7 +1,5 @@
 #include "fs/read/text_format.h"
 
-#include "format/print/printer.h"
-
 #include <stdio.h>
 
 enum {
@@ -25,42 +23,13 @@ static struct tfs_style style_of(const struct tfs_text_format *format)
     };
 }
 
-static int create(const struct tfs_text_format *format, const char *const *names, size_t count,
-                  bool with_operations, void **writer, struct tfs_error *error)
+int tfs_text_format_printer(const struct tfs_text_format *format, const char *const *names,
+                            size_t count, bool with_operations, struct tfs_printer **out,
+                            struct tfs_error *error)
 {
     struct tfs_style style = style_of(format);
-    struct tfs_printer *printer;
-    TFS_TRY(tfs_printer_create(&style, names, count, with_operations, &printer, error));
-    *writer = printer;
-    return 0;
+    return tfs_printer_create(&style, names, count, with_operations, out, error);
 }
-
-static void destroy(void *writer)
-{
-    tfs_printer_destroy(writer);
-}
-
-static void write_header(const void *writer, struct tfs_buffer *out)
-{
-    tfs_print_header(writer, out);
-}
-
-static int write_rows(void *writer, const struct tfs_batch *batch, struct tfs_buffer *out,
-                      struct tfs_error *error)
-{
-    return tfs_print_rows(writer, batch, 0, batch->rows, out, error);
-}
-
-static int measure(void *writer, const struct tfs_batch *batch, size_t start, size_t count,
-                   uint64_t *bytes, struct tfs_error *error)
-{
-    return tfs_measure_rows(writer, batch, start, count, bytes, error);
-}
-
-#define CALLS .create = create, destroy, write_header, write_rows, measure
-const struct tfs_text_format tfs_text_csv = {"CSV", true, TFS_SYNTAX_CSV, CALLS};
-const struct tfs_text_format tfs_text_tsv = {"TSV", false, TFS_SYNTAX_TSV, CALLS};
-const struct tfs_text_format tfs_text_jsonl = {"JSON Lines", false, TFS_SYNTAX_JSONL, CALLS};
 
 /* `syntax` is a bit, or 0 for a file that is none of them. */
 static int check_options(const struct tfs_with *with, unsigned syntax, const char *file,
@@ -111,19 +80,18 @@ static int check_null_text(const struct tfs_style *style, struct tfs_error *erro
                     tfs_text_excerpt(text).text);
 }
 
-int tfs_text_format_adapt(const struct tfs_text_format *base, const struct tfs_with *with,
-                          struct tfs_text_format *out, struct tfs_error *error)
+int tfs_text_format_init(enum tfs_syntax syntax, const struct tfs_with *with,
+                         struct tfs_text_format *out, struct tfs_error *error)
 {
-    TFS_TRY(check_options(with, 1U << base->syntax, base->name, error));
-    *out = *base;
-    out->with = *with;
+    static const char *const names[] = {
+        [TFS_SYNTAX_CSV] = "CSV", [TFS_SYNTAX_TSV] = "TSV", [TFS_SYNTAX_JSONL] = "JSON Lines"};
+    TFS_TRY(check_options(with, 1U << syntax, names[syntax], error));
+    *out = (struct tfs_text_format){.syntax = syntax, .with = *with};
     struct tfs_style style = style_of(out);
-    TFS_TRY(check_null_text(&style, error));
-    if (!tfs_style_respells(&style) && !style.no_header && style.encoding == NULL)
-        return 0;
-    out->stored_widths = false;
+    out->stored_widths = syntax == TFS_SYNTAX_CSV && !tfs_style_respells(&style) &&
+                         !style.no_header && style.encoding == NULL;
     snprintf(out->name, sizeof out->name, "%d %d %d %d %d %d %s/%s", style.syntax, style.delimiter,
              style.decimal_comma, style.dates, style.no_header, style.spreadsheet, with->encoding,
              with->null_text);
-    return 0;
+    return check_null_text(&style, error);
 }

@@ -61,7 +61,6 @@ static int move_map(struct tfs_text_map *map, struct tfs_text_map *next, struct 
 
 /* Measures one segment of a plan, and cuts it into several. */
 struct cutter {
-    const struct tfs_text_format *format;
     uint64_t tablet_id;
     struct tfs_text_map *map;
     struct tfs_slice lower;   /* where the rows that are not yet in the map begin */
@@ -99,7 +98,7 @@ static int cut_before(struct cutter *cutter, struct tfs_slice key, struct tfs_er
     return 0;
 }
 
-static int measure_batch(void *context, void *writer, const struct tfs_batch *batch,
+static int measure_batch(void *context, struct tfs_printer *printer, const struct tfs_batch *batch,
                          struct tfs_error *error)
 {
     struct cutter *cutter = context;
@@ -107,7 +106,7 @@ static int measure_batch(void *context, void *writer, const struct tfs_batch *ba
     for (size_t start = 0; start < batch->rows;) {
         size_t count = TFS_MIN(step, batch->rows - start);
         uint64_t bytes;
-        TFS_TRY(cutter->format->measure(writer, batch, start, count, &bytes, error));
+        TFS_TRY(tfs_measure_rows(printer, batch, start, count, &bytes, error));
         if (bytes > TFS_TEXT_SEGMENT_BYTES && count > 1) {
             step = (count + 1) / 2;
             continue;
@@ -120,15 +119,15 @@ static int measure_batch(void *context, void *writer, const struct tfs_batch *ba
     return 0;
 }
 
-static int take_batch(void *context, void *writer, const struct tfs_batch *batch,
+static int take_batch(void *context, struct tfs_printer *printer, const struct tfs_batch *batch,
                       struct tfs_error *error)
 {
     struct cutter *cutter = context;
     if (cutter->share != NULL && tfs_batch_row_bytes(batch, 0, batch->rows) > MAX_KEPT_BATCH_BYTES)
         cutter->share = NULL;
     if (cutter->share == NULL)
-        return measure_batch(cutter, writer, batch, error);
-    TFS_TRY(cutter->format->write(writer, batch, &cutter->text, error));
+        return measure_batch(cutter, printer, batch, error);
+    TFS_TRY(tfs_print_rows(printer, batch, 0, batch->rows, &cutter->text, error));
     uint64_t bytes = cutter->text.size - cutter->bytes;
     if (cutter->bytes > 0 && cutter->text.size > TFS_TEXT_SEGMENT_BYTES)
         TFS_TRY(cut_before(cutter, batch->keys[0], error));
@@ -169,8 +168,8 @@ static int scan_segment(void *context, size_t index, struct tfs_error *error)
     struct tfs_source *source;
     TFS_TRY(tfs_snapshot_scan(query->snapshot, survey->tablet_id, &spec, &source, error));
     survey->scanned[index].budget = &query->runtime->work;
-    struct cutter cutter = {&query->format, survey->tablet_id, &survey->scanned[index],
-                            segment->range.lower, .share = survey->share};
+    struct cutter cutter = {survey->tablet_id, &survey->scanned[index], segment->range.lower,
+                            .share = survey->share};
     int code = tfs_text_query_visit(query, source, take_batch, &cutter, error);
     if (code == 0 && cutter.bytes > 0)
         code = cut_before(&cutter, segment->range.upper, error);

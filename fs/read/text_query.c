@@ -54,42 +54,43 @@ void tfs_text_query_destroy(struct tfs_text_query *query)
     free(query);
 }
 
-static int create_writer(const struct tfs_text_query *query, void **writer, struct tfs_error *error)
+static int create_printer(const struct tfs_text_query *query, struct tfs_printer **printer,
+                          struct tfs_error *error)
 {
-    return query->format.create(&query->format, query->names, query->spec.column_count,
-                                query->spec.since != 0, writer, error);
+    return tfs_text_format_printer(&query->format, query->names, query->spec.column_count,
+                                   query->spec.since != 0, printer, error);
 }
 
 int tfs_text_query_header(const struct tfs_text_query *query, struct tfs_buffer *out,
                           struct tfs_error *error)
 {
-    void *writer;
-    TFS_TRY(create_writer(query, &writer, error));
-    query->format.write_header(writer, out);
-    query->format.destroy(writer);
+    struct tfs_printer *printer;
+    TFS_TRY(create_printer(query, &printer, error));
+    tfs_print_header(printer, out);
+    tfs_printer_destroy(printer);
     return tfs_buffer_check(out, error);
 }
 
-static int visit_batches(struct tfs_source *source, void *writer, tfs_text_visitor *visit,
-                         void *context, struct tfs_error *error)
+static int visit_batches(struct tfs_source *source, struct tfs_printer *printer,
+                         tfs_text_visitor *visit, void *context, struct tfs_error *error)
 {
     for (;;) {
         const struct tfs_batch *batch;
         TFS_TRY(source->next(source, &batch, error));
         if (batch == NULL)
             return 0;
-        TFS_TRY(visit(context, writer, batch, error));
+        TFS_TRY(visit(context, printer, batch, error));
     }
 }
 
 int tfs_text_query_visit(const struct tfs_text_query *query, struct tfs_source *source,
                          tfs_text_visitor *visit, void *context, struct tfs_error *error)
 {
-    void *writer;
-    int code = create_writer(query, &writer, error);
+    struct tfs_printer *printer;
+    int code = create_printer(query, &printer, error);
     if (code == 0) {
-        code = visit_batches(source, writer, visit, context, error);
-        query->format.destroy(writer);
+        code = visit_batches(source, printer, visit, context, error);
+        tfs_printer_destroy(printer);
     }
     tfs_source_destroy(source);
     return code;

@@ -26,9 +26,9 @@ void tfs_text_query_destroy(struct tfs_text_query *query);
 int tfs_text_query_header(const struct tfs_text_query *query, struct tfs_buffer *out,
                           struct tfs_error *error);
 
-typedef int tfs_text_visitor(void *context, void *writer, const struct tfs_batch *batch,
-                             struct tfs_error *error);
+typedef int tfs_text_visitor(void *context, struct tfs_printer *printer,
+                             const struct tfs_batch *batch, struct tfs_error *error);
 
-/* Calls `visit` with each batch of `source`, and one writer for them all. It takes the source. */
+/* Calls `visit` with each batch of `source`, and one printer for them all. It takes the source. */
 int tfs_text_query_visit(const struct tfs_text_query *query, struct tfs_source *source,
                          tfs_text_visitor *visit, void *context, struct tfs_error *error);

@@ -51,11 +51,11 @@ struct tfs_text_window {
     uint64_t uses;
 };
 
-static int format_batch(void *context, void *writer, const struct tfs_batch *batch,
+static int format_batch(void *context, struct tfs_printer *printer, const struct tfs_batch *batch,
                         struct tfs_error *error)
 {
     struct slot *slot = context;
-    return slot->query->format.write(writer, batch, &slot->text, error);
+    return tfs_print_rows(printer, batch, 0, batch->rows, &slot->text, error);
 }
 
 static int format_segment(struct slot *slot, struct tfs_error *error)
