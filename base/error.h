@@ -17,6 +17,12 @@ void tfs_error_set(struct tfs_error *error, int code, const char *format, ...)
 void tfs_error_prefix(struct tfs_error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
 
+/* Adds a way out to a recorded failure, which then ends " (hint: ONE; ANOTHER)". */
+void tfs_error_hint(struct tfs_error *error, const char *format, ...)
+    __attribute__((format(printf, 2, 3), cold));
+/* Where its hints begin, or the end of its message. */
+const char *tfs_error_hints(const struct tfs_error *error);
+
 /* Lets compilers and analysers see that a failure never returns zero. */
 static inline int tfs_error_code(const struct tfs_error *error)
 {

@@ -10,7 +10,7 @@
  *   booleans     t, yes, y, on, 1 and their opposites, in any letter case
  *   numbers      +5, 007, 7.0, 7e0, .5; a float or double is the nearest one, or nan, inf or -inf
  *   dates        2026/3/1, 01.03.2026, 1 Mar 2026, March 1, 2026; in the years 0001 to 9999
- *   timestamps   such a date, then T or a space and 12:00 or 12:00:07.25, or nothing
+ *   timestamps   such a date, then T or a space and 12:00, 12:00:07.25 or 2:05 PM, or nothing
  *   timestamptz  the same, then Z, UTC, +05, +0530 or +05:30, or nothing for UTC */
 int tfs_value_parse(struct tfs_type type, struct tfs_slice text, struct tfs_arena *arena,
                     union tfs_value *out, struct tfs_error *error);
@@ -20,6 +20,25 @@ enum tfs_date_order {
     TFS_DATES_DMY,
     TFS_DATES_MDY
 };
+
+/* What a comma or a point in a number means. With any but the first, the digits before the
+ * decimals may be grouped in threes, by the other mark, a space or an apostrophe. */
+enum tfs_decimal_mark {
+    TFS_DECIMALS_UNSTATED, /* a point; a comma is ambiguous */
+    TFS_DECIMALS_POINT,
+    TFS_DECIMALS_COMMA,
+    TFS_DECIMALS_EITHER /* the last in the number; 1.000 is ambiguous, unless its zeros are kept */
+};
+
+/* What is known of the ambiguous spellings in a file. All zero is nothing. */
+struct tfs_spelling {
+    enum tfs_decimal_mark mark;
+    enum tfs_date_order dates;
+};
+
+/* The same as tfs_value_parse, with that knowledge. */
+int tfs_value_read(struct tfs_type type, struct tfs_slice text, struct tfs_spelling spelling,
+                   struct tfs_arena *arena, union tfs_value *out, struct tfs_error *error);
 
 /* Appends the value as every text format prints it, before that format's quoting. */
 void tfs_value_format(struct tfs_buffer *out, struct tfs_type type, union tfs_value value);

@@ -71,8 +71,8 @@ mirror_of() {
 # need_build_tools [PACKAGE...] installs what a build needs, and these too.
 need_build_tools() {
     need_packages gcc g++ cmake ninja-build pkgconf fuse3 libfuse3-dev libisal-dev liblmdb-dev \
-        liblz4-dev libssl-dev libutf8proc-dev libuv1-dev libxxhash-dev libzstd-dev uthash-dev \
-        libcmocka-dev "$@"
+        liblz4-dev libssl-dev libutf8proc-dev libuv1-dev libxxhash-dev libyajl-dev libzstd-dev \
+        uthash-dev libcmocka-dev "$@"
     need_raft
 }
 

@@ -7,19 +7,10 @@
 /* More than the digits of any text, so a larger exponent gives the same verdict. */
 #define EXPONENT_CAP ((int64_t)1 << 40)
 
-/* whole.fraction times 10^exponent */
-struct numeral {
-    bool negative;
-    struct tfs_slice whole;
-    struct tfs_slice fraction;
-    int64_t exponent;
-};
-
-const char *tfs_spelled_boolean(struct tfs_type type, struct tfs_slice text, union tfs_value *out)
+const char *tfs_spelled_boolean(struct tfs_slice text, union tfs_value *out)
 {
     static const char *const words[][2] = {{"false", "true"}, {"f", "t"}, {"no", "yes"},
                                            {"n", "y"},        {"0", "1"}, {"off", "on"}};
-    (void)type;
     for (size_t i = 0; i < TFS_COUNT(words); i++) {
         out->integer = tfs_text_is_word(text, words[i][1]);
         if (out->integer || tfs_text_is_word(text, words[i][0]))
@@ -43,28 +34,16 @@ bool tfs_clean_long_scaled(const char *text, size_t size, unsigned scale, uint64
     return true;
 }
 
-/* For text that is no numeral: "1,234" gets its cause, and "12,5x" needs none. */
-static const char *why_no_numeral(struct tfs_slice text)
-{
-    bool comma = false;
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '\0' || strchr("0123456789+-.,", text.data[i]) == NULL)
-            return "";
-        comma |= text.data[i] == ',';
-    }
-    return comma ? "a comma is ambiguous, as it may mark thousands or decimals" : "";
-}
-
 /* True for a minus. */
 static bool take_sign(struct tfs_letters *letters)
 {
     return !tfs_letters_take(letters, '+') && tfs_letters_take(letters, '-');
 }
 
-static bool read_numeral(struct tfs_slice text, struct numeral *numeral)
+bool tfs_numeral_read(struct tfs_slice text, struct tfs_numeral *numeral)
 {
     struct tfs_letters letters = {text.data, text.data + text.size};
-    *numeral = (struct numeral){.negative = take_sign(&letters)};
+    *numeral = (struct tfs_numeral){.negative = take_sign(&letters)};
     numeral->whole = tfs_letters_digits(&letters);
     if (tfs_letters_take(&letters, '.'))
         numeral->fraction = tfs_letters_digits(&letters);
@@ -73,6 +52,7 @@ static bool read_numeral(struct tfs_slice text, struct numeral *numeral)
         struct tfs_slice digits = tfs_letters_digits(&letters);
         if (digits.size == 0)
             return false;
+        numeral->has_exponent = true;
         numeral->exponent = sign * tfs_digits_value(digits, EXPONENT_CAP);
     }
     return letters.at == letters.end && numeral->whole.size + numeral->fraction.size > 0;
@@ -96,9 +76,9 @@ static const char *add_digits(struct tfs_slice digits, int64_t place, unsigned s
 
 const char *tfs_spelled_number(struct tfs_type type, struct tfs_slice text, union tfs_value *out)
 {
-    struct numeral numeral;
-    if (!read_numeral(text, &numeral))
-        return why_no_numeral(text);
+    struct tfs_numeral numeral;
+    if (!tfs_numeral_read(text, &numeral))
+        return "";
 
     int64_t units = numeral.exponent + type.scale;
     tfs_uint128 magnitude = 0;
@@ -126,5 +106,5 @@ const char *tfs_spelled_real(struct tfs_type type, struct tfs_slice text, union 
         tfs_real_scan(text.data + plus, text.size - plus, type.kind == TFS_FLOAT, &out->real);
     if (code == ERANGE)
         return TFS_OUT_OF_RANGE;
-    return code == 0 ? NULL : why_no_numeral(text);
+    return code == 0 ? NULL : "";
 }

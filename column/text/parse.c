@@ -2,17 +2,6 @@
 #include "column/text/print.h"
 #include "column/text/spelling.h"
 
-typedef const char *speller(struct tfs_type type, struct tfs_slice text, union tfs_value *out);
-
-static speller *const spellers[] = {
-    [TFS_BOOLEAN] = tfs_spelled_boolean,  [TFS_TINYINT] = tfs_spelled_number,
-    [TFS_SMALLINT] = tfs_spelled_number,  [TFS_INT] = tfs_spelled_number,
-    [TFS_BIGINT] = tfs_spelled_number,    [TFS_FLOAT] = tfs_spelled_real,
-    [TFS_DOUBLE] = tfs_spelled_real,      [TFS_DECIMAL] = tfs_spelled_number,
-    [TFS_DATE] = tfs_spelled_time,        [TFS_TIMESTAMP] = tfs_spelled_time,
-    [TFS_TIMESTAMPTZ] = tfs_spelled_time,
-};
-
 static int refuse(struct tfs_type type, struct tfs_slice text, const char *cause,
                   struct tfs_error *error)
 {
@@ -90,8 +79,26 @@ static int parse_binary(struct tfs_type type, struct tfs_slice text, struct tfs_
     return 0;
 }
 
-int tfs_value_parse(struct tfs_type type, struct tfs_slice text, struct tfs_arena *arena,
-                    union tfs_value *out, struct tfs_error *error)
+static const char *spelled(struct tfs_type type, struct tfs_slice text,
+                           struct tfs_spelling spelling, union tfs_value *out)
+{
+    if (type.kind == TFS_BOOLEAN)
+        return tfs_spelled_boolean(text, out);
+    if (!tfs_type_is_number(type))
+        return tfs_spelled_time(type, text, spelling.dates, out);
+    struct tfs_plain_number plain;
+    if (!tfs_number_respell(&text, spelling.mark, &plain))
+        return plain.cause;
+    if (tfs_type_storage(type) == TFS_STORE_REAL)
+        return tfs_spelled_real(type, text, out);
+    if (plain.may_be_thousands && type.scale < TFS_GROUP_DIGITS)
+        return "between semicolons its point is ambiguous; with/decimal.comma reads it as "
+               "thousands, and with/decimal.point as decimals";
+    return tfs_spelled_number(type, text, out);
+}
+
+int tfs_value_read(struct tfs_type type, struct tfs_slice text, struct tfs_spelling spelling,
+                   struct tfs_arena *arena, union tfs_value *out, struct tfs_error *error)
 {
     out->wide = 0;
     if (type.kind == TFS_BINARY)
@@ -103,6 +110,12 @@ int tfs_value_parse(struct tfs_type type, struct tfs_slice text, struct tfs_aren
         return check_text(type, text, error);
     }
     struct tfs_slice trimmed = tfs_text_trim(text);
-    const char *cause = trimmed.size == 0 ? "" : spellers[type.kind](type, trimmed, out);
+    const char *cause = trimmed.size == 0 ? "" : spelled(type, trimmed, spelling, out);
     return cause == NULL ? 0 : refuse(type, text, cause, error);
+}
+
+int tfs_value_parse(struct tfs_type type, struct tfs_slice text, struct tfs_arena *arena,
+                    union tfs_value *out, struct tfs_error *error)
+{
+    return tfs_value_read(type, text, (struct tfs_spelling){0}, arena, out, error);
 }

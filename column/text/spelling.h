@@ -1,18 +1,50 @@
-/* Reads every spelling of a type, plainly. Only tfs_value_parse calls these, with trimmed text that
+/* Reads every spelling of a type, plainly. These take trimmed text that
  * is not empty. Each returns NULL for a value, and otherwise why there is none, which is "" if the
  * text is nothing like the type. */
 #pragma once
 
-#include "column/type.h"
+#include "column/text.h"
 
 #define TFS_OUT_OF_RANGE "it is out of range"
 
-const char *tfs_spelled_boolean(struct tfs_type type, struct tfs_slice text, union tfs_value *out);
+const char *tfs_spelled_boolean(struct tfs_slice text, union tfs_value *out);
 /* Integers and decimals. */
 const char *tfs_spelled_number(struct tfs_type type, struct tfs_slice text, union tfs_value *out);
 const char *tfs_spelled_real(struct tfs_type type, struct tfs_slice text, union tfs_value *out);
 /* Dates and timestamps. */
-const char *tfs_spelled_time(struct tfs_type type, struct tfs_slice text, union tfs_value *out);
+const char *tfs_spelled_time(struct tfs_type type, struct tfs_slice text, enum tfs_date_order order,
+                             union tfs_value *out);
+/* The least of date, timestamp and timestamptz that it is written as, or 0 for none. */
+enum tfs_type_kind tfs_spelled_time_kind(struct tfs_slice text, enum tfs_date_order order);
+
+/* whole.fraction times 10^exponent */
+struct tfs_numeral {
+    bool negative;
+    bool has_exponent;
+    struct tfs_slice whole;
+    struct tfs_slice fraction;
+    int64_t exponent;
+};
+
+/* False unless all of the text is one, with a point for its decimals. */
+bool tfs_numeral_read(struct tfs_slice text, struct tfs_numeral *numeral);
+
+enum {
+    TFS_GROUP_DIGITS = 3,
+    TFS_RESPELLED_BYTES = 128
+};
+
+struct tfs_plain_number {
+    const char *cause; /* of a refusal */
+    bool had_comma;    /* for its decimals */
+    bool may_be_thousands;
+    char text[TFS_RESPELLED_BYTES];
+};
+
+/* Leaves `text` with a decimal point, an ASCII minus and no grouping; if that changes it, it lies
+ * in `plain`. False if its marks are ambiguous or misplaced. True does not make it a number. */
+bool tfs_number_respell(struct tfs_slice *text, enum tfs_decimal_mark mark,
+                        struct tfs_plain_number *plain);
 
 /* What is left of the text. */
 struct tfs_letters {

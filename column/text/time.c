@@ -64,14 +64,16 @@ static char take_mark(struct tfs_letters *letters)
     return *start;
 }
 
-static const char *order_parts(const struct part part[3], const char mark[2], struct tfs_date *date)
+static const char *order_parts(const struct part part[3], const char mark[2],
+                               enum tfs_date_order order, struct tfs_date *date)
 {
     bool year_first = part[0].digits == YEAR_DIGITS;
     bool named_first = part[0].digits == 0;
     bool named = named_first || part[1].digits == 0;
+    bool month_first = named_first || (!named && !year_first && order == TFS_DATES_MDY);
     struct part year = part[year_first ? 0 : 2];
-    struct part month = part[named_first ? 0 : 1];
-    struct part day = part[year_first ? 2 : named_first ? 1 : 0];
+    struct part month = part[month_first ? 0 : 1];
+    struct part day = part[year_first ? 2 : month_first ? 1 : 0];
     if (day.digits == 0 || day.digits > 2 || month.digits > 2 || year.digits == 0)
         return "";
     if (!named && (mark[0] != mark[1] || mark[0] == ' ' || mark[0] == ','))
@@ -79,13 +81,15 @@ static const char *order_parts(const struct part part[3], const char mark[2], st
     if (year.digits != YEAR_DIGITS)
         return "a year needs four digits";
     /* Even 25/04/2026 is refused, so that a file's fate does not hang on which days it holds. */
-    if (!named && !year_first && mark[0] != '.')
-        return "the order of day and month is ambiguous, so write it as YYYY-MM-DD";
+    if (!named && !year_first && mark[0] != '.' && order == TFS_DATES_UNAMBIGUOUS)
+        return "the order of day and month is ambiguous, so give with/dates.dmy or "
+               "with/dates.mdy, or write it as YYYY-MM-DD";
     *date = (struct tfs_date){year.value, month.value, day.value};
     return tfs_date_exists(*date) ? NULL : "there is no such day";
 }
 
-static const char *take_date(struct tfs_letters *letters, struct tfs_date *date)
+static const char *take_date(struct tfs_letters *letters, enum tfs_date_order order,
+                             struct tfs_date *date)
 {
     struct part parts[3];
     char marks[2];
@@ -98,7 +102,7 @@ static const char *take_date(struct tfs_letters *letters, struct tfs_date *date)
         if (marks[i] == '\0')
             return "";
     }
-    return order_parts(parts, marks, date);
+    return order_parts(parts, marks, order, date);
 }
 
 static bool take_two_digits(struct tfs_letters *letters, int64_t *value)
@@ -120,6 +124,19 @@ static const char *take_fraction(struct tfs_letters *letters, int64_t *fraction_
     return digits.size == 0 ? "" : NULL;
 }
 
+/* Moves past an AM or PM, if there is one, and gives the hour of the day; 24 if there is none. */
+static int64_t take_half_day(struct tfs_letters *letters, int64_t hour)
+{
+    struct tfs_letters ahead = *letters;
+    skip_spaces(&ahead);
+    struct tfs_slice word = take_word(&ahead);
+    bool afternoon = tfs_text_is_word(word, "pm");
+    if (!afternoon && !tfs_text_is_word(word, "am"))
+        return hour;
+    *letters = ahead;
+    return hour < 1 || hour > 12 ? 24 : hour % 12 + (afternoon ? 12 : 0);
+}
+
 static const char *take_clock(struct tfs_letters *letters, int64_t *day_us)
 {
     struct tfs_slice digits = tfs_letters_digits(letters);
@@ -133,11 +150,13 @@ static const char *take_clock(struct tfs_letters *letters, int64_t *day_us)
     if (tfs_letters_take(letters, ':')) {
         if (!take_two_digits(letters, &second))
             return "";
-        const char *cause =
-            tfs_letters_take(letters, '.') ? take_fraction(letters, &fraction_us) : NULL;
+        const char *cause = tfs_letters_take(letters, '.') || tfs_letters_take(letters, ',')
+                                ? take_fraction(letters, &fraction_us)
+                                : NULL;
         if (cause != NULL)
             return cause;
     }
+    hour = take_half_day(letters, hour);
     *day_us = (hour * 60 + minute) * MINUTE_US + second * TFS_SECOND_US + fraction_us;
     return hour < 24 && minute < 60 && second < 60 ? NULL : "there is no such time of day";
 }
@@ -180,12 +199,13 @@ static const char *take_time(struct tfs_letters *letters, struct tfs_type type, 
     return type.kind == TFS_TIMESTAMPTZ ? NULL : "it has a time zone, which needs a timestamptz";
 }
 
-const char *tfs_spelled_time(struct tfs_type type, struct tfs_slice text, union tfs_value *out)
+const char *tfs_spelled_time(struct tfs_type type, struct tfs_slice text, enum tfs_date_order order,
+                             union tfs_value *out)
 {
     struct tfs_letters letters = {text.data, text.data + text.size};
     struct tfs_date date;
     int64_t day_us = 0;
-    const char *cause = take_date(&letters, &date);
+    const char *cause = take_date(&letters, order, &date);
     if (cause == NULL && letters.at != letters.end)
         cause = take_time(&letters, type, &day_us);
     if (cause != NULL)
@@ -200,4 +220,13 @@ const char *tfs_spelled_time(struct tfs_type type, struct tfs_slice text, union 
     bool in_range = out->integer >= TFS_FIRST_DAY * TFS_DAY_US &&
                     out->integer < (TFS_LAST_DAY + 1) * TFS_DAY_US;
     return in_range ? NULL : TFS_OUT_OF_RANGE;
+}
+
+enum tfs_type_kind tfs_spelled_time_kind(struct tfs_slice text, enum tfs_date_order order)
+{
+    union tfs_value value;
+    if (tfs_spelled_time((struct tfs_type){.kind = TFS_TIMESTAMP}, text, order, &value) == NULL)
+        return memchr(text.data, ':', text.size) == NULL ? TFS_DATE : TFS_TIMESTAMP;
+    struct tfs_type zoned = {.kind = TFS_TIMESTAMPTZ};
+    return tfs_spelled_time(zoned, text, order, &value) == NULL ? TFS_TIMESTAMPTZ : 0;
 }

@@ -11,10 +11,12 @@ enum {
     WINDOW_BYTES_A_RECORD = 64
 };
 
-void tfs_csv_cutter_init(struct tfs_csv_cutter *cutter, struct tfs_csv_dialect dialect)
+void tfs_csv_cutter_init(struct tfs_csv_cutter *cutter, struct tfs_csv_dialect dialect,
+                         uint64_t first_line)
 {
-    *cutter = (struct tfs_csv_cutter){
-        .piece.first_line = 1, .unfinished_line = 1, .tokenizer = tfs_csv_tokenizer(dialect)};
+    *cutter = (struct tfs_csv_cutter){.piece.first_line = first_line,
+                                      .unfinished_line = first_line,
+                                      .tokenizer = tfs_csv_tokenizer(dialect)};
 }
 
 void tfs_csv_cutter_destroy(struct tfs_csv_cutter *cutter)
@@ -103,10 +105,12 @@ static int take_window(struct tfs_csv_cutter *cutter, struct tfs_slice *window,
         window->size = 1;
         return take_rest_of_crlf(cutter, error);
     }
-    window->size = strnlen(window->data, window->size);
+    if (!cutter->passes_nul)
+        window->size = strnlen(window->data, window->size);
     if (window->size == 0)
         return tfs_fail(error, EINVAL,
-                        "line %" PRIu64 ": it holds a NUL byte, so this is not text in UTF-8",
+                        "line %" PRIu64 ": it holds a NUL byte, so this is not text in UTF-8"
+                        " (hint: UTF-16 needs with/encoding.utf-16le or with/encoding.utf-16be)",
                         cutter->unfinished_line);
     TFS_TRY(tokenize(cutter, *window, error));
     trim_to_limits(cutter, window, limits);

@@ -21,18 +21,20 @@ struct tfs_csv_piece_limits {
     size_t records;
 };
 
-/* For one thread at a time. Callers may read `piece.records` and `taken_bytes`. */
+/* For one thread at a time. Callers may read `piece.records` and `unfinished_line`. */
 struct tfs_csv_cutter {
     struct tfs_csv_piece piece; /* its text goes on with the unfinished record */
     uint64_t taken_bytes;
+    bool passes_nul;          /* leaves a NUL for the reader to refuse; its owner may set it */
     size_t whole_bytes;       /* where the unfinished record starts */
     uint64_t unfinished_line; /* and on which line */
     struct tfs_csv_tokenizer tokenizer;
     struct tfs_csv_tokens tokens;
 };
 
-/* At line 1 of a stream, whose byte order mark it will drop. */
-void tfs_csv_cutter_init(struct tfs_csv_cutter *cutter, struct tfs_csv_dialect dialect);
+/* At the start of a stream, whose byte order mark it will drop. */
+void tfs_csv_cutter_init(struct tfs_csv_cutter *cutter, struct tfs_csv_dialect dialect,
+                         uint64_t first_line);
 void tfs_csv_cutter_destroy(struct tfs_csv_cutter *cutter);
 
 bool tfs_csv_cutter_is_full(const struct tfs_csv_cutter *cutter,

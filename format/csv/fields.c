@@ -4,6 +4,8 @@
 #include "column/text.h"
 #include "column/text/clean.h"
 #include "column/text/real.h"
+#include "format/csv/quotes.h"
+#include "format/input/cell.h"
 
 enum {
     COPY_BYTES = 32 /* text is copied in steps of this size, past its end */
@@ -13,6 +15,7 @@ enum {
 struct job {
     struct tfs_csv_block block;
     size_t field;
+    const struct tfs_column *column;
     struct tfs_vector *vector;
     const uint8_t *operations; /* of the block's rows; NULL unless deletes are skipped */
     unsigned scale;
@@ -21,50 +24,23 @@ struct job {
     char *copy;     /* where the next text goes */
 };
 
-static struct tfs_slice undouble(struct tfs_slice text, char *copy)
+/* A quote left open in a field that nobody reads could still swallow the lines after it. */
+static int check_unread(const struct tfs_csv_dialect *dialect, struct tfs_slice field,
+                        bool must_be_empty, struct tfs_error *error)
 {
-    char *out = copy;
-    for (size_t at = 0; at < text.size; at += 1 + (text.data[at] == '"'))
-        *out++ = text.data[at];
-    return (struct tfs_slice){copy, (size_t)(out - copy)};
-}
-
-int tfs_csv_unquote(struct tfs_slice *field, char *copy, struct tfs_error *error)
-{
-    const char *at = field->data;
-    const char *end = at + field->size;
-    while (at < end && *at == ' ')
-        at++;
-    if (at == end || *at != '"')
-        return 0;
-
-    /* The tokenizer ends no field while its quote is open, so these searches succeed. */
-    const char *first_quote = rawmemchr(++at, '"');
-    const char *quote = first_quote;
-    while (quote[1] == '"')
-        quote = rawmemchr(quote + 2, '"');
-    struct tfs_slice rest = {quote + 1, (size_t)(end - quote - 1)};
-    if (rest.size > 0 && tfs_text_trim(rest).size > 0)
-        return tfs_fail(
-            error, EINVAL,
-            "%s goes on after its closing quote; a quote within quotes is written twice",
-            tfs_text_excerpt(*field).text);
-    *field = (struct tfs_slice){at, (size_t)(quote - at)};
-    if (quote != first_quote && copy != NULL)
-        *field = undouble(*field, copy);
+    TFS_TRY(tfs_csv_unquote(dialect, &field, NULL, error));
+    if (must_be_empty && tfs_text_trim(field).size > 0)
+        return tfs_fail(error, EINVAL, "%s is in a field that has no name",
+                        tfs_text_excerpt(field).text);
     return 0;
 }
 
-/* A quote left open in a field that nobody reads could still swallow the lines after it. */
-static int check_quotes(struct tfs_slice field, struct tfs_error *error)
-{
-    return tfs_csv_unquote(&field, NULL, error);
-}
-
-int tfs_csv_read_ignored(struct tfs_csv_block *block, size_t field, struct tfs_error *error)
+int tfs_csv_read_ignored(struct tfs_csv_block *block, size_t field, bool must_be_empty,
+                         struct tfs_error *error)
 {
     for (size_t row = 0; row < block->count; row++) {
-        int code = check_quotes(tfs_csv_field(block, row, field), error);
+        int code =
+            check_unread(block->dialect, tfs_csv_field(block, row, field), must_be_empty, error);
         if (code != 0) {
             block->count = row;
             return code;
@@ -73,28 +49,15 @@ int tfs_csv_read_ignored(struct tfs_csv_block *block, size_t field, struct tfs_e
     return 0;
 }
 
-static int read_operation(struct tfs_slice field, uint8_t *out, struct tfs_error *error)
-{
-    static const uint8_t allowed[] = {TFS_UPSERT, TFS_DELETE, TFS_INSERT, TFS_UPDATE};
-    TFS_TRY(tfs_csv_unquote(&field, NULL, error));
-    struct tfs_slice word = tfs_text_trim(field);
-    for (size_t i = 0; i < TFS_COUNT(allowed); i++) {
-        *out = allowed[i];
-        if (tfs_text_is_word(word, tfs_operation_name(allowed[i])))
-            return 0;
-    }
-    return tfs_fail(error, EINVAL, "%s is not insert, upsert, update or delete",
-                    tfs_text_excerpt(field).text);
-}
-
 int tfs_csv_read_operations(struct tfs_csv_block *block, size_t field, struct tfs_error *error)
 {
     uint8_t *operations = block->batch->operations + block->batch->rows;
     for (size_t row = 0; row < block->count; row++) {
-        int code = read_operation(tfs_csv_field(block, row, field), &operations[row], error);
-        if (code != 0) {
+        struct tfs_slice text = tfs_csv_field(block, row, field);
+        if (tfs_csv_unquote(block->dialect, &text, NULL, error) != 0 ||
+            tfs_cell_read_operation(text, &operations[row], error) != 0) {
             block->count = row;
-            return code;
+            return tfs_error_code(error);
         }
     }
     return 0;
@@ -103,9 +66,9 @@ int tfs_csv_read_operations(struct tfs_csv_block *block, size_t field, struct tf
 static int read_text_plainly(struct job *job, struct tfs_slice field, struct tfs_datum *datum,
                              struct tfs_error *error)
 {
-    TFS_TRY(tfs_csv_unquote(&field, job->copy, error));
+    TFS_TRY(tfs_csv_unquote(job->block.dialect, &field, job->copy, error));
     if (field.size > job->limit)
-        TFS_TRY(tfs_value_parse(job->vector->type, field, NULL, &datum->value, error));
+        TFS_TRY(tfs_cell_read(job->block.dialect, job->column, field, NULL, datum, error));
     if (field.data != job->copy)
         memcpy(job->copy, field.data, field.size);
     *datum = (struct tfs_datum){.value.bytes = {job->copy, field.size}, .state = TFS_SET};
@@ -117,23 +80,21 @@ static int read_text_plainly(struct job *job, struct tfs_slice field, struct tfs
 static int read_plainly(struct job *job, struct tfs_slice field, struct tfs_datum *datum,
                         struct tfs_error *error)
 {
+    const struct tfs_csv_dialect *dialect = job->block.dialect;
     struct tfs_type type = job->vector->type;
     struct tfs_arena *arena = &job->block.batch->arena;
-    if (field.size == 0)
+    if (tfs_csv_is_null(dialect, field))
         return 0;
     if (type.kind == TFS_TEXT)
         return read_text_plainly(job, field, datum, error);
     char *copy = NULL;
-    if (type.kind == TFS_BINARY && memmem(field.data, field.size, "\"\"", 2) != NULL) {
+    if (type.kind == TFS_BINARY && tfs_csv_needs_copy(dialect, field)) {
         copy = tfs_arena_bytes(arena, field.size);
         if (copy == NULL)
             return tfs_no_memory(error);
     }
-    TFS_TRY(tfs_csv_unquote(&field, copy, error));
-    if (type.kind != TFS_BINARY && tfs_text_trim(field).size == 0)
-        return 0;
-    datum->state = TFS_SET;
-    return tfs_value_parse(type, field, arena, &datum->value, error);
+    TFS_TRY(tfs_csv_unquote(dialect, &field, copy, error));
+    return tfs_cell_read(dialect, job->column, field, arena, datum, error);
 }
 
 static inline bool clean_boolean(struct job *job, struct tfs_slice field, void *out)
@@ -188,19 +149,17 @@ static inline bool clean_text(struct job *job, struct tfs_slice field, void *out
     return true;
 }
 
+static inline bool clean_tsv_text(struct job *job, struct tfs_slice field, void *out)
+{
+    return memchr(field.data, '\\', field.size) == NULL && clean_text(job, field, out);
+}
+
 static inline bool never_clean(struct job *job, struct tfs_slice field, void *out)
 {
     (void)job;
     (void)field;
     (void)out;
     return false;
-}
-
-/* The field without the quotes that are its first and last bytes, if they are. */
-static inline struct tfs_slice within_quotes(struct tfs_slice field)
-{
-    bool quoted = field.size > 2 && field.data[0] == '"' && field.data[field.size - 1] == '"';
-    return quoted ? (struct tfs_slice){field.data + 1, field.size - 2} : field;
 }
 
 /* Inlined, so that each type gets a loop of its own. It works on a copy of the job that no call
@@ -219,13 +178,14 @@ read_each(struct job *shared, size_t value_bytes,
         if (__builtin_expect(!skipped && clean(&job, field, out), true))
             continue;
         /* Some programs quote every field. A clean number or time holds no quote of its own. */
-        if (!skipped && clean != clean_text && clean(&job, within_quotes(field), out))
+        if (!skipped && clean != clean_text && clean != clean_tsv_text &&
+            clean(&job, tfs_csv_within_quotes(field), out))
             continue;
 
         struct tfs_datum datum = {.value.wide = 0, .state = skipped ? TFS_ABSENT : TFS_NULL};
         shared->copy = job.copy;
-        int code =
-            skipped ? check_quotes(field, error) : read_plainly(shared, field, &datum, error);
+        int code = skipped ? check_unread(job.block.dialect, field, false, error)
+                           : read_plainly(shared, field, &datum, error);
         job.copy = shared->copy;
         if (code != 0) {
             shared->block.count = row;
@@ -234,6 +194,12 @@ read_each(struct job *shared, size_t value_bytes,
         tfs_vector_put(job.vector, first + row, datum);
     }
     return 0;
+}
+
+static int read_all_plainly(struct job *job, struct tfs_error *error)
+{
+    return read_each(job, tfs_storage_bytes(tfs_type_storage(job->vector->type)), never_clean,
+                     error);
 }
 
 static int read_texts(struct job *job, struct tfs_error *error)
@@ -248,6 +214,10 @@ static int read_texts(struct job *job, struct tfs_error *error)
     }
     if (job->vector->type.max_characters != 0)
         job->limit = TFS_MIN(job->limit, job->vector->type.max_characters);
+    if (job->block.dialect->null_text.size > 0)
+        return read_all_plainly(job, error);
+    if (job->block.dialect->syntax == TFS_SYNTAX_TSV)
+        return read_each(job, sizeof(struct tfs_slice), clean_tsv_text, error);
     return read_each(job, sizeof(struct tfs_slice), clean_text, error);
 }
 
@@ -268,6 +238,8 @@ static int read_column(struct job *job, struct tfs_error *error)
 {
     uint8_t kind = job->vector->type.kind;
     job->flavour = kind == TFS_FLOAT || kind == TFS_TIMESTAMPTZ;
+    if (kind != TFS_TEXT && tfs_cell_misleads(job->block.dialect, job->vector->type))
+        return read_all_plainly(job, error);
     switch (kind) {
     case TFS_BOOLEAN:
         return read_each(job, sizeof(int64_t), clean_boolean, error);
@@ -282,18 +254,19 @@ static int read_column(struct job *job, struct tfs_error *error)
     case TFS_TEXT:
         return read_texts(job, error);
     case TFS_BINARY:
-        return read_each(job, sizeof(struct tfs_slice), never_clean, error);
+        return read_all_plainly(job, error);
     default:
         return read_numbers(job, error);
     }
 }
 
-int tfs_csv_read_values(struct tfs_csv_block *block, size_t field, struct tfs_vector *vector,
-                        bool skip_deletes, struct tfs_error *error)
+int tfs_csv_read_values(struct tfs_csv_block *block, size_t field, const struct tfs_column *column,
+                        struct tfs_vector *vector, bool skip_deletes, struct tfs_error *error)
 {
     struct job job = {
         .block = *block,
         .field = field,
+        .column = column,
         .vector = vector,
         .operations = skip_deletes ? block->batch->operations + block->batch->rows : NULL,
         .limit = TFS_MAX_VALUE_BYTES,

@@ -1,12 +1,7 @@
 /* Turns the fields of a block of rows into values, one column at a time. */
 #pragma once
 
-#include "column/batch.h"
-
-struct tfs_csv_row {
-    uint32_t start;       /* an offset in the text */
-    uint32_t first_field; /* an index in `field_ends` */
-};
+#include "format/csv/scanner.h"
 
 /* Rows that have the right number of fields, and are UTF-8. */
 struct tfs_csv_block {
@@ -15,6 +10,7 @@ struct tfs_csv_block {
     const struct tfs_csv_row *rows;
     size_t count;
     struct tfs_batch *batch; /* they go after its last row */
+    const struct tfs_csv_dialect *dialect;
 };
 
 static inline struct tfs_slice tfs_csv_field(const struct tfs_csv_block *block, size_t row,
@@ -25,15 +21,11 @@ static inline struct tfs_slice tfs_csv_field(const struct tfs_csv_block *block, 
     return (struct tfs_slice){block->text + start, *end - start};
 }
 
-/* Undoes the quotes of a field, if it has them. If it holds doubled ones, the result is written to
- * `copy`, which has room for the field; with no `copy` they stay doubled. EINVAL if more than
- * spaces follow the closing quote. */
-int tfs_csv_unquote(struct tfs_slice *field, char *copy, struct tfs_error *error);
-
 /* Each of these reads one field of every row. At a bad one, it lowers the block's count to leave
  * out that row and the rest, and fails with the value and the cause. */
-int tfs_csv_read_ignored(struct tfs_csv_block *block, size_t field, struct tfs_error *error);
+int tfs_csv_read_ignored(struct tfs_csv_block *block, size_t field, bool must_be_empty,
+                         struct tfs_error *error);
 int tfs_csv_read_operations(struct tfs_csv_block *block, size_t field, struct tfs_error *error);
 /* With `skip_deletes`, the value of a delete is absent, whatever its field holds. */
-int tfs_csv_read_values(struct tfs_csv_block *block, size_t field, struct tfs_vector *vector,
-                        bool skip_deletes, struct tfs_error *error);
+int tfs_csv_read_values(struct tfs_csv_block *block, size_t field, const struct tfs_column *column,
+                        struct tfs_vector *vector, bool skip_deletes, struct tfs_error *error);

@@ -27,6 +27,7 @@ static void tokenize_plainly(struct tfs_csv_tokenizer *tokenizer, const char *te
                              size_t to, struct tfs_csv_tokens *tokens)
 {
     struct tfs_csv_tokenizer now = *tokenizer;
+    bool quoting = now.dialect.syntax == TFS_SYNTAX_CSV;
     for (size_t at = from; at < to; at++) {
         char byte = text[at];
         bool rest_of_crlf = byte == '\n' && now.after_cr;
@@ -37,7 +38,7 @@ static void tokenize_plainly(struct tfs_csv_tokenizer *tokenizer, const char *te
         now.lines += line_end;
         now.unusual |= (signed char)byte <= 0;
         if (now.place == TFS_CSV_QUOTED || (!line_end && byte != now.dialect.delimiter)) {
-            now.place = place_after(now.place, byte);
+            now.place = quoting ? place_after(now.place, byte) : TFS_CSV_UNQUOTED;
             continue;
         }
         now.place = TFS_CSV_FIELD_START;
@@ -105,6 +106,7 @@ AVX2 static size_t tokenize_steps(struct tfs_csv_tokenizer *tokenizer, const cha
     uint64_t was_cr = tokenizer->after_cr;
     __m256i least = _mm256_set1_epi8(1);
     uint32_t lines = tokenizer->lines;
+    uint64_t quoting = tokenizer->dialect.syntax == TFS_SYNTAX_CSV ? UINT64_MAX : 0;
     char delimiter = tokenizer->dialect.delimiter;
     uint32_t *fields = tokens->with_fields ? tokens->fields.items : NULL;
     uint32_t field_count = (uint32_t)tokens->fields.count;
@@ -113,7 +115,7 @@ AVX2 static size_t tokenize_steps(struct tfs_csv_tokenizer *tokenizer, const cha
     for (; to - at >= STEP_BYTES; at += STEP_BYTES) {
         struct step step = {_mm256_loadu_si256((const __m256i *)(text + at)),
                             _mm256_loadu_si256((const __m256i *)(text + at) + 1)};
-        uint64_t quotes = find(step, '"');
+        uint64_t quotes = find(step, '"') & quoting;
         uint64_t crs = find(step, '\r');
         uint64_t lfs = find(step, '\n');
         uint64_t inside = odd_so_far(quotes) ^ was_inside;

@@ -1,9 +1,9 @@
 /* Finds where fields and records end, in text that may arrive cut anywhere.
  *
- * A record ends at LF, CRLF or CR. A quote opens a field only if nothing but spaces stands before
- * it in that field, and is data anywhere else. In an open field, delimiters and line ends are data,
- * two quotes stand for one, and one alone closes it. The tokenizer refuses nothing: what follows a
- * closing quote is for the field's reader to judge. */
+ * A record ends at LF, CRLF or CR. In CSV, a quote opens a field only if nothing but spaces stands
+ * before it in that field, and is data anywhere else. In an open field, delimiters and line ends
+ * are data, two quotes stand for one, and one alone closes it. The tokenizer refuses nothing: what
+ * follows a closing quote is for the field's reader to judge. */
 #pragma once
 
 #include "base/list.h"

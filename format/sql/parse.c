@@ -235,8 +235,6 @@ static int read_opening(struct parser *parser, struct tfs_error *error)
     struct tfs_token first = lexer->token;
     if (tfs_token_is(first, "ALTER"))
         return refuse_unbuilt(parser, first, "ALTER TABLE", error);
-    if (tfs_token_is(first, "PRIMARY"))
-        return refuse_unbuilt(parser, first, "PRIMARY KEY without CREATE TABLE", error);
     TFS_TRY(tfs_lexer_expect(lexer, "CREATE TABLE", error));
     if (tfs_lexer_accept(lexer, "IF NOT"))
         TFS_TRY(tfs_lexer_expect(lexer, "EXISTS", error));

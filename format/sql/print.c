@@ -34,7 +34,7 @@ static void put_quoted(struct tfs_buffer *out, struct tfs_slice text, char quote
     tfs_buffer_put(out, &quote, 1);
 }
 
-static void put_name(struct tfs_buffer *out, const char *name)
+void tfs_sql_print_name(struct tfs_buffer *out, const char *name)
 {
     struct tfs_slice text = tfs_slice_of(name);
     struct tfs_token token = tfs_lexer_of(text).token;
@@ -64,7 +64,7 @@ static void put_literal(struct tfs_buffer *out, struct tfs_type type, union tfs_
 
 static void put_column(struct tfs_buffer *out, const struct tfs_column *column)
 {
-    put_name(out, column->name);
+    tfs_sql_print_name(out, column->name);
     tfs_buffer_printf(out, " %s", tfs_type_name(column->type).text);
     if (column->not_null && !column->in_key)
         put_text(out, " NOT NULL");
@@ -82,7 +82,7 @@ static void put_key(struct tfs_buffer *out, const struct tfs_schema *schema)
 {
     for (size_t i = 0; i < schema->key_count; i++) {
         put_text(out, i == 0 ? ",\n    PRIMARY KEY (" : ", ");
-        put_name(out, schema->columns[schema->key[i]].name);
+        tfs_sql_print_name(out, schema->columns[schema->key[i]].name);
     }
     put_text(out, ")");
 }
@@ -92,7 +92,7 @@ static void put_parts(struct tfs_buffer *out, const struct tfs_schema *schema,
 {
     for (size_t i = 0; i < parts.count; i++) {
         put_text(out, i == 0 ? "(" : ", ");
-        put_name(out, tfs_key_column(schema, parts.items[i])->name);
+        tfs_sql_print_name(out, tfs_key_column(schema, parts.items[i])->name);
     }
     put_text(out, ")");
 }
@@ -182,7 +182,7 @@ static void put_settings(struct tfs_buffer *out, struct tfs_table_settings setti
 void tfs_sql_print(struct tfs_buffer *out, const char *table_name, const struct tfs_schema *schema)
 {
     put_text(out, "CREATE TABLE ");
-    put_name(out, table_name);
+    tfs_sql_print_name(out, table_name);
     for (size_t i = 0; i < schema->visible_count; i++) {
         put_text(out, i == 0 ? " (\n    " : ",\n    ");
         put_column(out, &schema->columns[i]);

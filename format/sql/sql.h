@@ -12,3 +12,18 @@ int tfs_sql_parse(struct tfs_slice text, const struct tfs_schema **out, bool *in
 
 /* Appends a CREATE TABLE that makes the same table again. */
 void tfs_sql_print(struct tfs_buffer *out, const char *table_name, const struct tfs_schema *schema);
+
+/* Appends a name, in quotes if it needs them. */
+void tfs_sql_print_name(struct tfs_buffer *out, const char *name);
+
+/* True if the text begins as a lone PRIMARY KEY (…) does, which leaves the types to be inferred. */
+bool tfs_sql_is_key_clause(struct tfs_slice text);
+
+struct tfs_key_names {
+    const char **items;
+    size_t count;
+};
+
+/* Reads such a clause into `arena`. It fails as tfs_sql_parse does. */
+int tfs_sql_parse_key(struct tfs_slice text, struct tfs_arena *arena, struct tfs_key_names *out,
+                      bool *incomplete, struct tfs_error *error);

@@ -119,14 +119,17 @@ static void on_open(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *in
 }
 
 static int open_created(struct tfs_request *request, fuse_ino_t parent,
-                        const struct tfs_tree_entry *child, struct fuse_file_info *info)
+                        const struct tfs_tree_entry *child, bool made_table,
+                        struct fuse_file_info *info)
 {
     struct fuse_entry_param entry;
     TFS_TRY(tfs_request_describe(request, parent, child, &entry));
-    /* The child is in its parent's table. Making a removed name again starts the file anew. */
+    /* Opening needs only the child's entry. Making a removed name again starts the file anew. */
     request->site.entry = *child;
     info->flags |= O_TRUNC;
     int code = open_file(request, entry.ino, info);
+    if (code == 0 && made_table)
+        tfs_writer_own_table(file_of(tfs_handle_of(info))->writer);
     bool lost = code == 0 && fuse_reply_create(request->fuse, &entry, info) != 0;
     if (lost)
         tfs_handle_destroy(request->session, tfs_handle_of(info));
@@ -140,9 +143,11 @@ static void on_create(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode
 {
     struct tfs_request request;
     struct tfs_tree_entry child;
+    bool made_table = false;
     int code = tfs_request_enter(&request, fuse, parent);
-    code = code != 0 ? code : tfs_site_create(&request.site, name, mode, &child);
-    tfs_request_end(&request, code != 0 ? code : open_created(&request, parent, &child, info));
+    code = code != 0 ? code : tfs_site_create(&request.site, name, mode, &child, &made_table);
+    tfs_request_end(&request,
+                    code != 0 ? code : open_created(&request, parent, &child, made_table, info));
 }
 
 static int read_file(struct tfs_request *request, struct file *file, uint64_t offset, char *data,

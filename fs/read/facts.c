@@ -64,6 +64,8 @@ static int write_schema(const struct tfs_table *table, struct tfs_snapshot *snap
 {
     if (snapshot != NULL)
         tfs_sql_print(&out->bytes, table->name, tfs_snapshot_table(snapshot)->schema);
+    else
+        tfs_buffer_put(&out->bytes, table->key_clause, strlen(table->key_clause));
     return tfs_buffer_check(&out->bytes, error);
 }
 

@@ -8,9 +8,10 @@
 int tfs_site_mkdir(const struct tfs_tree_site *parent, const char *name, uint32_t mode,
                    struct tfs_tree_entry *child);
 
-/* Brings back a file that the caller has hidden, or makes a temporary one. */
+/* Brings back a file that the caller has hidden, or makes a temporary one. In the root, x.csv makes
+ * the table x, which `made_table` then says. */
 int tfs_site_create(const struct tfs_tree_site *parent, const char *name, uint32_t mode,
-                    struct tfs_tree_entry *child);
+                    struct tfs_tree_entry *child, bool *made_table);
 
 /* unlink and rmdir. It drops a table or a temporary file, and only hides anything else. */
 int tfs_site_remove(const struct tfs_tree_site *parent, const char *name,

@@ -40,6 +40,14 @@ int tfs_find_row(const struct tfs_tree_site *site, const char *name, struct tfs_
 int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
                  struct tfs_error *error);
 
+/* Of a directory that holds them, as the root does too. */
+int tfs_list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                         struct tfs_error *error);
+
+/* The root's other files: x.csv for x/rows.csv and so on, and temporary ones. As `find`. */
+int tfs_find_beside_tables(const struct tfs_tree_site *root, const char *name,
+                           struct tfs_tree_entry *child, struct tfs_error *error);
+
 int tfs_list_tablets(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
                      struct tfs_error *error);
 

@@ -10,6 +10,7 @@ enum {
 static const char readme[] =
     "This is a tabletfs mount. Each directory is a table, stored by column.\n"
     "\n"
+    "  cp sales.csv .                             make a table, and infer its types\n"
     "  mkdir sales; mv sales old; rm -r old       make, rename and drop a table\n"
     "  echo 'CREATE TABLE (id int PRIMARY KEY, price decimal(10,2))' > sales/schema.sql\n"
     "  echo 1,19.90 >> sales/rows.csv             insert\n"
@@ -145,14 +146,16 @@ static int list_tables(const struct tfs_tree_site *site, struct tfs_visitor *vis
         code = visitor->visit(visitor, tables.items[i]->name, &child);
     }
     tfs_tables_destroy(&tables);
-    return code;
+    return code != 0 ? code : tfs_list_temporaries(site, visitor, error);
 }
 
 static int find_table(const struct tfs_tree_site *site, const char *name,
                       struct tfs_tree_entry *child, struct tfs_error *error)
 {
     const struct tfs_table *table = NULL;
-    TFS_TRY(tfs_client_find(site->fs->client, name, &table, error));
+    int code = tfs_client_find(site->fs->client, name, &table, error);
+    if (code != 0)
+        return code == ENOENT ? tfs_find_beside_tables(site, name, child, error) : code;
     *child = table_entry(site, table);
     tfs_table_release(table);
     return 0;

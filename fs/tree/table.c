@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static int list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
-                            struct tfs_error *error);
 static int find_in_table(const struct tfs_tree_site *site, const char *name,
                          struct tfs_tree_entry *child, struct tfs_error *error);
 
@@ -81,7 +79,7 @@ static uint64_t size_of_schema(const struct tfs_tree_site *site, const struct tf
     (void)table;
     if (has_schema(site))
         tfs_sql_print(&text, site->table->name, site->table->schema);
-    uint64_t size = text.size;
+    uint64_t size = text.size + strlen(site->table->key_clause);
     tfs_buffer_destroy(&text);
     return size;
 }
@@ -136,7 +134,7 @@ static const struct tfs_kind view_children[] = {
 
 static const struct tfs_kind view_kind = {
     .children = view_children,
-    .list = list_temporaries,
+    .list = tfs_list_temporaries,
     .find = find_in_table,
 };
 
@@ -204,8 +202,8 @@ static int visit_temporary(void *context, const char *name, uint64_t id)
     return listing->visitor->visit(listing->visitor, name, &child);
 }
 
-static int list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
-                            struct tfs_error *error)
+int tfs_list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                         struct tfs_error *error)
 {
     struct temporary_listing listing = {site, visitor};
     (void)error;
@@ -222,6 +220,6 @@ static int find_in_table(const struct tfs_tree_site *site, const char *name,
 
 const struct tfs_kind tfs_table_kind = {
     .children = table_children,
-    .list = list_temporaries,
+    .list = tfs_list_temporaries,
     .find = find_in_table,
 };

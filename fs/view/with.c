@@ -32,8 +32,9 @@ static bool take_delimiter(struct tfs_with *with, const char *value)
 
 static bool take_decimal(struct tfs_with *with, const char *value)
 {
-    with->decimal_comma = true;
-    return strcmp(value, "comma") == 0;
+    with->decimal_comma = strcmp(value, "comma") == 0;
+    with->decimal_point = strcmp(value, "point") == 0;
+    return with->decimal_comma || with->decimal_point;
 }
 
 static bool take_dates(struct tfs_with *with, const char *value)
@@ -51,8 +52,9 @@ static bool take_skip(struct tfs_with *with, const char *value)
 
 static bool take_header(struct tfs_with *with, const char *value)
 {
-    with->no_header = true;
-    return strcmp(value, "no") == 0;
+    with->no_header = strcmp(value, "no") == 0;
+    with->header_yes = strcmp(value, "yes") == 0;
+    return with->no_header || with->header_yes;
 }
 
 static bool keep_text(char *out, const char *value)
@@ -86,10 +88,10 @@ static bool take_every(struct tfs_with *with, const char *value)
 
 static const struct option options[] = {
     {"delimiter", take_delimiter, .expected = "delimiter.comma, .semicolon, .tab or .pipe"},
-    {"decimal", take_decimal, .expected = "decimal.comma"},
+    {"decimal", take_decimal, .expected = "decimal.comma or decimal.point"},
     {"dates", take_dates, .expected = "dates.dmy or dates.mdy"},
     {"skip", take_skip, .expected = "a number of lines, as in skip.2"},
-    {"header", take_header, .expected = "header.no"},
+    {"header", take_header, .expected = "header.no or header.yes"},
     {"encoding", take_encoding, .expected = "a name from iconv -l, as in encoding.windows-1252"},
     {"null", take_null, .expected = "from 1 to 47 bytes of text, as in null.NA"},
     {"every", take_every, .expected = "an interval of at least 10ms, as in every.1s"},

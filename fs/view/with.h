@@ -15,7 +15,9 @@ struct tfs_with {
     enum tfs_date_order dates;
     char delimiter; /* of CSV; 0 if not given */
     bool decimal_comma;
+    bool decimal_point;
     bool no_header;
+    bool header_yes; /* the first line of a new table is its header, whatever it looks like */
     bool rowid;
     bool ignore;   /* skip duplicate and missing keys */
     bool skip_bad; /* skip bad lines */

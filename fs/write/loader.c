@@ -1,31 +1,15 @@
 #include "fs/write/loader.h"
 
-#include "fs/write/loader_header.h"
-#include "fs/write/loader_jobs.h"
+#include "fs/write/inference.h"
+#include "fs/write/load.h"
 
 #include <stdlib.h>
 
-/* Up to here, a batch is parsed and checked inside each write, where the shell sees its errors. */
-#define SMALL_BATCH_BYTES (64 * TFS_KIB)
-
-/* The batch in progress. All zero before its first byte. */
-struct load {
-    bool begun;
-    bool bulk;
-    struct tfs_write_options options;
-    struct tfs_csv_cutter cutter;
-    struct tfs_csv_piece piece; /* the one in hand */
-    struct tfs_loader_jobs jobs;
-    struct tfs_write *write;
-};
+#define REPLAY_BYTES TFS_MIB
 
 struct tfs_loader {
-    struct tfs_client *client;
-    const struct tfs_table *table;
-    struct tfs_csv_piece_limits limits;
-    struct tfs_loader_header header;
+    struct tfs_load load;
     struct tfs_write_options next_options;
-    struct load load;
     struct tfs_error refusal; /* of the batch in progress, which then holds nothing else */
 };
 
@@ -33,69 +17,43 @@ int tfs_loader_create(struct tfs_client *client, const struct tfs_table *table,
                       struct tfs_loader_options options, struct tfs_loader **out,
                       struct tfs_error *error)
 {
-    if (table->schema == NULL)
-        return tfs_fail(error, EINVAL,
-                        "the table has no columns yet; write a CREATE TABLE to its schema.sql");
-    struct tfs_loader *loader = malloc(sizeof *loader);
+    static const struct tfs_with no_options;
+    struct tfs_loader *loader = calloc(1, sizeof *loader);
     if (loader == NULL)
         return tfs_no_memory(error);
-    *loader = (struct tfs_loader){
-        .client = client,
-        .table = tfs_table_retain(table),
-        .limits = tfs_loader_piece_limits(table->schema),
-        .header.layout = {.dialect = TFS_CSV_RFC_4180,
-                          .schema = table->schema,
-                          .operation = options.operation},
-    };
+    loader->load.client = client;
+    loader->load.options = options;
+    if (options.with == NULL)
+        loader->load.options.with = &no_options;
+    tfs_load_start_file(&loader->load, table);
     *out = loader;
     return 0;
 }
 
-static int begin_load(struct tfs_loader *loader, struct tfs_error *error)
-{
-    struct load *load = &loader->load;
-    load->begun = true;
-    load->options = loader->next_options;
-    loader->next_options = (struct tfs_write_options){0};
-    tfs_csv_cutter_init(&load->cutter, loader->header.layout.dialect);
-    TFS_TRY(tfs_client_begin(loader->client, loader->table, load->options, &load->write, error));
-    load->jobs = (struct tfs_loader_jobs){.runtime = tfs_client_runtime(loader->client),
-                                          .layout = &loader->header.layout,
-                                          .write = load->write};
-    return 0;
-}
-
-static void end_load(struct tfs_loader *loader)
-{
-    struct load *load = &loader->load;
-    tfs_loader_jobs_destroy(&load->jobs);
-    tfs_write_destroy(load->write);
-    tfs_csv_cutter_destroy(&load->cutter);
-    tfs_buffer_destroy(&load->piece.text);
-    *load = (struct load){0};
-    tfs_loader_header_end_batch(&loader->header);
-}
-
 void tfs_loader_discard(struct tfs_loader *loader)
 {
-    end_load(loader);
+    tfs_load_end(&loader->load);
     loader->refusal.code = 0;
 }
 
 void tfs_loader_destroy(struct tfs_loader *loader)
 {
-    if (loader == NULL)
-        return;
-    end_load(loader);
-    tfs_loader_header_destroy(&loader->header);
-    tfs_table_release(loader->table);
+    if (loader != NULL)
+        tfs_load_destroy(&loader->load);
     free(loader);
+}
+
+const struct tfs_table *tfs_loader_table(const struct tfs_loader *loader)
+{
+    return loader->load.table;
 }
 
 int tfs_loader_inherit(struct tfs_loader *loader, const struct tfs_loader *sibling,
                        struct tfs_error *error)
 {
-    return tfs_loader_header_copy(&loader->header, &sibling->header, error);
+    if (loader->load.table->schema == NULL)
+        return 0;
+    return tfs_loader_header_copy(&loader->load.header, &sibling->load.header, error);
 }
 
 void tfs_loader_set_next(struct tfs_loader *loader, struct tfs_write_options options)
@@ -103,91 +61,153 @@ void tfs_loader_set_next(struct tfs_loader *loader, struct tfs_write_options opt
     loader->next_options = options;
 }
 
-/* Sends the cutter's whole records, if it has any, on their way to the write. */
-static int pass_on(struct tfs_loader *loader, bool check, struct tfs_error *error)
+/* Starts the file anew, on the table as it is now. */
+static int look_again(struct tfs_load *load, struct tfs_error *error)
 {
-    struct load *load = &loader->load;
-    struct tfs_loader_header *header = &loader->header;
-    if (load->cutter.piece.records == 0)
-        return 0;
-    TFS_TRY(tfs_csv_cutter_cut(&load->cutter, &load->piece, error));
-    if (!tfs_loader_header_decided(header))
-        TFS_TRY(tfs_loader_header_read(header, &load->piece, load->options.replace, error));
-    if (!tfs_loader_header_decided(header))
-        return 0;
-    if (load->bulk)
-        return tfs_loader_jobs_start(&load->jobs, &load->piece, error);
-    return tfs_loader_jobs_run_here(&load->jobs, &load->piece, check, error);
-}
-
-static int drain(struct tfs_loader *loader, bool check, struct tfs_error *error)
-{
-    TFS_TRY(pass_on(loader, check, error));
-    return tfs_loader_jobs_finish(&loader->load.jobs, error);
-}
-
-/* The cutter runs ahead of the parsing, so a line before the one that it refused may be bad too. */
-static int refuse_earliest(struct tfs_loader *loader, const struct tfs_error *cutters,
-                           struct tfs_error *error)
-{
-    TFS_TRY(drain(loader, true, error));
-    *error = *cutters;
-    return tfs_error_code(error);
+    const struct tfs_table *table = NULL;
+    tfs_client_refresh(load->client);
+    TFS_TRY(tfs_client_get(load->client, load->table->id, &table, error));
+    tfs_load_start_file(load, table);
+    tfs_table_release(table);
+    return 0;
 }
 
 static int take(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_error *error)
 {
-    struct load *load = &loader->load;
-    if (!load->begun)
-        TFS_TRY(begin_load(loader, error));
-    load->bulk = load->cutter.taken_bytes + bytes.size > SMALL_BATCH_BYTES;
-    while (bytes.size > 0) {
-        struct tfs_csv_piece_limits limits = loader->limits;
-        if (!tfs_loader_header_decided(&loader->header))
-            limits.records = 1;
-        struct tfs_error cutters;
-        if (tfs_csv_cutter_take(&load->cutter, &bytes, limits, &cutters) != 0)
-            return refuse_earliest(loader, &cutters, error);
-        if (!load->bulk || tfs_csv_cutter_is_full(&load->cutter, limits))
-            TFS_TRY(pass_on(loader, true, error));
+    struct tfs_load *load = &loader->load;
+    if (!load->batch.begun) {
+        struct tfs_write_options options = loader->next_options;
+        loader->next_options = (struct tfs_write_options){0};
+        if (load->table->schema == NULL)
+            TFS_TRY(look_again(load, error));
+        TFS_TRY(tfs_load_begin(load, options, error));
     }
-    return 0;
+    return tfs_load_write(load, bytes, error);
+}
+
+static int fail_the_rest(struct tfs_loader *loader, const struct tfs_error *error)
+{
+    loader->refusal = *error;
+    tfs_load_end(&loader->load);
+    return tfs_error_code(error);
+}
+
+static int repeat_refusal(const struct tfs_loader *loader, struct tfs_error *error)
+{
+    if (loader->refusal.code != 0)
+        *error = loader->refusal;
+    return loader->refusal.code;
 }
 
 int tfs_loader_write(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_error *error)
 {
-    if (loader->refusal.code != 0) {
-        *error = loader->refusal;
-        return loader->refusal.code;
+    TFS_TRY(repeat_refusal(loader, error));
+    return bytes.size == 0 || take(loader, bytes, error) == 0 ? 0 : fail_the_rest(loader, error);
+}
+
+/* A first batch that has been surveyed. */
+struct first_batch {
+    struct tfs_write_options options;
+    const struct tfs_table *bare; /* the table before it */
+    const struct tfs_schema *schema;
+    uint64_t totals_line;
+    struct tfs_content *bytes;
+    bool defined; /* the table took this schema, and not a rival's */
+};
+
+static int replay(struct tfs_load *load, const struct first_batch *first, struct tfs_error *error)
+{
+    load->header.certain |= first->defined;
+    load->header.layout.totals_line = first->totals_line;
+    TFS_TRY(tfs_load_begin(load, first->options, error));
+    struct tfs_content *bytes = first->bytes;
+    char *piece = malloc(TFS_MIN(REPLAY_BYTES, bytes->size) + TFS_SLACK_BYTES);
+    int code = piece == NULL ? tfs_no_memory(error) : 0;
+    for (uint64_t offset = 0; code == 0 && offset < bytes->size; offset += REPLAY_BYTES) {
+        size_t size = TFS_MIN(REPLAY_BYTES, bytes->size - offset);
+        code = bytes->read(bytes, offset, piece, size, error);
+        if (code == 0)
+            code = tfs_load_write(load, (struct tfs_slice){piece, size}, error);
     }
-    int code = bytes.size == 0 ? 0 : take(loader, bytes, error);
-    if (code != 0) {
-        loader->refusal = *error;
-        end_load(loader);
-    }
+    free(piece);
     return code;
 }
 
-static int commit(struct tfs_loader *loader, uint64_t *version, struct tfs_error *error)
+/* If a rival has given the table a schema meanwhile, the batch is written under that one. */
+static int define(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
 {
-    struct load *load = &loader->load;
-    struct tfs_error cutters;
-    if (tfs_csv_cutter_finish(&load->cutter, &cutters) != 0)
-        return refuse_earliest(loader, &cutters, error);
-    TFS_TRY(drain(loader, false, error));
-    if (load->options.replace && !tfs_loader_header_decided(&loader->header))
-        return tfs_loader_header_missing(1, error);
-    return tfs_write_commit(load->write, version, error);
+    struct tfs_error cause;
+    TFS_TRY(look_again(load, error));
+    if (load->table->schema != NULL)
+        return 0;
+    if (strcmp(load->table->key_clause, first->bare->key_clause) != 0)
+        return tfs_fail(error, ECANCELED, "the table's key was changed meanwhile");
+    first->defined = tfs_client_alter(load->client, load->table, first->schema, false, &cause) == 0;
+    TFS_TRY(look_again(load, error));
+    if (load->table->schema != NULL)
+        return 0;
+    if (first->defined)
+        return tfs_fail(error, ECANCELED, "the table's schema was changed meanwhile");
+    *error = cause;
+    return tfs_error_code(error);
+}
+
+/* It fails if a rival has committed under the schema, which then stays. */
+static void take_back(struct tfs_load *load, const struct first_batch *first)
+{
+    struct tfs_error ignored;
+    tfs_load_end(load);
+    if (load->table->schema != NULL && tfs_schema_equivalent(load->table->schema, first->schema))
+        tfs_client_undefine(load->client, load->table, first->bare->key_clause, false, &ignored);
+    look_again(load, &ignored);
+}
+
+static int commit_first(struct tfs_load *load, bool whole, uint64_t *version,
+                        struct tfs_error *error)
+{
+    struct tfs_inference *inference = load->batch.inference;
+    TFS_TRY(tfs_load_drain(load, whole, error));
+    if (!whole && inference->survey->rows == 0)
+        return 0;
+    struct first_batch first = {.options = load->batch.options,
+                                .bare = tfs_table_retain(load->table)};
+    int code = tfs_inference_conclude(inference, &first.schema, &first.totals_line, error);
+    if (code == 0)
+        code = tfs_spool_finish(&inference->spool, &first.bytes, error);
+    if (code == 0)
+        code = define(load, &first, error);
+    if (code == 0)
+        code = replay(load, &first, error);
+    if (code == 0)
+        code = tfs_load_commit(load, whole, version, error);
+    /* After a timeout the batch may yet commit. */
+    if (code != 0 && code != ETIMEDOUT && first.defined)
+        take_back(load, &first);
+    tfs_content_destroy(first.bytes);
+    tfs_schema_release(first.schema);
+    tfs_table_release(first.bare);
+    return code;
+}
+
+static int commit(struct tfs_loader *loader, bool whole, uint64_t *version, struct tfs_error *error)
+{
+    struct tfs_load *load = &loader->load;
+    *version = 0;
+    TFS_TRY(repeat_refusal(loader, error));
+    if (!load->batch.begun)
+        return 0;
+    return (load->batch.inference != NULL ? commit_first : tfs_load_commit)(load, whole, version,
+                                                                            error);
 }
 
 int tfs_loader_commit(struct tfs_loader *loader, uint64_t *version, struct tfs_error *error)
 {
-    int code = loader->refusal.code;
-    *version = 0;
-    if (code != 0)
-        *error = loader->refusal;
-    else if (loader->load.begun)
-        code = commit(loader, version, error);
+    int code = commit(loader, true, version, error);
     tfs_loader_discard(loader);
     return code;
+}
+
+int tfs_loader_commit_lines(struct tfs_loader *loader, uint64_t *version, struct tfs_error *error)
+{
+    return commit(loader, false, version, error) == 0 ? 0 : fail_the_rest(loader, error);
 }

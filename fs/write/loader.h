@@ -1,22 +1,36 @@
 /* Turns the bytes that one process writes to one open file into batches. It knows no FUSE, and is
- * for one thread at a time. */
+ * for one thread at a time.
+ *
+ *   bytes -> intake -> text -> cutter -> pieces -> header -> jobs -> batches -> write
+ *
+ * In a table with no schema, the jobs survey the pieces instead, and the bytes are kept. At the
+ * commit they give the table its schema, and go the whole way again. */
 #pragma once
 
 #include "cluster/client/write.h"
+#include "format/syntax.h"
+#include "fs/view/with.h"
 
 struct tfs_loader;
 
 struct tfs_loader_options {
     /* What each line does, or 0 if its `_op` column says. */
     enum tfs_operation operation;
+    enum tfs_syntax syntax;
+    const struct tfs_with *with; /* may be NULL; it must outlive the loader */
+    /* Tells of lines that were skipped. May be NULL. */
+    void (*note)(void *context, const char *message);
+    void *context;
 };
 
-/* EINVAL, naming schema.sql, if the table has no schema. */
 int tfs_loader_create(struct tfs_client *client, const struct tfs_table *table,
                       struct tfs_loader_options options, struct tfs_loader **out,
                       struct tfs_error *error);
 /* Discards the batch in progress. */
 void tfs_loader_destroy(struct tfs_loader *loader);
+
+/* As it is now: a first batch gives it a schema. */
+const struct tfs_table *tfs_loader_table(const struct tfs_loader *loader);
 
 /* Gives a loader that has had no bytes the header that `sibling` has read, if any, for a process
  * that writes to the same open file. Nothing else may use the sibling meanwhile. */
@@ -34,8 +48,12 @@ int tfs_loader_write(struct tfs_loader *loader, struct tfs_slice bytes, struct t
 /* Ends the batch, whose last line needs no line end, and commits it. `version` is as for
  * tfs_write_commit. Whatever the result, later writes begin a new batch under the same header.
  * With no byte written there is no batch: nothing is committed, and the next one keeps its options.
- */
+ * A first batch that is refused leaves no schema. */
 int tfs_loader_commit(struct tfs_loader *loader, uint64_t *version, struct tfs_error *error);
+
+/* Commits the complete lines so far, for a stream. The rest begins the next batch, in which the
+ * lines' numbers go on. A refusal is as that of a write. */
+int tfs_loader_commit_lines(struct tfs_loader *loader, uint64_t *version, struct tfs_error *error);
 
 /* Ends the batch, and commits nothing. */
 void tfs_loader_discard(struct tfs_loader *loader);

@@ -1,13 +1,40 @@
 #include "fs/write/loader_header.h"
 
-#include "column/text.h"
+#include "fs/write/naming.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
-enum {
-    COMPARED_BYTES = 64 /* of each name, in the search for the nearest */
-};
+static void set_delimiter(struct tfs_loader_header *header, char delimiter)
+{
+    const struct tfs_with *with = header->with;
+    struct tfs_csv_dialect *dialect = &header->layout.dialect;
+    dialect->delimiter = delimiter;
+    /* Semicolons are how the countries with a decimal comma write CSV. */
+    dialect->spelling.mark = with->decimal_comma   ? TFS_DECIMALS_COMMA
+                             : with->decimal_point ? TFS_DECIMALS_POINT
+                             : delimiter == ';'    ? TFS_DECIMALS_EITHER
+                                                   : TFS_DECIMALS_UNSTATED;
+}
+
+void tfs_loader_header_init(struct tfs_loader_header *header, const struct tfs_schema *schema,
+                            enum tfs_operation operation, enum tfs_syntax syntax,
+                            const struct tfs_with *with)
+{
+    static const char delimiters[] = {
+        [TFS_SYNTAX_CSV] = ',', [TFS_SYNTAX_TSV] = '\t', [TFS_SYNTAX_JSONL] = TFS_JSONL_DELIMITER};
+    *header = (struct tfs_loader_header){
+        .layout = {.dialect = {.syntax = syntax,
+                               .spelling.dates = with->dates,
+                               .null_text = tfs_slice_of(with->null_text)},
+                   .schema = schema,
+                   .operation = operation,
+                   .never_header = with->no_header},
+        .with = with,
+        .delimiter_given = syntax != TFS_SYNTAX_CSV,
+        .certain = with->header_yes,
+    };
+    set_delimiter(header, delimiters[syntax]);
+}
 
 void tfs_loader_header_destroy(struct tfs_loader_header *header)
 {
@@ -20,132 +47,158 @@ void tfs_loader_header_end_batch(struct tfs_loader_header *header)
         header->layout.field_count = 0;
 }
 
-int tfs_loader_header_missing(uint64_t line, struct tfs_error *error)
+int tfs_loader_header_missing(const struct tfs_loader_header *header, uint64_t line,
+                              struct tfs_error *error)
 {
-    return tfs_fail(error, EINVAL,
-                    "line %" PRIu64 ": replacing all rows needs a header that names the columns; "
-                    "to add rows, append with >>",
-                    line);
+    if (header->layout.dialect.syntax == TFS_SYNTAX_JSONL || header->with->no_header)
+        return tfs_fail(error, EINVAL,
+                        "there is no row to replace the others; a header alone in rows.csv "
+                        "empties the table");
+    tfs_error_set(error, EINVAL,
+                  "line %" PRIu64 ": replacing all rows needs a header that names the columns",
+                  line);
+    tfs_error_hint(error, "to add rows, append with >>; with/header.no matches fields by position; "
+                          "with/skip.N skips N lines above a header");
+    return EINVAL;
 }
 
-/* The fewest bytes to insert, remove or change, whatever their letter case. */
-static size_t edit_distance(struct tfs_slice a, struct tfs_slice b)
+/* How many fields name columns, or 0 if the record is no header. The lines of a delete may have any
+ * other fields, so naming the key is enough there. */
+static size_t count_names(const struct tfs_csv_layout *layout, const struct tfs_csv_record *record)
 {
-    a.size = TFS_MIN(a.size, (size_t)COMPARED_BYTES);
-    b.size = TFS_MIN(b.size, (size_t)COMPARED_BYTES);
-    size_t costs[COMPARED_BYTES + 1];
-    for (size_t j = 0; j <= b.size; j++)
-        costs[j] = j;
-    for (size_t i = 0; i < a.size; i++) {
-        size_t diagonal = costs[0]++;
-        for (size_t j = 0; j < b.size; j++) {
-            size_t change = diagonal + (tolower((uint8_t)a.data[i]) != tolower((uint8_t)b.data[j]));
-            size_t insert_or_remove = TFS_MIN(costs[j], costs[j + 1]) + 1;
-            diagonal = costs[j + 1];
-            costs[j + 1] = TFS_MIN(change, insert_or_remove);
-        }
-    }
-    return costs[b.size];
-}
-
-static const char *nearest_name(const struct tfs_schema *schema, struct tfs_slice name)
-{
-    const char *nearest = "";
-    size_t least = SIZE_MAX;
-    for (size_t i = 0; i < schema->visible_count; i++) {
-        size_t distance = edit_distance(name, tfs_slice_of(schema->columns[i].name));
-        if (distance < least) {
-            least = distance;
-            nearest = schema->columns[i].name;
-        }
-    }
-    return nearest;
-}
-
-static bool is_operation_name(struct tfs_slice name)
-{
-    return tfs_text_is_word(tfs_text_trim(name), TFS_CSV_OPERATION_NAME);
-}
-
-/* TFS_CSV_IGNORED for a name that means nothing here. */
-static int32_t target_of(const struct tfs_csv_layout *layout, struct tfs_slice name)
-{
-    if (layout->operation == 0 && is_operation_name(name))
-        return TFS_CSV_OPERATION;
-    const struct tfs_column *column = tfs_schema_find(layout->schema, name);
-    return column == NULL ? TFS_CSV_IGNORED : (int32_t)(column - layout->schema->columns);
-}
-
-/* The lines of a delete may have any other fields, so naming the key is enough there. */
-static bool is_header(const struct tfs_csv_layout *layout, const int32_t *targets, size_t count)
-{
+    const struct tfs_schema *schema = layout->schema;
+    size_t count = record->field_count;
+    /* Spreadsheets pad their lines. */
+    while (record->field_count > schema->visible_count && count > 0 &&
+           record->fields[count - 1].size == 0)
+        count--;
     size_t named = 0;
     size_t keys = 0;
     for (size_t i = 0; i < count; i++) {
-        named += targets[i] != TFS_CSV_IGNORED;
-        keys += targets[i] >= 0 && layout->schema->columns[targets[i]].in_key;
+        int32_t target = tfs_layout_target(layout, record->fields[i]);
+        named += target != TFS_CSV_IGNORED;
+        keys += target >= 0 && schema->columns[target].in_key;
     }
-    return 2 * named >= count ||
-           (layout->operation == TFS_DELETE && keys == layout->schema->key_count);
+    bool enough =
+        2 * named >= count || (layout->operation == TFS_DELETE && keys == schema->key_count);
+    return enough ? named : 0;
 }
 
-static int refuse_name(const struct tfs_schema *schema, struct tfs_slice name, size_t field,
-                       struct tfs_error *error)
+static size_t count_names_with(struct tfs_loader_header *header, char delimiter,
+                               struct tfs_slice line)
 {
-    if (tfs_text_trim(name).size == 0)
-        return tfs_fail(error, EINVAL, "field %zu of the header has no name", field + 1);
-    if (is_operation_name(name))
-        return tfs_fail(error, EINVAL, "a header with %s belongs in changes.csv",
-                        TFS_CSV_OPERATION_NAME);
-    return tfs_fail(error, EINVAL, "unknown column %s; the nearest is \"%s\"",
-                    tfs_text_excerpt(name).text, nearest_name(schema, tfs_text_trim(name)));
+    struct tfs_csv_dialect dialect = {.delimiter = delimiter};
+    struct tfs_csv_piece_limits one = {SIZE_MAX, 1};
+    struct tfs_csv_cutter cutter;
+    struct tfs_csv_piece piece = {0};
+    struct tfs_csv_record record;
+    struct tfs_error ignored;
+    tfs_csv_cutter_init(&cutter, dialect, 1);
+    bool split = tfs_csv_cutter_take(&cutter, &line, one, &ignored) == 0 &&
+                 tfs_csv_cutter_finish(&cutter, &ignored) == 0 &&
+                 tfs_csv_cutter_cut(&cutter, &piece, &ignored) == 0 && piece.records == 1 &&
+                 tfs_csv_split(dialect, &piece, &header->arena, &record, &ignored) == 0;
+    size_t named = split ? count_names(&header->layout, &record) : 0;
+    tfs_csv_cutter_destroy(&cutter);
+    tfs_buffer_destroy(&piece.text);
+    tfs_arena_reset(&header->arena);
+    return named;
 }
 
-static int check_names(const struct tfs_csv_layout *layout, const struct tfs_csv_record *record,
-                       const int32_t *targets, struct tfs_error *error)
+static char best_delimiter(struct tfs_loader_header *header, const struct tfs_csv_sniffer *sniffer,
+                           struct tfs_slice line)
 {
-    bool column_seen[TFS_MAX_COLUMNS + 1] = {0};
-    bool operation_seen = false;
-    for (size_t i = 0; i < record->field_count; i++) {
-        if (targets[i] == TFS_CSV_IGNORED && layout->operation == TFS_DELETE)
+    char best = ',';
+    size_t most = SIZE_MAX;
+    for (size_t i = 1; i < TFS_COUNT(sniffer->counts) && !header->with->no_header; i++) {
+        if (sniffer->counts[i] == 0)
             continue;
-        if (targets[i] == TFS_CSV_IGNORED)
-            return refuse_name(layout->schema, record->fields[i], i, error);
-        bool *seen = targets[i] == TFS_CSV_OPERATION ? &operation_seen : &column_seen[targets[i]];
-        if (*seen)
-            return tfs_fail(error, EINVAL, "the header repeats the column %s",
-                            tfs_text_excerpt(record->fields[i]).text);
-        *seen = true;
+        if (most == SIZE_MAX)
+            most = count_names_with(header, ',', line);
+        size_t named = count_names_with(header, TFS_CSV_DELIMITERS[i], line);
+        if (named > most) {
+            most = named;
+            best = TFS_CSV_DELIMITERS[i];
+        }
     }
-    if (layout->operation == 0 && !operation_seen)
-        return tfs_fail(error, EINVAL, "the header needs %s, which says what each line does",
-                        TFS_CSV_OPERATION_NAME);
-    return 0;
+    return best;
+}
+
+void tfs_loader_header_choose_delimiter(struct tfs_loader_header *header, char stated,
+                                        const struct tfs_csv_sniffer *sniffer,
+                                        struct tfs_slice line)
+{
+    char delimiter = header->with->delimiter != '\0' ? header->with->delimiter : stated;
+    header->delimiter_given = delimiter != '\0';
+    if (delimiter == '\0' && header->layout.schema == NULL)
+        delimiter = tfs_csv_likeliest_delimiter(sniffer);
+    else if (delimiter == '\0')
+        delimiter = best_delimiter(header, sniffer, line);
+    set_delimiter(header, delimiter);
 }
 
 /* In the order of the file's own header line, which ends in `_row` only for changes.csv. */
-static int match_by_position(struct tfs_loader_header *header, size_t field_count,
+static int match_by_position(struct tfs_loader_header *header, const struct tfs_csv_record *record,
                              struct tfs_error *error)
 {
     struct tfs_csv_layout *layout = &header->layout;
     const struct tfs_schema *schema = layout->schema;
-    int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, schema->column_count + 1);
+    size_t field_count = record->field_count;
+    int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, schema->column_count + 2);
     if (targets == NULL)
         return tfs_no_memory(error);
     bool with_operation = layout->operation == 0;
     bool only_key = layout->operation == TFS_DELETE && field_count == schema->key_count &&
                     !tfs_schema_has_row_key(schema);
-    bool with_row = with_operation && field_count == schema->column_count + 1;
+    bool with_row = (with_operation || header->with->rowid) &&
+                    field_count == with_operation + schema->column_count;
     size_t columns = only_key   ? schema->key_count
                      : with_row ? schema->column_count
                                 : schema->visible_count;
+    size_t count = 0;
     if (with_operation)
-        targets[0] = TFS_CSV_OPERATION;
+        targets[count++] = TFS_CSV_OPERATION;
     for (size_t i = 0; i < columns; i++)
-        targets[with_operation + i] = (int32_t)(only_key ? schema->key[i] : i);
+        targets[count++] = (int32_t)(only_key ? schema->key[i] : i);
+    if (field_count == count + 1 && record->fields[count].size == 0)
+        targets[count++] = TFS_CSV_EMPTY;
     layout->targets = targets;
-    layout->field_count = with_operation + columns;
+    layout->field_count = count;
     return 0;
+}
+
+static int match_by_name(struct tfs_loader_header *header, const struct tfs_csv_record *record,
+                         uint64_t line, struct tfs_error *error)
+{
+    int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, record->field_count);
+    if (targets == NULL)
+        return tfs_no_memory(error);
+    if (tfs_match_names(&header->layout, record, targets, error) != 0) {
+        tfs_error_prefix(error, "line %" PRIu64, line);
+        header->refusal = *error;
+        return tfs_error_code(error);
+    }
+    header->layout.targets = targets;
+    header->layout.field_count = record->field_count;
+    header->layout.header = record->line;
+    return 0;
+}
+
+static bool is_blank(const struct tfs_loader_header *header, const struct tfs_csv_record *record)
+{
+    const struct tfs_csv_layout *layout = &header->layout;
+    bool spaces_are_a_value = layout->schema->visible_count == 1 && layout->operation != 0;
+    if (record->field_count == 0)
+        return layout->dialect.syntax != TFS_SYNTAX_TSV || !layout->never_header;
+    return !spaces_are_a_value && tfs_text_trim(record->line).size == 0;
+}
+
+/* All that JSON Lines has to decide is that there is a line. */
+static void read_object_line(struct tfs_loader_header *header, struct tfs_slice text)
+{
+    while (text.size > 0 && (text.data[text.size - 1] == '\n' || text.data[text.size - 1] == '\r'))
+        text.size--;
+    header->layout.field_count = tfs_text_trim(text).size > 0;
 }
 
 int tfs_loader_header_read(struct tfs_loader_header *header, const struct tfs_csv_piece *piece,
@@ -153,33 +206,27 @@ int tfs_loader_header_read(struct tfs_loader_header *header, const struct tfs_cs
 {
     struct tfs_csv_layout *layout = &header->layout;
     struct tfs_csv_record record;
-    tfs_arena_reset(&header->arena);
-    TFS_TRY(tfs_csv_split(layout->dialect, piece, &header->arena, &record, error));
-    bool spaces_are_a_value = layout->schema->visible_count == 1 && layout->operation != 0;
-    if (record.field_count == 0 || (!spaces_are_a_value && tfs_text_trim(record.line).size == 0))
+    if (layout->dialect.syntax == TFS_SYNTAX_JSONL) {
+        read_object_line(header, tfs_buffer_slice(&piece->text));
         return 0;
-
-    int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, record.field_count);
-    if (targets == NULL)
-        return tfs_no_memory(error);
-    for (size_t i = 0; i < record.field_count; i++)
-        targets[i] = target_of(layout, record.fields[i]);
-    if (!is_header(layout, targets, record.field_count)) {
-        if (header->refusal.code != 0)
-            return tfs_fail(error, EINVAL, "%s", header->refusal.message);
-        if (replace)
-            return tfs_loader_header_missing(piece->first_line, error);
-        return match_by_position(header, record.field_count, error);
     }
-    if (check_names(layout, &record, targets, error) != 0) {
-        tfs_error_prefix(error, "line %" PRIu64, piece->first_line);
-        header->refusal = *error;
-        return EINVAL;
-    }
-    layout->targets = targets;
-    layout->field_count = record.field_count;
-    layout->header = record.line;
-    return 0;
+    tfs_arena_reset(&header->arena);
+    int code = tfs_csv_split(layout->dialect, piece, &header->arena, &record, error);
+    /* The reader will refuse or skip it, unless it may have been meant as a header. */
+    if (code == EINVAL && layout->never_header)
+        return match_by_position(header, &(struct tfs_csv_record){0}, error);
+    TFS_TRY(code);
+    if (is_blank(header, &record))
+        return 0;
+    if (layout->never_header)
+        return match_by_position(header, &record, error);
+    if (header->certain || count_names(layout, &record) > 0)
+        return match_by_name(header, &record, piece->first_line, error);
+    if (header->refusal.code != 0)
+        return tfs_fail(error, EINVAL, "%s", header->refusal.message);
+    if (replace)
+        return tfs_loader_header_missing(header, piece->first_line, error);
+    return match_by_position(header, &record, error);
 }
 
 int tfs_loader_header_copy(struct tfs_loader_header *header, const struct tfs_loader_header *from,
@@ -190,6 +237,8 @@ int tfs_loader_header_copy(struct tfs_loader_header *header, const struct tfs_lo
         return 0;
     /* It is read anew, because the schema may have changed in between. */
     struct tfs_csv_piece piece = {.records = 1, .first_line = 1};
+    set_delimiter(header, from->layout.dialect.delimiter);
+    header->certain = from->certain;
     tfs_buffer_put(&piece.text, from->layout.header.data, from->layout.header.size);
     tfs_buffer_put_u8(&piece.text, '\n');
     int code = tfs_buffer_check(&piece.text, error);

@@ -2,15 +2,29 @@
 #pragma once
 
 #include "format/csv/reader.h"
+#include "format/csv/sniffer.h"
+#include "fs/view/with.h"
 
-/* Set `layout.dialect`, `layout.schema` and `layout.operation`, and zero the rest. */
 struct tfs_loader_header {
     struct tfs_csv_layout layout; /* has no fields until it is decided */
-    struct tfs_error refusal;     /* of the last header, if it was bad */
+    const struct tfs_with *with;
+    bool delimiter_given;
+    bool certain;             /* the first record is a header, whatever it holds */
+    struct tfs_error refusal; /* of the last header, if it was bad */
     struct tfs_arena arena;
 };
 
+/* `schema` may be NULL, but must be in the layout before a record is read. */
+void tfs_loader_header_init(struct tfs_loader_header *header, const struct tfs_schema *schema,
+                            enum tfs_operation operation, enum tfs_syntax syntax,
+                            const struct tfs_with *with);
 void tfs_loader_header_destroy(struct tfs_loader_header *header);
+
+/* Takes the delimiter that with/ gives; or else the `stated` one, if not 0; or else the one with
+ * which the first line names most columns; or, with no schema, the likeliest. */
+void tfs_loader_header_choose_delimiter(struct tfs_loader_header *header, char stated,
+                                        const struct tfs_csv_sniffer *sniffer,
+                                        struct tfs_slice line);
 
 /* Decides the layout from a piece of one record, unless that is blank. The piece can then be read
  * like any other, since the reader skips the header. After a bad header, only a good one will do:
@@ -31,4 +45,5 @@ static inline bool tfs_loader_header_decided(const struct tfs_loader_header *hea
 }
 
 /* EINVAL, for a replace that has no header. */
-int tfs_loader_header_missing(uint64_t line, struct tfs_error *error);
+int tfs_loader_header_missing(const struct tfs_loader_header *header, uint64_t line,
+                              struct tfs_error *error);

@@ -12,11 +12,10 @@ enum {
 /* From its submission until it is seen done, a job belongs to its task. */
 struct tfs_loader_job {
     struct tfs_task task;
-    const struct tfs_csv_layout *layout;
-    const struct tfs_write *write;
+    const struct tfs_loader_work *work;
     struct tfs_csv_piece piece;
     size_t budget_bytes;
-    struct tfs_batch *batch;
+    struct tfs_loader_yield yield;
     int code;
     struct tfs_error error;
 };
@@ -25,7 +24,7 @@ struct tfs_loader_job {
 static size_t row_bytes(const struct tfs_schema *schema)
 {
     size_t bytes = ROW_EXTRA_BYTES;
-    for (size_t i = 0; i < schema->column_count; i++)
+    for (size_t i = 0; schema != NULL && i < schema->column_count; i++)
         bytes += 1 + tfs_storage_bytes(tfs_type_storage(schema->columns[i].type));
     return bytes;
 }
@@ -35,37 +34,16 @@ struct tfs_csv_piece_limits tfs_loader_piece_limits(const struct tfs_schema *sch
     return (struct tfs_csv_piece_limits){PIECE_TEXT_BYTES, PIECE_VECTOR_BYTES / row_bytes(schema)};
 }
 
-/* `out` is NULL or has prepared rows. If a record is bad, they are the rows before it. */
-static int parse(const struct tfs_csv_layout *layout, const struct tfs_write *write,
-                 const struct tfs_csv_piece *piece, struct tfs_batch **out, struct tfs_error *error)
-{
-    struct tfs_batch *batch;
-    int code = tfs_csv_read(layout, piece, &batch, error);
-    *out = NULL;
-    if (batch != NULL && batch->rows > 0) {
-        struct tfs_error earlier;
-        if (tfs_write_prepare(write, batch, &earlier) == 0) {
-            *out = batch;
-            return code;
-        }
-        *error = earlier;
-        code = tfs_error_code(error);
-    }
-    tfs_batch_destroy(batch);
-    return code;
-}
-
 int tfs_loader_jobs_run_here(struct tfs_loader_jobs *jobs, const struct tfs_csv_piece *piece,
                              bool check, struct tfs_error *error)
 {
-    struct tfs_batch *batch;
+    struct tfs_loader_yield yield;
     struct tfs_error bad_record;
-    int code = parse(jobs->layout, jobs->write, piece, &batch, &bad_record);
-    if (batch != NULL)
-        TFS_TRY(tfs_write_add(jobs->write, batch, error));
+    int code = tfs_loader_work_on(&jobs->work, piece, &yield, &bad_record);
+    TFS_TRY(tfs_loader_work_add(&jobs->work, &yield, error));
     /* With no rows too: a header alone is a replace, which may be refused. */
-    if (check || code != 0)
-        TFS_TRY(tfs_write_check(jobs->write, error));
+    if (jobs->work.write != NULL && (check || code != 0))
+        TFS_TRY(tfs_write_check(jobs->work.write, error));
     if (code != 0)
         *error = bad_record;
     return code;
@@ -74,7 +52,7 @@ int tfs_loader_jobs_run_here(struct tfs_loader_jobs *jobs, const struct tfs_csv_
 static void run_job(struct tfs_task *task)
 {
     struct tfs_loader_job *job = TFS_CONTAINER(task, struct tfs_loader_job, task);
-    job->code = parse(job->layout, job->write, &job->piece, &job->batch, &job->error);
+    job->code = tfs_loader_work_on(job->work, &job->piece, &job->yield, &job->error);
     /* The memory of a long record is not kept for later pieces. */
     if (job->piece.text.size > 2 * PIECE_TEXT_BYTES)
         tfs_buffer_destroy(&job->piece.text);
@@ -91,23 +69,23 @@ static struct tfs_loader_job *oldest(const struct tfs_loader_jobs *jobs)
     return jobs->ring[jobs->finished % ring_size(jobs)];
 }
 
-/* Returns its batch, once its task has ended or been withdrawn. */
-static struct tfs_batch *retire_oldest(struct tfs_loader_jobs *jobs)
+/* Returns its yield, once its task has ended or been withdrawn. */
+static struct tfs_loader_yield *retire_oldest(struct tfs_loader_jobs *jobs)
 {
     struct tfs_loader_job *job = oldest(jobs);
     tfs_budget_release(&jobs->runtime->work, job->budget_bytes);
     jobs->finished++;
-    return job->batch;
+    return &job->yield;
 }
 
 static int finish_oldest(struct tfs_loader_jobs *jobs, struct tfs_error *error)
 {
     struct tfs_loader_job *job = oldest(jobs);
     tfs_task_wait(jobs->runtime->tasks, &job->task);
-    struct tfs_batch *batch = retire_oldest(jobs);
+    struct tfs_loader_yield *yield = retire_oldest(jobs);
     if (job->code == 0)
-        return batch == NULL ? 0 : tfs_write_add(jobs->write, batch, error);
-    tfs_batch_destroy(batch);
+        return tfs_loader_work_add(&jobs->work, yield, error);
+    tfs_loader_yield_destroy(yield);
     *error = job->error;
     return job->code;
 }
@@ -145,14 +123,11 @@ int tfs_loader_jobs_start(struct tfs_loader_jobs *jobs, struct tfs_csv_piece *pi
         return tfs_no_memory(error);
 
     /* The text, its copy in the batch, and the vectors. */
-    size_t bytes = 2 * piece->text.size + piece->records * row_bytes(jobs->layout->schema);
+    size_t bytes = 2 * piece->text.size + piece->records * row_bytes(jobs->work.layout->schema);
     TFS_TRY(make_room(jobs, bytes, error));
     struct tfs_csv_piece old = job->piece;
-    *job = (struct tfs_loader_job){.task.run = run_job,
-                                   .layout = jobs->layout,
-                                   .write = jobs->write,
-                                   .piece = *piece,
-                                   .budget_bytes = bytes};
+    *job = (struct tfs_loader_job){
+        .task.run = run_job, .work = &jobs->work, .piece = *piece, .budget_bytes = bytes};
     *piece = old;
     jobs->started++;
     tfs_task_submit(jobs->runtime->tasks, &job->task);
@@ -163,7 +138,7 @@ void tfs_loader_jobs_destroy(struct tfs_loader_jobs *jobs)
 {
     while (jobs->finished < jobs->started) {
         tfs_task_cancel(jobs->runtime->tasks, &oldest(jobs)->task);
-        tfs_batch_destroy(retire_oldest(jobs));
+        tfs_loader_yield_destroy(retire_oldest(jobs));
     }
     for (size_t i = 0; i < TFS_COUNT(jobs->ring) && jobs->ring[i] != NULL; i++) {
         tfs_buffer_destroy(&jobs->ring[i]->piece.text);

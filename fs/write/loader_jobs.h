@@ -1,18 +1,16 @@
-/* Parses the pieces of one batch on the runtime's tasks, and adds them to its write in order. */
+/* Works on the pieces of one batch on the runtime's tasks, and adds their yields in order. */
 #pragma once
 
-#include "cluster/client/write.h"
-#include "format/csv/reader.h"
+#include "fs/write/loader_piece.h"
 
 enum {
     TFS_LOADER_MAX_JOBS = 32
 };
 
-/* Set the first three members, and zero the rest. It is for one thread at a time. */
+/* Set the first two members, and zero the rest. It is for one thread at a time. */
 struct tfs_loader_jobs {
     struct tfs_runtime *runtime;
-    const struct tfs_csv_layout *layout;
-    struct tfs_write *write;
+    struct tfs_loader_work work;
     struct tfs_loader_job *ring[TFS_LOADER_MAX_JOBS]; /* made when first needed, then reused */
     size_t started;
     size_t finished;
@@ -21,7 +19,8 @@ struct tfs_loader_jobs {
 /* Abandons the pieces in flight. */
 void tfs_loader_jobs_destroy(struct tfs_loader_jobs *jobs);
 
-/* How large a piece should be, so that its batch takes a few MiB whatever the table's shape. */
+/* How large a piece should be, so that its batch takes a few MiB whatever the table's shape.
+ * `schema` may be NULL. */
 struct tfs_csv_piece_limits tfs_loader_piece_limits(const struct tfs_schema *schema);
 
 /* Parses and adds a piece on this thread; none may be in flight. With `check`, it also calls

@@ -6,7 +6,6 @@
 
 struct rows_sink {
     struct tfs_sink sink;
-    const struct tfs_table *table;
     struct tfs_loader *loader;
     struct tfs_view_terms terms; /* for the loader's table, in `arena` */
     struct tfs_arena arena;
@@ -18,19 +17,32 @@ static struct rows_sink *rows_of(const struct tfs_sink *sink)
     return TFS_CONTAINER(sink, struct rows_sink, sink);
 }
 
+static void note(void *context, const char *message)
+{
+    const struct tfs_sink *sink = context;
+    tfs_refusals_add(sink->fs->refusals, tfs_loader_table(rows_of(sink)->loader), NULL, message);
+}
+
 static int make_loader(struct rows_sink *rows, const struct tfs_sink *sibling,
                        struct tfs_error *error)
 {
-    struct tfs_client *client = rows->sink.fs->client;
-    struct tfs_loader_options options = {.operation = rows->sink.target->operation};
-    tfs_table_release(rows->table);
-    rows->table = NULL;
-    TFS_TRY(tfs_client_get(client, rows->sink.table_id, &rows->table, error));
-    TFS_TRY(
-        tfs_view_terms(rows->sink.view, rows->table->schema, &rows->arena, &rows->terms, error));
-    TFS_TRY(tfs_loader_create(client, rows->table, options, &rows->loader, error));
+    struct tfs_sink *sink = &rows->sink;
+    struct tfs_loader_options options = {.operation = sink->target->operation,
+                                         .syntax = sink->view->syntax,
+                                         .with = &sink->view->with,
+                                         .note = note,
+                                         .context = sink};
+    const struct tfs_table *table = NULL;
+    TFS_TRY(tfs_client_get(sink->fs->client, sink->table_id, &table, error));
+    int code = table->schema == NULL && (sink->view->steps & ~(unsigned)TFS_STEP_WITH) == 0
+                   ? 0
+                   : tfs_view_terms(sink->view, table->schema, &rows->arena, &rows->terms, error);
+    if (code == 0)
+        code = tfs_loader_create(sink->fs->client, table, options, &rows->loader, error);
+    tfs_table_release(table);
+    TFS_TRY(code);
     const struct tfs_loader *first = sibling == NULL ? NULL : rows_of(sibling)->loader;
-    int code = first == NULL ? 0 : tfs_loader_inherit(rows->loader, first, error);
+    code = first == NULL ? 0 : tfs_loader_inherit(rows->loader, first, error);
     if (code != 0) {
         tfs_loader_destroy(rows->loader);
         rows->loader = NULL;
@@ -72,7 +84,8 @@ static bool is_at_version(const struct rows_sink *rows, uint64_t version)
 {
     struct tfs_table_stat stat;
     struct tfs_error ignored;
-    return tfs_client_stat(rows->sink.fs->client, rows->table, &stat, &ignored) == 0 &&
+    return tfs_client_stat(rows->sink.fs->client, tfs_loader_table(rows->loader), &stat,
+                           &ignored) == 0 &&
            stat.version == version;
 }
 
@@ -83,8 +96,8 @@ static bool overtaken(const struct rows_sink *rows, uint64_t after, uint64_t ver
     struct tfs_source *commits = NULL;
     const struct tfs_batch *batch = NULL;
     struct tfs_error ignored;
-    bool found = tfs_client_snapshot(rows->sink.fs->client, rows->table, version, 0, &snapshot,
-                                     &ignored) == 0 &&
+    bool found = tfs_client_snapshot(rows->sink.fs->client, tfs_loader_table(rows->loader), version,
+                                     0, &snapshot, &ignored) == 0 &&
                  tfs_snapshot_commits(snapshot, after, &commits, &ignored) == 0 &&
                  commits->next(commits, &batch, &ignored) == 0 && batch != NULL &&
                  (uint64_t)batch->vectors[TFS_COMMIT_VERSION].integers[0] < version;
@@ -106,6 +119,13 @@ static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_e
     return 0;
 }
 
+static int commit_lines(struct tfs_sink *sink, struct tfs_error *error)
+{
+    uint64_t version = 0;
+    rows_of(sink)->replace = false;
+    return tfs_loader_commit_lines(rows_of(sink)->loader, &version, error);
+}
+
 static void discard(struct tfs_sink *sink)
 {
     if (rows_of(sink)->loader != NULL)
@@ -115,10 +135,8 @@ static void discard(struct tfs_sink *sink)
 static void destroy(struct tfs_sink *sink)
 {
     tfs_loader_destroy(rows_of(sink)->loader);
-    tfs_table_release(rows_of(sink)->table);
-    tfs_arena_destroy(&rows_of(sink)->arena);
 }
 
 const struct tfs_sink_type tfs_rows_sink = {
-    sizeof(struct rows_sink), begin, write_rows, commit, discard, destroy,
+    sizeof(struct rows_sink), begin, write_rows, commit, discard, destroy, commit_lines,
 };

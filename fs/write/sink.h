@@ -26,6 +26,8 @@ struct tfs_sink_type {
     void (*discard)(struct tfs_sink *sink);
     /* Discards the batch, and frees what the struct holds. */
     void (*destroy)(struct tfs_sink *sink);
+    /* For with/every: commits the complete lines, and goes on. NULL if it takes no stream. */
+    int (*commit_lines)(struct tfs_sink *sink, struct tfs_error *error);
 };
 
 struct tfs_sink {

@@ -18,12 +18,61 @@ static struct statement_sink *statement_of(struct tfs_sink *sink)
     return TFS_CONTAINER(sink, struct statement_sink, sink);
 }
 
+static bool has_key(const struct tfs_schema *schema, const struct tfs_key_names *key)
+{
+    bool same = schema != NULL && schema->key_count == key->count;
+    for (size_t i = 0; same && i < key->count; i++)
+        same = tfs_schema_find(schema, tfs_slice_of(key->items[i])) ==
+               &schema->columns[schema->key[i]];
+    return same;
+}
+
+/* A table that has this key already stays as it is, so a script that names it can be run again. */
+static int set_key(const struct tfs_sink *sink, const struct tfs_key_names *key, bool check_only,
+                   struct tfs_error *error)
+{
+    const struct tfs_table *table = NULL;
+    struct tfs_buffer clause = {0};
+    for (size_t i = 0; i < key->count; i++) {
+        tfs_buffer_printf(&clause, i == 0 ? "PRIMARY KEY (" : ", ");
+        tfs_sql_print_name(&clause, key->items[i]);
+    }
+    tfs_buffer_printf(&clause, ");\n");
+    int code = tfs_buffer_check(&clause, error);
+    if (code == 0)
+        code = tfs_client_get(sink->fs->client, sink->table_id, &table, error);
+    if (code == 0 && !has_key(table->schema, key))
+        code = tfs_client_undefine(sink->fs->client, table, clause.data, check_only, error);
+    tfs_table_release(table);
+    tfs_buffer_destroy(&clause);
+    return code;
+}
+
+/* A lone PRIMARY KEY, which leaves the columns to the first batch. */
+static int run_key_clause(struct statement_sink *statement, bool check_only,
+                          struct tfs_error *error)
+{
+    struct tfs_arena arena = {0};
+    struct tfs_key_names key;
+    bool incomplete = false;
+    int code =
+        tfs_sql_parse_key(tfs_buffer_slice(&statement->text), &arena, &key, &incomplete, error);
+    if (code == 0)
+        code = set_key(&statement->sink, &key, check_only, error);
+    else
+        code = check_only && incomplete ? 0 : tfs_context(error, "schema.sql");
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
 static int run(struct statement_sink *statement, bool check_only, struct tfs_error *error)
 {
     struct tfs_client *client = statement->sink.fs->client;
     const struct tfs_schema *schema = NULL;
     const struct tfs_table *table = NULL;
     bool incomplete = false;
+    if (tfs_sql_is_key_clause(tfs_buffer_slice(&statement->text)))
+        return run_key_clause(statement, check_only, error);
     int code = tfs_sql_parse(tfs_buffer_slice(&statement->text), &schema, &incomplete, error);
     if (code != 0)
         return check_only && incomplete ? 0 : tfs_context(error, "schema.sql");
@@ -79,5 +128,5 @@ static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_e
 }
 
 const struct tfs_sink_type tfs_statement_sink = {
-    sizeof(struct statement_sink), NULL, write_text, commit, discard, discard,
+    sizeof(struct statement_sink), NULL, write_text, commit, discard, discard, NULL,
 };

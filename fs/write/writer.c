@@ -1,6 +1,7 @@
 #include "fs/write/writer.h"
 
-#include "base/monitor.h"
+#include "fs/write/report.h"
+#include "fs/write/ticker.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ struct stream {
     bool replace;
     int refusal;
     uint64_t owner;
+    uid_t user;
     struct tfs_process process;
     struct tfs_process giver; /* whose bytes begin the batch, if it changed hands */
 };
@@ -24,12 +26,18 @@ struct tfs_writer {
     struct tfs_view view;
     struct tfs_monitor monitor; /* guards the rest, and is held through a write or a commit */
     struct stream *streams;
-    bool truncated;              /* and no byte has been written since */
-    bool from_start;             /* it has been truncated, so `next_offset` is its size */
-    uint64_t next_offset;        /* TFS_AT_END if any will do */
-    int replace_refusal;         /* later batches would add to the rows that were meant to go */
+    bool truncated;       /* and no byte has been written since */
+    bool from_start;      /* it has been truncated, so `next_offset` is its size */
+    uint64_t next_offset; /* TFS_AT_END if any will do */
+    /* Of a replace, after which later batches would add to the rows that were meant to go; or of a
+     * stream, after which they would hide a gap. */
+    int lasting_refusal;
+    bool owns_table;
+    struct tfs_ticker ticker;    /* of with/every */
     struct tfs_process let_down; /* gave its bytes to a batch that failed, and is yet to hear */
 };
+
+static void tick(struct tfs_ticker *ticker);
 
 int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
                       const struct tfs_view *view, bool truncate, struct tfs_writer **out,
@@ -41,26 +49,30 @@ int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_tar
     writer->view = *view;
     writer->model = (struct tfs_sink){fs, table_id, target, &writer->view};
     tfs_monitor_init(&writer->monitor, fs->runtime->env);
+    writer->ticker = (struct tfs_ticker){
+        .monitor = &writer->monitor, .interval_us = view->with.every_us, .tick = tick};
     writer->truncated = writer->from_start = truncate;
     writer->next_offset = truncate ? 0 : TFS_AT_END;
     *out = writer;
     return 0;
 }
 
+void tfs_writer_own_table(struct tfs_writer *writer)
+{
+    writer->owns_table = true;
+}
+
 static int report(struct tfs_writer *writer, struct tfs_caller *caller,
                   const struct tfs_error *cause)
 {
-    struct tfs_error error;
-    /* A time-out may leave that open, and says so itself. */
-    tfs_error_set(&error, cause->code, "%s%s", cause->message,
-                  cause->code == ETIMEDOUT ? "" : "; nothing was written");
-    return tfs_fs_refuse(writer->model.fs, writer->model.table_id, caller, &error);
+    return tfs_report_refusal(&writer->model, caller, false, cause);
 }
 
 void tfs_writer_destroy(struct tfs_writer *writer)
 {
     if (writer == NULL)
         return;
+    tfs_ticker_stop(&writer->ticker);
     if (writer->truncated) {
         struct tfs_error error;
         tfs_error_set(&error, EINVAL,
@@ -82,12 +94,31 @@ static int refuse(struct tfs_writer *writer, struct stream *stream, struct tfs_c
                   const struct tfs_error *error)
 {
     writer->model.target->type->discard(stream->sink);
-    stream->refusal = report(writer, caller, error);
-    if (stream->replace)
-        writer->replace_refusal = stream->refusal;
+    stream->refusal = tfs_report_refusal(&writer->model, caller, writer->owns_table, error);
+    if (stream->replace || tfs_sink_is_stream(&writer->model))
+        writer->lasting_refusal = stream->refusal;
     if (stream->giver.id != 0)
         writer->let_down = stream->giver;
     return stream->refusal;
+}
+
+static int commit_lines(struct tfs_writer *writer, struct stream *stream, struct tfs_caller *caller)
+{
+    struct tfs_error error;
+    if (stream->refusal == 0 && writer->model.target->type->commit_lines(stream->sink, &error) != 0)
+        refuse(writer, stream, caller, &error);
+    return stream->refusal;
+}
+
+/* A batch is open only until its process closes the file, so that process is there to be told. */
+static void tick(struct tfs_ticker *ticker)
+{
+    struct tfs_writer *writer = TFS_CONTAINER(ticker, struct tfs_writer, ticker);
+    for (struct stream *stream = writer->streams; stream != NULL; stream = stream->next) {
+        struct tfs_caller caller = {.thread = stream->process.id, .user = stream->user};
+        if (stream->open)
+            commit_lines(writer, stream, caller.thread != 0 ? &caller : NULL);
+    }
 }
 
 static struct stream *stream_of_owner(struct tfs_writer *writer, uint64_t owner)
@@ -146,14 +177,17 @@ static int begin_batch(struct tfs_writer *writer, struct stream *stream, struct 
     *stream = (struct stream){stream->next, stream->sink, .open = true,
                               .replace = writer->truncated && target->replaces};
     writer->truncated = false;
-    if (writer->replace_refusal != 0) {
-        return tfs_fail(error, writer->replace_refusal,
-                        "the replace that began this file was refused");
+    if (writer->lasting_refusal != 0) {
+        return tfs_fail(error, writer->lasting_refusal, "%s was refused",
+                        tfs_sink_is_stream(&writer->model) ? "an earlier line of this stream"
+                                                           : "the replace that began this file");
     }
     if (first != stream && first->replace) {
         return tfs_fail(error, EBUSY,
                         "another process is replacing the rows through the same descriptor");
     }
+    if (tfs_sink_is_stream(&writer->model))
+        TFS_TRY(tfs_ticker_start(&writer->ticker, error));
     if (target->type->begin == NULL)
         return 0;
     return target->type->begin(stream->sink, caller, stream->replace,
@@ -173,6 +207,7 @@ static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, ui
         if (!stream->open && begin_batch(writer, stream, caller, &error) != 0)
             refuse(writer, stream, caller, &error);
         stream->owner = owner;
+        stream->user = caller->user;
         stream->process = tfs_caller_process(caller);
     }
     if (stream->refusal != 0)
@@ -214,7 +249,7 @@ static void start_again(struct tfs_writer *writer)
     }
     writer->truncated = writer->from_start = true;
     writer->next_offset = 0;
-    writer->replace_refusal = 0;
+    writer->lasting_refusal = 0;
 }
 
 static int truncate_locked(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t size)
@@ -261,6 +296,11 @@ static int end_batch(struct tfs_writer *writer, struct stream *stream, struct tf
     stream->open = false;
     if (stream->refusal != 0)
         return stream->refusal;
+    if (fate != TFS_FATE_WELL && tfs_sink_is_stream(&writer->model)) {
+        TFS_TRY(commit_lines(writer, stream, caller));
+        writer->model.target->type->discard(stream->sink);
+        return 0;
+    }
     int code = fate == TFS_FATE_WELL
                    ? writer->model.target->type->commit(stream->sink, caller, &error)
                    : tfs_fail(&error, ECANCELED, "%s", bad_ends[fate]);
@@ -280,7 +320,10 @@ int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller)
 {
     tfs_lock(&writer->monitor);
     struct stream *stream = stream_of_process(writer, caller);
-    int code = stream == NULL ? 0 : end_batch(writer, stream, caller, TFS_FATE_WELL);
+    int code = stream == NULL ? 0
+               : tfs_sink_is_stream(&writer->model)
+                   ? commit_lines(writer, stream, caller)
+                   : end_batch(writer, stream, caller, TFS_FATE_WELL);
     code = code != 0 ? code : tell_if_let_down(writer, caller);
     tfs_unlock(&writer->monitor);
     return code;

@@ -12,6 +12,8 @@ struct tfs_writer;
 int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
                       const struct tfs_view *view, bool truncate, struct tfs_writer **out,
                       struct tfs_error *error);
+/* Says that the table was made for this file, so a refusal that leaves it bare drops it. */
+void tfs_writer_own_table(struct tfs_writer *writer);
 /* Commits nothing. */
 void tfs_writer_destroy(struct tfs_writer *writer);
 
@@ -22,8 +24,9 @@ int tfs_writer_write(struct tfs_writer *writer, struct tfs_caller *caller, uint6
 /* A size of 0 starts the file again. The only other size allowed is the one that it has. */
 int tfs_writer_truncate(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t size);
 
-/* Commits the caller's batch, if it has one. */
+/* Commits the caller's batch, if it has one; under with/every, its complete lines. */
 int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller);
 
-/* The same for a close, unless the caller is being killed or is exiting with a failure. */
+/* The same for a close, unless the caller is being killed or is exiting with a failure. Then
+ * only with/every commits, and only complete lines. */
 int tfs_writer_close(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner);

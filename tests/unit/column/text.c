@@ -149,7 +149,7 @@ TEST(what_does_not_fit_exactly_is_refused_with_its_cause)
         {TYPE(TIMESTAMP), "2026-03-01T12:00:00+05:30", "timestamptz"},
         {TYPE(TIMESTAMP), "2026-03-01 12:00:00.0000001", "microsecond"},
         {TYPE(TIMESTAMP), "2026-03-01 23:59:60", "no such time"},
-        {TYPE(TIMESTAMP), "2026-03-01 1:00 PM", "is not a timestamp"},
+        {TYPE(TIMESTAMP), "2026-03-01 13:00 PM", "no such time of day"},
         {TYPE(TIMESTAMPTZ), "9999-12-31 23:00:00-02", "out of range"},
         {TYPE(TIMESTAMPTZ), "0001-01-01 00:00:00+01", "out of range"},
         {VARCHAR(2), "é€😀", "too long"},

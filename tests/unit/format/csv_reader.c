@@ -56,7 +56,7 @@ TEST(a_refusal_names_the_earliest_bad_line_its_column_and_the_cause)
         {"2,y,12.5x\nz,y,1\n", "line 3, column c: \"12.5x\" is not a decimal(10,2)"},
         {"z,y,z\n2\n", "line 3, column a: \"z\" is not an int"},
         {"2,y\nz,y,1\n", "line 3: \"2,y\" has 2 fields, but the header has 3"},
-        {"2,y,1a,b,c\n", "line 3: \"2,y,1a,b,c\" has 5 fields"},
+        {"2,y,1a,b,c\n", "line 3: \"2,y,1a,b,c\" ends with the header"},
         {"2,\"y,1\n3,z,1\n", "line 3: a quote never closes"},
         {"2,\"y,1\n3,\"z\",1\n",
          "line 3, column b: \"\"y,1\\x0A3,\"z\"\" goes on after its closing"},
@@ -64,7 +64,7 @@ TEST(a_refusal_names_the_earliest_bad_line_its_column_and_the_cause)
         {"2,y,\"1,234\"\n", "ambiguous"},
         {"2147483648,y,1\n", "out of range"},
         {"2,y,100000000.00\n", "out of range"},
-        {"A,b,c\n", "line 3, column a"},
+        {"A,b,c\n", "line 3: \"A,b,c\" is a header"},
     };
     struct tfs_csv_layout layout = csv_layout(csv_schema(sales, 3));
     layout.header = tfs_slice_of("a,b,c");

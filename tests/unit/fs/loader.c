@@ -33,9 +33,6 @@ static struct rig open_rig(const char *statement)
     OK(tfs_node_open(rig.world->runtime, &options, &rig.node, &error));
     OK(tfs_client_create(rig.node, &rig.client, &error));
     OK(tfs_client_make(rig.client, "t", (struct tfs_ownership){.mode = 0755}, &bare, &error));
-    REFUSED(tfs_loader_create(rig.client, bare, (struct tfs_loader_options){TFS_INSERT},
-                              &rig.loader, &error),
-            EINVAL, "schema.sql");
     OK(tfs_sql_parse(tfs_slice_of(statement), &schema, &incomplete, &error));
     OK(tfs_client_alter(rig.client, bare, schema, false, &error));
     OK(tfs_client_find(rig.client, "t", &rig.table, &error));
@@ -58,8 +55,9 @@ static void open_file(struct rig *rig, enum tfs_operation operation)
 {
     struct tfs_error error;
     tfs_loader_destroy(rig->loader);
-    OK(tfs_loader_create(rig->client, rig->table, (struct tfs_loader_options){operation},
-                         &rig->loader, &error));
+    OK(tfs_loader_create(rig->client, rig->table,
+                         (struct tfs_loader_options){.operation = operation}, &rig->loader,
+                         &error));
 }
 
 /* Writes one batch to the open file. A refused write must be repeated by the commit. */
@@ -139,7 +137,7 @@ TEST(a_bad_header_is_refused_and_its_lines_are_not_matched_by_position)
     struct tfs_error error;
     struct rig rig = open_rig(SALES);
     REFUSED(load(&rig, TFS_INSERT, "id,ID\n", &error), EINVAL, "repeats the column \"ID\"");
-    REFUSED(load(&rig, TFS_INSERT, "id,name,\n", &error), EINVAL, "field 3 of the header");
+    REFUSED(load(&rig, TFS_INSERT, "id,name,\n1,a,1\n", &error), EINVAL, "line 2, field 3");
     REFUSED(load(&rig, TFS_INSERT, "_op,id\n", &error), EINVAL, "changes.csv");
     REFUSED(load(&rig, CHANGES, "id,name\n", &error), EINVAL, "needs _op");
     REFUSED(load(&rig, TFS_INSERT, "\nid,name,prize\n", &error), EINVAL,

@@ -64,7 +64,7 @@ static int read_piece(const struct tfs_csv_layout *layout, struct tfs_csv_cutter
     struct tfs_csv_piece piece = {0};
     struct tfs_batch *batch;
     assert_int_equal(tfs_csv_cutter_cut(cutter, &piece, error), 0);
-    int code = tfs_csv_read(layout, &piece, &batch, error);
+    int code = tfs_csv_read(layout, &piece, NULL, &batch, error);
     tfs_buffer_destroy(&piece.text); /* first, since a batch owns its bytes */
     csv_describe(batch, out);
     tfs_batch_destroy(batch);
@@ -81,7 +81,7 @@ int csv_read_all(const struct tfs_csv_layout *layout, struct tfs_slice text, uin
 {
     struct tfs_csv_cutter cutter;
     struct tfs_error cutters;
-    tfs_csv_cutter_init(&cutter, layout->dialect);
+    tfs_csv_cutter_init(&cutter, layout->dialect, 1);
     struct tfs_csv_piece_limits limits = {some_size(&seed), some_size(&seed)};
     int cut_code = 0;
     int code = 0;

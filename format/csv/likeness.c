@@ -1,0 +1,83 @@
+#include "format/csv/likeness.h"
+
+#include "column/text/quoting.h"
+#include "format/csv/quotes.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+static struct tfs_slice trimmed_field(const struct tfs_csv_scanner *scanner,
+                                      const struct tfs_csv_span *span, size_t field)
+{
+    struct tfs_slice text = tfs_csv_span_field(scanner, span, field);
+    if (field == 0 && tfs_starts_with_bom(text))
+        text = (struct tfs_slice){text.data + TFS_BOM_BYTES, text.size - TFS_BOM_BYTES};
+    return tfs_text_trim(text);
+}
+
+enum tfs_likeness tfs_csv_like_header(const struct tfs_csv_layout *layout,
+                                      const struct tfs_csv_scanner *scanner,
+                                      const struct tfs_csv_span *span)
+{
+    bool seen[TFS_MAX_COLUMNS + 1] = {0};
+    bool same = span->field_count == layout->field_count;
+    size_t named = 0;
+    for (size_t i = 0; i < span->field_count && !layout->never_header; i++) {
+        struct tfs_slice name = tfs_csv_within_quotes(trimmed_field(scanner, span, i));
+        int32_t target = name.size == 0 ? TFS_CSV_EMPTY : tfs_layout_target(layout, name);
+        if (target == TFS_CSV_IGNORED || (target >= 0 && seen[target]))
+            return TFS_NO_HEADER;
+        if (target >= 0)
+            seen[target] = true;
+        named += target != TFS_CSV_EMPTY;
+        same = same && target == layout->targets[i];
+    }
+    if (2 * named <= span->field_count)
+        return TFS_NO_HEADER;
+    return same ? TFS_SAME_HEADER : TFS_OTHER_HEADER;
+}
+
+/* A position in the schema, or -1. */
+static int32_t find_in_ascii(const struct tfs_schema *schema, struct tfs_slice text)
+{
+    for (size_t i = 0; i < schema->visible_count && text.size > 0; i++) {
+        const char *name = schema->columns[i].name;
+        if ((name[0] | ' ') == (text.data[0] | ' ') && tfs_text_is_word(text, name))
+            return (int32_t)i;
+    }
+    return -1;
+}
+
+bool tfs_csv_like_bare_header(const struct tfs_csv_layout *layout,
+                              const struct tfs_csv_scanner *scanner,
+                              const struct tfs_csv_span *span)
+{
+    /* A program that quotes its first header quotes every field of the next one too. */
+    bool quoted = span->field_count > 1 && layout->header.size > 0 &&
+                  layout->header.data[0] == '"' && span->text.size > 0 &&
+                  span->text.data[span->text.size - 1] == '"';
+    for (size_t i = 0; i < span->field_count; i++) {
+        struct tfs_slice name = trimmed_field(scanner, span, i);
+        if (layout->targets[i] == TFS_CSV_EMPTY && name.size == 0)
+            continue;
+        if (find_in_ascii(layout->schema, quoted ? tfs_csv_within_quotes(name) : name) < 0)
+            return false;
+    }
+    return tfs_csv_like_header(layout, scanner, span) != TFS_NO_HEADER;
+}
+
+bool tfs_csv_like_totals(const struct tfs_csv_scanner *scanner, const struct tfs_csv_span *span)
+{
+    static const char *const words[] = {"total", "totals", "subtotal", "grand total",
+                                        "sum",   "summe",  "gesamt"};
+    struct tfs_slice first = {0};
+    for (size_t i = 0; i < span->field_count && first.size == 0; i++)
+        first = tfs_csv_within_quotes(trimmed_field(scanner, span, i));
+    for (size_t i = 0; i < TFS_COUNT(words); i++) {
+        size_t size = strlen(words[i]);
+        if (first.size >= size && strncasecmp(first.data, words[i], size) == 0 &&
+            (first.size == size || !isalnum((uint8_t)first.data[size])))
+            return true;
+    }
+    return false;
+}

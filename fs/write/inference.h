@@ -1,0 +1,34 @@
+/* Works out the schema of a table from its first batch, and keeps the batch's bytes meanwhile. */
+#pragma once
+
+#include "format/input/survey.h"
+#include "fs/read/spool.h"
+#include "fs/write/loader_header.h"
+#include "fs/write/top_lines.h"
+
+struct tfs_inference {
+    struct tfs_loader_header *header;
+    const char *key_clause;
+    struct tfs_type_survey *survey;
+    struct tfs_spool spool;
+    const struct tfs_schema *names; /* the columns, all as text, once the header has been read */
+    size_t named_count;             /* of those up to the last that the header names */
+    struct tfs_top_lines top;
+};
+
+/* The header and the clause must outlive it. */
+int tfs_inference_create(struct tfs_runtime *runtime, struct tfs_loader_header *header,
+                         const char *key_clause, struct tfs_inference **out,
+                         struct tfs_error *error);
+void tfs_inference_destroy(struct tfs_inference *inference);
+
+int tfs_inference_keep(struct tfs_inference *inference, struct tfs_slice bytes,
+                       struct tfs_error *error);
+
+/* Decides the header's layout, for the survey, from a piece of one record unless that is blank. */
+int tfs_inference_read_header(struct tfs_inference *inference, const struct tfs_csv_piece *piece,
+                              struct tfs_error *error);
+
+/* Once the survey is whole. `totals_line` is set to a line that the schema leaves out, or to 0. */
+int tfs_inference_conclude(struct tfs_inference *inference, const struct tfs_schema **out,
+                           uint64_t *totals_line, struct tfs_error *error);

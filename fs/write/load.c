@@ -1,0 +1,188 @@
+#include "fs/write/load.h"
+
+#include "fs/write/inference.h"
+
+#include <inttypes.h>
+
+/* Up to here, a batch is parsed and checked inside each write, where the shell sees its errors. */
+#define SMALL_BATCH_BYTES (64 * TFS_KIB)
+
+static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tfs_error *error);
+
+void tfs_load_end(struct tfs_load *load)
+{
+    struct tfs_write *write = load->batch.jobs.work.write;
+    tfs_loader_jobs_destroy(&load->batch.jobs);
+    tfs_write_destroy(write);
+    tfs_inference_destroy(load->batch.inference);
+    tfs_csv_cutter_destroy(&load->batch.cutter);
+    tfs_buffer_destroy(&load->batch.piece.text);
+    memset(&load->batch, 0, sizeof load->batch);
+    tfs_loader_header_end_batch(&load->header);
+    load->header.layout.totals_line = 0;
+}
+
+void tfs_load_destroy(struct tfs_load *load)
+{
+    tfs_load_end(load);
+    tfs_intake_reset(&load->intake);
+    tfs_loader_header_destroy(&load->header);
+    tfs_table_release(load->table);
+}
+
+void tfs_load_start_file(struct tfs_load *load, const struct tfs_table *table)
+{
+    const struct tfs_loader_options *options = &load->options;
+    tfs_load_destroy(load);
+    load->table = tfs_table_retain(table);
+    tfs_loader_header_init(&load->header, table->schema, options->operation, options->syntax,
+                           options->with);
+    load->intake =
+        (struct tfs_intake){.with = options->with, .header = &load->header, .take = take_text};
+}
+
+int tfs_load_begin(struct tfs_load *load, struct tfs_write_options options, struct tfs_error *error)
+{
+    struct tfs_loader_jobs *jobs = &load->batch.jobs;
+    load->batch.begun = true;
+    load->batch.options = options;
+    load->batch.options.ignore |= load->options.with->ignore;
+    load->batch.options.patient |= load->options.with->every_us != 0;
+    jobs->runtime = tfs_client_runtime(load->client);
+    jobs->work =
+        (struct tfs_loader_work){.options = &load->options, .layout = &load->header.layout};
+    tfs_intake_begin(&load->intake);
+    if (load->table->schema != NULL)
+        return 0;
+    TFS_TRY(tfs_inference_create(jobs->runtime, &load->header, load->table->key_clause,
+                                 &load->batch.inference, error));
+    jobs->work.survey = load->batch.inference->survey;
+    return 0;
+}
+
+/* True while each record must be a piece of its own. */
+static bool is_at_top(const struct tfs_load *load)
+{
+    const struct tfs_inference *inference = load->batch.inference;
+    return !tfs_loader_header_decided(&load->header) ||
+           (inference != NULL && inference->top.records_left > 0);
+}
+
+static int look_at_top(struct tfs_load *load, struct tfs_error *error)
+{
+    struct tfs_inference *inference = load->batch.inference;
+    const struct tfs_csv_piece *piece = &load->batch.piece;
+    if (inference == NULL)
+        return tfs_loader_header_read(&load->header, piece, load->batch.options.replace, error);
+    if (!tfs_loader_header_decided(&load->header))
+        return tfs_inference_read_header(inference, piece, error);
+    return tfs_top_lines_look(&inference->top, &load->header, piece, error);
+}
+
+/* Sends the cutter's whole records, if it has any, on their way. */
+static int pass_on(struct tfs_load *load, bool check, struct tfs_error *error)
+{
+    struct tfs_loader_jobs *jobs = &load->batch.jobs;
+    bool at_top = is_at_top(load);
+    if (load->batch.cutter.piece.records == 0)
+        return 0;
+    TFS_TRY(tfs_csv_cutter_cut(&load->batch.cutter, &load->batch.piece, error));
+    if (at_top)
+        TFS_TRY(look_at_top(load, error));
+    if (!tfs_loader_header_decided(&load->header))
+        return 0;
+    if (jobs->work.write == NULL && jobs->work.survey == NULL)
+        TFS_TRY(tfs_client_begin(load->client, load->table, load->batch.options, &jobs->work.write,
+                                 error));
+    bool bulk = load->batch.bytes > SMALL_BATCH_BYTES;
+    if (bulk && !at_top)
+        return tfs_loader_jobs_start(jobs, &load->batch.piece, error);
+    return tfs_loader_jobs_run_here(jobs, &load->batch.piece, check && !bulk, error);
+}
+
+static int drain(struct tfs_load *load, bool check, struct tfs_error *error)
+{
+    TFS_TRY(pass_on(load, check, error));
+    return tfs_loader_jobs_finish(&load->batch.jobs, error);
+}
+
+/* The cutter runs ahead of the parsing, so a line before the one that it refused may be bad too. */
+static int refuse_earliest(struct tfs_load *load, struct tfs_error *error)
+{
+    struct tfs_error later = *error;
+    TFS_TRY(drain(load, true, error));
+    *error = later;
+    return tfs_error_code(error);
+}
+
+static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tfs_error *error)
+{
+    struct tfs_load *load = TFS_CONTAINER(intake, struct tfs_load, intake);
+    struct tfs_csv_cutter *cutter = &load->batch.cutter;
+    if (!load->batch.cutting) {
+        tfs_csv_cutter_init(cutter, load->header.layout.dialect, intake->dropped_lines + 1);
+        cutter->passes_nul = load->options.with->skip_bad;
+        load->batch.cutting = true;
+    }
+    while (text.size > 0) {
+        struct tfs_csv_piece_limits limits = tfs_loader_piece_limits(load->header.layout.schema);
+        if (is_at_top(load))
+            limits.records = 1;
+        if (tfs_csv_cutter_take(cutter, &text, limits, error) != 0)
+            return refuse_earliest(load, error);
+        if (load->batch.bytes <= SMALL_BATCH_BYTES || tfs_csv_cutter_is_full(cutter, limits))
+            TFS_TRY(pass_on(load, true, error));
+    }
+    return 0;
+}
+
+static int blame_intake(struct tfs_load *load, int code, struct tfs_error *error)
+{
+    if (code == 0 || !load->intake.failed_to_decode)
+        return code;
+    tfs_error_prefix(error, "line %" PRIu64,
+                     load->batch.cutting ? load->batch.cutter.unfinished_line
+                                         : load->intake.dropped_lines + 1);
+    return refuse_earliest(load, error);
+}
+
+int tfs_load_write(struct tfs_load *load, struct tfs_slice bytes, struct tfs_error *error)
+{
+    load->batch.bytes += bytes.size;
+    TFS_TRY(blame_intake(load, tfs_intake_write(&load->intake, bytes, error), error));
+    return load->batch.inference == NULL ? 0
+                                         : tfs_inference_keep(load->batch.inference, bytes, error);
+}
+
+int tfs_load_drain(struct tfs_load *load, bool whole, struct tfs_error *error)
+{
+    if (whole)
+        TFS_TRY(blame_intake(load, tfs_intake_finish(&load->intake, error), error));
+    if (whole && load->batch.cutting && tfs_csv_cutter_finish(&load->batch.cutter, error) != 0)
+        return refuse_earliest(load, error);
+    return drain(load, false, error);
+}
+
+int tfs_load_commit(struct tfs_load *load, bool whole, uint64_t *version, struct tfs_error *error)
+{
+    struct tfs_loader_work *work = &load->batch.jobs.work;
+    TFS_TRY(tfs_load_drain(load, whole, error));
+    if (work->write == NULL && whole && load->batch.options.replace)
+        return tfs_loader_header_missing(&load->header, 1, error);
+    if (work->write == NULL)
+        return 0;
+    TFS_TRY(tfs_write_commit(work->write, version, error));
+    tfs_loader_work_sum_up(work);
+    tfs_write_destroy(work->write);
+    work->write = NULL;
+    load->batch.bytes = 0;
+    /* What a stream writes after its replace is added, and must match as the replace's lines did.
+     */
+    struct tfs_write_options *options = &load->batch.options;
+    if (options->replace)
+        *options = (struct tfs_write_options){.ignore = options->ignore,
+                                              .patient = options->patient,
+                                              .lines = options->filter.count > 0 ? options->filter
+                                                                                 : options->lines};
+    return 0;
+}
