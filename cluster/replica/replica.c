@@ -54,13 +54,10 @@ static void request_snapshot(struct tfs_machine *machine)
 static void lead(struct tfs_machine *machine, uint64_t term)
 {
     struct tfs_replica *replica = replica_of(machine);
-    replica->term = 0;
     if (term != 0) {
         tfs_fence_promise(&replica->fence, tfs_tablet_safe_version(replica->tablet));
         replica->led_us = tfs_monotonic_us(replica->runtime);
     }
-    if (replica->host->lead != NULL)
-        replica->host->lead(replica->host->context, replica, term);
     replica->term = term;
 }
 

@@ -10,7 +10,6 @@
 /* A staged batch with no piece or renewal for this long is aborted by the leader. */
 #define TFS_STAGING_LEASE_US (60 * TFS_SECOND_US)
 
-struct tfs_replica;
 struct tfs_scheduler;
 
 /* What a server's replicas share. It must outlive them. */
@@ -20,11 +19,6 @@ struct tfs_replica_host {
     struct tfs_raftlog *raftlog;
     struct tfs_router *router;
     struct tfs_scheduler *scheduler;
-    /* Says that a replica leads in `term`, or with 0 that it has ceased to. It has applied all that
-     * earlier leaders logged, applies nothing meanwhile, and tfs_replica_term gives the term only
-     * afterwards. It must not wait for the group. May be NULL; set it before any replica starts. */
-    void (*lead)(void *context, struct tfs_replica *replica, uint64_t term);
-    void *context;
 };
 
 struct tfs_replica {
@@ -75,7 +69,8 @@ void tfs_replica_stop(struct tfs_replica *replica);
 
 /* True if its group has no other replica. */
 bool tfs_replica_is_alone(struct tfs_replica *replica);
-/* The term in which it believes that it leads, or 0. */
+/* The term in which it believes that it leads, with all that earlier leaders logged applied; or 0.
+ */
 uint64_t tfs_replica_term(struct tfs_replica *replica);
 /* The same, but TFS_ELSEWHERE in place of 0. */
 int tfs_replica_leads(struct tfs_replica *replica, uint64_t *term, struct tfs_error *error);

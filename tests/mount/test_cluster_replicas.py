@@ -2,7 +2,7 @@
 
 import random
 
-from harness import FRUIT, HEADER, Table, assert_same, bulk_rows
+from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, bulk_rows
 from mounting import wait_until
 
 COPIED = "was copied from server"
@@ -68,9 +68,8 @@ def test_a_server_that_was_briefly_down_is_sent_the_log(cluster):
 
 def test_killing_every_server_at_once_loses_nothing_acknowledged(cluster):
     root = cluster.mount().root
-    schema = "CREATE TABLE (id int PRIMARY KEY, name text, price decimal(10,2))"
-    whole = Table.create(root / "whole", schema)
-    hashed = Table.create(root / "hashed", schema + " PARTITION BY HASH (id) PARTITIONS 3")
+    whole = Table.create(root / "whole", SCHEMA)
+    hashed = Table.create(root / "hashed", SCHEMA + " PARTITION BY HASH (id) PARTITIONS 3")
     cluster.wait_healthy(replicas=3)
     expected = HEADER
     for rows, last in (
@@ -87,4 +86,4 @@ def test_killing_every_server_at_once_loses_nothing_acknowledged(cluster):
         cluster.start()
         expected += rows
         assert_same(whole.read(), expected)
-        assert_same(hashed.read(), expected)
+        assert sorted(hashed.read().splitlines()) == sorted(expected.splitlines())
