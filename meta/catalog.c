@@ -16,6 +16,8 @@ int tfs_catalog_copy(const struct tfs_catalog *catalog, struct tfs_catalog **out
         copy->next_id = catalog->next_id;
         copy->receipt_count = catalog->receipt_count;
         memcpy(copy->receipts, catalog->receipts, sizeof copy->receipts);
+        copy->era_count = catalog->era_count;
+        memcpy(copy->eras, catalog->eras, sizeof copy->eras);
         if (tfs_table_index_copy(&copy->tables, &catalog->tables, error) != 0 ||
             tfs_cluster_copy(&copy->cluster, &catalog->cluster, error) != 0) {
             tfs_catalog_release(copy);
@@ -40,6 +42,21 @@ void tfs_catalog_release(const struct tfs_catalog *catalog)
     tfs_table_index_destroy(&owned->tables);
     tfs_cluster_destroy(&owned->cluster);
     free(owned);
+}
+
+struct tfs_catalog_point tfs_catalog_point(const struct tfs_catalog *catalog)
+{
+    uint64_t era = catalog->era_count > 0 ? catalog->eras[catalog->era_count - 1].nonce : 0;
+    return (struct tfs_catalog_point){catalog->revision, era};
+}
+
+bool tfs_catalog_follows(const struct tfs_catalog *catalog, struct tfs_catalog_point point)
+{
+    size_t count = catalog->era_count;
+    while (count > 0 && catalog->eras[count - 1].first_revision > point.revision)
+        count--;
+    return point.revision <= catalog->revision &&
+           (count == 0 || catalog->eras[count - 1].nonce == point.era);
 }
 
 int tfs_catalog_list(const struct tfs_catalog *catalog, struct tfs_tables *out,

@@ -7,13 +7,21 @@
 
 enum {
     TFS_FIRST_CATALOG_ID = 2, /* ids below this stand for the catalog itself */
-    TFS_RECEIPT_COUNT = 256
+    TFS_RECEIPT_COUNT = 256,
+    TFS_ERA_COUNT = 128
 };
 
 /* Says that a request took effect, so that its repeat does not. */
 struct tfs_receipt {
     uint64_t token;
     uint64_t table_id;
+};
+
+/* A run of changes that one master's process proposed. A catalog that has been restored from a
+ * backup reuses revisions, but never in the same era. */
+struct tfs_era {
+    uint64_t nonce;
+    uint64_t first_revision;
 };
 
 struct tfs_catalog {
@@ -24,6 +32,8 @@ struct tfs_catalog {
     struct tfs_cluster cluster;
     size_t receipt_count;
     struct tfs_receipt receipts[TFS_RECEIPT_COUNT]; /* oldest first */
+    size_t era_count;
+    struct tfs_era eras[TFS_ERA_COUNT]; /* the same */
     tfs_references references;
 };
 
@@ -33,6 +43,16 @@ int tfs_catalog_copy(const struct tfs_catalog *catalog, struct tfs_catalog **out
 const struct tfs_catalog *tfs_catalog_retain(const struct tfs_catalog *catalog);
 /* Accepts NULL. */
 void tfs_catalog_release(const struct tfs_catalog *catalog);
+
+/* A point in a catalog's history. All zero is its beginning. */
+struct tfs_catalog_point {
+    uint64_t revision;
+    uint64_t era;
+};
+
+struct tfs_catalog_point tfs_catalog_point(const struct tfs_catalog *catalog);
+/* False if the catalog has yet to reach the point, or is known to have gone another way. */
+bool tfs_catalog_follows(const struct tfs_catalog *catalog, struct tfs_catalog_point point);
 
 int tfs_catalog_list(const struct tfs_catalog *catalog, struct tfs_tables *out,
                      struct tfs_error *error);
@@ -50,6 +70,7 @@ int tfs_catalog_compare(const struct tfs_catalog *before, const struct tfs_catal
 /* All but the tables:
  *
  *     revision  dropped_revision  next_id  cluster  count  (token:u64  table_id)...
+ *     count  (nonce:u64  first_revision)...
  */
 void tfs_catalog_encode_root(struct tfs_buffer *out, const struct tfs_catalog *catalog);
 int tfs_catalog_decode_root(struct tfs_cursor *cursor, struct tfs_catalog *catalog,

@@ -14,6 +14,11 @@ void tfs_catalog_encode_root(struct tfs_buffer *out, const struct tfs_catalog *c
         tfs_buffer_put_u64(out, catalog->receipts[i].token);
         tfs_buffer_put_varint(out, catalog->receipts[i].table_id);
     }
+    tfs_buffer_put_varint(out, catalog->era_count);
+    for (size_t i = 0; i < catalog->era_count; i++) {
+        tfs_buffer_put_u64(out, catalog->eras[i].nonce);
+        tfs_buffer_put_varint(out, catalog->eras[i].first_revision);
+    }
 }
 
 int tfs_catalog_decode_root(struct tfs_cursor *cursor, struct tfs_catalog *catalog,
@@ -30,6 +35,13 @@ int tfs_catalog_decode_root(struct tfs_cursor *cursor, struct tfs_catalog *catal
     for (size_t i = 0; i < catalog->receipt_count; i++) {
         catalog->receipts[i].token = tfs_cursor_u64(cursor);
         catalog->receipts[i].table_id = tfs_cursor_varint(cursor);
+    }
+    count = tfs_cursor_count(cursor);
+    cursor->failed |= count > TFS_ERA_COUNT;
+    catalog->era_count = cursor->failed ? 0 : count;
+    for (size_t i = 0; i < catalog->era_count; i++) {
+        catalog->eras[i].nonce = tfs_cursor_u64(cursor);
+        catalog->eras[i].first_revision = tfs_cursor_varint(cursor);
     }
     return tfs_cursor_check(cursor, "the catalog's root", error);
 }

@@ -37,16 +37,23 @@ static bool is_refusal(int code)
     return code == EACCES || code == ENOTSUP || code == EPROTO;
 }
 
+/* How much a failure says about what to do. */
+static int rank(int code)
+{
+    if (code == 0 || code == ETIMEDOUT)
+        return code != 0;
+    return is_refusal(code) ? 5 : code == EINPROGRESS ? 4 : code == ECONNREFUSED ? 2 : 3;
+}
+
+/* `error` keeps the most telling failure so far. */
 static int greet_all(struct tfs_mirror *mirror, struct tfs_error *error)
 {
-    error->code = 0;
     for (size_t i = 0; i < mirror->seeds.count; i++) {
         struct tfs_error cause;
         int code = greet(mirror, mirror->seeds.addresses[i], &cause);
         if (code == 0)
             return 0;
-        if (error->code == 0 || is_refusal(code) ||
-            (code == EINPROGRESS && !is_refusal(error->code)))
+        if (rank(code) > rank(error->code))
             *error = cause;
     }
     return tfs_error_code(error);
@@ -56,6 +63,7 @@ static int find_cluster(struct tfs_mirror *mirror, int64_t deadline_us, struct t
 {
     int64_t absent_us =
         TFS_MIN(tfs_monotonic_us(mirror->runtime) + ABSENT_PATIENCE_US, deadline_us);
+    error->code = 0;
     for (int code; (code = greet_all(mirror, error)) != 0;) {
         int64_t now_us = tfs_monotonic_us(mirror->runtime);
         if (is_refusal(code) || (code == EINPROGRESS && now_us >= deadline_us))

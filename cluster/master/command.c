@@ -141,6 +141,7 @@ void tfs_master_command_encode(struct tfs_buffer *out, const struct tfs_master_c
     tfs_table_encode(out,
                      command->table != NULL ? command->table : &(struct tfs_table){.name = ""});
     tfs_cluster_encode(out, &command->cluster);
+    tfs_buffer_put_u64(out, command->era);
 }
 
 int tfs_master_command_decode(struct tfs_cursor *cursor, struct tfs_master_command *command,
@@ -155,7 +156,9 @@ int tfs_master_command_decode(struct tfs_cursor *cursor, struct tfs_master_comma
     command->token = tfs_cursor_u64(cursor);
     command->expected = tfs_cursor_varint(cursor);
     TFS_TRY(tfs_table_decode(cursor, &command->table, error));
-    return tfs_cluster_decode(cursor, &command->cluster, error);
+    TFS_TRY(tfs_cluster_decode(cursor, &command->cluster, error));
+    command->era = tfs_cursor_u64(cursor);
+    return tfs_cursor_check(cursor, "a catalog command", error);
 }
 
 void tfs_master_command_destroy(struct tfs_master_command *command)
@@ -178,6 +181,13 @@ static void add_receipt(struct tfs_catalog *catalog, struct tfs_receipt receipt)
         memmove(catalog->receipts, catalog->receipts + 1,
                 --catalog->receipt_count * sizeof receipt);
     catalog->receipts[catalog->receipt_count++] = receipt;
+}
+
+static void begin_era(struct tfs_catalog *catalog, struct tfs_era era)
+{
+    if (catalog->era_count == TFS_ERA_COUNT)
+        memmove(catalog->eras, catalog->eras + 1, --catalog->era_count * sizeof era);
+    catalog->eras[catalog->era_count++] = era;
 }
 
 static void date_members(struct tfs_placement *placement, uint64_t revision)
@@ -212,6 +222,8 @@ static int carry_out(struct decision *decision, struct tfs_catalog *catalog,
                      struct tfs_error *error)
 {
     catalog->revision++;
+    if (decision->command->era != tfs_catalog_point(catalog).era)
+        begin_era(catalog, (struct tfs_era){decision->command->era, catalog->revision});
     if (decision->command->token != 0)
         add_receipt(catalog, (struct tfs_receipt){decision->command->token, decision->after.id});
     if (decision->after.id != 0)

@@ -1,6 +1,6 @@
 /* The catalog's log entries, and what each does. Applying one reads no clock and does no I/O.
  *
- *     command   kind:u8  token:u64  expected  table  cluster
+ *     command   kind:u8  token:u64  expected  table  cluster  era:u64
  *
  * Every kind has this one layout, and uses the fields that it needs. */
 #pragma once
@@ -29,6 +29,7 @@ struct tfs_master_command {
     uint64_t expected;
     const struct tfs_table *table; /* may be NULL when encoding */
     struct tfs_cluster cluster;
+    uint64_t era; /* set by the master that proposes it */
 };
 
 void tfs_master_command_encode(struct tfs_buffer *out, const struct tfs_master_command *command);

@@ -8,6 +8,12 @@ static int by_group(const void *a, const void *b)
                      ((const struct tfs_report *)b)->group_id);
 }
 
+void tfs_reports_sort(tfs_reports *reports)
+{
+    if (reports->count > 0)
+        qsort(reports->items, reports->count, sizeof *reports->items, by_group);
+}
+
 const struct tfs_report *tfs_reports_find(const tfs_reports *reports, uint64_t group_id)
 {
     struct tfs_report key = {.group_id = group_id};

@@ -27,6 +27,7 @@ struct tfs_report {
 /* By ascending group. */
 typedef TFS_LIST(struct tfs_report) tfs_reports;
 
+void tfs_reports_sort(tfs_reports *reports);
 /* NULL if there is none. */
 const struct tfs_report *tfs_reports_find(const tfs_reports *reports, uint64_t group_id);
 /* Appends the changes that turn `before` into `after`. */

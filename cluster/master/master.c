@@ -17,6 +17,7 @@ struct tfs_master {
     struct tfs_machine machine;
     struct tfs_runtime *runtime;
     struct tfs_group *group;
+    uint64_t era;
 
     struct tfs_monitor saving; /* guards the next two, and is taken first */
     struct tfs_archive *archive;
@@ -164,6 +165,7 @@ int tfs_master_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
         {.apply = apply, .snapshot = snapshot_soon, .give = give, .install = install},
         runtime,
         .retry.run = retry_save};
+    master->era = runtime->env->random(runtime->env) | 1;
     tfs_monitor_init(&master->lock, runtime->env);
     tfs_monitor_init(&master->saving, runtime->env);
     struct tfs_buffer stamp = {0};
@@ -222,7 +224,9 @@ int tfs_master_propose(struct tfs_master *master, const struct tfs_master_comman
 {
     struct tfs_master_reply reply = {0};
     struct tfs_buffer bytes = {0};
-    tfs_master_command_encode(&bytes, command);
+    struct tfs_master_command dated = *command;
+    dated.era = master->era;
+    tfs_master_command_encode(&bytes, &dated);
     int code = tfs_buffer_check(&bytes, error);
     if (code == 0)
         code = tfs_group_propose_until(master->group, tfs_buffer_slice(&bytes), deadline_us, &reply,

@@ -87,7 +87,7 @@ static bool leads_less(const struct tfs_load *a, const struct tfs_load *b)
 
 static bool can_join(const struct tfs_load *load, const struct tfs_placement *placement)
 {
-    return load->eligible && tfs_placement_find(placement, load->server_id) == NULL;
+    return load->eligible && !load->unfit && tfs_placement_find(placement, load->server_id) == NULL;
 }
 
 /* Some server must be able to join. */
@@ -152,25 +152,31 @@ bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *pla
 
     size_t staying = 0;
     size_t joining = 0;
+    bool changed = false;
     for (size_t i = 0; i < placement->count; i++) {
         struct tfs_holder *member = &placement->members[i];
         const struct tfs_load *load = find(loads, member->server_id);
         if (member->leaving)
             continue;
-        staying++;
-        member->leaving = joining < spare && (load == NULL || load->liveness == TFS_SERVER_DEAD);
-        joining += member->leaving;
+        bool unfit = load != NULL && load->unfit;
+        bool replaced =
+            joining < spare && (unfit || load == NULL || load->liveness == TFS_SERVER_DEAD);
+        member->leaving = replaced || unfit;
+        changed |= member->leaving;
+        joining += replaced;
+        staying += replaced || !unfit;
     }
     /* An even number of voters survives no more than one fewer does. */
-    while (staying < wanted && joining + 2 <= spare) {
-        staying += 2;
-        joining += 2;
+    for (size_t step = 1 + staying % 2; staying < wanted && joining + step <= spare; step = 2) {
+        staying += step;
+        joining += step;
+        changed = true;
     }
     for (size_t i = 0; i < joining; i++)
         add_member(loads, placement);
-    placement->generation += joining > 0;
-    placement->moving |= joining > 0;
-    return joining > 0;
+    placement->generation += changed;
+    placement->moving |= changed;
+    return changed;
 }
 
 void tfs_place_settle(struct tfs_placement *placement)

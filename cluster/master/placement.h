@@ -14,6 +14,7 @@ struct tfs_load {
     uint64_t server_id;
     enum tfs_liveness liveness;
     bool eligible; /* to take new replicas */
+    bool unfit; /* for the group in hand: its replica is damaged, or has left and is still there */
     size_t replicas, leaders;
     size_t table_replicas, table_leaders; /* of the table in hand, which is spread first */
 };
@@ -33,8 +34,9 @@ size_t tfs_replicas_wanted(const tfs_loads *loads, size_t setting);
 int tfs_place_new(tfs_loads *loads, size_t replicas, struct tfs_placement *placements, size_t count,
                   struct tfs_error *error);
 
-/* Replaces members that are dead, and adds members up to `wanted`, if servers that are up can take
- * them. True if it changed the placement, which is then moving, and the loads. */
+/* Replaces members that are dead or unfit, and adds members up to `wanted`, if servers that are up
+ * can take them. An unfit one leaves in any case, so that its server can join anew. True if it
+ * changed the placement, which is then moving, and the loads. */
 bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *placement);
 
 /* Ends a move: the group's voters have become the members that stay. */

@@ -1,7 +1,5 @@
 #include "cluster/master/protocol.h"
 
-#include <inttypes.h>
-
 struct call {
     struct tfs_buffer body;
     struct tfs_request request;
@@ -38,15 +36,19 @@ static int read_catalog(struct tfs_cursor *reply, uint64_t cluster_id,
     TFS_TRY(tfs_cursor_check(reply, "a master's reply", error));
     if (their_cluster_id != cluster_id)
         return tfs_fail(error, EXDEV, "the master belongs to another cluster");
-    if (revision < base->revision)
-        return tfs_fail(error, ESTALE,
-                        "the catalog has gone back from revision %" PRIu64 " to %" PRIu64
-                        "; restore every node from one backup",
-                        base->revision, revision);
+    const struct tfs_catalog *catalog = NULL;
     if (revision > base->revision)
-        return tfs_catalog_import(reply, base, out, error);
-    *out = tfs_catalog_retain(base);
-    return 0;
+        TFS_TRY(tfs_catalog_import(reply, base, &catalog, error));
+    else
+        catalog = tfs_catalog_retain(base);
+    if (revision >= base->revision && tfs_catalog_follows(catalog, tfs_catalog_point(base))) {
+        *out = catalog;
+        return 0;
+    }
+    tfs_catalog_release(catalog);
+    return tfs_fail(error, ESTALE,
+                    "the catalog is older than one that was seen before; restore every directory "
+                    "from one backup");
 }
 
 int tfs_masters_fetch(struct tfs_router *router, uint64_t cluster_id,

@@ -26,7 +26,7 @@ enum tfs_master_operation {
 
 /* Gives a reference to the catalog with every change that had been acknowledged when the call
  * began, and the space of the servers that are up. EXDEV from the master of another cluster, and
- * ESTALE from one whose catalog is older than `base`. */
+ * ESTALE from one whose catalog does not follow from `base`. */
 int tfs_masters_fetch(struct tfs_router *router, uint64_t cluster_id,
                       const struct tfs_catalog *base, int64_t deadline_us,
                       const struct tfs_catalog **out, struct tfs_space *space,

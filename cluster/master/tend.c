@@ -16,6 +16,17 @@ struct round {
     size_t moves;
 };
 
+static void mark_unfit(const struct tfs_watch *watch, tfs_loads *loads, uint64_t group_id,
+                       const struct tfs_placement *placement)
+{
+    for (size_t i = 0; i < loads->count; i++) {
+        struct tfs_load *load = &loads->items[i];
+        const struct tfs_report *report = tfs_watch_report(watch, load->server_id, group_id);
+        load->unfit = report != NULL && (report->state == TFS_REPLICA_DAMAGED ||
+                                         tfs_placement_find(placement, load->server_id) == NULL);
+    }
+}
+
 /* A group with no leader cannot change its voters, and has nothing to copy from. */
 static bool tend_group(struct round *round, tfs_loads *loads, uint64_t group_id, size_t wanted,
                        struct tfs_placement *placement)
@@ -28,7 +39,11 @@ static bool tend_group(struct round *round, tfs_loads *loads, uint64_t group_id,
         tfs_place_settle(placement);
         return true;
     }
-    if ((!was_moving && round->moves >= MAX_MOVES) || !tfs_place_repair(loads, wanted, placement))
+    bool whole = view.working == placement->count && placement->count >= wanted;
+    if (whole || (!was_moving && round->moves >= MAX_MOVES))
+        return false;
+    mark_unfit(&round->steward->watch, loads, group_id, placement);
+    if (!tfs_place_repair(loads, wanted, placement))
         return false;
     round->moves += !was_moving;
     return true;
@@ -48,8 +63,11 @@ static int tend_table(struct round *round, const struct tfs_table *table, struct
         changed |= tend_group(round, &round->loads, table->tablet_ids[i], wanted, &placements[i]);
     }
     tfs_unlock(&round->steward->lock);
-    struct tfs_table placed = {
-        .id = table->id, .name = "", .tablet_count = table->tablet_count, .placements = placements};
+    struct tfs_table placed = {.id = table->id,
+                               .name = "",
+                               .tablet_count = table->tablet_count,
+                               .tablet_ids = table->tablet_ids,
+                               .placements = placements};
     struct tfs_master_command command = {TFS_MASTER_PLACE, .expected = table->revision,
                                          .table = &placed};
     int code = changed ? tfs_steward_propose(round->steward, &command, error) : 0;

@@ -104,19 +104,25 @@ struct tfs_space tfs_watch_space(const struct tfs_watch *watch)
     return space;
 }
 
+const struct tfs_report *tfs_watch_report(const struct tfs_watch *watch, uint64_t server_id,
+                                          uint64_t group_id)
+{
+    const struct tfs_heard *heard = find(watch, server_id);
+    return is_recent(watch, heard) ? tfs_reports_find(&heard->reports, group_id) : NULL;
+}
+
 struct tfs_group_view tfs_watch_group(const struct tfs_watch *watch, uint64_t group_id,
                                       const struct tfs_placement *placement)
 {
     struct tfs_group_view view = {0};
     for (size_t i = 0; i < placement->count; i++) {
-        const struct tfs_heard *heard = find(watch, placement->members[i].server_id);
-        const struct tfs_report *report =
-            is_recent(watch, heard) ? tfs_reports_find(&heard->reports, group_id) : NULL;
+        uint64_t server_id = placement->members[i].server_id;
+        const struct tfs_report *report = tfs_watch_report(watch, server_id, group_id);
         if (report == NULL || report->state != TFS_REPLICA_WORKING)
             continue;
         if (view.working++ == 0 || report->term > view.report.term) {
             view.report = *report;
-            view.leader_id = report->term != 0 ? heard->server_id : 0;
+            view.leader_id = report->term != 0 ? server_id : 0;
         }
     }
     return view;

@@ -44,6 +44,10 @@ int tfs_watch_loads(const struct tfs_watch *watch, const struct tfs_catalog *cat
 /* Of the servers that are up. */
 struct tfs_space tfs_watch_space(const struct tfs_watch *watch);
 
+/* What a server that is up last said of a group, or NULL. */
+const struct tfs_report *tfs_watch_report(const struct tfs_watch *watch, uint64_t server_id,
+                                          uint64_t group_id);
+
 /* What the members that are up say of one group. */
 struct tfs_group_view {
     size_t working;

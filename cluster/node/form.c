@@ -72,7 +72,8 @@ static void greet_all(struct tfs_node *node, struct round *round)
         if (strcmp(node->mirror.seeds.addresses[i], node->address) == 0)
             round->own_seed = i;
         int code = greet(node, i, round, &cause);
-        if (code != 0 && (round->obstacle.code == 0 || code == EACCES || code == EXDEV))
+        if (code != 0 &&
+            (round->obstacle.code == 0 || code == EACCES || code == EXDEV || code == EINVAL))
             round->obstacle = cause;
     }
 }
@@ -149,7 +150,10 @@ static int wait_for_masters(struct tfs_node *node, const struct tfs_node_options
     struct tfs_error logged = {0};
     int code;
     while ((code = decide(node, round, error)) == EAGAIN) {
-        if (round->obstacle.code != 0 && strcmp(logged.message, round->obstacle.message) != 0) {
+        /* The wire calls a peer silent once it has failed for a second, whatever the cause. */
+        bool is_news = round->obstacle.code != ETIMEDOUT || logged.code == 0;
+        if (round->obstacle.code != 0 && is_news &&
+            strcmp(logged.message, round->obstacle.message) != 0) {
             logged = round->obstacle;
             tfs_log(node->runtime, TFS_LOG_WARNING,
                     "waiting for a cluster, which begins when all of --masters run: %s",

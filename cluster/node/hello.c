@@ -76,5 +76,10 @@ int tfs_hello_ask(struct tfs_wire *wire, const char *address, int64_t deadline_u
     if (code == 0)
         code = decode(tfs_buffer_slice(&reply), hello, error);
     tfs_buffer_destroy(&reply);
+    /* A server that has a key tells a stranger nothing. */
+    if (delivery != TFS_ANSWERED && (code == ECONNRESET || code == EPIPE || code == EIO))
+        return tfs_fail(
+            error, code,
+            "%s would not talk; if it has a key file, give the same with key_file=", address);
     return code;
 }

@@ -18,7 +18,8 @@ int tfs_identity_save(struct tfs_env *env, const char *directory,
     tfs_buffer_put_u64(&file, identity->cluster_id);
     tfs_buffer_put_u8(&file, identity->may_be_master);
     tfs_buffer_put_u8(&file, identity->has_catalog);
-    tfs_buffer_put_varint(&file, identity->reconciled);
+    tfs_buffer_put_varint(&file, identity->reconciled.revision);
+    tfs_buffer_put_u64(&file, identity->reconciled.era);
     tfs_buffer_put_varint(&file, identity->founders.count);
     for (size_t i = 0; i < identity->founders.count; i++)
         tfs_buffer_put_varint(&file, identity->founders.ids[i]);
@@ -43,7 +44,8 @@ static int decode(struct tfs_slice file, struct tfs_identity *identity, struct t
     identity->cluster_id = tfs_cursor_u64(&cursor);
     identity->may_be_master = tfs_cursor_u8(&cursor) != 0;
     identity->has_catalog = tfs_cursor_u8(&cursor) != 0;
-    identity->reconciled = tfs_cursor_varint(&cursor);
+    identity->reconciled.revision = tfs_cursor_varint(&cursor);
+    identity->reconciled.era = tfs_cursor_u64(&cursor);
     size_t count = tfs_cursor_count(&cursor);
     cursor.failed |= count > TFS_MAX_VOTERS;
     while (!cursor.failed && identity->founders.count < count)

@@ -3,7 +3,7 @@
 
 #include "base/env.h"
 #include "base/frame.h"
-#include "meta/cluster.h"
+#include "meta/catalog.h"
 #include "raftlog/raftlog.h"
 
 struct tfs_identity {
@@ -11,9 +11,9 @@ struct tfs_identity {
     uint64_t cluster_id; /* 0 until it has founded or joined one */
     bool may_be_master;  /* it was among the masters at its first start */
     bool has_catalog;    /* so a missing one has been lost */
-    /* It has made every replica that it was given up to this revision of the catalog. A missing
-     * one has been lost, and an older catalog is not to be believed. */
-    uint64_t reconciled;
+    /* It has made every replica that it was given up to this point in the catalog. A missing
+     * one has been lost, and a catalog that does not follow from it is not to be believed. */
+    struct tfs_catalog_point reconciled;
     struct tfs_voters founders; /* of the catalog's group, if it was among them */
     struct tfs_cluster cluster; /* so that it can find its peers with no master */
 };

@@ -58,6 +58,8 @@ int tfs_node_open_master(struct tfs_node *node, struct tfs_error *error)
     }
     if (identity.has_catalog)
         return 0;
+    if (identity.founders.count > 1 && identity.founders.ids[0] == node->id)
+        tfs_group_stand(tfs_master_group(steward->master));
     identity.has_catalog = true;
     return tfs_node_set_identity(node, &identity, error);
 }

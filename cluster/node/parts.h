@@ -41,7 +41,7 @@ struct tfs_node {
     atomic_uint_least64_t heard_revision; /* of the leading master's catalog */
     atomic_bool nudged;                   /* a client says that it has changed */
     struct tfs_chore ticker, beater, keeper;
-    int beater_complaint, keeper_complaint; /* the last failure that each logged */
+    atomic_int beater_complaint, keeper_complaint; /* the last failure that each logged */
 
     struct tfs_monitor reconciling;            /* held to change the next, and is taken first */
     atomic_uint_least64_t reconciled_revision; /* in this run */
@@ -78,6 +78,9 @@ tfs_wire_handler tfs_node_serve;
 int tfs_node_reconcile(struct tfs_node *node, int64_t deadline_us, struct tfs_error *error);
 /* For a whole cluster, before its tablets start: marks the replicas that have been lost. */
 int tfs_node_load_known(struct tfs_node *node, struct tfs_error *error);
+
+/* moves.c: carries on the changes of voters in the groups that it leads, and updates `moved`. */
+int tfs_node_drive_moves(struct tfs_node *node, int64_t deadline_us, struct tfs_error *error);
 
 /* upkeep.c: the threads of a node that listens. */
 int tfs_node_start_chores(struct tfs_node *node, struct tfs_error *error);

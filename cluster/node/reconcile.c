@@ -63,7 +63,7 @@ static int plan_table(struct plan *plan, const struct tfs_table *table, struct t
         if (has(plan->present.items, plan->present.count, sizeof *plan->present.items, id))
             continue;
         /* To make it again would show a table as empty, or forget a vote. */
-        if (holder->since <= plan->node->identity.reconciled) {
+        if (holder->since <= plan->node->identity.reconciled.revision) {
             TFS_TRY(TFS_PUSH(&plan->lost, id, error));
             continue;
         }
@@ -75,7 +75,7 @@ static int plan_table(struct plan *plan, const struct tfs_table *table, struct t
 
 static int refuse_catalog(const struct plan *plan, struct tfs_error *error)
 {
-    return tfs_fail(error, EIO,
+    return tfs_fail(error, ESTALE,
                     "the catalog is older than the tablets in %s; restore every directory from "
                     "one backup",
                     plan->node->directory.text);
@@ -84,7 +84,7 @@ static int refuse_catalog(const struct plan *plan, struct tfs_error *error)
 static int make_plan(struct plan *plan, struct tfs_error *error)
 {
     const tfs_table_list *tables = &plan->catalog->tables.by_id;
-    if (plan->catalog->revision < plan->node->identity.reconciled)
+    if (!tfs_catalog_follows(plan->catalog, plan->node->identity.reconciled))
         return refuse_catalog(plan, error);
     TFS_TRY(tfs_server_list(plan->node->server, &plan->present, error));
     for (size_t i = 0; i < tables->count; i++)
@@ -125,11 +125,11 @@ static bool remember(const struct plan *plan, bool all_made)
 {
     struct tfs_node *node = plan->node;
     struct tfs_identity identity = node->identity;
-    bool made_more = all_made && plan->newest_since > identity.reconciled;
+    bool made_more = all_made && plan->newest_since > identity.reconciled.revision;
     if (!made_more && identity.cluster.revision >= plan->catalog->cluster.revision)
         return true;
     if (all_made)
-        identity.reconciled = plan->catalog->revision;
+        identity.reconciled = tfs_catalog_point(plan->catalog);
     identity.cluster = plan->catalog->cluster;
     struct tfs_error cause;
     if (tfs_node_set_identity(node, &identity, &cause) == 0)

@@ -99,7 +99,7 @@ int tfs_node_beat(struct tfs_node *node, struct tfs_error *error)
 }
 
 /* Logs a failure once, however long it lasts. */
-static void complain(struct tfs_node *node, int *last_code, int code, const char *what,
+static void complain(struct tfs_node *node, atomic_int *last_code, int code, const char *what,
                      const struct tfs_error *error)
 {
     if (code != 0 && code != *last_code && code != ESHUTDOWN)
@@ -111,6 +111,9 @@ static void beat(void *context)
 {
     struct tfs_node *node = context;
     struct tfs_error error;
+    /* A catalog that has gone back would give it tablets with the ids of those that it has. */
+    if (node->keeper_complaint == ESTALE)
+        return;
     uint64_t before = node->heard_revision;
     complain(node, &node->beater_complaint, tfs_node_beat(node, &error), "report to the masters",
              &error);
@@ -122,9 +125,13 @@ static void keep(void *context)
 {
     struct tfs_node *node = context;
     struct tfs_error error;
-    if (atomic_exchange(&node->nudged, false) || node->heard_revision > node->reconciled_revision)
+    if (atomic_exchange(&node->nudged, false) || node->heard_revision != node->reconciled_revision)
         complain(node, &node->keeper_complaint, tfs_node_reconcile(node, patience(node), &error),
                  "follow the catalog", &error);
+    /* These fail only while some group has no leader, and are tried again. */
+    tfs_node_drive_moves(node, patience(node), &error);
+    if (node->is_master)
+        tfs_steward_tend(&node->steward, &error);
 }
 
 int tfs_node_start_chores(struct tfs_node *node, struct tfs_error *error)

@@ -1,0 +1,134 @@
+"""A cluster reaches its number of replicas by itself, while a writer goes on."""
+
+import itertools
+import threading
+from contextlib import contextmanager
+
+from harness import FRUIT, SCHEMA, Table
+
+from mounting import wait_until
+
+PARTITIONED = f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 4"
+
+
+def filled(path, schema=PARTITIONED):
+    """A table of 50 rows, some in blocks and some only in the log."""
+    table = Table.create(path, schema, FRUIT)
+    table.append("".join(f"{n},fig,1\n" for n in range(4, 40)))
+    table.ctl("flush")
+    table.append("".join(f"{n},fig,1\n" for n in range(40, 51)))
+    return table
+
+
+@contextmanager
+def writing(table):
+    """Appends rows during the block, and then expects each exactly once."""
+    written, failures, stop = [table.count()], [], threading.Event()
+
+    def append():
+        try:
+            for number in itertools.count(written[0] + 1):
+                table.append(f"{number},fig,1\n")
+                written[0] = number
+                if stop.wait(0.05):
+                    return
+        except OSError as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=append)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+    assert not failures
+    assert sorted(table.ids()) == list(range(1, written[0] + 1))
+
+
+def wait_for_masters(cluster, count):
+    def settled():
+        masters = [server for server in cluster.listing("servers") if server["master"]]
+        return [server["state"] for server in masters] == ["up"] * count
+
+    wait_until(settled, f"{count} masters that vote")
+
+
+def test_every_machine_can_be_replaced_in_turn_by_an_empty_one(cluster):
+    mount = cluster.mount()
+    table = filled(mount.root / "t")
+    with writing(table):
+        for server in cluster.servers:
+            known = {each["server"] for each in cluster.listing("servers")}
+            server.wipe()
+            server.start()
+            # The old server is forgotten once the new one votes in every group.
+            wait_until(
+                lambda known=known: (
+                    len(known & {s["server"] for s in cluster.listing("servers")}) == 2
+                ),
+                "the old server to be forgotten",
+            )
+    cluster.wait_healthy(replicas=3)
+    assert Table(cluster.mount().root / "t").read() == table.read()
+
+
+def test_a_mounted_directory_grows_to_three_nodes_and_is_then_not_needed(new_cluster, own_mount):
+    filled(own_mount.root / "t")
+    filled(own_mount.root / "single", f"{SCHEMA} WITH (replicas = 1)")
+    own_mount.stop()
+    cluster = new_cluster()
+    first = cluster.servers[0]
+    first.data = own_mount.data
+    first.start()
+    mount = cluster.mount()
+    table = Table(mount.root / "t")
+    with writing(table):
+        cluster.start()
+        wait_for_masters(cluster, 3)
+        wait_until(
+            lambda: (
+                [len(t["replicas"].split()) for t in cluster.listing("tablets")] == [1, 3, 3, 3, 3]
+            ),
+            "three replicas",
+        )
+        cluster.wait_healthy()
+        first.wipe()
+        (mount.root / "u").mkdir()
+    assert Table(cluster.mount().root / "t").read() == table.read()
+
+
+def test_a_dead_servers_replicas_are_rebuilt_and_it_removes_its_own_on_return(new_cluster):
+    cluster = new_cluster(masters=1, others=3, options="dead_after=2s").start()
+    mount = cluster.mount()
+    wait_until(lambda: len(cluster.listing("servers")) == 4, "every server to join")
+    table = filled(mount.root / "t")
+    _, dead, next_dead, _ = cluster.servers
+    with writing(table):
+        dead.kill()
+        wait_until(
+            lambda: all(
+                dead.address not in t["replicas"].split() for t in cluster.listing("tablets")
+            ),
+            "the replicas to be rebuilt",
+        )
+        cluster.wait_healthy(replicas=3)
+        assert len(list(dead.data.glob("tablets/*.manifest"))) == 3
+        dead.start()
+        wait_until(lambda: not any(dead.data.glob("tablets/*.manifest")), "its replicas to go")
+        next_dead.wipe()
+
+
+def test_a_replica_that_cannot_be_opened_is_rebuilt_on_the_same_server(cluster):
+    table = filled(cluster.mount().root / "t")
+    victim, other, _ = cluster.servers
+    victim.stop()
+    lost, garbled, *_ = victim.data.glob("tablets/*.manifest")
+    lost.unlink()
+    garbled.write_bytes(b"?" * 100)
+    with writing(table):
+        victim.start()
+        wait_until(lost.exists, "the lost replica to be made again")
+        wait_until(lambda: garbled.exists() and garbled.read_bytes()[:1] != b"?", "the other one")
+        cluster.wait_healthy(replicas=3)
+        other.wipe()
