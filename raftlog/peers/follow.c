@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 enum {
-    MAX_INSTALLS = 2 /* fewer than the threads that apply, so other groups go on */
-        ,
+    MAX_INSTALLS = 2, /* fewer than the threads that apply, so other groups go on */
+    WAITING_SNAPSHOT_BYTES = 16 * 1024 * 1024,
     BACKLOG_ENTRIES = 4096,
     BACKLOG_BYTES = 32 * 1024 * 1024,
 };
@@ -24,10 +24,10 @@ bool tfs_follow_is_behind(struct tfs_group *group)
 
 bool tfs_follow_accept(struct tfs_group *group, struct tfs_held *snapshot, uint64_t sender_id)
 {
-    if (++group->raftlog->network->installs > MAX_INSTALLS) {
-        group->raftlog->network->installs--;
+    struct tfs_peering *network = group->raftlog->network;
+    if (network->snapshot_bytes > WAITING_SNAPSHOT_BYTES)
         return false;
-    }
+    network->snapshot_bytes += snapshot->record.data.size;
     group->peers.snapshot = snapshot;
     group->peers.snapshot_sender = sender_id;
     return true;
@@ -35,9 +35,16 @@ bool tfs_follow_accept(struct tfs_group *group, struct tfs_held *snapshot, uint6
 
 void tfs_follow_release(struct tfs_group *group)
 {
-    group->raftlog->network->installs -= group->peers.snapshot != NULL;
+    if (group->peers.snapshot != NULL)
+        group->raftlog->network->snapshot_bytes -= group->peers.snapshot->record.data.size;
     tfs_held_release(group->peers.snapshot);
     group->peers.snapshot = NULL;
+}
+
+/* The log must never be in an earlier term than the machine. */
+bool tfs_follow_can_install(const struct tfs_group *group)
+{
+    return group->peers.unsaved_votes == 0 && group->raftlog->network->installs < MAX_INSTALLS;
 }
 
 /* Without the group's lock. */
@@ -101,8 +108,12 @@ static int advance(struct tfs_group *group, struct tfs_error *error)
         return 0;
     if (group->peers.snapshot == NULL)
         return apply_or_wait(group, error);
-    /* The log must never be in an earlier term than the machine. */
-    return group->peers.unsaved_votes > 0 ? 0 : install_then_deliver(group, error);
+    if (!tfs_follow_can_install(group))
+        return 0;
+    struct tfs_peering *network = group->raftlog->network;
+    int code = ++network->installs <= MAX_INSTALLS ? install_then_deliver(group, error) : 0;
+    network->installs--;
+    return code;
 }
 
 bool tfs_follow_wants_snapshot(const struct tfs_group *group)

@@ -33,9 +33,10 @@ struct tfs_peering {
     struct tfs_transport *transport;
     struct tfs_pool pools[TFS_WORK_KINDS];
     struct tfs_tail_totals totals;
-    atomic_size_t installs;  /* groups that hold a snapshot */
-    _Atomic uint64_t epoch;  /* groups of other servers may rest on this one only within it */
-    atomic_bool epoch_ended; /* so the next tick begins another */
+    atomic_size_t snapshot_bytes; /* that groups hold */
+    atomic_size_t installs;       /* that are running */
+    _Atomic uint64_t epoch;       /* groups of other servers may rest on this one only within it */
+    atomic_bool epoch_ended;      /* so the next tick begins another */
 
     /* The ticking thread's. */
     uint64_t ticked_ms;
@@ -231,9 +232,10 @@ void tfs_quiet_review(struct tfs_group *group);
 
 /* follow.c */
 
-/* Takes the body of a snapshot to install, unless too many groups have one. With the group's lock.
- */
+/* Takes the body of a snapshot to install, unless too many wait. With the group's lock. */
 bool tfs_follow_accept(struct tfs_group *group, struct tfs_held *snapshot, uint64_t sender_id);
+/* False while it must wait, in which case each tick looks again. With the group's lock. */
+bool tfs_follow_can_install(const struct tfs_group *group);
 /* True if the machine has too much to apply. With the group's lock. */
 bool tfs_follow_is_behind(struct tfs_group *group);
 /* True if newcomers wait for one, and the machine has not lately been asked. With the lock. */

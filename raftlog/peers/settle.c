@@ -87,7 +87,7 @@ static bool has_work_for_machine(const struct tfs_group *group)
 {
     const struct tfs_peers *peers = &group->peers;
     if (peers->snapshot != NULL)
-        return peers->unsaved_votes == 0;
+        return tfs_follow_can_install(group);
     return (group->applied_index < tfs_core_applicable_index(&group->core) &&
             group->core.now_ms >= peers->retry_ms) ||
            tfs_follow_wants_snapshot(group) || tfs_peers_can_part(group);

@@ -153,6 +153,34 @@ TEST(a_learner_that_loses_its_state_starts_again)
     fleet_destroy(fleet);
 }
 
+TEST(many_snapshots_wait_their_turn_and_are_sent_once)
+{
+    enum {
+        GROUPS = 20
+    };
+    struct fleet *fleet = fleet_create(8, 2, GROUPS);
+    fleet->founders.count = 1;
+    fleet_start(fleet);
+    struct chain *newcomers = fleet->servers[2].chains;
+    for (size_t i = 0; i < GROUPS; i++) {
+        fleet_add(fleet, i, 8, 0);
+        chain_save(&fleet->servers[1].chains[i]);
+        newcomers[i].stalled = true;
+        assert_false(fleet_try_voters(fleet, i, VOTERS(1, 2)));
+    }
+    AWAIT_AT_ONCE(fleet, fleet_sent(fleet, TFS_LANE_BULK) >= GROUPS);
+    fleet_deliver(fleet);
+    fleet_set_weather(fleet, (struct weather){.bulk_cut = true});
+    size_t running = 0;
+    for (size_t i = 0; i < GROUPS; i++)
+        running += newcomers[i].stalls;
+    assert_in_range(running, 0, 2);
+    for (size_t i = 0; i < GROUPS; i++)
+        newcomers[i].stalled = false;
+    AWAIT(fleet, fleet_agrees(fleet));
+    fleet_destroy(fleet);
+}
+
 TEST(a_transfer_needs_no_timer_and_fails_no_proposal)
 {
     struct tfs_error error;
@@ -185,6 +213,7 @@ int main(void)
         cmocka_unit_test(a_live_voter_stays_while_the_rest_would_have_no_majority),
         cmocka_unit_test(a_removed_server_disturbs_nobody_and_can_return_empty),
         cmocka_unit_test(a_learner_that_loses_its_state_starts_again),
+        cmocka_unit_test(many_snapshots_wait_their_turn_and_are_sent_once),
         cmocka_unit_test(a_transfer_needs_no_timer_and_fails_no_proposal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
