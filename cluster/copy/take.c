@@ -38,7 +38,7 @@ static int ask(struct taker *taker, uint64_t block_id, uint64_t offset, struct t
         int code = tfs_router_ask_server(taker->source.router, taker->source.server_id,
                                          &taker->request, error);
         if (code == 0 || taker->request.answered || attempt == ATTEMPTS)
-            return code;
+            return code == EIO ? error->code = EREMOTEIO : code;
     }
 }
 

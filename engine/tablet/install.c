@@ -16,10 +16,10 @@ static int give(struct tfs_tablet *tablet, struct tfs_buffer *stamp, struct tfs_
 {
     struct tfs_path path;
     tfs_lock(&tablet->lock);
-    bool usable = !tablet->broken && !tablet->erased;
+    int code = tablet->erased ? ENOENT : tablet->broken ? EIO : 0;
     tfs_unlock(&tablet->lock);
-    if (!usable)
-        return tfs_fail(error, EAGAIN, "the tablet has failed, or been dropped");
+    if (code != 0)
+        return tfs_fail(error, code, "the tablet has failed, or been dropped");
     TFS_TRY(tfs_tablet_manifest_path(tablet, &path, error));
     TFS_TRY(tfs_file_load(tablet->site.runtime->env, path.text, manifest, error));
     TFS_TRY(TFS_RESERVE(blocks, tablet->named.count + 1, error));
@@ -68,12 +68,19 @@ static int verify(const struct tfs_tablet *copy, struct tfs_error *error)
     return 0;
 }
 
+/* EIO would end this replica, and the fault is in what it was given. */
+static int blame_giver(int code, struct tfs_error *error)
+{
+    return code == EIO ? error->code = EBADMSG : code;
+}
+
 static int make_copy(const struct tfs_tablet *tablet, struct tfs_slice file,
                      struct tfs_block_source source, struct tfs_tablet *copy,
                      struct tfs_error *error)
 {
     struct tfs_manifest manifest;
-    int code = tfs_manifest_decode(file, tfs_monotonic_us(tablet->site.runtime), &manifest, error);
+    int64_t now_us = tfs_monotonic_us(tablet->site.runtime);
+    int code = blame_giver(tfs_manifest_decode(file, now_us, &manifest, error), error);
     if (code == 0 && !tfs_schema_equivalent(manifest.origin.schema, tablet->schema))
         code = tfs_fail(error, ENOTSUP, "it has another schema");
     if (code == 0)
@@ -81,10 +88,7 @@ static int make_copy(const struct tfs_tablet *tablet, struct tfs_slice file,
     tfs_manifest_destroy(&manifest);
     /* It keeps its own origin: a replica that joined is never a founder. */
     copy->origin = tablet->origin;
-    if (code == 0)
-        code = verify(copy, error);
-    /* The fault is not in what this replica has. */
-    return code == EIO ? error->code = EBADMSG : code;
+    return code != 0 ? code : blame_giver(verify(copy, error), error);
 }
 
 /* With the turn and `saving`. The copy is left with the old state. */

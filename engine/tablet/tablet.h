@@ -172,7 +172,7 @@ int tfs_tablet_give(struct tfs_tablet *tablet, struct tfs_buffer *stamp,
                     struct tfs_buffer *manifest, tfs_block_list *blocks, struct tfs_error *error);
 
 /* Gives a reference to a block here with the bytes of the one that a manifest names. Unless it
- * is `whole`, pieces have yet to be written to it. */
+ * is `whole`, pieces have yet to be written to it. EIO is only for this server's own disk. */
 struct tfs_block_source {
     int (*fetch)(void *context, uint64_t block_id, const struct tfs_block_label *label, bool whole,
                  struct tfs_block **out, struct tfs_error *error);

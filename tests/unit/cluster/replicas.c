@@ -267,6 +267,29 @@ TEST(a_follower_with_a_full_disk_catches_up_when_it_has_room)
     troop_destroy(troop);
 }
 
+TEST(a_leader_whose_followers_disks_have_failed_gives_up_its_writes)
+{
+    struct tfs_error error;
+    struct troop *troop = troop_create(3, 3, 12);
+    troop_write(troop, LINES(TFS_INSERT, 0, 1, 1));
+    troop_expect(troop);
+    struct member *leader = troop_leader(troop);
+    for (size_t i = 1; i < troop->count; i++) {
+        struct member *follower = &troop->members[(leader->id - 1 + i) % troop->count];
+        follower->failing_power = true;
+        faulty_disk_cut_power(follower->machine->disk, 1);
+    }
+    struct troop_batch batch = troop_batch(troop, LINES(TFS_INCREMENT, 0, 1, 1));
+    struct tfs_verdict verdict;
+    REFUSED(tfs_replica_propose(leader->replica, &batch.command, batch.rows, TFS_NO_DEADLINE,
+                                &verdict, &error),
+            TFS_ELSEWHERE, "lead");
+    troop_record(troop, batch.lines, troop_send(troop, &batch).version);
+    troop_expect(troop);
+    troop_batch_destroy(&batch);
+    troop_destroy(troop);
+}
+
 /* Leaves a follower down, and the others with rows, history and no log for it. */
 static struct member *leave_behind(struct troop *troop)
 {
@@ -399,6 +422,51 @@ TEST(a_damaged_block_is_not_copied)
     troop_destroy(troop);
 }
 
+static void fail_givers_reads(struct troop *troop)
+{
+    faulty_disk_plan(troop->members[0].machine->disk,
+                     (struct faulty_plan){FAULTY_READ, 1, EIO, true});
+}
+
+/* A replica that went on answering would keep its leader waiting for it. */
+TEST(a_copy_ends_the_replica_only_if_its_own_disk_fails)
+{
+    struct tfs_error error;
+    struct troop *troop = troop_create(2, 1, 13);
+    struct member *giver = &troop->members[0];
+    struct member *taker = &troop->members[1];
+    troop_write(troop, LINES(TFS_INSERT, 0, 100, 1, .bulk = true));
+    troop_trim(troop);
+    REFUSED(copy(troop, giver, taker, fail_givers_reads, &error), EREMOTEIO, "block");
+    faulty_disk_plan(giver->machine->disk, (struct faulty_plan){0});
+    faulty_disk_plan(taker->machine->disk, (struct faulty_plan){FAULTY_GROW, 5, ENOSPC, true});
+    REFUSED(copy(troop, giver, taker, NULL, &error), ENOSPC, "block");
+    faulty_disk_plan(taker->machine->disk, (struct faulty_plan){FAULTY_GROW, 1, EIO, true});
+    REFUSED(copy(troop, giver, taker, NULL, &error), EIO, "block");
+    troop_destroy(troop);
+}
+
+TEST(a_power_cut_during_a_copy_leaves_the_old_state_or_the_new)
+{
+    struct tfs_error error;
+    struct troop *troop = troop_create(2, 1, 14);
+    struct member *taker = &troop->members[1];
+    troop_write(troop, LINES(TFS_INSERT, 0, 100, 1));
+    troop_trim(troop);
+    troop->behind_rafts_back = true;
+    for (uint64_t nth = 1, rows = 0; rows == 0; nth++) {
+        faulty_disk_cut_power(taker->machine->disk, nth);
+        int code = copy(troop, &troop->members[0], taker, NULL, &error);
+        troop_crash(taker);
+        troop_start(troop, taker);
+        rows = stat_of(taker).rows;
+        assert_true(code != 0 || rows > 0);
+        assert_int_equal(live_bytes(taker), stat_of(taker).stored_bytes);
+    }
+    troop_expect_at(troop, taker, troop->version, &troop->rows);
+    troop_destroy(troop);
+}
+
 TEST(empty_replicas_join_a_sole_voter_whose_rows_were_never_logged)
 {
     struct tfs_error error;
@@ -512,9 +580,12 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_prepared_bulk_batch_commits_after_its_rows_have_moved),
         cmocka_unit_test(an_abandoned_batch_is_aborted_everywhere_and_frees_its_space),
         cmocka_unit_test(a_follower_with_a_full_disk_catches_up_when_it_has_room),
+        cmocka_unit_test(a_leader_whose_followers_disks_have_failed_gives_up_its_writes),
         cmocka_unit_test(a_replica_left_behind_copies_rows_history_and_unfinished_batches),
         cmocka_unit_test(a_copy_outlasts_compaction_and_spares_or_fails_open_readers),
         cmocka_unit_test(a_damaged_block_is_not_copied),
+        cmocka_unit_test(a_copy_ends_the_replica_only_if_its_own_disk_fails),
+        cmocka_unit_test(a_power_cut_during_a_copy_leaves_the_old_state_or_the_new),
         cmocka_unit_test(empty_replicas_join_a_sole_voter_whose_rows_were_never_logged),
         cmocka_unit_test(replicas_agree_row_for_row_through_storms),
     };

@@ -90,7 +90,7 @@ void troop_start(struct troop *troop, struct member *member)
     OK(tfs_server_replay(member->server, &error));
     OK(tfs_scheduler_start(member->server->scheduler, &error));
     member->replica = tfs_roster_find(&member->server->roster, TROOP_TABLET);
-    if (member->replica != NULL && member->replica->failure.code != 0)
+    if (member->replica != NULL && member->replica->failure.code != 0 && !troop->behind_rafts_back)
         fail_msg("%s", member->replica->failure.message);
     tfs_chore_init(&member->ticker, runtime->env, "ticker", member);
     OK(tfs_chore_start(&member->ticker, TFS_TICK_MS * TFS_MILLISECOND_US, tick, &error));

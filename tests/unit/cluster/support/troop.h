@@ -44,6 +44,7 @@ struct troop {
     struct troop_rows rows;
     uint64_t version; /* of the last commit */
     uint64_t seed, batches;
+    bool behind_rafts_back; /* a tablet may be loaded whose group then refuses to open */
 };
 
 /* The first `founders` of the `count` servers begin the group, and the rest wait to join it. */
