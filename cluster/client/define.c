@@ -123,8 +123,7 @@ int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bo
     return end_tablets(&change, error);
 }
 
-/* `echo` ignores an error from close, so this is known before. */
-static int check_replicas(struct tfs_client *client, size_t replicas, struct tfs_error *error)
+static int count_servers(struct tfs_client *client, size_t replicas, struct tfs_error *error)
 {
     const struct tfs_catalog *catalog = tfs_mirror_catalog(client->mirror);
     tfs_loads loads = {0};
@@ -134,6 +133,21 @@ static int check_replicas(struct tfs_client *client, size_t replicas, struct tfs
     free(loads.items);
     tfs_catalog_release(catalog);
     return code;
+}
+
+/* `echo` ignores an error from close, so this is known before. Servers may be just joining. */
+static int check_replicas(struct tfs_client *client, size_t replicas, struct tfs_error *error)
+{
+    int code = count_servers(client, replicas, error);
+    if (code != EINVAL || !tfs_client_is_remote(client))
+        return code;
+    int64_t until_us = tfs_monotonic_us(client->runtime) + TFS_GATHERING_US;
+    tfs_lock(&client->mirror->lock);
+    while (tfs_monotonic_us(client->runtime) < until_us)
+        tfs_wait_until(&client->mirror->lock, until_us);
+    tfs_unlock(&client->mirror->lock);
+    tfs_client_refresh(client);
+    return count_servers(client, replicas, error);
 }
 
 static int define(struct change *change, bool check_only, struct tfs_error *error)

@@ -7,6 +7,8 @@
 #define TFS_BEAT_US (250 * TFS_MILLISECOND_US)
 /* A server is down after this much silence. */
 #define TFS_DOWN_US (2 * TFS_SECOND_US)
+/* Servers that were started together have joined within this time of the first master's lead. */
+#define TFS_GATHERING_US TFS_SECOND_US
 
 /* These numbers are sent. */
 enum tfs_replica_state {

@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-/* Servers that were started together have joined within this time of the first master's lead. */
-#define GATHERING_US TFS_SECOND_US
-
 enum {
     USUAL_SERVERS = 3
 };
@@ -44,7 +41,7 @@ static int weigh_servers(struct call *call, size_t setting, tfs_loads *loads,
 {
     const struct tfs_cluster *cluster = &call->catalog->cluster;
     struct tfs_watch *watch = tfs_steward_lock(call->steward);
-    bool gathering = !call->steward->alone && watch->now_us - watch->began_us < GATHERING_US &&
+    bool gathering = !call->steward->alone && watch->now_us - watch->began_us < TFS_GATHERING_US &&
                      cluster->servers.count < (setting != 0 ? setting : USUAL_SERVERS);
     int code = gathering || !tfs_watch_is_complete(watch, cluster)
                    ? not_yet(error)

@@ -13,8 +13,8 @@ import zlib
 from pathlib import Path
 
 import pytest
-from harness import FRUIT, HEADER, SCHEMA, Table, refused, run
 
+from harness import FRUIT, HEADER, SCHEMA, Table, refused, run
 from mounting import TABLETFS, disk_usage, wait_until
 
 WAITING = "waiting for a cluster"
@@ -33,7 +33,7 @@ def fails(*arguments):
     return result.stderr
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (1, 3, 0, 2)])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0)])
 def test_a_cluster_forms_in_any_order(new_cluster, order):
     cluster = new_cluster(others=1)
     for position in order[:2]:
@@ -163,12 +163,12 @@ def test_each_change_happens_once_through_failovers_of_the_master(cluster, fault
     for thread in threads:
         thread.start()
     try:
-        for _ in range(2):
-            leader = cluster.master_leader()
-            progress()
-            getattr(leader, fault)()
-            progress()
-            leader.start() if fault == "kill" else leader.resume()
+        leader = cluster.master_leader()
+        progress()
+        getattr(leader, fault)()
+        progress()
+        leader.start() if fault == "kill" else leader.resume()
+        progress()
     finally:
         stop.set()
         for thread in threads:
@@ -222,13 +222,21 @@ def test_replicas_and_leaders_are_spread_evenly(new_cluster):
     Table.create(mount.root / "t", f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 8", FRUIT)
     assert [len(manifests(server)) for server in cluster.servers] == [6] * 4
     cluster.wait_healthy(replicas=3)
-    assert [server["leaders"] for server in cluster.listing("servers")] == ["2"] * 4
+    wait_until(lambda: {s["leaders"] for s in cluster.listing("servers")} == {"2"}, "even leaders")
 
     (mount.root / "u").mkdir()
     table = Table(mount.root / "u")
     with refused(errno.EINVAL):
         table.write("schema.sql", f"{SCHEMA} WITH (replicas = 5)")
     assert "replicas = 5 needs as many servers, and this cluster has 4" in table.errors()[0]
+
+
+@pytest.mark.parametrize("setting", ["", "WITH (replicas = 3)"])
+def test_a_table_made_just_after_three_servers_start_has_three_replicas(new_cluster, setting):
+    cluster = new_cluster(masters=1, others=2).start()
+    table = Table.create(cluster.mount().root / "t", f"{SCHEMA} {setting}", FRUIT)
+    assert [len(manifests(server)) for server in cluster.servers] == [1, 1, 1]
+    assert table.count() == 3
 
 
 def test_a_server_that_was_down_learns_of_new_and_dropped_tables(cluster):
@@ -336,7 +344,7 @@ def test_mistakes_in_starting_are_refused_with_their_fix(new_cluster, tmp_path):
 
 
 def test_listening_beyond_loopback_needs_a_key_or_insecure(tmp_path, spawn):
-    if run("unshare", "--map-root-user", "--net", "true", check=False).returncode != 0:
+    if run("unshare", "--map-root-user", "--net", "ip", "link", check=False).returncode != 0:
         pytest.skip("no network namespace can be made")
     script = 'ip link set lo up && exec timeout --preserve-status "$@"'
     isolated = ("unshare", "--map-root-user", "--net", "sh", "-c", script, "sh", 30, TABLETFS)

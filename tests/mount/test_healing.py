@@ -5,7 +5,6 @@ import threading
 from contextlib import contextmanager
 
 from harness import FRUIT, SCHEMA, Table
-
 from mounting import wait_until
 
 PARTITIONED = f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 4"
