@@ -1,5 +1,6 @@
 /* The command line: one table of commands, from which --help comes too. */
 #include "cli/dump.h"
+#include "cli/load.h"
 #include "cli/mount.h"
 #include "cli/mountpoint.h"
 #include "cli/serve.h"
@@ -14,6 +15,8 @@ enum {
 
 struct arguments {
     char **operands;
+    size_t operand_count;
+    enum tfs_load_mode load_mode;
     bool help;
     bool foreground;
     const char *listen, *masters;
@@ -23,7 +26,7 @@ struct arguments {
 struct command {
     const char *name;
     const char *usage;
-    int operand_count;
+    int operand_count;   /* negative for at least that many */
     const char *letters; /* of the options that it takes, besides h */
     int (*run)(const struct arguments *arguments, struct tfs_error *error);
     const char *help;
@@ -51,6 +54,13 @@ static int run_status(const struct arguments *arguments, struct tfs_error *error
     return tfs_command_status(arguments->operands[0], error);
 }
 
+static int run_load(const struct arguments *arguments, struct tfs_error *error)
+{
+    size_t files = arguments->operand_count - 1;
+    return tfs_command_load(arguments->operands, files, arguments->operands[files],
+                            arguments->load_mode, error);
+}
+
 static int run_dump(const struct arguments *arguments, struct tfs_error *error)
 {
     return tfs_command_dump(arguments->operands[0], error);
@@ -66,6 +76,8 @@ static const struct command commands[] = {
      "Runs one node of a cluster, in the foreground. It is a master if it is among the masters."},
     {"status", "MOUNTPOINT", 1, "", run_status,
      "Shows the servers, the tables and their health. It exits with 1 if something is wrong."},
+    {"load", "FILE... TABLE_DIR [--upsert | --replace]", -2, "ur", run_load,
+     "Writes CSV, TSV or JSON Lines files to a table as one batch. - is standard input."},
     {"dump", "FILE", 1, "", run_dump,
      "Prints a .metadata, .data, .cfile, manifest or log file as text."},
 };
@@ -104,6 +116,8 @@ static const struct option long_options[] = {
     {"listen", required_argument, NULL, 'l'},
     {"masters", required_argument, NULL, 'm'},
     {"key-file", required_argument, NULL, 'k'},
+    {"upsert", no_argument, NULL, 'u'},
+    {"replace", no_argument, NULL, 'r'},
     {0},
 };
 
@@ -111,6 +125,11 @@ static int take_option(int letter, struct arguments *arguments, struct tfs_error
 {
     arguments->help |= letter == 'h';
     arguments->foreground |= letter == 'f';
+    if (letter == 'u' || letter == 'r') {
+        if (arguments->load_mode != TFS_LOAD_INSERT)
+            return tfs_fail(error, EINVAL, "give only one of --upsert and --replace");
+        arguments->load_mode = letter == 'u' ? TFS_LOAD_UPSERT : TFS_LOAD_REPLACE;
+    }
     if (letter == 'l')
         arguments->listen = optarg;
     if (letter == 'm')
@@ -137,7 +156,10 @@ static int parse(const struct command *command, int count, char **words,
         TFS_TRY(take_option(letter, arguments, error));
     }
     arguments->operands = words + optind;
-    bool complete = count - optind == command->operand_count &&
+    int given = count - optind;
+    int wanted = command->operand_count;
+    arguments->operand_count = (size_t)given;
+    bool complete = (wanted < 0 ? given >= -wanted : given == wanted) &&
                     (strchr(command->letters, 'l') == NULL ||
                      (arguments->listen != NULL && arguments->masters != NULL));
     if (!arguments->help && !complete)

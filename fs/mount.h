@@ -15,6 +15,21 @@
 #define TFS_STATUS_PATH ".cluster/status"
 #define TFS_STATUS_WELL "OK:"
 
+/* Two on a file that is open for writing rows, with which one batch is made of several files. */
+struct tfs_next_file {
+    uint32_t syntax; /* an enum tfs_syntax */
+    char name[256];  /* for messages */
+};
+/* The next write begins another file, with its own header, byte order mark and line numbers. */
+#define TFS_IOCTL_NEXT_FILE _IOW('t', 0xf1, struct tfs_next_file)
+
+struct tfs_batch_report {
+    uint64_t rows;                   /* taken so far, or committed by the last fsync */
+    uint64_t skipped;                /* lines, by with/skip-bad and with/ignore */
+    char message[TFS_MESSAGE_BYTES]; /* of the last refusal, or empty */
+};
+#define TFS_IOCTL_REPORT _IOR('t', 0xf2, struct tfs_batch_report)
+
 struct tfs_mount_options {
     const char *source; /* what the mount table shows */
     const char *mountpoint;

@@ -109,22 +109,9 @@ static void on_releasedir(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_in
     fuse_reply_err(fuse, 0);
 }
 
-static void on_ioctl(fuse_req_t fuse, fuse_ino_t inode, unsigned command, void *argument,
-                     struct fuse_file_info *info, unsigned flags, const void *input,
-                     size_t input_size, size_t output_size)
-{
-    (void)inode, (void)argument, (void)info, (void)flags;
-    (void)input, (void)input_size, (void)output_size;
-    if (command == TFS_IOCTL_PROCESS)
-        fuse_reply_ioctl(fuse, getpid(), NULL, 0);
-    else
-        fuse_reply_err(fuse, ENOTTY);
-}
-
 void tfs_handle_directories(struct fuse_lowlevel_ops *operations)
 {
     operations->opendir = on_opendir;
     operations->readdir = on_readdir;
     operations->releasedir = on_releasedir;
-    operations->ioctl = on_ioctl;
 }

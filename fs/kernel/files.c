@@ -212,6 +212,11 @@ static void on_write(fuse_req_t fuse, fuse_ino_t inode, const char *data, size_t
     tfs_request_end(&request, code);
 }
 
+struct tfs_writer *tfs_open_file_writer(struct tfs_handle *handle)
+{
+    return file_of(handle)->writer;
+}
+
 int tfs_open_file_truncate(struct tfs_request *request, struct tfs_handle *handle, uint64_t size)
 {
     struct tfs_writer *writer = file_of(handle)->writer;

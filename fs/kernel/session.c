@@ -100,6 +100,7 @@ static struct fuse_session *create_fuse(struct tfs_session *session)
     tfs_handle_names(&operations);
     tfs_handle_directories(&operations);
     tfs_handle_files(&operations);
+    tfs_handle_controls(&operations);
 
     const char *given = session->options->fuse_options;
     struct tfs_buffer source = {0};

@@ -62,7 +62,10 @@ int tfs_request_describe(struct tfs_request *request, fuse_ino_t parent,
 void tfs_handle_names(struct fuse_lowlevel_ops *operations);
 void tfs_handle_directories(struct fuse_lowlevel_ops *operations);
 void tfs_handle_files(struct fuse_lowlevel_ops *operations);
+void tfs_handle_controls(struct fuse_lowlevel_ops *operations);
 
+/* NULL unless the file is open for writing to a table. */
+struct tfs_writer *tfs_open_file_writer(struct tfs_handle *handle);
 /* ftruncate. */
 int tfs_open_file_truncate(struct tfs_request *request, struct tfs_handle *handle, uint64_t size);
 

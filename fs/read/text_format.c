@@ -46,6 +46,8 @@ static int check_options(const struct tfs_with *with, unsigned syntax, const cha
         {"skip-bad", with->skip_bad, 0},
         {"delimiter", with->delimiter != 0, with->delimiter == '\t' ? CSV | TSV : CSV},
         {"decimal.comma", with->decimal_comma, CSV | TSV},
+        {"decimal.point", with->decimal_point, CSV | TSV | JSONL},
+        {"header.yes", with->header_yes, CSV | TSV},
         {"header.no", with->no_header, CSV | TSV},
         {"null", with->null_text[0] != '\0', CSV | TSV},
         {"spreadsheet", with->spreadsheet, CSV | TSV},

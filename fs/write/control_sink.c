@@ -83,5 +83,11 @@ static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_e
 }
 
 const struct tfs_sink_type tfs_control_sink = {
-    sizeof(struct control_sink), NULL, write_lines, commit, discard, discard, NULL,
+    .bytes = sizeof(struct control_sink),
+    NULL,
+    write_lines,
+    commit,
+    discard,
+    discard,
+    NULL,
 };

@@ -32,6 +32,8 @@ void tfs_inference_destroy(struct tfs_inference *inference)
     if (inference == NULL)
         return;
     tfs_type_survey_destroy(inference->survey);
+    tfs_type_survey_destroy(inference->earlier);
+    free(inference->files.items);
     tfs_spool_destroy(&inference->spool);
     tfs_schema_release(inference->names);
     free(inference);
@@ -40,6 +42,8 @@ void tfs_inference_destroy(struct tfs_inference *inference)
 int tfs_inference_keep(struct tfs_inference *inference, struct tfs_slice bytes,
                        struct tfs_error *error)
 {
+    if (inference->files.count > 0)
+        inference->files.items[inference->files.count - 1].bytes += bytes.size;
     tfs_buffer_put(&inference->spool.bytes, bytes.data, bytes.size);
     return tfs_spool_drain(&inference->spool, error);
 }
@@ -155,8 +159,7 @@ static struct tfs_type type_of(struct tfs_guess guess, bool in_key, bool beside_
     return tfs_guess_type(guess);
 }
 
-static int make_schema(const struct tfs_inference *inference, const struct tfs_schema **out,
-                       struct tfs_error *error)
+static size_t column_count(const struct tfs_inference *inference)
 {
     const struct tfs_schema *names = inference->names;
     const struct tfs_guess *guesses = inference->survey->guesses;
@@ -165,6 +168,15 @@ static int make_schema(const struct tfs_inference *inference, const struct tfs_s
     while (count > TFS_MAX(inference->named_count, 1) && guesses[count - 1].seen == TFS_SEEN_GAP &&
            !names->columns[count - 1].in_key)
         count--;
+    return count;
+}
+
+static int make_schema(const struct tfs_inference *inference, const struct tfs_schema **out,
+                       struct tfs_error *error)
+{
+    const struct tfs_schema *names = inference->names;
+    const struct tfs_guess *guesses = inference->survey->guesses;
+    size_t count = column_count(inference);
     bool commas = false;
     for (size_t i = 0; i < count; i++)
         commas |= (guesses[i].seen & (TFS_SEEN_COMMA | TFS_SEEN_TEXT)) == TFS_SEEN_COMMA;
@@ -182,16 +194,61 @@ static int make_schema(const struct tfs_inference *inference, const struct tfs_s
     return code;
 }
 
+/* Leaves `names` NULL if no line named a column. */
+static int end_survey(struct tfs_inference *inference, uint64_t *totals_line,
+                      struct tfs_error *error)
+{
+    if (inference->survey->keys.count > 0)
+        TFS_TRY(name_keys(inference, error));
+    if (inference->names == NULL)
+        return 0;
+    TFS_TRY(settle_totals(inference, totals_line, error));
+    return tfs_top_lines_confirm(&inference->top, &inference->header->layout,
+                                 inference->survey->guesses, error);
+}
+
+/* Files may differ in their columns, so what each shows is gathered by name, as JSON's keys are. */
+static int end_file(struct tfs_inference *inference, struct tfs_error *error)
+{
+    struct tfs_type_survey *earlier = inference->earlier;
+    TFS_TRY(end_survey(inference, &inference->files.items[inference->files.count - 1].totals_line,
+                       error));
+    size_t count = inference->names != NULL ? column_count(inference) : 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t number = i;
+        TFS_TRY(tfs_keys_number(&earlier->keys, tfs_slice_of(inference->names->columns[i].name),
+                                &number, error));
+        tfs_guess_merge(&earlier->guesses[number], inference->survey->guesses[i]);
+    }
+    tfs_schema_release(inference->names);
+    tfs_type_survey_destroy(inference->survey);
+    inference->names = NULL;
+    inference->survey = NULL;
+    inference->top = (struct tfs_top_lines){0};
+    return 0;
+}
+
+int tfs_inference_next_file(struct tfs_inference *inference, struct tfs_input_file file,
+                            struct tfs_error *error)
+{
+    bool first = inference->files.count == 0;
+    if (!first)
+        TFS_TRY(end_file(inference, error));
+    TFS_TRY(tfs_type_survey_create(first ? &inference->earlier : &inference->survey, error));
+    return TFS_PUSH(&inference->files, (struct tfs_surveyed_file){.file = file}, error);
+}
+
 int tfs_inference_conclude(struct tfs_inference *inference, const struct tfs_schema **out,
                            uint64_t *totals_line, struct tfs_error *error)
 {
     *totals_line = 0;
-    if (inference->survey->keys.count > 0)
-        TFS_TRY(name_keys(inference, error));
+    if (inference->files.count > 0) {
+        TFS_TRY(end_file(inference, error));
+        inference->survey = inference->earlier;
+        inference->earlier = NULL;
+    }
+    TFS_TRY(end_survey(inference, totals_line, error));
     if (inference->names == NULL)
         return tfs_fail(error, EINVAL, "the table has no columns yet, and no line names any");
-    TFS_TRY(settle_totals(inference, totals_line, error));
-    TFS_TRY(tfs_top_lines_confirm(&inference->top, &inference->header->layout,
-                                  inference->survey->guesses, error));
     return make_schema(inference, out, error);
 }

@@ -1,10 +1,20 @@
 /* Works out the schema of a table from its first batch, and keeps the batch's bytes meanwhile. */
 #pragma once
 
+#include "base/list.h"
 #include "format/input/survey.h"
 #include "fs/read/spool.h"
+#include "fs/write/loader.h"
 #include "fs/write/loader_header.h"
 #include "fs/write/top_lines.h"
+
+struct tfs_surveyed_file {
+    struct tfs_input_file file;
+    uint64_t bytes;
+    uint64_t totals_line; /* a line that the schema leaves out, or 0 */
+};
+
+typedef TFS_LIST(struct tfs_surveyed_file) tfs_surveyed_files;
 
 struct tfs_inference {
     struct tfs_loader_header *header;
@@ -14,6 +24,9 @@ struct tfs_inference {
     const struct tfs_schema *names; /* the columns, all as text, once the header has been read */
     size_t named_count;             /* of those up to the last that the header names */
     struct tfs_top_lines top;
+    /* If the batch was said to be made of files: those, and what all but the last have shown. */
+    tfs_surveyed_files files;
+    struct tfs_type_survey *earlier;
 };
 
 /* The header and the clause must outlive it. */
@@ -28,6 +41,10 @@ int tfs_inference_keep(struct tfs_inference *inference, struct tfs_slice bytes,
 /* Decides the header's layout, for the survey, from a piece of one record unless that is blank. */
 int tfs_inference_read_header(struct tfs_inference *inference, const struct tfs_csv_piece *piece,
                               struct tfs_error *error);
+
+/* Once the survey of the file before, if any, is whole. It puts a new one in `survey`. */
+int tfs_inference_next_file(struct tfs_inference *inference, struct tfs_input_file file,
+                            struct tfs_error *error);
 
 /* Once the survey is whole. `totals_line` is set to a line that the schema leaves out, or to 0. */
 int tfs_inference_conclude(struct tfs_inference *inference, const struct tfs_schema **out,

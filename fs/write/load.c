@@ -6,6 +6,9 @@
 
 /* Up to here, a batch is parsed and checked inside each write, where the shell sees its errors. */
 #define SMALL_BATCH_BYTES (64 * TFS_KIB)
+/* So high that a message's own line numbers can be told from any in the text that it quotes, and
+ * still far below the 40 bits that `_row` has for a line. */
+#define LINES_BEFORE_FILES ((uint64_t)123456789000)
 
 static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tfs_error *error);
 
@@ -30,15 +33,20 @@ void tfs_load_destroy(struct tfs_load *load)
     tfs_table_release(load->table);
 }
 
-void tfs_load_start_file(struct tfs_load *load, const struct tfs_table *table)
+static void expect_top(struct tfs_load *load)
 {
     const struct tfs_loader_options *options = &load->options;
-    tfs_load_destroy(load);
-    load->table = tfs_table_retain(table);
-    tfs_loader_header_init(&load->header, table->schema, options->operation, options->syntax,
+    tfs_loader_header_init(&load->header, load->table->schema, options->operation, options->syntax,
                            options->with);
     load->intake =
         (struct tfs_intake){.with = options->with, .header = &load->header, .take = take_text};
+}
+
+void tfs_load_start_file(struct tfs_load *load, const struct tfs_table *table)
+{
+    tfs_load_destroy(load);
+    load->table = tfs_table_retain(table);
+    expect_top(load);
 }
 
 int tfs_load_begin(struct tfs_load *load, struct tfs_write_options options, struct tfs_error *error)
@@ -120,7 +128,8 @@ static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tf
     struct tfs_load *load = TFS_CONTAINER(intake, struct tfs_load, intake);
     struct tfs_csv_cutter *cutter = &load->batch.cutter;
     if (!load->batch.cutting) {
-        tfs_csv_cutter_init(cutter, load->header.layout.dialect, intake->dropped_lines + 1);
+        tfs_csv_cutter_init(cutter, load->header.layout.dialect,
+                            load->batch.lines_before + intake->dropped_lines + 1);
         cutter->passes_nul = load->options.with->skip_bad;
         load->batch.cutting = true;
     }
@@ -136,13 +145,17 @@ static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tf
     return 0;
 }
 
+static uint64_t line_in_hand(const struct tfs_load *load)
+{
+    return load->batch.cutting ? load->batch.cutter.unfinished_line
+                               : load->batch.lines_before + load->intake.dropped_lines + 1;
+}
+
 static int blame_intake(struct tfs_load *load, int code, struct tfs_error *error)
 {
     if (code == 0 || !load->intake.failed_to_decode)
         return code;
-    tfs_error_prefix(error, "line %" PRIu64,
-                     load->batch.cutting ? load->batch.cutter.unfinished_line
-                                         : load->intake.dropped_lines + 1);
+    tfs_error_prefix(error, "line %" PRIu64, line_in_hand(load));
     return refuse_earliest(load, error);
 }
 
@@ -163,6 +176,27 @@ int tfs_load_drain(struct tfs_load *load, bool whole, struct tfs_error *error)
     return drain(load, false, error);
 }
 
+int tfs_load_next_file(struct tfs_load *load, struct tfs_input_file *file, struct tfs_error *error)
+{
+    if (load->batch.bytes > 0)
+        TFS_TRY(tfs_load_drain(load, true, error));
+    file->lines_before = TFS_MAX(line_in_hand(load) + 1, LINES_BEFORE_FILES);
+    if (load->batch.inference != NULL)
+        TFS_TRY(tfs_inference_next_file(load->batch.inference, *file, error));
+    tfs_csv_cutter_destroy(&load->batch.cutter);
+    load->batch.cutter = (struct tfs_csv_cutter){0};
+    load->batch.cutting = false;
+    load->batch.lines_before = file->lines_before;
+    load->batch.jobs.work.survey =
+        load->batch.inference != NULL ? load->batch.inference->survey : NULL;
+    load->options.syntax = file->syntax;
+    tfs_intake_reset(&load->intake);
+    tfs_loader_header_destroy(&load->header);
+    expect_top(load);
+    tfs_intake_begin(&load->intake);
+    return 0;
+}
+
 int tfs_load_commit(struct tfs_load *load, bool whole, uint64_t *version, struct tfs_error *error)
 {
     struct tfs_loader_work *work = &load->batch.jobs.work;
@@ -172,6 +206,8 @@ int tfs_load_commit(struct tfs_load *load, bool whole, uint64_t *version, struct
     if (work->write == NULL)
         return 0;
     TFS_TRY(tfs_write_commit(work->write, version, error));
+    uint64_t ignored = tfs_write_skipped(work->write);
+    load->committed = (struct tfs_tally){work->rows - ignored, work->skipped + ignored};
     tfs_loader_work_sum_up(work);
     tfs_write_destroy(work->write);
     work->write = NULL;

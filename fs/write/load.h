@@ -11,11 +11,13 @@ struct tfs_load {
     const struct tfs_table *table;
     struct tfs_loader_header header;
     struct tfs_intake intake;
+    struct tfs_tally committed;
     /* All zero between batches. A stream's goes on through its commits. */
     struct {
         bool begun;
         bool cutting;
-        uint64_t bytes; /* since the last commit */
+        uint64_t bytes;        /* since the last commit */
+        uint64_t lines_before; /* of the file in hand */
         struct tfs_write_options options;
         struct tfs_inference *inference; /* if the table has no schema */
         struct tfs_csv_cutter cutter;
@@ -33,6 +35,8 @@ void tfs_load_start_file(struct tfs_load *load, const struct tfs_table *table);
 int tfs_load_begin(struct tfs_load *load, struct tfs_write_options options,
                    struct tfs_error *error);
 int tfs_load_write(struct tfs_load *load, struct tfs_slice bytes, struct tfs_error *error);
+/* Ends the file in hand, if there is one, and goes on with the same batch. */
+int tfs_load_next_file(struct tfs_load *load, struct tfs_input_file *file, struct tfs_error *error);
 
 /* Finishes the work on every complete line. With `whole`, the input has ended, and with it a last
  * line that has no line end. */

@@ -72,7 +72,7 @@ static int look_again(struct tfs_load *load, struct tfs_error *error)
     return 0;
 }
 
-static int take(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_error *error)
+static int begin(struct tfs_loader *loader, struct tfs_error *error)
 {
     struct tfs_load *load = &loader->load;
     if (!load->batch.begun) {
@@ -82,7 +82,7 @@ static int take(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_er
             TFS_TRY(look_again(load, error));
         TFS_TRY(tfs_load_begin(load, options, error));
     }
-    return tfs_load_write(load, bytes, error);
+    return 0;
 }
 
 static int fail_the_rest(struct tfs_loader *loader, const struct tfs_error *error)
@@ -102,7 +102,26 @@ static int repeat_refusal(const struct tfs_loader *loader, struct tfs_error *err
 int tfs_loader_write(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_error *error)
 {
     TFS_TRY(repeat_refusal(loader, error));
-    return bytes.size == 0 || take(loader, bytes, error) == 0 ? 0 : fail_the_rest(loader, error);
+    if (bytes.size > 0 &&
+        (begin(loader, error) != 0 || tfs_load_write(&loader->load, bytes, error) != 0))
+        return fail_the_rest(loader, error);
+    return 0;
+}
+
+int tfs_loader_next_file(struct tfs_loader *loader, struct tfs_input_file *file,
+                         struct tfs_error *error)
+{
+    TFS_TRY(repeat_refusal(loader, error));
+    if (begin(loader, error) != 0 || tfs_load_next_file(&loader->load, file, error) != 0)
+        return fail_the_rest(loader, error);
+    return 0;
+}
+
+struct tfs_tally tfs_loader_tally(const struct tfs_loader *loader)
+{
+    const struct tfs_loader_work *work = &loader->load.batch.jobs.work;
+    return loader->load.batch.begun ? (struct tfs_tally){work->rows, work->skipped}
+                                    : loader->load.committed;
 }
 
 /* A first batch that has been surveyed. */
@@ -112,25 +131,39 @@ struct first_batch {
     const struct tfs_schema *schema;
     uint64_t totals_line;
     struct tfs_content *bytes;
-    bool defined; /* the table took this schema, and not a rival's */
+    tfs_surveyed_files files; /* none for a plain stream */
+    bool defined;             /* the table took this schema, and not a rival's */
 };
 
-static int replay(struct tfs_load *load, const struct first_batch *first, struct tfs_error *error)
+static int replay_bytes(struct tfs_load *load, const struct first_batch *first, uint64_t offset,
+                        uint64_t end, struct tfs_error *error)
 {
     load->header.certain |= first->defined;
-    load->header.layout.totals_line = first->totals_line;
-    TFS_TRY(tfs_load_begin(load, first->options, error));
-    struct tfs_content *bytes = first->bytes;
-    char *piece = malloc(TFS_MIN(REPLAY_BYTES, bytes->size) + TFS_SLACK_BYTES);
+    char *piece = malloc(TFS_MIN(REPLAY_BYTES, end - offset) + TFS_SLACK_BYTES);
     int code = piece == NULL ? tfs_no_memory(error) : 0;
-    for (uint64_t offset = 0; code == 0 && offset < bytes->size; offset += REPLAY_BYTES) {
-        size_t size = TFS_MIN(REPLAY_BYTES, bytes->size - offset);
-        code = bytes->read(bytes, offset, piece, size, error);
+    for (; code == 0 && offset < end; offset += REPLAY_BYTES) {
+        size_t size = TFS_MIN(REPLAY_BYTES, end - offset);
+        code = first->bytes->read(first->bytes, offset, piece, size, error);
         if (code == 0)
             code = tfs_load_write(load, (struct tfs_slice){piece, size}, error);
     }
     free(piece);
     return code;
+}
+
+static int replay(struct tfs_load *load, const struct first_batch *first, struct tfs_error *error)
+{
+    load->header.layout.totals_line = first->totals_line;
+    TFS_TRY(tfs_load_begin(load, first->options, error));
+    uint64_t offset = 0;
+    for (size_t i = 0; i < first->files.count; i++) {
+        struct tfs_surveyed_file *file = &first->files.items[i];
+        TFS_TRY(tfs_load_next_file(load, &file->file, error));
+        load->header.layout.totals_line = file->totals_line;
+        TFS_TRY(replay_bytes(load, first, offset, offset + file->bytes, error));
+        offset += file->bytes;
+    }
+    return replay_bytes(load, first, offset, first->bytes->size, error);
 }
 
 /* If a rival has given the table a schema meanwhile, the batch is written under that one. */
@@ -172,6 +205,8 @@ static int commit_first(struct tfs_load *load, bool whole, uint64_t *version,
     struct first_batch first = {.options = load->batch.options,
                                 .bare = tfs_table_retain(load->table)};
     int code = tfs_inference_conclude(inference, &first.schema, &first.totals_line, error);
+    first.files = inference->files;
+    inference->files = (tfs_surveyed_files){0};
     if (code == 0)
         code = tfs_spool_finish(&inference->spool, &first.bytes, error);
     if (code == 0)
@@ -183,6 +218,7 @@ static int commit_first(struct tfs_load *load, bool whole, uint64_t *version,
     /* After a timeout the batch may yet commit. */
     if (code != 0 && code != ETIMEDOUT && first.defined)
         take_back(load, &first);
+    free(first.files.items);
     tfs_content_destroy(first.bytes);
     tfs_schema_release(first.schema);
     tfs_table_release(first.bare);

@@ -13,6 +13,18 @@
 
 struct tfs_loader;
 
+/* One of the files that a batch is made of. */
+struct tfs_input_file {
+    enum tfs_syntax syntax;
+    uint64_t lines_before; /* is added to the numbers of its lines, which thus ascend through the
+                              batch */
+};
+
+struct tfs_tally {
+    uint64_t rows;
+    uint64_t skipped; /* by with/skip-bad and with/ignore */
+};
+
 struct tfs_loader_options {
     /* What each line does, or 0 if its `_op` column says. */
     enum tfs_operation operation;
@@ -44,6 +56,15 @@ void tfs_loader_set_next(struct tfs_loader *loader, struct tfs_write_options opt
  * checked before this returns; later, a refusal may come from an earlier write. After a refusal,
  * writes and the commit repeat it. Messages begin with the place: "line 7, column price: ". */
 int tfs_loader_write(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_error *error);
+
+/* Comes before the first byte of each file of a batch that has several. It ends the one before, and
+ * forgets its header and all else that it showed. It sets `lines_before`. A refusal is as that of a
+ * write. */
+int tfs_loader_next_file(struct tfs_loader *loader, struct tfs_input_file *file,
+                         struct tfs_error *error);
+
+/* Of the batch so far, or else of the last commit. */
+struct tfs_tally tfs_loader_tally(const struct tfs_loader *loader);
 
 /* Ends the batch, whose last line needs no line end, and commits it. `version` is as for
  * tfs_write_commit. Whatever the result, later writes begin a new batch under the same header.

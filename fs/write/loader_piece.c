@@ -97,6 +97,9 @@ int tfs_loader_work_add(struct tfs_loader_work *work, struct tfs_loader_yield *y
                         struct tfs_error *error)
 {
     int code = 0;
+    work->rows += yield->batch != NULL    ? yield->batch->rows
+                  : yield->survey != NULL ? yield->survey->rows
+                                          : 0;
     if (yield->survey != NULL)
         code = tfs_type_survey_merge(work->survey, yield->survey, error);
     else if (yield->skips != NULL)
@@ -127,5 +130,5 @@ void tfs_loader_work_sum_up(struct tfs_loader_work *work)
     if (ignored > 0)
         note(work, "with/ignore skipped %" PRIu64 " line%s with a duplicate or missing key",
              ignored, ignored == 1 ? "" : "s");
-    work->skipped = work->listed = 0;
+    work->rows = work->skipped = work->listed = 0;
 }

@@ -10,7 +10,8 @@ struct tfs_loader_work {
     const struct tfs_csv_layout *layout;
     struct tfs_write *write;        /* where the rows go, */
     struct tfs_type_survey *survey; /* or else what is learned of them */
-    uint64_t skipped;               /* these two change as pieces are added */
+    uint64_t rows;                  /* these three change as pieces are added */
+    uint64_t skipped;
     size_t listed;
 };
 

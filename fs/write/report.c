@@ -9,6 +9,15 @@ static const char *outcome(const struct tfs_sink *sink, int code)
                                     : "; nothing was written";
 }
 
+void tfs_report_describe(const struct tfs_sink *sink, const struct tfs_error *cause,
+                         struct tfs_error *out)
+{
+    const char *hints = tfs_error_hints(cause);
+    tfs_error_set(out, cause->code, "%.*s%s%s", (int)(hints - cause->message), cause->message,
+                  outcome(sink, cause->code), hints);
+    tfs_file_names_explain(sink->files, out);
+}
+
 int tfs_report_refusal(const struct tfs_sink *sink, const struct tfs_caller *caller,
                        bool made_table, const struct tfs_error *cause)
 {
@@ -16,9 +25,7 @@ int tfs_report_refusal(const struct tfs_sink *sink, const struct tfs_caller *cal
     const struct tfs_table *table = NULL;
     struct tfs_error error;
     struct tfs_error ignored;
-    const char *hints = tfs_error_hints(cause);
-    tfs_error_set(&error, cause->code, "%.*s%s%s", (int)(hints - cause->message), cause->message,
-                  outcome(sink, cause->code), hints);
+    tfs_report_describe(sink, cause, &error);
     bool drops = made_table && tfs_client_get(client, sink->table_id, &table, &ignored) == 0 &&
                  table->schema == NULL && table->key_clause[0] == '\0';
     if (drops && strstr(error.message, "with/") != NULL)

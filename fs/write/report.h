@@ -8,6 +8,10 @@
 int tfs_report_refusal(const struct tfs_sink *sink, const struct tfs_caller *caller,
                        bool made_table, const struct tfs_error *cause);
 
+/* The refusal as `errors` has it, without the time and the table. */
+void tfs_report_describe(const struct tfs_sink *sink, const struct tfs_error *cause,
+                         struct tfs_error *out);
+
 static inline bool tfs_sink_is_stream(const struct tfs_sink *sink)
 {
     return sink->view->with.every_us != 0 && sink->target->type->commit_lines != NULL;

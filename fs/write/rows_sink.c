@@ -20,7 +20,11 @@ static struct rows_sink *rows_of(const struct tfs_sink *sink)
 static void note(void *context, const char *message)
 {
     const struct tfs_sink *sink = context;
-    tfs_refusals_add(sink->fs->refusals, tfs_loader_table(rows_of(sink)->loader), NULL, message);
+    struct tfs_error text;
+    tfs_error_set(&text, 0, "%s", message);
+    tfs_file_names_explain(sink->files, &text);
+    tfs_refusals_add(sink->fs->refusals, tfs_loader_table(rows_of(sink)->loader), NULL,
+                     text.message);
 }
 
 static int make_loader(struct rows_sink *rows, const struct tfs_sink *sibling,
@@ -126,6 +130,17 @@ static int commit_lines(struct tfs_sink *sink, struct tfs_error *error)
     return tfs_loader_commit_lines(rows_of(sink)->loader, &version, error);
 }
 
+static int next_file(struct tfs_sink *sink, struct tfs_input_file *file, struct tfs_error *error)
+{
+    return tfs_loader_next_file(rows_of(sink)->loader, file, error);
+}
+
+static struct tfs_tally tally(const struct tfs_sink *sink)
+{
+    const struct tfs_loader *loader = rows_of(sink)->loader;
+    return loader != NULL ? tfs_loader_tally(loader) : (struct tfs_tally){0};
+}
+
 static void discard(struct tfs_sink *sink)
 {
     if (rows_of(sink)->loader != NULL)
@@ -138,5 +153,13 @@ static void destroy(struct tfs_sink *sink)
 }
 
 const struct tfs_sink_type tfs_rows_sink = {
-    sizeof(struct rows_sink), begin, write_rows, commit, discard, destroy, commit_lines,
+    sizeof(struct rows_sink),
+    begin,
+    write_rows,
+    commit,
+    discard,
+    destroy,
+    commit_lines,
+    next_file,
+    tally,
 };

@@ -4,6 +4,8 @@
 #include "column/batch.h"
 #include "fs/fs.h"
 #include "fs/view/view.h"
+#include "fs/write/file_names.h"
+#include "fs/write/loader.h"
 
 struct tfs_sink;
 
@@ -28,6 +30,9 @@ struct tfs_sink_type {
     void (*destroy)(struct tfs_sink *sink);
     /* For with/every: commits the complete lines, and goes on. NULL if it takes no stream. */
     int (*commit_lines)(struct tfs_sink *sink, struct tfs_error *error);
+    /* As for a loader. Both are NULL unless a batch can be made of several files. */
+    int (*next_file)(struct tfs_sink *sink, struct tfs_input_file *file, struct tfs_error *error);
+    struct tfs_tally (*tally)(const struct tfs_sink *sink);
 };
 
 struct tfs_sink {
@@ -35,6 +40,7 @@ struct tfs_sink {
     uint64_t table_id;
     const struct tfs_target *target;
     const struct tfs_view *view; /* of the path, with its syntax and with/; outlives the sink */
+    const struct tfs_file_names *files; /* of the batch; may be NULL */
 };
 
 extern const struct tfs_sink_type tfs_rows_sink;

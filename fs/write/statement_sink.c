@@ -128,5 +128,11 @@ static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_e
 }
 
 const struct tfs_sink_type tfs_statement_sink = {
-    sizeof(struct statement_sink), NULL, write_text, commit, discard, discard, NULL,
+    .bytes = sizeof(struct statement_sink),
+    NULL,
+    write_text,
+    commit,
+    discard,
+    discard,
+    NULL,
 };

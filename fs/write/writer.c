@@ -33,6 +33,8 @@ struct tfs_writer {
      * stream, after which they would hide a gap. */
     int lasting_refusal;
     bool owns_table;
+    struct tfs_file_names files;
+    struct tfs_error last_refusal;
     struct tfs_ticker ticker;    /* of with/every */
     struct tfs_process let_down; /* gave its bytes to a batch that failed, and is yet to hear */
 };
@@ -47,7 +49,7 @@ int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_tar
     if (writer == NULL)
         return tfs_no_memory(error);
     writer->view = *view;
-    writer->model = (struct tfs_sink){fs, table_id, target, &writer->view};
+    writer->model = (struct tfs_sink){fs, table_id, target, &writer->view, &writer->files};
     tfs_monitor_init(&writer->monitor, fs->runtime->env);
     writer->ticker = (struct tfs_ticker){
         .monitor = &writer->monitor, .interval_us = view->with.every_us, .tick = tick};
@@ -86,6 +88,7 @@ void tfs_writer_destroy(struct tfs_writer *writer)
         free(stream->sink);
         free(stream);
     }
+    tfs_file_names_destroy(&writer->files);
     free(writer);
 }
 
@@ -94,7 +97,9 @@ static int refuse(struct tfs_writer *writer, struct stream *stream, struct tfs_c
                   const struct tfs_error *error)
 {
     writer->model.target->type->discard(stream->sink);
-    stream->refusal = tfs_report_refusal(&writer->model, caller, writer->owns_table, error);
+    tfs_report_describe(&writer->model, error, &writer->last_refusal);
+    stream->refusal = tfs_report_refusal(
+        &writer->model, writer->files.list.count > 0 ? NULL : caller, writer->owns_table, error);
     if (stream->replace || tfs_sink_is_stream(&writer->model))
         writer->lasting_refusal = stream->refusal;
     if (stream->giver.id != 0)
@@ -194,6 +199,19 @@ static int begin_batch(struct tfs_writer *writer, struct stream *stream, struct 
                                first == stream ? NULL : first->sink, error);
 }
 
+static int begin_file(struct tfs_writer *writer, struct stream *stream, struct tfs_error *error)
+{
+    struct tfs_file_names *files = &writer->files;
+    if (files->begun == files->list.count)
+        return 0;
+    if (tfs_sink_is_stream(&writer->model))
+        return tfs_fail(error, EINVAL, "with/every makes many batches, and a load is one");
+    TFS_TRY(writer->model.target->type->next_file(
+        stream->sink, &files->list.items[files->list.count - 1].file, error));
+    files->begun = files->list.count;
+    return 0;
+}
+
 static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner,
                         uint64_t offset, struct tfs_slice bytes)
 {
@@ -220,7 +238,8 @@ static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, ui
                       offset);
         return refuse(writer, stream, caller, &error);
     }
-    if (writer->model.target->type->write(stream->sink, bytes, &error) != 0)
+    if (begin_file(writer, stream, &error) != 0 ||
+        writer->model.target->type->write(stream->sink, bytes, &error) != 0)
         return refuse(writer, stream, caller, &error);
     writer->next_offset = offset == TFS_AT_END ? TFS_AT_END : offset + bytes.size;
     return 0;
@@ -235,6 +254,31 @@ int tfs_writer_write(struct tfs_writer *writer, struct tfs_caller *caller, uint6
     int code = write_locked(writer, caller, owner, offset, bytes);
     tfs_unlock(&writer->monitor);
     return code;
+}
+
+int tfs_writer_next_file(struct tfs_writer *writer, enum tfs_syntax syntax, struct tfs_slice name)
+{
+    if (writer->model.target->type->next_file == NULL)
+        return ENOTTY;
+    tfs_lock(&writer->monitor);
+    /* Bytes that came before the first file would belong to none. */
+    int code = writer->streams != NULL && writer->files.list.count == 0
+                   ? EBUSY
+                   : tfs_file_names_add(&writer->files, syntax, name, &writer->last_refusal);
+    tfs_unlock(&writer->monitor);
+    return code;
+}
+
+struct tfs_tally tfs_writer_report(struct tfs_writer *writer, struct tfs_error *refusal)
+{
+    const struct tfs_sink_type *type = writer->model.target->type;
+    struct tfs_tally tally = {0};
+    tfs_lock(&writer->monitor);
+    if (type->tally != NULL && writer->streams != NULL)
+        tally = type->tally(writer->streams->sink);
+    *refusal = writer->last_refusal;
+    tfs_unlock(&writer->monitor);
+    return tally;
 }
 
 /* The header goes too, so the sinks are made anew. */

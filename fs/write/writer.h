@@ -21,6 +21,13 @@ void tfs_writer_destroy(struct tfs_writer *writer);
 int tfs_writer_write(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner,
                      uint64_t offset, struct tfs_slice bytes);
 
+/* Says that the next write begins another file of the same batch. From then on, refusals are left
+ * for tfs_writer_report, and not printed on the writer's terminal. ENOTTY unless it takes rows. */
+int tfs_writer_next_file(struct tfs_writer *writer, enum tfs_syntax syntax, struct tfs_slice name);
+
+/* Gives the tally of the batch, and the last refusal, whose message is empty if there was none. */
+struct tfs_tally tfs_writer_report(struct tfs_writer *writer, struct tfs_error *refusal);
+
 /* A size of 0 starts the file again. The only other size allowed is the one that it has. */
 int tfs_writer_truncate(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t size);
 

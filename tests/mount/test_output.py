@@ -140,3 +140,27 @@ def test_a_large_file_has_its_exact_size_and_can_be_read_anywhere(new_table, nam
             (whole.decode(), "\\N") if name == "rows.tsv" else (whole.decode("utf-16"), "-")
         )
         assert_same(text.replace("\t", ",").replace(null, ""), table.read())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "rows.tsv",
+        "rows.jsonl",
+        "with/delimiter.semicolon,decimal.comma,dates.dmy,null.NA/rows.csv",
+        "with/decimal.comma,dates.mdy,header.no,encoding.utf-16/rows.csv",
+        "with/null.NA,dates.mdy/rows.tsv",
+    ],
+)
+def test_what_is_read_writes_back_to_the_same_rows(odd, new_table, name):
+    copy = new_table(SCHEMA)
+    copy.write(name, (odd / name).read_bytes())
+    assert copy.read() == odd.read()
+
+
+def test_a_row_like_the_header_survives_tsv(new_table):
+    schema = "CREATE TABLE (a text PRIMARY KEY, b text)"
+    table, copy = new_table(schema, 'a,b\n"a",b\n"",""\n'), new_table(schema)
+    assert table.read("rows.tsv") == "a\tb\n\t\n\\x61\tb\n"
+    copy.write("rows.tsv", table.read("rows.tsv"))
+    assert copy.read() == table.read()
