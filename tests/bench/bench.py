@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 
 import querying
+import replicating
 import writing
 from figure import Figure
 from mounting import TABLETFS
@@ -37,6 +38,9 @@ CASES: dict[str, Callable[[Bench], list[Figure]]] = {
     "parquet": querying.parquet,
     "views": querying.views,
     "row-files": querying.row_files,
+    "load-replicated": replicating.load,
+    "failover": replicating.failover,
+    "many-tablets": replicating.many_tablets,
 }
 
 

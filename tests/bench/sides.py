@@ -7,11 +7,12 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mounting import PEERS, TABLETFS, Mount
+from serving import Cluster
 
 GENERATOR = TABLETFS.parent / "tests/bench/gen_lineitem"
 SCHEMA = Path(__file__).with_name("lineitem.sql").read_text()
@@ -150,6 +151,18 @@ class Bench:
                 mount.stop()
             finally:
                 mount.kill()
+
+    @contextmanager
+    def cluster(self) -> Iterator[Cluster]:
+        with self.scratch() as home, ExitStack() as stack:
+            cluster = Cluster(home, MOUNT_LIMIT_SECONDS, masters=3, others=0, options="")
+            for server in cluster.servers:
+                stack.callback(server.close)
+            try:
+                yield cluster.start()
+            finally:
+                for mount in cluster.mounts:
+                    mount.kill()
 
     @contextmanager
     def duckdb(self) -> Iterator[DuckDB]:
