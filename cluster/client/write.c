@@ -77,7 +77,8 @@ static int open_write(struct tfs_write *write, struct tfs_client *client,
     TFS_TRY(tfs_shares_init(&write->shares, client, table, &request, error));
     write->shares.party.patience_us = options->patient ? ENDLESS_PATIENCE_US : 0;
     write->pile = (struct tfs_pile){.shares = &write->shares, .first_group = TFS_FIRST_LINE_GROUP};
-    if (write->encoded_filter.failed || !tfs_filter_keep(&write->arena, &options->filter) || !tfs_filter_keep(&write->arena, &options->lines))
+    if (write->encoded_filter.failed || !tfs_filter_keep(&write->arena, &options->filter) ||
+        !tfs_filter_keep(&write->arena, &options->lines))
         return tfs_no_memory(error);
     /* A replace, or a condition on the table's version, concerns every tablet. */
     if (request.command.replace || (options->expected_version != 0 && !replaces_matches(write)))

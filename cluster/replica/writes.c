@@ -150,10 +150,10 @@ static int run_in_session(struct visit *visit, uint64_t term, bool own, struct t
     if (session == NULL)
         return 0;
     visit->proposal = &session->proposal;
+    if (request->claim == TFS_CLAIM_INSIST && !visit->proposal->firm)
+        tfs_sessions_evict(sessions, request->tablet_id);
     int code = steps[request->step].run(visit, error);
     bool waits = visit->answer->progress != TFS_PROGRESS_DONE;
-    if (waits && request->claim == TFS_CLAIM_INSIST)
-        tfs_sessions_evict(sessions, request->tablet_id);
     int64_t lease_us =
         own ? TFS_NO_DEADLINE : tfs_monotonic_us(sessions->runtime) + TFS_BATCH_LEASE_US;
     bool given_up = request->step == TFS_STEP_ABANDON || request->step == TFS_STEP_END;
