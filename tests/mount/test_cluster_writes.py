@@ -192,13 +192,13 @@ def test_a_write_with_no_majority_times_out_and_errors_says_how_it_ended(cluster
     patient = create(cluster, cluster.mount(), "t", SCHEMA)
     table = Table(cluster.mount("timeout=1s").root / "t")
     leader = cluster.leader("t")
-    with table.open("rows.csv", "a") as first, table.open("rows.csv", "a") as second:
-        write_all(first, "1,doubtful,1\n")
+    with table.open("rows.csv", "a") as file:
+        write_all(file, "1,doubtful,1\n")
         with out_of_service([each for each in cluster.servers if each is not leader], "pause"):
             with refused(errno.ETIMEDOUT):
-                first.close()
+                file.close()
             with refused(errno.ETIMEDOUT):
-                write_all(second, "2,refused,1\n")
+                table.append("2,refused,1\n")
     wait_until(lambda: len(table.errors()) == 3, "the outcome")
     doubt, refusal, outcome = table.errors()
     assert "may or may not be written, and errors will say which" in doubt
