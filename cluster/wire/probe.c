@@ -4,6 +4,7 @@
 #define VERDICT_LIFE_US TFS_SECOND_US
 
 enum {
+    SUSPICIOUS_PROBES = 3,
     MAX_UNANSWERED_PROBES = 12
 };
 
@@ -25,6 +26,17 @@ bool tfs_link_probe(struct tfs_link *link, int64_t now_us)
         enqueue_empty(link, TFS_PACKET_PROBE);
     }
     return link->unanswered_probes > MAX_UNANSWERED_PROBES;
+}
+
+void tfs_link_probe_others(const struct tfs_link *link, int64_t now_us)
+{
+    if (link->unanswered_probes < SUSPICIOUS_PROBES ||
+        link->unanswered_probes > MAX_UNANSWERED_PROBES)
+        return;
+    for (struct tfs_link *other = link->wire->links; other != NULL; other = other->next) {
+        if (other->dialled && other->channel == TFS_PROBE_CHANNEL)
+            tfs_link_probe(other, now_us);
+    }
 }
 
 bool tfs_link_was_just_silent(struct tfs_link *link, int64_t now_us)

@@ -176,6 +176,8 @@ static bool peer_is_silent(struct tfs_wire *wire, const struct tfs_call *call, i
     bool silent = !call->done &&
                   find_link(wire, &call->link->address, TFS_PROBE_CHANNEL, &link, &error) == 0 &&
                   tfs_link_probe(link, now_us);
+    if (link != NULL)
+        tfs_link_probe_others(link, now_us);
     tfs_unlock(&wire->monitor);
     return silent;
 }
