@@ -100,7 +100,9 @@ static void hear_keys(struct tfs_commit *commit, struct tfs_commit_news news)
 static void hear_log(struct tfs_commit *commit, struct tfs_commit_news news)
 {
     bool deciding = commit->end == commit->count;
-    enum tfs_commit_result failure = news.code != 0 ? TFS_COMMIT_REFUSED : TFS_COMMIT_AGAIN;
+    /* It may have been aborted for a lapsed lease. If a condition failed, it will fail again. */
+    bool again = news.code == 0 || (news.code == ECANCELED && !commit->bulk);
+    enum tfs_commit_result failure = again ? TFS_COMMIT_AGAIN : TFS_COMMIT_REFUSED;
     if (news.code == 0 && !news.lost && deciding) {
         announce(commit, news.version);
     } else if (news.code == 0 && !news.lost) {

@@ -2,7 +2,9 @@
 
 import errno
 import itertools
+import os
 import random
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -140,6 +142,15 @@ def test_transfers_sum_to_the_same_total_through_kills_of_mounts_and_servers(clu
         assert total(bank) == 100 * ACCOUNTS
 
     with repeating(teller(survivor), teller(survivor), audit) as steady:
+        with repeating(*(teller(doomed) for _ in range(4))) as others:
+            await_progress(others + steady)
+            os.kill(doomed.pid, signal.SIGSTOP)
+            try:
+                await_progress(steady)
+            finally:
+                os.kill(doomed.pid, signal.SIGCONT)
+            await_progress(others)
+
         # The last tablet decides every batch that it is in, and the first decides none.
         for partition in (None, 2, 0):
             victims = [] if partition is None else [cluster.leader("bank", partition)]

@@ -117,6 +117,23 @@ TEST(abandoned_batch_ends_as_its_decider_says_and_cannot_be_decided_later)
     }
 }
 
+TEST(small_batch_that_was_aborted_while_its_writer_was_silent_starts_over)
+{
+    struct tfs_error error;
+    struct rig *rig = create();
+    struct tfs_shares shares;
+    check(rig, INCREMENT(0, IDS, 1), &shares);
+    struct tfs_commit commit = tfs_commit_begin(3, false, true);
+    step(&shares, &commit);
+    OK(tfs_party_tell(&shares.party, TFS_STEP_ABANDON, &error));
+    ledger_write(rig, INCREMENT(0, 8, 1));
+    uint64_t version;
+    OK(tfs_shares_commit(&shares, TFS_INCREMENT, IDS, &version, &error));
+    tfs_shares_destroy(&shares);
+    expect(rig, "222333443444");
+    rig_destroy(rig);
+}
+
 struct rival {
     struct rig *rig;
     struct tfs_shares *shares;
@@ -299,6 +316,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_step_may_come_again_at_any_later_time),
         cmocka_unit_test(abandoned_batch_ends_as_its_decider_says_and_cannot_be_decided_later),
+        cmocka_unit_test(small_batch_that_was_aborted_while_its_writer_was_silent_starts_over),
         cmocka_unit_test(batches_that_each_lost_keys_to_the_other_both_commit_once),
         cmocka_unit_test(bulk_batch_that_is_prepared_takes_its_lost_keys_back),
         cmocka_unit_test(hold_whose_holder_has_gone_is_barred_before_writers_are_let_in),
