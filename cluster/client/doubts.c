@@ -1,5 +1,6 @@
 #include "cluster/client/doubts.h"
 
+#include "base/chore.h"
 #include "cluster/client/write.h"
 
 #include <inttypes.h>
@@ -7,7 +8,7 @@
 #include <utlist.h>
 
 #define PATIENCE_US (3 * TFS_SECOND_US)
-#define PAUSE_US (100 * TFS_MILLISECOND_US)
+#define PAUSE_US (250 * TFS_MILLISECOND_US)
 #define MAX_DOUBT_BYTES (4 * TFS_MIB)
 
 struct doubt {
@@ -23,10 +24,9 @@ struct tfs_doubts {
     tfs_outcome_listener *listener;
     void *context;
     struct tfs_monitor monitor; /* guards the rest */
-    struct tfs_thread *thread;
+    struct tfs_chore inquirer;
     struct doubt *queue;
     size_t bytes;
-    bool stopping;
 };
 
 int tfs_doubts_create(struct tfs_client *client, struct tfs_doubts **out, struct tfs_error *error)
@@ -37,6 +37,7 @@ int tfs_doubts_create(struct tfs_client *client, struct tfs_doubts **out, struct
     doubts->client = client;
     tfs_monitor_init(&doubts->listening, client->runtime->env);
     tfs_monitor_init(&doubts->monitor, client->runtime->env);
+    tfs_chore_init(&doubts->inquirer, client->runtime->env, "doubts", doubts);
     *out = doubts;
     return 0;
 }
@@ -57,12 +58,7 @@ void tfs_doubts_destroy(struct tfs_doubts *doubts)
 {
     if (doubts == NULL)
         return;
-    tfs_lock(&doubts->monitor);
-    doubts->stopping = true;
-    tfs_wake_all(&doubts->monitor);
-    tfs_unlock(&doubts->monitor);
-    if (doubts->thread != NULL)
-        doubts->monitor.env->join(doubts->monitor.env, doubts->thread);
+    tfs_chore_stop(&doubts->inquirer);
     for (struct doubt *doubt = doubts->queue, *next; doubt != NULL; doubt = next) {
         next = doubt->next;
         destroy_doubt(doubt);
@@ -104,29 +100,26 @@ static bool inquire(struct tfs_doubts *doubts, struct doubt *doubt)
     return true;
 }
 
-static void run(void *context)
+static void inquire_of_first(void *context)
 {
     struct tfs_doubts *doubts = context;
     tfs_lock(&doubts->monitor);
-    while (!doubts->stopping) {
-        struct doubt *doubt = doubts->queue;
-        if (doubt == NULL) {
-            tfs_wait(&doubts->monitor);
-            continue;
-        }
-        DL_DELETE(doubts->queue, doubt);
-        tfs_unlock(&doubts->monitor);
-        bool known = inquire(doubts, doubt);
-        tfs_lock(&doubts->monitor);
-        if (known) {
-            doubts->bytes -= doubt_bytes(doubt->party.shares.count);
-            destroy_doubt(doubt);
-            continue;
-        }
-        DL_APPEND(doubts->queue, doubt);
-        tfs_wait_until(&doubts->monitor, tfs_monotonic_us(doubts->client->runtime) + PAUSE_US);
-    }
+    struct doubt *doubt = doubts->queue;
     tfs_unlock(&doubts->monitor);
+    if (doubt == NULL)
+        return;
+    bool known = inquire(doubts, doubt);
+    tfs_lock(&doubts->monitor);
+    DL_DELETE(doubts->queue, doubt);
+    if (known)
+        doubts->bytes -= doubt_bytes(doubt->party.shares.count);
+    else
+        DL_APPEND(doubts->queue, doubt);
+    tfs_unlock(&doubts->monitor);
+    if (known) {
+        destroy_doubt(doubt);
+        tfs_chore_poke(&doubts->inquirer);
+    }
 }
 
 /* NULL if memory runs out. */
@@ -153,17 +146,16 @@ static struct doubt *copy_party(uint64_t table_id, const struct tfs_party *party
 void tfs_doubts_add(struct tfs_doubts *doubts, uint64_t table_id, const struct tfs_party *party,
                     struct tfs_error *error)
 {
-    struct tfs_env *env = doubts->monitor.env;
+    struct tfs_error no_thread;
     struct doubt *doubt = copy_party(table_id, party);
     size_t bytes = doubt_bytes(party->shares.count);
     tfs_lock(&doubts->monitor);
     bool taken = doubt != NULL && doubts->bytes + bytes <= MAX_DOUBT_BYTES &&
-                 (doubts->thread != NULL ||
-                  env->spawn(env, "tfs-doubts", run, doubts, &doubts->thread) == 0);
+                 (doubts->inquirer.thread != NULL ||
+                  tfs_chore_start(&doubts->inquirer, PAUSE_US, inquire_of_first, &no_thread) == 0);
     if (taken) {
         DL_APPEND(doubts->queue, doubt);
         doubts->bytes += bytes;
-        tfs_wake_all(&doubts->monitor);
     }
     tfs_unlock(&doubts->monitor);
     if (!taken)

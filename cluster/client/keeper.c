@@ -1,5 +1,7 @@
 #include "cluster/client/keeper.h"
 
+#include "base/chore.h"
+
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -13,9 +15,8 @@ struct tfs_keeper {
     struct tfs_client *client;
     struct tfs_monitor monitor; /* guards the rest */
     struct tfs_tasks *callers;
-    struct tfs_thread *thread;
+    struct tfs_chore renewer;
     struct tfs_batch_lease *leases;
-    bool stopping;
 };
 
 int tfs_keeper_create(struct tfs_client *client, struct tfs_keeper **out, struct tfs_error *error)
@@ -25,6 +26,7 @@ int tfs_keeper_create(struct tfs_client *client, struct tfs_keeper **out, struct
         return tfs_no_memory(error);
     keeper->client = client;
     tfs_monitor_init(&keeper->monitor, client->runtime->env);
+    tfs_chore_init(&keeper->renewer, client->runtime->env, "leases", keeper);
     *out = keeper;
     return 0;
 }
@@ -33,12 +35,7 @@ void tfs_keeper_destroy(struct tfs_keeper *keeper)
 {
     if (keeper == NULL)
         return;
-    tfs_lock(&keeper->monitor);
-    keeper->stopping = true;
-    tfs_wake_all(&keeper->monitor);
-    tfs_unlock(&keeper->monitor);
-    if (keeper->thread != NULL)
-        keeper->monitor.env->join(keeper->monitor.env, keeper->thread);
+    tfs_chore_stop(&keeper->renewer);
     tfs_tasks_destroy(keeper->callers);
     free(keeper);
 }
@@ -113,28 +110,20 @@ static void renew(struct tfs_client *client, const struct tfs_batch_lease *lease
     free(copies);
 }
 
-static void run(void *context)
+static void renew_all(void *context)
 {
     struct tfs_keeper *keeper = context;
     tfs_lock(&keeper->monitor);
-    while (!keeper->stopping) {
-        for (const struct tfs_batch_lease *lease = keeper->leases; lease != NULL;
-             lease = lease->next)
-            renew(keeper->client, lease);
-        tfs_wait_until(&keeper->monitor,
-                       tfs_monotonic_us(keeper->client->runtime) + RENEW_EVERY_US);
-    }
+    for (const struct tfs_batch_lease *lease = keeper->leases; lease != NULL; lease = lease->next)
+        renew(keeper->client, lease);
     tfs_unlock(&keeper->monitor);
 }
 
 static int keep(struct tfs_keeper *keeper, struct tfs_batch_lease *lease,
                 const struct tfs_party *party, struct tfs_error *error)
 {
-    struct tfs_env *env = keeper->monitor.env;
-    int code =
-        keeper->thread != NULL ? 0 : env->spawn(env, "tfs-leases", run, keeper, &keeper->thread);
-    if (code != 0)
-        return tfs_fail(error, code, "cannot start a thread: %s", strerrordesc_np(code));
+    if (keeper->renewer.thread == NULL)
+        TFS_TRY(tfs_chore_start(&keeper->renewer, RENEW_EVERY_US, renew_all, error));
     if (!lease->kept)
         DL_APPEND(keeper->leases, lease);
     lease->kept = true;

@@ -16,7 +16,7 @@ enum tfs_commit_result {
     TFS_COMMIT_PENDING,
     TFS_COMMIT_DONE,
     TFS_COMMIT_REFUSED, /* nothing of it will ever be seen */
-    TFS_COMMIT_AGAIN,   /* the same, but perhaps only for want of its keys: send it under a new id */
+    TFS_COMMIT_AGAIN, /* the same, but perhaps only for want of its keys: send it under a new id */
     TFS_COMMIT_UNKNOWN, /* the decider, or a tablet that must hear of the commit, did not answer */
 };
 

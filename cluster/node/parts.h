@@ -1,9 +1,9 @@
 /* The inside of a node, for this folder and for a client in the same process. */
 #pragma once
 
+#include "base/chore.h"
 #include "base/file.h"
 #include "cluster/master/steward.h"
-#include "cluster/node/chore.h"
 #include "cluster/node/identity.h"
 #include "cluster/node/mirror.h"
 #include "cluster/node/node.h"

@@ -168,43 +168,24 @@ static void visit_leaders(struct tfs_writes *writes, bool tidy)
     }
 }
 
-/* False once it must stop. */
-static bool await_round(struct tfs_writes *writes)
-{
-    int64_t until_us = tfs_monotonic_us(writes->runtime) + TICK_US;
-    tfs_lock(&writes->monitor);
-    if (!writes->roused && !writes->stopping)
-        tfs_wait_until(&writes->monitor, until_us);
-    writes->roused = false;
-    bool stopping = writes->stopping;
-    tfs_unlock(&writes->monitor);
-    return !stopping;
-}
-
 static void run(void *context)
 {
     struct tfs_writes *writes = context;
-    int64_t tidy_at_us = tfs_monotonic_us(writes->runtime) + TIDY_EVERY_US;
-    while (await_round(writes)) {
-        bool tidy = tfs_monotonic_us(writes->runtime) >= tidy_at_us;
-        tfs_sessions_sweep(&writes->sessions);
-        visit_leaders(writes, tidy && !writes->options.manual_upkeep);
-        resolve_orphans(writes, false);
-        if (tidy)
-            tidy_at_us = tfs_monotonic_us(writes->runtime) + TIDY_EVERY_US;
-    }
+    bool tidy = tfs_monotonic_us(writes->runtime) >= writes->tidy_at_us;
+    tfs_sessions_sweep(&writes->sessions);
+    visit_leaders(writes, tidy && !writes->options.manual_upkeep);
+    resolve_orphans(writes, false);
+    if (tidy)
+        writes->tidy_at_us = tfs_monotonic_us(writes->runtime) + TIDY_EVERY_US;
 }
 
 int tfs_writes_start(struct tfs_writes *writes, bool lone, struct tfs_error *error)
 {
-    struct tfs_env *env = writes->runtime->env;
     writes->lone = lone;
+    writes->tidy_at_us = tfs_monotonic_us(writes->runtime) + TIDY_EVERY_US;
     if (lone) {
         visit_leaders(writes, false);
         resolve_orphans(writes, true);
     }
-    int code = env->spawn(env, "tfs-resolver", run, writes, &writes->resolver);
-    if (code != 0)
-        return tfs_fail(error, code, "cannot start a thread: %s", strerrordesc_np(code));
-    return 0;
+    return tfs_chore_start(&writes->resolver, TICK_US, run, error);
 }

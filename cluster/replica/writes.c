@@ -28,6 +28,7 @@ int tfs_writes_create(const struct tfs_writes_options *options, struct tfs_write
     writes->runtime = options->server->host.home.runtime;
     tfs_sessions_init(&writes->sessions, writes->runtime);
     tfs_monitor_init(&writes->monitor, writes->runtime->env);
+    tfs_chore_init(&writes->resolver, writes->runtime->env, "resolver", writes);
     *out = writes;
     return 0;
 }
@@ -36,12 +37,7 @@ void tfs_writes_destroy(struct tfs_writes *writes)
 {
     if (writes == NULL)
         return;
-    tfs_lock(&writes->monitor);
-    writes->stopping = true;
-    tfs_wake_all(&writes->monitor);
-    tfs_unlock(&writes->monitor);
-    if (writes->resolver != NULL)
-        writes->runtime->env->join(writes->runtime->env, writes->resolver);
+    tfs_chore_stop(&writes->resolver);
     tfs_sessions_destroy(&writes->sessions);
     free(writes->spent.items);
     free(writes);
@@ -130,14 +126,6 @@ static const struct {
     [TFS_STEP_FORGET] = {forget, false, false}, [TFS_STEP_ABANDON] = {release, true, false},
 };
 
-static void rouse_resolver(struct tfs_writes *writes)
-{
-    tfs_lock(&writes->monitor);
-    writes->roused = true;
-    tfs_wake_all(&writes->monitor);
-    tfs_unlock(&writes->monitor);
-}
-
 /* A writer in this process cannot die without it, so its lease has no end. */
 static int run_in_session(struct visit *visit, uint64_t term, bool own, struct tfs_error *error)
 {
@@ -161,7 +149,7 @@ static int run_in_session(struct visit *visit, uint64_t term, bool own, struct t
     if (waits)
         tfs_sessions_sweep(sessions);
     if (request->step == TFS_STEP_ABANDON)
-        rouse_resolver(visit->writes);
+        tfs_chore_poke(&visit->writes->resolver);
     return code;
 }
 

@@ -1,6 +1,7 @@
 /* What writes.c and resolver.c share. */
 #pragma once
 
+#include "base/chore.h"
 #include "cluster/replica/sessions.h"
 #include "cluster/replica/writes.h"
 
@@ -14,11 +15,11 @@ struct tfs_writes {
     struct tfs_writes_options options;
     struct tfs_runtime *runtime;
     struct tfs_sessions sessions;
-    struct tfs_thread *resolver;
+    struct tfs_chore resolver;
+    int64_t tidy_at_us; /* the resolver's */
     bool lone;
     struct tfs_monitor monitor;                /* guards the rest */
     TFS_LIST(struct tfs_spent_decision) spent; /* each waits to ride an entry of its tablet */
-    bool roused, stopping;
 };
 
 /* Takes a request as if it had come from this process. */

@@ -143,7 +143,8 @@ void tfs_link_disconnect(struct tfs_link *link, const struct tfs_error *reason);
  * call waiting, and is true if it has long been silent. The second probes only such a peer. */
 bool tfs_link_probe(struct tfs_link *link, int64_t now_us);
 bool tfs_link_was_just_silent(struct tfs_link *link, int64_t now_us);
-/* While this peer is falling silent, finds out which others are, so that they cost no second wait. */
+/* While this peer is falling silent, finds out which others are, so that they cost no second wait.
+ */
 void tfs_link_probe_others(const struct tfs_link *link, int64_t now_us);
 void tfs_link_take_probe(struct tfs_link *link);
 

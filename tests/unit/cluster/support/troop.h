@@ -2,7 +2,7 @@
  * loopback. They hold the replicas of one tablet of (id, n, note), and a model of its rows. */
 #pragma once
 
-#include "cluster/node/chore.h"
+#include "base/chore.h"
 #include "cluster/replica/server.h"
 #include "support/unit.h"
 #include "unit/cluster/support/machine.h"

@@ -1,4 +1,4 @@
-#include "cluster/node/chore.h"
+#include "base/chore.h"
 
 #include <string.h>
 
