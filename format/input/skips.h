@@ -16,7 +16,7 @@ struct tfs_skip {
 /* All zero is none. Its owner destroys the arena. */
 struct tfs_skips {
     uint64_t count;
-    size_t listed; /* the rest are only counted */
+    size_t listed; /* the earliest, in order; the rest are only counted */
     struct tfs_skip items[TFS_MAX_LISTED_SKIPS];
     struct tfs_arena arena;
 };
@@ -24,5 +24,3 @@ struct tfs_skips {
 /* Takes the recorded refusal of a line, without its hints, and returns 0. With no `skips`, or for a
  * failure that is not the line's fault, it returns the failure. */
 int tfs_skips_take(struct tfs_skips *skips, uint64_t line, struct tfs_error *error);
-
-void tfs_skips_sort(struct tfs_skips *skips);

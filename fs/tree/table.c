@@ -196,8 +196,9 @@ struct temporary_listing {
 static int visit_temporary(void *context, const char *name, uint64_t id)
 {
     struct temporary_listing *listing = context;
+    /* In the root, a table may have the same id. */
     struct tfs_tree_entry child =
-        tfs_entry_child_by_id(&listing->site->entry, &tfs_temporary_kind, id);
+        tfs_entry_child_by_id(&listing->site->entry, &tfs_temporary_kind, ~id);
     child.item = id;
     return listing->visitor->visit(listing->visitor, name, &child);
 }

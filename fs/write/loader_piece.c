@@ -87,7 +87,6 @@ __attribute__((format(printf, 2, 3))) static void note(const struct tfs_loader_w
 static void list_skips(struct tfs_loader_work *work, struct tfs_skips *skips)
 {
     work->skipped += skips->count;
-    tfs_skips_sort(skips);
     for (size_t i = 0; i < skips->listed && work->listed < TFS_MAX_LISTED_SKIPS;
          i++, work->listed++)
         note(work, "%s; the line was skipped", skips->items[i].message);

@@ -3,8 +3,11 @@
 They are not part of the project: TABLETFS_TEST_DATA names their folder (see docs/testing.md).
 """
 
+import csv
 import json
 import os
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -68,3 +71,50 @@ def test_csv_spectrum(node):
         table = Table.create(node.root / source.stem, f"CREATE TABLE ({columns})")
         table.append(source.read_bytes())
         assert table.records() == expected, source.name
+
+
+def same_value(ours, theirs):
+    """`ours` is from rows.jsonl, and `theirs` is a field as Python's csv module reads it."""
+    if ours is None:
+        return theirs in ("", "NA")
+    if isinstance(ours, Decimal):
+        return ours == Decimal(theirs.replace(",", "."))
+    return ours == theirs or datetime.fromisoformat(ours) == datetime.fromisoformat(theirs)
+
+
+def objects(text):
+    return [json.loads(line, parse_float=Decimal, parse_int=Decimal) for line in text.splitlines()]
+
+
+# Some columns of each, with their types.
+COPIED = {
+    "country-codes.csv": ['"ISO4217-currency_numeric_code" text', '"Geoname ID" bigint'],
+    "db-stations.csv": ["Longitude decimal", "DS100 text"],
+    "gdp.csv": ["Year bigint", "Value decimal"],
+    "penguins_raw.csv": ['"Date Egg" date', '"Body Mass (g)" bigint', "Sex text"],
+    "planes.csv": ["year bigint", "speed bigint"],
+    "pollster-ratings.csv": ["Pollster text", '"# of Polls" bigint'],
+    "regions.csv": ["id bigint", "local_code text"],
+    "seattle-weather-hourly-normals.csv": ["date timestamp", "wind decimal"],
+    "zips-mini.jsonl": ["_id text", "loc text", "pop bigint"],
+}
+
+
+@pytest.mark.parametrize("name", COPIED)
+def test_a_plain_cp_makes_a_table_with_every_value_equal(mount, name):
+    source = DATA / "real" / name
+    run("cp", source, mount.root)
+    table = Table(mount.root / source.stem)
+    for column in COPIED[name]:
+        assert f" {column}" in table.read("schema.sql")
+    rows = objects(table.read("rows.jsonl"))
+    if source.suffix == ".jsonl":
+        assert [row | {"loc": objects(row["loc"])[0]} for row in rows] == objects(
+            source.read_text()
+        )
+        return
+    with source.open(encoding="utf-8-sig", newline="") as file:
+        expected = list(csv.DictReader(file, delimiter=";" if "stations" in name else ","))
+    assert list(rows[0]) == list(expected[0])
+    for row, record in zip(rows, expected, strict=True):
+        assert all(same_value(row[column], record[column]) for column in record), record
