@@ -6,6 +6,7 @@
 #include "engine/rowset/reader.h"
 #include "engine/scan/scan.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #define MEASURED_SEGMENT_BYTES (768 * TFS_KIB)
@@ -49,8 +50,34 @@ static bool may_hold_name(const struct tfs_column *column, bool name_is_value,
            tfs_slice_compare(name, page->max.bytes) <= 0;
 }
 
+/* Where all columns are text or binary, a row is quoted too if it has their names in any order and
+ * letter case, or after spaces. Returns false for other columns, and marks the bytes that may begin
+ * a name. */
+static bool mark_initials(const struct tfs_projection *projection, bool *initials)
+{
+    initials[' '] = initials['\t'] = true;
+    for (size_t i = 0; i < projection->count; i++) {
+        uint8_t initial = (uint8_t)projection->columns[i].name[0];
+        if (tfs_type_storage(projection->columns[i].type) != TFS_STORE_BYTES)
+            return false;
+        initials[tolower(initial)] = initials[toupper(initial)] = true;
+    }
+    return true;
+}
+
+static bool may_hold_any_name(const struct tfs_column *column, const bool *initials,
+                              const struct tfs_cfile_page *page)
+{
+    if (column->type.kind != TFS_TEXT || !page->has_bounds)
+        return page->nulls < page->rows;
+    size_t least = page->min.bytes.size == 0 ? 0 : (uint8_t)page->min.bytes.data[0];
+    size_t most = page->max.bytes.size == 0 ? 0 : (uint8_t)page->max.bytes.data[0];
+    return least <= most && memchr(initials + least, true, most - least + 1) != NULL;
+}
+
 static int add_widths(struct planner *planner, const struct tfs_index *index,
-                      const struct tfs_column *column, struct page *pages, struct tfs_error *error)
+                      const struct tfs_column *column, const bool *initials, struct page *pages,
+                      struct tfs_error *error)
 {
     union tfs_value value;
     int parsed =
@@ -64,7 +91,9 @@ static int add_widths(struct planner *planner, const struct tfs_index *index,
         }
         const struct tfs_cfile_page *stored = &cfile.index->chunks[0].pages[i];
         pages[i].csv_bytes += stored->csv_bytes + stored->rows;
-        pages[i].may_look_like_header &= may_hold_name(column, parsed != EINVAL, stored);
+        pages[i].may_look_like_header &= initials != NULL
+                                             ? may_hold_any_name(column, initials, stored)
+                                             : may_hold_name(column, parsed != EINVAL, stored);
     }
     tfs_cfile_close(&cfile);
     return code;
@@ -112,8 +141,11 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
     }
     if (!uses_widths)
         return 0;
+    bool initials[UINT8_MAX + 1] = {0};
+    bool only_text = mark_initials(&planner->projection, initials);
     for (size_t i = 0; i < planner->projection.count; i++)
-        TFS_TRY(add_widths(planner, index, &planner->projection.columns[i], pages, error));
+        TFS_TRY(add_widths(planner, index, &planner->projection.columns[i],
+                           only_text ? initials : NULL, pages, error));
     TFS_TRY(mark_delta_files(planner, index, TFS_PART_UNDO, pages, error));
     return mark_delta_files(planner, index, TFS_PART_REDO, pages, error);
 }

@@ -48,21 +48,34 @@ static int32_t find_in_ascii(const struct tfs_schema *schema, struct tfs_slice t
     return -1;
 }
 
+static bool is_wholly_quoted(const struct tfs_csv_layout *layout)
+{
+    struct tfs_slice text = layout->header;
+    size_t seams = 0;
+    for (size_t i = 1; i + 1 < text.size; i++)
+        seams += memcmp(text.data + i - 1, (char[]){'"', layout->dialect.delimiter, '"'}, 3) == 0;
+    return layout->dialect.syntax == TFS_SYNTAX_CSV && seams > 0 &&
+           seams + 1 == layout->field_count && tfs_csv_within_quotes(text).size < text.size;
+}
+
 bool tfs_csv_like_bare_header(const struct tfs_csv_layout *layout,
                               const struct tfs_csv_scanner *scanner,
                               const struct tfs_csv_span *span)
 {
-    /* A program that quotes its first header quotes every field of the next one too. */
-    bool quoted = span->field_count > 1 && layout->header.size > 0 &&
-                  layout->header.data[0] == '"' && span->text.size > 0 &&
-                  span->text.data[span->text.size - 1] == '"';
+    size_t quoted = 0;
     for (size_t i = 0; i < span->field_count; i++) {
         struct tfs_slice name = trimmed_field(scanner, span, i);
+        struct tfs_slice bare = tfs_csv_within_quotes(name);
         if (layout->targets[i] == TFS_CSV_EMPTY && name.size == 0)
             continue;
-        if (find_in_ascii(layout->schema, quoted ? tfs_csv_within_quotes(name) : name) < 0)
+        if (find_in_ascii(layout->schema, bare) < 0)
             return false;
+        quoted += bare.size < name.size;
     }
+    /* A program that quotes every field of its first header does so in the next one too. */
+    if (quoted > 0 && (quoted < span->field_count || span->text.data[span->text.size - 1] != '"' ||
+                       !is_wholly_quoted(layout)))
+        return false;
     return tfs_csv_like_header(layout, scanner, span) != TFS_NO_HEADER;
 }
 

@@ -6,6 +6,7 @@
 #include "format/print/field.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 static void put_name(struct tfs_buffer *out, const struct tfs_style *style, struct tfs_slice name,
                      bool disguised)
@@ -129,13 +130,68 @@ static bool prints_as_header(const struct tfs_header *header, const struct tfs_b
     return true;
 }
 
-size_t tfs_header_count_likenesses(const struct tfs_header *header, const struct tfs_batch *batch,
-                                   size_t start, size_t count)
+bool tfs_header_may_be_shuffled(const struct tfs_header *header, const struct tfs_batch *batch)
 {
-    size_t likenesses = 0;
-    if (may_print_as_header(header, batch)) {
-        for (size_t row = start; row < start + count; row++)
-            likenesses += prints_as_header(header, batch, row);
+    for (size_t i = 0; i < header->count; i++) {
+        if (tfs_type_storage(batch->vectors[i].type) != TFS_STORE_BYTES)
+            return false;
     }
-    return likenesses;
+    return header->line.size > 0 && header->count > 0;
+}
+
+/* `count` if there is none. */
+static size_t find_name(const struct tfs_header *header, struct tfs_slice text)
+{
+    size_t at = 0;
+    text = tfs_text_trim(text);
+    while (at < header->count && (header->names[at].size != text.size ||
+                                  strncasecmp(header->names[at].data, text.data, text.size) != 0))
+        at++;
+    return at;
+}
+
+bool tfs_header_is_shuffled(const struct tfs_header *header, const struct tfs_batch *batch,
+                            size_t row)
+{
+    if (find_name(header, batch->vectors[0].bytes[row]) == header->count)
+        return false;
+    bool seen[TFS_MAX_COLUMNS + 1] = {0};
+    for (size_t i = 0; i < header->count; i++) {
+        size_t name = find_name(header, batch->vectors[i].bytes[row]);
+        if (name == header->count || name >= TFS_COUNT(seen) || seen[name])
+            return false;
+        seen[name] = true;
+    }
+    return true;
+}
+
+/* A reader takes a line for a header only if no field is quoted or escaped, or all are quoted. */
+void tfs_header_put_disguised(struct tfs_buffer *out, const struct tfs_style *style,
+                              struct tfs_slice line)
+{
+    size_t done = 0;
+    line.size--;
+    if (style->syntax == TFS_SYNTAX_TSV) {
+        tfs_buffer_printf(out, line.data[0] == '\\' ? "%c" : "\\x%02X", (uint8_t)line.data[done++]);
+    } else if (line.data[0] != '"') {
+        done = strcspn(line.data, (char[]){tfs_style_delimiter(style), '\n', '\0'});
+        tfs_buffer_printf(out, "\"%.*s\"", (int)done, line.data);
+    }
+    tfs_buffer_put(out, line.data + done, line.size - done);
+    bool may_all_be_quoted = style->syntax == TFS_SYNTAX_CSV && line.data[line.size - 1] == '"';
+    tfs_buffer_printf(out, may_all_be_quoted ? " \n" : "\n");
+}
+
+bool tfs_header_has_likeness(const struct tfs_header *header, const struct tfs_batch *batch,
+                             size_t start, size_t count)
+{
+    bool shuffles = tfs_header_may_be_shuffled(header, batch);
+    if (!may_print_as_header(header, batch))
+        return false;
+    for (size_t row = start; row < start + count; row++) {
+        if (prints_as_header(header, batch, row) ||
+            (shuffles && tfs_header_is_shuffled(header, batch, row)))
+            return true;
+    }
+    return false;
 }

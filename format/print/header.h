@@ -22,6 +22,16 @@ bool tfs_header_init(struct tfs_header *header, const struct tfs_style *style,
                      const char *const *names, size_t count, bool with_operations);
 void tfs_header_destroy(struct tfs_header *header);
 
-/* How many of `count` rows from `start` print as `line`, in a style that respells nothing. */
-size_t tfs_header_count_likenesses(const struct tfs_header *header, const struct tfs_batch *batch,
-                                   size_t start, size_t count);
+/* Where all columns are text or binary, a reader refuses as a second header a row that has their
+ * names in any order and ASCII letter case. The first says whether they are, and the second, only
+ * then, whether this row has. */
+bool tfs_header_may_be_shuffled(const struct tfs_header *header, const struct tfs_batch *batch);
+bool tfs_header_is_shuffled(const struct tfs_header *header, const struct tfs_batch *batch,
+                            size_t row);
+/* Appends the line of such a row, with its line end, so that it is read as a row. */
+void tfs_header_put_disguised(struct tfs_buffer *out, const struct tfs_style *style,
+                              struct tfs_slice line);
+
+/* True if any of `count` rows from `start` needs a disguise, in a style that respells nothing. */
+bool tfs_header_has_likeness(const struct tfs_header *header, const struct tfs_batch *batch,
+                             size_t start, size_t count);

@@ -139,26 +139,32 @@ static void print_run(const struct tfs_printer *printer, const struct tfs_batch 
         run->ends[i]++ [-1] = '}';
 }
 
-static void join_run(const struct tfs_header *header, const struct run *run, struct tfs_buffer *out)
+static void join_run(const struct tfs_printer *printer, const struct tfs_batch *batch,
+                     const struct run *run, struct tfs_buffer *out)
 {
+    const struct tfs_header *header = &printer->header;
+    bool shuffles = !printer->with_operations && tfs_header_may_be_shuffled(header, batch);
     for (size_t i = 0; i < run->count; i++) {
         struct tfs_slice line = {run->starts[i], (size_t)(run->ends[i] - run->starts[i])};
         run->ends[i][-1] = '\n';
         if (tfs_slice_equal(line, tfs_buffer_slice(&header->line)))
-            line = tfs_buffer_slice(&header->disguise);
-        tfs_buffer_put(out, line.data, line.size);
+            tfs_buffer_put(out, header->disguise.data, header->disguise.size);
+        else if (shuffles && tfs_header_is_shuffled(header, batch, run->start + i))
+            tfs_header_put_disguised(out, &printer->style, line);
+        else
+            tfs_buffer_put(out, line.data, line.size);
     }
 }
 
-static int emit_run(struct tfs_printer *printer, const struct run *run, struct tfs_buffer *out,
-                    struct tfs_error *error)
+static int emit_run(struct tfs_printer *printer, const struct tfs_batch *batch,
+                    const struct run *run, struct tfs_buffer *out, struct tfs_error *error)
 {
     if (printer->transcoder == NULL) {
-        join_run(&printer->header, run, out);
+        join_run(printer, batch, run, out);
         return 0;
     }
     printer->utf8.size = 0;
-    join_run(&printer->header, run, &printer->utf8);
+    join_run(printer, batch, run, &printer->utf8);
     TFS_TRY(tfs_buffer_check(&printer->utf8, error));
     return tfs_transcode(printer->transcoder, tfs_buffer_slice(&printer->utf8), out, error);
 }
@@ -184,7 +190,7 @@ static int print_few(struct tfs_printer *printer, const struct tfs_batch *batch,
             return tfs_no_memory(error);
         }
         print_run(printer, batch, &run);
-        TFS_TRY(emit_run(printer, &run, out, error));
+        TFS_TRY(emit_run(printer, batch, &run, out, error));
     }
     return 0;
 }
@@ -218,7 +224,8 @@ int tfs_measure_rows(struct tfs_printer *printer, const struct tfs_batch *batch,
                      size_t count, uint64_t *bytes, struct tfs_error *error)
 {
     const struct tfs_header *header = &printer->header;
-    if (printer->transcoder != NULL || tfs_style_respells(&printer->style))
+    if (printer->transcoder != NULL || tfs_style_respells(&printer->style) ||
+        (!printer->with_operations && tfs_header_has_likeness(header, batch, start, count)))
         return measure_by_printing(printer, batch, start, count, bytes, error);
     bool json = header->keys != NULL;
     uint64_t sum =
@@ -227,9 +234,6 @@ int tfs_measure_rows(struct tfs_printer *printer, const struct tfs_batch *batch,
         sum += tfs_print_column_bytes(&printer->style, &batch->vectors[i], start, count);
     for (size_t row = start; printer->with_operations && row < start + count; row++)
         sum += strlen(tfs_operation_name(batch->operations[row])) + (json ? strlen("\"\"") : 0);
-    if (!printer->with_operations)
-        sum += tfs_header_count_likenesses(header, batch, start, count) *
-               (header->disguise.size - header->line.size);
     *bytes = sum;
     return 0;
 }

@@ -19,12 +19,12 @@ void tfs_printer_destroy(struct tfs_printer *printer);
 /* Appends all that comes before the first row, which may be nothing. */
 void tfs_print_header(const struct tfs_printer *printer, struct tfs_buffer *out);
 
-/* Appends `count` rows from `start`. A row that would equal the header line is quoted or escaped.
+/* Appends `count` rows from `start`. A row that would pass for a header is quoted or escaped.
  * EINVAL if the style's encoding lacks a character. */
 int tfs_print_rows(struct tfs_printer *printer, const struct tfs_batch *batch, size_t start,
                    size_t count, struct tfs_buffer *out, struct tfs_error *error);
 
 /* Exactly the bytes that tfs_print_rows would append. It formats nothing, and cannot fail, unless
- * the style respells values or has an encoding. */
+ * the style respells values or has an encoding, or a row is so disguised. */
 int tfs_measure_rows(struct tfs_printer *printer, const struct tfs_batch *batch, size_t start,
                      size_t count, uint64_t *bytes, struct tfs_error *error);

@@ -124,6 +124,12 @@ def test_text_columns_do_not_take_a_second_header_for_a_row(new_table, first, se
             table.write(name, text)
 
 
+def test_a_second_header_is_quoted_as_the_first_was(new_table):
+    table = new_table("CREATE TABLE (city text, land text)")
+    with table.refusing(errno.EINVAL, "line 3", "header"):
+        table.append('"city","land"\n"Oslo","Norway"\n"land","city"\n')
+
+
 def test_a_header_glued_to_a_lone_value_is_refused(new_table):
     table = new_table("CREATE TABLE (name text)")
     with table.refusing(errno.EINVAL, "line 3", "final line end"):

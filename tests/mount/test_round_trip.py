@@ -76,6 +76,8 @@ def test_any_table_loads_back_equal_from_each_format(new_table, seed):
     source = new_table(f"CREATE TABLE ({columns})")
     source.write("with/header.no/rows.csv", "\n".join(lines))
     assert source.count() == len(rows)
+    if seed % 4 < 2:
+        source.ctl("flush")
     copy = new_table(f"CREATE TABLE ({columns})")
     for name in ("rows.csv", "rows.tsv", "rows.jsonl"):
         write_in_pieces(copy, name, (source / name).read_bytes(), rng)
