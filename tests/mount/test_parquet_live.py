@@ -1,5 +1,6 @@
 """rows.parquet while its table changes: what each process sees, and what the mount keeps."""
 
+import errno
 import mmap
 import os
 import random
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Table, bulk_rows, peer, run
+from harness import FRUIT, Table, bulk_rows, peer, refused, run
 from mounting import wait_until
 
 QUERIES = int(os.environ.get("TABLETFS_PARQUET_QUERIES", "40"))
@@ -124,6 +125,24 @@ def test_cached_chunks_are_never_stale(new_table, tmp_path):
     query = "".join(f"FROM '{tmp_path}/{n}.parquet' ORDER BY id; SELECT '-';" for n in range(270))
     found = duckdb(query).replace("NULL", "").replace("|", ",").split("-\n")
     assert [text.splitlines() for text in found[:-1]] == expected
+
+
+def test_a_lost_server_is_eio_and_the_next_open_uses_another(cluster, tmp_path):
+    table = Table.create(cluster.mount().root / "t", rows=FRUIT)
+    cluster.wait_healthy(3)
+    table.ctl("flush")
+    table.write("update.csv", "id,price\n2,9\n")
+    unread = table / "select/id,name,price/rows.parquet"
+    unread.open("rb").close()
+    with table.open("rows.parquet", "r") as file:
+        cluster.leader("t").kill()
+        with refused(errno.EIO):
+            file.read()
+    table.write("update.csv", "id,price\n2,8\n")
+    for path in (table / "rows.parquet", unread):
+        (tmp_path / "copy.parquet").write_bytes(path.read_bytes())
+        found = duckdb(f"FROM '{tmp_path}/copy.parquet' ORDER BY id")
+        assert found == FRUIT.replace("0.75", "8.00").replace(",", "|")
 
 
 def keep_changing(table, stop):

@@ -63,14 +63,28 @@ struct tfs_piece *tfs_edition_find(const struct tfs_edition *edition, struct tfs
     return extent == NULL || extent->piece->failed ? NULL : tfs_piece_retain(extent->piece);
 }
 
+static void fail_server(const struct tfs_edition *edition, uint64_t server_id)
+{
+    for (size_t i = 0; server_id != 0 && i < edition->extents.count; i++) {
+        struct tfs_piece *piece = edition->extents.items[i].piece;
+        if (piece->server_id == server_id)
+            piece->failed = true;
+    }
+}
+
 bool tfs_edition_failed(const struct tfs_edition *edition)
 {
+    bool failed = false;
+    uint64_t last_server_id = 0;
     for (size_t i = 0; i < edition->extents.count; i++) {
-        const struct tfs_extent *extent = &edition->extents.items[i];
-        if (extent->superseded_us == LIVE && extent->piece->failed)
-            return true;
+        const struct tfs_piece *piece = edition->extents.items[i].piece;
+        if (!piece->failed)
+            continue;
+        failed = true;
+        if (piece->server_id != last_server_id)
+            fail_server(edition, last_server_id = piece->server_id);
     }
-    return false;
+    return failed;
 }
 
 size_t tfs_edition_memory_bytes(const struct tfs_edition *edition)
@@ -186,6 +200,28 @@ static void sort_extents(struct tfs_edition *edition, int (*compare)(const void 
     qsort(edition->by_id, edition->extents.count, sizeof(struct tfs_extent *), compare);
 }
 
+/* A reader of the whole file must not stumble on a lost server's chunks, which it does not need.
+ * Only those that have just been superseded are tried, and one for each run of a server's. */
+static void probe_servers(const struct tfs_edition *edition, int64_t now_us)
+{
+    uint64_t last_server_id = 0;
+    for (size_t i = 0; i < edition->extents.count; i++) {
+        const struct tfs_extent *extent = &edition->extents.items[i];
+        struct tfs_piece *piece = extent->piece;
+        if (extent->superseded_us != now_us || piece->failed || piece->server_id == 0 ||
+            piece->server_id == last_server_id)
+            continue;
+        last_server_id = piece->server_id;
+        if (tfs_piece_answers(piece))
+            continue;
+        for (size_t j = 0; j < edition->extents.count; j++) {
+            const struct tfs_extent *other = &edition->extents.items[j];
+            if (other->superseded_us != LIVE && other->piece->server_id == last_server_id)
+                other->piece->failed = true;
+        }
+    }
+}
+
 static void make_holes(struct tfs_edition *edition, size_t live_count, int64_t keep_since_us)
 {
     uint64_t bytes = 0;
@@ -193,8 +229,8 @@ static void make_holes(struct tfs_edition *edition, size_t live_count, int64_t k
     for (size_t i = live_count; i < edition->extents.count; i++) {
         struct tfs_extent *extent = edition->by_id[i];
         bytes += size_of(extent);
-        if (extent->superseded_us < keep_since_us || i > 3 * live_count + SPARE_EXTENTS ||
-            bytes > 2 * edition->live_bytes + SPARE_BYTES) {
+        if (extent->piece->failed || extent->superseded_us < keep_since_us ||
+            i > 3 * live_count + SPARE_EXTENTS || bytes > 2 * edition->live_bytes + SPARE_BYTES) {
             tfs_piece_release(extent->piece);
             extent->piece = NULL;
         }
@@ -207,13 +243,14 @@ static void make_holes(struct tfs_edition *edition, size_t live_count, int64_t k
     edition->extents.count = kept;
 }
 
-static int finish(struct tfs_edition *edition, size_t live_count, int64_t keep_since_us,
+static int finish(struct tfs_edition *edition, size_t live_count, struct tfs_extension extension,
                   struct tfs_error *error)
 {
     edition->by_id = malloc(edition->extents.count * sizeof(struct tfs_extent *));
     if (edition->by_id == NULL)
         return tfs_no_memory(error);
-    make_holes(edition, live_count, keep_since_us);
+    probe_servers(edition, extension.now_us);
+    make_holes(edition, live_count, extension.keep_since_us);
     sort_extents(edition, compare_ids);
     for (size_t i = 0; i < edition->extents.count; i++) {
         uint64_t facts[] = {edition->digest, edition->footer_digest,
@@ -241,7 +278,7 @@ int tfs_edition_create(struct tfs_scratch *scratch, const struct tfs_row_groups 
     if (code == 0 && !same)
         code = append_footer(edition, scratch, tfs_buffer_slice(&footer), error);
     if (code == 0 && !same)
-        code = finish(edition, groups->chunks.count + 1, extension.keep_since_us, error);
+        code = finish(edition, groups->chunks.count + 1, extension, error);
     if (code == 0)
         *out = tfs_edition_retain(same ? earlier : edition);
     tfs_edition_release(edition);

@@ -29,7 +29,7 @@ struct tfs_extension {
     struct tfs_edition *earlier; /* NULL for a tight file */
     int64_t now_us;
     /* Pieces that have been superseded since before this become holes, which read as zeros. So do
-     * the oldest, past twice the live bytes and 256 MiB. */
+     * the oldest, past twice the live bytes and 256 MiB, and those that cannot be read. */
     int64_t keep_since_us;
 };
 
@@ -44,7 +44,8 @@ void tfs_edition_release(struct tfs_edition *edition);
 /* A sound piece of the edition, which the caller releases, or NULL. `edition` may be NULL. */
 struct tfs_piece *tfs_edition_find(const struct tfs_edition *edition, struct tfs_piece_id id);
 
-/* True if a read of a piece in its footer has failed. */
+/* True if a read of a piece has failed. The other pieces of that server then count as failed too.
+ */
 bool tfs_edition_failed(const struct tfs_edition *edition);
 
 /* About the memory that it keeps. */

@@ -82,6 +82,13 @@ int tfs_piece_read(struct tfs_piece *piece, uint64_t offset, char *data, size_t 
     return error->code = EIO;
 }
 
+bool tfs_piece_answers(struct tfs_piece *piece)
+{
+    char byte;
+    struct tfs_error ignored;
+    return piece->bytes->read(piece->bytes, 0, &byte, 1, &ignored) == 0;
+}
+
 struct stored_chunk {
     struct tfs_content content;
     struct tfs_stored *stored;
@@ -121,5 +128,7 @@ int tfs_piece_pass_through(struct tfs_env *env, struct tfs_piece_id id,
     }
     *passed =
         (struct stored_chunk){{chunk.stored_bytes, read_stored, destroy_stored}, stored, offset};
-    return tfs_piece_create(env, id, &chunk, &passed->content, out, error);
+    TFS_TRY(tfs_piece_create(env, id, &chunk, &passed->content, out, error));
+    (*out)->server_id = tfs_inspection_replica(inspection).server_id;
+    return 0;
 }

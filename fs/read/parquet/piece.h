@@ -20,6 +20,7 @@ static inline int tfs_piece_id_compare(struct tfs_piece_id a, struct tfs_piece_i
 struct tfs_piece {
     struct tfs_piece_id id;
     struct tfs_parquet_chunk chunk; /* a footer has only `stored_bytes` and `crc` */
+    uint64_t server_id;             /* that stores it; 0 if it was made here */
     atomic_bool failed;             /* a read has failed, so new files do without it */
     /* Private. */
     tfs_references references;
@@ -42,6 +43,9 @@ int tfs_piece_pass_through(struct tfs_env *env, struct tfs_piece_id id,
 struct tfs_piece *tfs_piece_retain(struct tfs_piece *piece);
 /* Accepts NULL. */
 void tfs_piece_release(struct tfs_piece *piece);
+
+/* False if its server no longer gives a byte of it. */
+bool tfs_piece_answers(struct tfs_piece *piece);
 
 /* Not every Parquet reader checks page CRCs, so the first read verifies the whole piece. EIO if it
  * is damaged, or if its server is lost. */
