@@ -4,27 +4,45 @@
 
 #define PATIENCE_US (2 * TFS_SECOND_US)
 
+struct canvass {
+    struct tfs_poll poll;
+    struct tfs_census *census;
+    struct tfs_census_server *server; /* that is being asked */
+    size_t *replicas_up;              /* of each tablet */
+};
+
 static int take_tablet(void *context, size_t index, struct tfs_cursor *answer,
                        struct tfs_error *error)
 {
-    struct tfs_census *census = context;
+    struct canvass *canvass = context;
+    struct tfs_census_tablet *tablet = &canvass->census->tablets[index];
     struct tfs_standing standing = tfs_standing_decode(answer);
+    bool leads = (canvass->poll.question.flags & TFS_READ_LEADER) != 0;
     (void)error;
-    census->tablets[index].rows = standing.rows;
-    census->tablets[index].bytes = standing.bytes;
+    if (leads || tablet->leader_id == 0) {
+        tablet->rows = standing.rows;
+        tablet->bytes = standing.bytes;
+    }
+    if (leads) {
+        tablet->leader_id = canvass->server->id;
+        canvass->server->leaders++;
+    } else {
+        canvass->replicas_up[index]++;
+        canvass->server->bytes += standing.bytes;
+    }
     return 0;
 }
 
-/* Asks one server about each tablet that the catalog gives it. A damaged replica does not answer.
- */
-static void ask_server(struct tfs_poll *poll, const struct tfs_census *census, uint64_t server_id,
-                       unsigned flags)
+/* Asks about each tablet that the catalog gives the server. A damaged replica does not answer. */
+static void ask_server(struct canvass *canvass, unsigned flags)
 {
-    for (size_t i = 0; i < census->tablet_count; i++) {
-        const struct tfs_census_tablet *tablet = &census->tablets[i];
-        bool has = tfs_placement_find(&tablet->placement, server_id) != NULL;
+    struct tfs_poll *poll = &canvass->poll;
+    for (size_t i = 0; i < poll->count; i++) {
+        const struct tfs_census_tablet *tablet = &canvass->census->tablets[i];
         poll->subjects[i] = (struct tfs_subject){
-            .tablet_id = tablet->id, .server_id = has ? server_id : 0, .answered = !has};
+            .tablet_id = tablet->id,
+            .server_id = canvass->server->id,
+            .answered = tfs_placement_find(&tablet->placement, canvass->server->id) == NULL};
     }
     struct tfs_error ignored;
     poll->question.flags = flags;
@@ -32,74 +50,87 @@ static void ask_server(struct tfs_poll *poll, const struct tfs_census *census, u
     tfs_poll_once(poll, &ignored);
 }
 
-static bool has_answered(const struct tfs_subject *subject)
+static enum tfs_tablet_health judge(const struct tfs_census_tablet *tablet, size_t replicas_up)
 {
-    return subject->answered && subject->server_id != 0;
+    /* While replicas move, some of the members do not vote. */
+    if (tablet->leader_id != 0 && tablet->placement.moving)
+        return TFS_TABLET_DEGRADED;
+    if (tablet->leader_id == 0 || 2 * replicas_up <= tablet->placement.count)
+        return TFS_TABLET_UNAVAILABLE;
+    return replicas_up < tablet->placement.count ? TFS_TABLET_DEGRADED : TFS_TABLET_OK;
 }
 
-static void canvass_server(struct tfs_poll *poll, struct tfs_census *census,
-                           struct tfs_census_server *server, size_t *replicas_up)
-{
-    struct tfs_buffer reply = {0};
-    struct tfs_cursor answer;
-    struct tfs_error ignored;
-    server->up = tfs_client_ask(poll->client, &(struct tfs_question){.operation = TFS_READ_PING},
-                                &(struct tfs_subject){.server_id = server->id}, &reply, &answer,
-                                &ignored) == 0;
-    tfs_buffer_destroy(&reply);
-    if (!server->up)
-        return;
-    ask_server(poll, census, server->id, 0);
-    for (size_t i = 0; i < census->tablet_count; i++) {
-        replicas_up[i] += has_answered(&poll->subjects[i]);
-        server->bytes += has_answered(&poll->subjects[i]) ? census->tablets[i].bytes : 0;
-    }
-    ask_server(poll, census, server->id, TFS_READ_LEADER);
-    for (size_t i = 0; i < census->tablet_count; i++) {
-        server->leaders += has_answered(&poll->subjects[i]);
-        if (has_answered(&poll->subjects[i]))
-            census->tablets[i].leader_id = server->id;
-    }
-}
-
-static int canvass(struct tfs_client *client, struct tfs_survey *survey, struct tfs_error *error)
+static int canvass_tablets(struct tfs_client *client, struct tfs_survey *survey,
+                           struct tfs_error *error)
 {
     struct tfs_census *census = &survey->census;
-    TFS_TRY(tfs_client_last_census(client, &survey->arena, census, error));
-    size_t *replicas_up = TFS_ARENA_NEW(&survey->arena, size_t, census->tablet_count);
-    struct tfs_poll poll = {
-        .client = client,
-        .question.operation = TFS_READ_STAT,
-        .subjects = TFS_ARENA_NEW(&survey->arena, struct tfs_subject, census->tablet_count),
-        .count = census->tablet_count,
-        .of_one_server = true,
-        .take = take_tablet,
-        .context = census};
-    if (replicas_up == NULL || poll.subjects == NULL)
+    size_t count = census->tablet_count;
+    struct canvass canvass = {
+        .poll = {.client = client,
+                 .question.operation = TFS_READ_STAT,
+                 .subjects = TFS_ARENA_NEW(&survey->arena, struct tfs_subject, count),
+                 .count = count,
+                 .of_one_server = true,
+                 .take = take_tablet,
+                 .context = &canvass},
+        .census = census,
+        .replicas_up = TFS_ARENA_NEW(&survey->arena, size_t, count)};
+    if (canvass.replicas_up == NULL || canvass.poll.subjects == NULL)
         return tfs_no_memory(error);
+    for (size_t i = 0; i < count; i++)
+        census->tablets[i].leader_id = 0;
     for (size_t i = 0; i < census->server_count; i++) {
-        if (census->servers[i].role == TFS_ROLE_LEADER)
-            census->servers[i].role = TFS_ROLE_FOLLOWER;
-        canvass_server(&poll, census, &census->servers[i], replicas_up);
+        canvass.server = &census->servers[i];
+        canvass.server->leaders = 0;
+        if (!canvass.server->up)
+            continue;
+        canvass.server->bytes = 0;
+        ask_server(&canvass, 0);
+        ask_server(&canvass, TFS_READ_LEADER);
     }
-    for (size_t i = 0; i < census->tablet_count; i++) {
-        struct tfs_census_tablet *tablet = &census->tablets[i];
-        if (tablet->leader_id == 0 || 2 * replicas_up[i] <= tablet->placement.count)
-            tablet->health = TFS_TABLET_UNAVAILABLE;
-        else
-            tablet->health =
-                replicas_up[i] < tablet->placement.count ? TFS_TABLET_DEGRADED : TFS_TABLET_OK;
+    for (size_t i = 0; i < count; i++)
+        census->tablets[i].health = judge(&census->tablets[i], canvass.replicas_up[i]);
+    return 0;
+}
+
+/* A new server may have the address of one that was lost. */
+static bool answers(struct tfs_client *client, uint64_t server_id)
+{
+    struct tfs_buffer reply = {0};
+    struct tfs_cursor answer = {0};
+    struct tfs_error ignored;
+    bool same = tfs_client_ask(client, &(struct tfs_question){.operation = TFS_READ_PING},
+                               &(struct tfs_subject){.server_id = server_id}, &reply, &answer,
+                               &ignored) == 0 &&
+                tfs_cursor_varint(&answer) == server_id;
+    tfs_buffer_destroy(&reply);
+    return same;
+}
+
+int tfs_client_survey_servers(struct tfs_client *client, struct tfs_survey *survey,
+                              struct tfs_error *error)
+{
+    *survey = (struct tfs_survey){0};
+    struct tfs_census *census = &survey->census;
+    TFS_TRY(tfs_client_list(client, &survey->tables, error));
+    int code = tfs_client_census(client, &survey->arena, census, error);
+    survey->masterless = code == ETIMEDOUT;
+    if (!survey->masterless)
+        return code;
+    TFS_TRY(tfs_client_last_census(client, &survey->arena, census, error));
+    for (size_t i = 0; i < census->server_count; i++) {
+        struct tfs_census_server *server = &census->servers[i];
+        server->up = answers(client, server->id);
+        if (server->role == TFS_ROLE_LEADER)
+            server->role = TFS_ROLE_FOLLOWER;
     }
     return 0;
 }
 
 int tfs_client_survey(struct tfs_client *client, struct tfs_survey *survey, struct tfs_error *error)
 {
-    *survey = (struct tfs_survey){0};
-    TFS_TRY(tfs_client_list(client, &survey->tables, error));
-    int code = tfs_client_census(client, &survey->arena, &survey->census, error);
-    survey->masterless = code == ETIMEDOUT;
-    return survey->masterless ? canvass(client, survey, error) : code;
+    TFS_TRY(tfs_client_survey_servers(client, survey, error));
+    return canvass_tablets(client, survey, error);
 }
 
 void tfs_survey_destroy(struct tfs_survey *survey)

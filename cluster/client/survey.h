@@ -1,4 +1,5 @@
-/* How the cluster is doing, whether or not its masters answer. */
+/* How the cluster is doing, whether or not the masters answer. Its servers are asked about their
+ * tablets, so a write shows at once. */
 #pragma once
 
 #include "cluster/client/client.h"
@@ -7,7 +8,7 @@
 struct tfs_survey {
     struct tfs_census census;
     struct tfs_tables tables;
-    /* No master answered, so the servers that were last known were asked themselves. */
+    /* No master answered, so it is of the servers and tables that were last known. */
     bool masterless;
     struct tfs_arena arena;
 };
@@ -16,6 +17,9 @@ struct tfs_survey {
  * the survey, after a failure too. */
 int tfs_client_survey(struct tfs_client *client, struct tfs_survey *survey,
                       struct tfs_error *error);
+/* The same, but with the tablets only as the masters last heard of them. */
+int tfs_client_survey_servers(struct tfs_client *client, struct tfs_survey *survey,
+                              struct tfs_error *error);
 void tfs_survey_destroy(struct tfs_survey *survey);
 
 /* Appends a server's address. That of a directory that has only been mounted is "local". */

@@ -40,7 +40,7 @@ enum tfs_read_operation {
     TFS_READ_CONTAINERS,         /* -> containers */
     TFS_READ_CONTAINER_BYTES,    /* item, offset, size -> the bytes */
     TFS_READ_CONTAINER_METADATA, /* item -> text */
-    TFS_READ_PING,
+    TFS_READ_PING,               /* -> the server's id */
     TFS_READ_SWEEP,
     TFS_READ_OPERATIONS
 };

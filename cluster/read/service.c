@@ -38,7 +38,8 @@ static int release(struct tfs_read *read, struct tfs_error *error)
 
 static int ping(struct tfs_read *read, struct tfs_error *error)
 {
-    (void)read, (void)error;
+    (void)error;
+    tfs_buffer_put_varint(read->answer, read->reads->server->id);
     return 0;
 }
 

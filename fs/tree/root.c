@@ -97,7 +97,7 @@ static int list_servers(const struct tfs_tree_site *site, struct tfs_visitor *vi
     struct tfs_survey survey;
     struct tfs_tree_entry child = site->entry;
     child.kind = &server_kind;
-    int code = tfs_client_survey(site->fs->client, &survey, error);
+    int code = tfs_client_survey_servers(site->fs->client, &survey, error);
     for (size_t i = 0; code == 0 && i < survey.census.server_count; i++) {
         child.server_id = survey.census.servers[i].id;
         /* The files of one that is down could not be read, and would spoil find and tar. */

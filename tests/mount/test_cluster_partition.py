@@ -98,7 +98,7 @@ def test_a_partitioned_leader_serves_no_stale_read_and_takes_no_write(network, s
         old.pause()
         table.write("update.csv", "id,name\n1,quince\n")
         wait_until(lambda: "last seen" in stranded_mount.stderr.read_text(), "the mount to notice")
-        readers = [spawn("cat", stranded / name) for name in ("rows.csv", "count")]
+        readers = [spawn("cat", stranded / name) for name in ("rows.csv", "count", "row/1.csv")]
         old.resume()
         for reader in readers:
             stdout, stderr = reader.communicate()

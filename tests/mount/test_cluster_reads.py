@@ -206,9 +206,11 @@ def test_listings_follow_servers_down_and_up(cluster):
     table = Table.create(mount.root / "a,b", HASHED, FRUIT)
     cluster.wait_healthy(3)
     addresses = sorted(server.address for server in cluster.servers)
-    wait_until(lambda: cluster.listing("tables")[0]["rows"] == "3", "the servers to report")
+    table.append("4,fig,2.00\n")
+    table.ctl("flush")  # so that every replica has the row
     (listed,) = cluster.listing("tables")
     assert (listed["table"], listed["tablets"], listed["replicas"]) == ("a,b", "4", "3")
+    assert listed["rows"] == "4"
     servers, tablets = cluster.listing("servers"), cluster.listing("tablets")
     assert sorted(server["master"] for server in servers) == ["follower", "follower", "leader"]
     assert [server["tablets"] for server in servers] == ["4"] * 3
@@ -241,7 +243,7 @@ def test_listings_follow_servers_down_and_up(cluster):
         server.address for server in cluster.servers if server.is_running()
     ]
     assert tablet_states() == {"unavailable"}
-    assert cluster.listing("tables")[0]["rows"] == "3"
+    assert cluster.listing("tables")[0]["rows"] == "4"
 
     cluster.start()
     wait_until(lambda: status(mount).returncode == 0, "health")

@@ -81,8 +81,8 @@ def test_a_time_outside_history_fails_and_never_reads_as_empty(fruit, when):
         fruit.read(f"at/{when}/rows.csv")
 
 
-def test_history_expires_the_past_and_never_live_rows(new_table):
-    table = new_table(SCHEMA + " WITH (history = '0s')", FRUIT)
+def test_history_expires_the_past_and_never_live_rows(own_mount):
+    table = Table.create(own_mount.root / "t", SCHEMA + " WITH (history = '0s')", FRUIT)
     version = table.version()
     table.write("delete.csv", "1\n")
     table.ctl("compact")

@@ -44,11 +44,11 @@ def test_modification_time_is_the_last_commit(fruit):
     assert fruit.path.stat().st_mtime_ns // 1000 == fruit.version()
 
 
-def test_df_shows_the_disk_under_the_data(mount):
+def test_df_shows_the_disk_under_the_data(own_mount):
     def total(path):
         return int(run("df", "--output=size", "-B1M", path).stdout.split()[1])
 
-    assert total(mount.root) == total(mount.data)
+    assert total(own_mount.root) == total(own_mount.data)
 
 
 def test_unknown_names_do_not_exist(mount, fruit):
