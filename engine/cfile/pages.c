@@ -5,7 +5,8 @@
 #include <inttypes.h>
 
 enum {
-    FEW_ROWS = 256
+    FEW_ROWS = 256,
+    SMALL_PAGE_BYTES = 32768
 };
 
 /* One page on its way from the block. */
@@ -16,12 +17,22 @@ struct fetch {
     struct tfs_buffer stored;
     struct tfs_cache_entry *kept, *dictionary;
     struct tfs_parquet_page page;
+    char small[SMALL_PAGE_BYTES + TFS_SLACK_BYTES]; /* in place of `stored`, for most pages */
 };
+
+/* An initialiser would clear `small`. */
+static void init_fetch(struct fetch *fetch, struct tfs_cfile *cfile,
+                       const struct tfs_cfile_chunk *chunk)
+{
+    memset(fetch, 0, offsetof(struct fetch, small));
+    fetch->cfile = cfile;
+    fetch->chunk = chunk;
+}
 
 static int fetch_page(struct fetch *fetch, uint64_t offset, size_t size, uint32_t crc,
                       struct tfs_error *error)
 {
-    char *room = tfs_buffer_reserve(&fetch->stored, size);
+    char *room = size <= SMALL_PAGE_BYTES ? fetch->small : tfs_buffer_reserve(&fetch->stored, size);
     if (room == NULL)
         return tfs_no_memory(error);
     TFS_TRY(tfs_block_read(fetch->cfile->block, offset, room, size, error));
@@ -37,7 +48,8 @@ static int load_dictionary(void *context, struct tfs_cache_value *value, struct 
     struct tfs_cached *cached = calloc(1, sizeof *cached);
     if (cached == NULL)
         return tfs_no_memory(error);
-    struct fetch fetch = {.cfile = user->cfile, .chunk = chunk};
+    struct fetch fetch;
+    init_fetch(&fetch, user->cfile, chunk);
     int code = fetch_page(&fetch, chunk->offset, chunk->parquet.dictionary_bytes,
                           chunk->parquet.dictionary_crc, error);
     if (code == 0)
@@ -76,12 +88,15 @@ static int begin_fetch(struct fetch *fetch, struct tfs_cfile *cfile, size_t chun
                        struct tfs_type type, struct tfs_error *error)
 {
     assert(chunk < cfile->index->chunk_count && page < cfile->index->page_count);
-    *fetch = (struct fetch){.cfile = cfile, .chunk = &cfile->index->chunks[chunk]};
+    init_fetch(fetch, cfile, &cfile->index->chunks[chunk]);
     fetch->place = &fetch->chunk->pages[page];
     if (tfs_type_storage(fetch->chunk->type) != tfs_type_storage(type))
         return tfs_fail(error, EIO, "it holds %s where %s is expected",
                         tfs_type_name(fetch->chunk->type).text, tfs_type_name(type).text);
-    if (!cfile->keeps_pages)
+    /* The system's cache gives a small page that needs no decompressing about as quickly. */
+    bool cheap = fetch->chunk->parquet.compression == TFS_COMPRESSION_NONE &&
+                 fetch->place->stored_bytes <= SMALL_PAGE_BYTES;
+    if (!cfile->keeps_pages || cheap)
         return fetch_data_page(fetch, error);
     struct tfs_cache_key key = {TFS_CACHE_OPEN_PAGE, tfs_block_place(cfile->block)->id,
                                 fetch->place->offset};

@@ -91,7 +91,22 @@ decode_block(struct tfs_cursor *cursor, int64_t *values, size_t count, bool narr
     }
 }
 
+static void skip_block(struct tfs_cursor *cursor, size_t count)
+{
+    uint8_t widths[MINIBLOCKS];
+    tfs_cursor_signed(cursor);
+    tfs_cursor_copy(cursor, widths, sizeof widths);
+    for (size_t start = 0; start < count; start += MINIBLOCK_VALUES)
+        tfs_cursor_bytes(cursor, (size_t)widths[start / MINIBLOCK_VALUES] * MINIBLOCK_GROUPS);
+}
+
 void tfs_delta_packed_decode(struct tfs_cursor *cursor, int64_t *values, size_t count, bool narrow)
+{
+    tfs_delta_packed_decode_first(cursor, values, count, count, narrow);
+}
+
+void tfs_delta_packed_decode_first(struct tfs_cursor *cursor, int64_t *values, size_t count,
+                                   size_t wanted, bool narrow)
 {
     const uint64_t header[] = {BLOCK_VALUES, MINIBLOCKS, count};
     for (size_t i = 0; i < TFS_COUNT(header); i++)
@@ -100,7 +115,9 @@ void tfs_delta_packed_decode(struct tfs_cursor *cursor, int64_t *values, size_t 
     values[0] = wrap((uint64_t)tfs_cursor_signed(cursor), narrow);
     for (size_t done = 1; done < count && !cursor->failed; done += BLOCK_VALUES) {
         size_t size = TFS_MIN(count - done, (size_t)BLOCK_VALUES);
-        if (narrow)
+        if (done >= wanted)
+            skip_block(cursor, size);
+        else if (narrow)
             decode_block(cursor, values + done - 1, size, true);
         else
             decode_block(cursor, values + done - 1, size, false);

@@ -214,7 +214,6 @@ static int decode_values(const struct tfs_parquet_page *page,
     return decode_direct(bytes, page->header.encoding, values, error);
 }
 
-/* Only codes can be found without those before them. */
 static int pick_values(const struct tfs_parquet_page *page,
                        const struct tfs_parquet_dictionary *dictionary, const uint32_t *positions,
                        const struct tfs_parquet_values *values, struct tfs_arena *arena,
@@ -225,18 +224,19 @@ static int pick_values(const struct tfs_parquet_page *page,
         TFS_TRY(decode_codes(page, positions, values->count, codes, error));
         return look_up(dictionary, codes, values, arena, error);
     }
-    union tfs_parquet_page_values room;
-    struct tfs_parquet_values all = {values->type, count_values(page), {.data = &room}};
-    bool in_place = page->codec == TFS_COMPRESSION_NONE;
-    TFS_TRY(in_place ? decode_direct(stored_values(page), page->header.encoding, &all, error)
-                     : decode_values(page, NULL, &all, arena, error));
-    bool narrow = tfs_storage_bytes(tfs_type_storage(page->type)) == sizeof(int64_t);
-    for (size_t i = 0; narrow && i < values->count; i++)
-        memcpy(&values->integers[i], &room.words[positions[i]], sizeof(int64_t));
-    for (size_t i = 0; !narrow && i < values->count; i++) {
-        memcpy(&values->bytes[i], &room.bytes[positions[i]], sizeof(tfs_int128));
-        if (in_place && values->type == TFS_PARQUET_BYTE_ARRAY &&
-            !tfs_arena_keep(arena, &values->bytes[i]))
+    char room[FIXED_ROOM_BYTES];
+    struct tfs_slice bytes = stored_values(page);
+    bool arrays = values->type == TFS_PARQUET_BYTE_ARRAY;
+    bool compressed = page->codec != TFS_COMPRESSION_NONE;
+    if (compressed)
+        TFS_TRY(arrays ? expand_into_arena(page, arena, &bytes, error)
+                       : expand_fixed(page, room, &bytes, error));
+    struct tfs_cursor cursor = tfs_cursor_of(bytes);
+    tfs_parquet_values_pick(&cursor, page->header.encoding, count_values(page), positions, values);
+    if (cursor.failed)
+        return damaged(error);
+    for (size_t i = 0; arrays && !compressed && i < values->count; i++) {
+        if (!tfs_arena_keep(arena, &values->bytes[i]))
             return tfs_no_memory(error);
     }
     return 0;

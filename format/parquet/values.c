@@ -242,3 +242,41 @@ void tfs_parquet_values_decode(struct tfs_cursor *cursor, enum tfs_parquet_encod
         tfs_delta_packed_decode(cursor, values->integers, values->count,
                                 values->type == TFS_PARQUET_INT32);
 }
+
+static void pick_delta_arrays(struct tfs_cursor *cursor, const int64_t *lengths,
+                              const uint32_t *positions, const struct tfs_parquet_values *values)
+{
+    for (size_t i = 0, next = 0; i < values->count; i++, next++) {
+        uint64_t skipped = 0;
+        for (; next < positions[i]; next++)
+            skipped += (uint32_t)lengths[next];
+        tfs_cursor_bytes(cursor, skipped);
+        values->bytes[i] = tfs_cursor_bytes(cursor, (uint32_t)lengths[next]);
+    }
+}
+
+void tfs_parquet_values_pick(struct tfs_cursor *cursor, enum tfs_parquet_encoding encoding,
+                             size_t total, const uint32_t *positions,
+                             const struct tfs_parquet_values *values)
+{
+    union tfs_parquet_page_values room;
+    struct tfs_parquet_values all = {values->type, total, {.data = &room}};
+    bool arrays = values->type == TFS_PARQUET_BYTE_ARRAY;
+    bool deltas = encoding != TFS_PARQUET_PLAIN && encoding == types[values->type].delta;
+    if (deltas)
+        tfs_delta_packed_decode_first(cursor, all.integers, total, positions[values->count - 1] + 1,
+                                      values->type != TFS_PARQUET_INT64);
+    else
+        tfs_parquet_values_decode(cursor, encoding, &all);
+    if (cursor->failed)
+        return;
+    if (deltas && arrays) {
+        pick_delta_arrays(cursor, all.integers, positions, values);
+    } else if (arrays || values->type == TFS_PARQUET_FIXED_LEN_BYTE_ARRAY) {
+        for (size_t i = 0; i < values->count; i++)
+            memcpy(&values->bytes[i], &room.bytes[positions[i]], sizeof(tfs_int128));
+    } else {
+        for (size_t i = 0; i < values->count; i++)
+            memcpy(&values->integers[i], &room.words[positions[i]], sizeof(int64_t));
+    }
+}

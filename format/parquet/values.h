@@ -68,6 +68,11 @@ char *tfs_parquet_values_encode(char *out, enum tfs_parquet_encoding encoding,
 void tfs_parquet_values_decode(struct tfs_cursor *cursor, enum tfs_parquet_encoding encoding,
                                const struct tfs_parquet_values *values);
 
+/* The same, for those of `total` values whose `positions`, at least one, are given in order. */
+void tfs_parquet_values_pick(struct tfs_cursor *cursor, enum tfs_parquet_encoding encoding,
+                             size_t total, const uint32_t *positions,
+                             const struct tfs_parquet_values *values);
+
 /* The first 8 bytes from `offset` of a bytes value, in memory order, with zeros past its end. */
 static inline uint64_t tfs_parquet_word_at(struct tfs_slice value, size_t offset)
 {

@@ -307,12 +307,10 @@ static int open_reading(struct tfs_reading *reading, const struct tfs_tree_site 
                         struct tfs_error *error)
 {
     *reading = (struct tfs_reading){0};
+    if ((site->entry.kind->flags & TFS_KIND_GROWING) == 0)
+        return tfs_site_read(site, &reading->content, &reading->stat, &reading->version, error);
     TFS_TRY(tfs_site_stat(site, &reading->stat, error));
-    if (site->entry.kind->flags & TFS_KIND_GROWING)
-        return tfs_follow_open(site->fs->client, site->table, &reading->follow, error);
-    TFS_TRY(tfs_site_open(site, &reading->content, &reading->version, error));
-    reading->stat.st_size = (off_t)reading->content->size;
-    return 0;
+    return tfs_follow_open(site->fs->client, site->table, &reading->follow, error);
 }
 
 int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site *site,

@@ -20,7 +20,7 @@
 struct tfs_reading {
     struct tfs_content *content; /* either this, or */
     struct tfs_follow *follow;
-    uint64_t version; /* as tfs_site_open gave it */
+    uint64_t version; /* as tfs_site_read gave it */
     struct stat stat;
 };
 

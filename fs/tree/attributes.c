@@ -48,40 +48,51 @@ static struct tfs_ownership ownership_of_file(const struct tfs_tree_site *site)
     return ownership;
 }
 
-int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tfs_error *error)
+/* A link count of 1 tells find that it cannot count a directory's subdirectories from it. */
+static struct stat begin_stat(const struct tfs_tree_entry *entry)
+{
+    return (struct stat){.st_ino = entry->serial,
+                         .st_nlink = 1,
+                         .st_blksize = TFS_MIB,
+                         .st_mode = tfs_entry_is_directory(entry) ? S_IFDIR : S_IFREG};
+}
+
+void tfs_site_describe(const struct tfs_tree_site *site, const struct tfs_table_stat *table,
+                       struct stat *stat)
 {
     const struct tfs_tree_entry *entry = &site->entry;
     bool directory = tfs_entry_is_directory(entry);
-    /* A link count of 1 tells find that it cannot count a directory's subdirectories from it. */
-    *stat = (struct stat){.st_ino = entry->serial,
-                          .st_nlink = 1,
-                          .st_blksize = TFS_MIB,
-                          .st_mode = directory ? S_IFDIR : S_IFREG};
-    if (tfs_entry_is_temporary(entry))
-        return stat_temporary(site, stat, error);
-
-    struct tfs_table_stat table = {0};
     int64_t modified_us = site->fs->started_us;
-    if (site->table != NULL) {
-        /* The way to one row must not cost a question to every tablet. */
-        bool in_row = entry->view.steps & TFS_STEP_ROW;
-        if (in_row && !directory) {
-            TFS_TRY(tfs_stat_row(site, &table, error));
-            stat->st_nlink = table.rows;
-        } else if (!directory || !tfs_entry_in_view(entry)) {
-            TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
-        }
-        modified_us = table.version != 0 ? (int64_t)table.version : site->table->created_us;
-    } else if (!directory && entry->server_id != 0) {
+    if (site->table != NULL)
+        modified_us = table->version != 0 ? (int64_t)table->version : site->table->created_us;
+    else if (!directory && entry->server_id != 0)
         modified_us = tfs_wall_us(site->fs->runtime);
-    }
+    *stat = begin_stat(entry);
     describe(stat, directory ? ownership_of(site) : ownership_of_file(site), modified_us);
     if (!directory) {
         /* With one block for each file that is generated, du adds up what is stored. */
-        stat->st_size = (off_t)entry->kind->estimate(site, &table);
+        stat->st_size = (off_t)entry->kind->estimate(site, table);
         off_t used = entry->kind->flags & TFS_KIND_STORED ? stat->st_size : stat->st_size > 0;
         stat->st_blocks = (used + S_BLKSIZE - 1) / S_BLKSIZE;
     }
+}
+
+int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tfs_error *error)
+{
+    const struct tfs_tree_entry *entry = &site->entry;
+    struct tfs_table_stat table = {0};
+    if (tfs_entry_is_temporary(entry)) {
+        *stat = begin_stat(entry);
+        return stat_temporary(site, stat, error);
+    }
+    /* The way to one row must not cost a question to every tablet. */
+    bool on_the_way = tfs_entry_is_directory(entry) && tfs_entry_in_view(entry);
+    if (tfs_entry_is_row_file(entry))
+        TFS_TRY(tfs_stat_row(site, &table, error));
+    else if (site->table != NULL && !on_the_way)
+        TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
+    tfs_site_describe(site, &table, stat);
+    stat->st_nlink = !tfs_entry_is_row_file(entry) || table.rows > 0;
     return 0;
 }
 

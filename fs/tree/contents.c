@@ -12,22 +12,33 @@ enum {
 int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                   struct tfs_error *error)
 {
-    const struct tfs_tree_entry *entry = &site->entry;
     *version = 0;
-    bool guarded = (entry->kind->flags & TFS_KIND_GUARDED) != 0 &&
-                   tfs_view_version(&entry->view, 0) == TFS_LATEST;
-    /* A read that leaves tablets out has only the others' version, and the guard needs the table's.
-     */
-    struct tfs_table_stat before = {0};
-    if (guarded && site->table->tablet_count > 1 &&
-        (entry->view.steps & (TFS_STEP_WHERE | TFS_STEP_LIMIT)) != 0)
-        TFS_TRY(tfs_client_stat(site->fs->client, site->table, &before, error));
-    int code = entry->kind->open(site, out, version, error);
-    *version = guarded ? TFS_MAX(*version, before.version) : 0;
+    int code = site->entry.kind->open(site, out, version, error);
     /* To the kernel, ESTALE means that the path should be walked again. */
     if (code == ESTALE)
         code = error->code = ENOENT;
     return code;
+}
+
+int tfs_site_read(const struct tfs_tree_site *site, struct tfs_content **out, struct stat *stat,
+                  uint64_t *version, struct tfs_error *error)
+{
+    const struct tfs_tree_entry *entry = &site->entry;
+    struct tfs_table_stat table = {0};
+    bool one_row = tfs_entry_is_row_file(entry);
+    if (site->table != NULL && !one_row)
+        TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
+    TFS_TRY(tfs_site_open(site, out, version, error));
+    table.version = one_row ? *version : table.version;
+    tfs_site_describe(site, &table, stat);
+    stat->st_size = (off_t)(*out)->size;
+    /* A read that leaves tablets out has the others' version, and the guard needs the table's. */
+    if (entry->view.steps & (TFS_STEP_WHERE | TFS_STEP_LIMIT))
+        *version = TFS_MAX(*version, table.version);
+    if ((entry->kind->flags & TFS_KIND_GUARDED) == 0 ||
+        tfs_view_version(&entry->view, 0) != TFS_LATEST)
+        *version = 0;
+    return 0;
 }
 
 static struct tfs_parquet_reader parquet_reader(const struct tfs_tree_site *site)

@@ -138,6 +138,10 @@ int tfs_site_authorise(const struct tfs_tree_site *site, int wanted, struct tfs_
 int tfs_entry_check_writable(const struct tfs_tree_entry *entry, struct tfs_error *error);
 
 /* Opens a file that is neither growing nor temporary. ENOENT outside the table's history.
- * `version` is set to what reading it tells the guard against a lost update, or to 0. */
+ * `version` is set to that of the rows shown, or to 0. */
 int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                   struct tfs_error *error);
+/* The same for a process's open: `stat` has the exact size, and `version` is what reading the file
+ * tells the guard against a lost update, or 0. */
+int tfs_site_read(const struct tfs_tree_site *site, struct tfs_content **out, struct stat *stat,
+                  uint64_t *version, struct tfs_error *error);

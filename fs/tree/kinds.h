@@ -33,6 +33,15 @@ bool tfs_name_is_probe(const char *name);
 /* Ends a `find` whose result is `code`. A probe has made no mistake, and just finds nothing. */
 int tfs_end_finding(int code, const char *name, struct tfs_tree_entry *child);
 
+/* The attributes of any entry but a temporary file, given what is known of its table. */
+void tfs_site_describe(const struct tfs_tree_site *site, const struct tfs_table_stat *table,
+                       struct stat *stat);
+
+static inline bool tfs_entry_is_row_file(const struct tfs_tree_entry *entry)
+{
+    return (entry->view.steps & TFS_STEP_ROW) != 0 && !tfs_entry_is_directory(entry);
+}
+
 /* For the `find` of row/. */
 int tfs_find_row(const struct tfs_tree_site *site, const char *name, struct tfs_tree_entry *child,
                  struct tfs_error *error);
