@@ -1,6 +1,7 @@
 /* Rows, and the guard against a lost update. */
 #include "cluster/client/snapshot.h"
 #include "fs/view/terms.h"
+#include "fs/write/json_fold.h"
 #include "fs/write/loader.h"
 #include "fs/write/sink.h"
 
@@ -9,6 +10,7 @@ struct rows_sink {
     struct tfs_loader *loader;
     struct tfs_view_terms terms; /* for the loader's table, in `arena` */
     struct tfs_arena arena;
+    struct tfs_json_fold fold; /* for row/KEY.json */
     bool replace;
 };
 
@@ -66,6 +68,7 @@ static int begin(struct tfs_sink *sink, struct tfs_caller *caller, bool replace,
     if (rows->loader == NULL)
         TFS_TRY(make_loader(rows, sibling, error));
     rows->replace = replace;
+    rows->fold = (struct tfs_json_fold){0};
     struct tfs_write_options options = {
         .replace = replace, .expected_version = replace ? version_read(rows, caller) : 0};
     /* New rows must match a where/. For any other line, it is the row that is there that must. */
@@ -81,7 +84,16 @@ static int begin(struct tfs_sink *sink, struct tfs_caller *caller, bool replace,
 
 static int write_rows(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs_error *error)
 {
-    return tfs_loader_write(rows_of(sink)->loader, bytes, error);
+    struct rows_sink *rows = rows_of(sink);
+    if ((sink->view->steps & TFS_STEP_ROW) == 0 || sink->view->syntax != TFS_SYNTAX_JSONL)
+        return tfs_loader_write(rows->loader, bytes, error);
+    struct tfs_buffer copy = {0};
+    tfs_buffer_put(&copy, bytes.data, bytes.size);
+    tfs_json_fold(&rows->fold, copy.data, copy.size);
+    int code = copy.failed ? tfs_no_memory(error)
+                           : tfs_loader_write(rows->loader, tfs_buffer_slice(&copy), error);
+    tfs_buffer_destroy(&copy);
+    return code;
 }
 
 static bool is_at_version(const struct rows_sink *rows, uint64_t version)

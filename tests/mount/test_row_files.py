@@ -46,13 +46,16 @@ def test_writing_upserts(stock):
         echo fig > row/4/name
         echo 5,kiwi,2 > row/5.csv
         printf 'name\\nlime\\n' > row/1.csv
+        echo '{"price": 7}' > row/3.json
+        printf '{\\n  "name": "}\\\\"",\\n  "id": 6\\n}\\n' > row/6.json
     """)
     assert sorted(stock.read().splitlines()[1:]) == [
         "1,lime,0.50",
         "2,pear,0.80",
-        "3,plum,1.20",
+        "3,plum,7.00",
         "4,fig,",
         "5,kiwi,2.00",
+        '6,"}""",',
     ]
     assert stock.read(f"at/{before}/row/2/price") == "0.75\n"
     assert not (stock / f"at/{before}/row/4.csv").exists()
@@ -70,6 +73,7 @@ def test_rm_deletes_a_row_and_empties_a_value(stock):
     ("name", "text", "cause"),
     [
         ("row/2.csv", "3,plum,9", "line 1"),
+        ("row/2.json", '{"id": 3}', "line 1"),
         ("row/2/price", "cheap", '"cheap" is not a decimal(10,2)'),
         ("row/2/id", "3", "cannot be changed"),
         ("row/two.csv", "2,pear,9", '"two" is not'),

@@ -4,6 +4,7 @@ import csv
 import errno
 import io
 import math
+import mmap
 import operator
 import os
 import random
@@ -13,7 +14,7 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import HEADER, Table, assert_same, refused, run
+from harness import HEADER, Table, assert_same, refused
 
 COLUMNS = "region text, id int, n int, x double, wide decimal(30,2), tag text, note text"
 NAMES = ["region", "id", "n", "x", "wide", "tag", "note"]
@@ -234,7 +235,7 @@ def test_a_value_may_be_beyond_what_its_column_can_hold(new_table):
 
 
 def test_names_are_matched_as_in_a_header_and_may_be_encoded(new_table):
-    table = new_table('CREATE TABLE ("a.b" int PRIMARY KEY, "x/y,z" text)', "1,\n2,\"\"\n")
+    table = new_table('CREATE TABLE ("a.b" int PRIMARY KEY, "x/y,z" text)', '1,\n2,""\n')
     assert table.read("where/A.B.gt.1/select/x%2Fy%2Cz,a.b/rows.csv") == '"x/y,z",a.b\n"",2\n'
     assert table.read("where/x%2Fy%2Cz.eq./select/a%2Eb/rows.csv") == "a.b\n2\n"
 
@@ -290,9 +291,12 @@ def test_what_is_pruned_is_not_read(own_mount):
         ("where/id.eq.5", 1, whole / 100),  # from the cache
     ]:
         found = []
-        spent = bytes_read(own_mount, lambda v=view, f=found: f.extend(table.records(f"{v}/rows.csv")))
+        spent = bytes_read(
+            own_mount, lambda v=view, f=found: f.extend(table.records(f"{v}/rows.csv"))
+        )
         assert (len(found), spent < most) == (rows, True), (view, spent, whole)
-    assert bytes_read(own_mount, lambda: run("ls", "-l", table / "where/luck.gt.5")) < whole / 100
+    listing = "ls -l . where/luck.gt.5 limit/90000; find where/day.gt.1; du -s select/note"
+    assert bytes_read(own_mount, lambda: table.shell(listing)) < whole / 100
 
 
 def test_a_filtered_file_too_large_to_keep_reads_the_same(new_mount):
@@ -302,3 +306,63 @@ def test_a_filtered_file_too_large_to_keep_reads_the_same(new_mount):
     expected = HEADER + "".join(line for line in lines if not line.endswith(",1.00\n"))
     for _ in range(2):
         assert_same(table.read("where/price.neq.1/rows.csv"), expected)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["rows.tsv", "rows.jsonl", "where/price.gt.700/rows.csv", "limit/9000/select/name/rows.jsonl"],
+)
+def test_every_text_file_has_an_exact_size_and_can_be_read_anywhere(new_table, tmp_path, name):
+    lines = [(n, f"{n:08}\t" * 20, f"{n % 1000}.25") for n in range(12_000)]
+    table = new_table(rows=as_csv(["id", "name", "price"], lines))
+    table.ctl("flush")
+    lines[900] = (900, "changed", "999.00")
+    table.write("upsert.csv", "900,changed,999\n")
+    escaped = [(n, text.replace("\t", "\\t"), price) for n, text, price in lines]
+    expected = {
+        "rows.tsv": "id\tname\tprice\n" + "".join(f"{n}\t{t}\t{p}\n" for n, t, p in escaped),
+        "rows.jsonl": "".join(f'{{"id":{n},"name":"{t}","price":{p}}}\n' for n, t, p in escaped),
+        "where": as_csv(["id", "name", "price"], [row for row in lines if float(row[2]) > 700]),
+        "limit": "".join(f'{{"name":"{t}"}}\n' for _, t, _ in escaped[:9000]),
+    }[name.split("/")[0]].encode()
+    with table.open(name, "r") as file:
+        for offset in random.Random(1).sample(range(len(expected)), 10):
+            assert os.pread(file.fileno(), 70_000, offset) == expected[offset : offset + 70_000]
+        with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+            assert mapped[:] == expected
+    script = """set -e; wc -c < "$1"; tail -n 1 "$1"; cp "$1" "$2/cp"; rsync "$1" "$2/rsync"
+        tar -c "$1" | tar -xO > "$2/tar\""""
+    result = table.shell(script, name, tmp_path)
+    last = expected.decode().splitlines()[-1]
+    assert (result.stdout, result.stderr) == (f"{len(expected)}\n{last}\n", "")
+    for tool in ("cp", "rsync", "tar"):
+        assert (tmp_path / tool).read_bytes() == expected, tool
+
+
+def test_views_and_row_files_work_on_a_cluster(cluster):
+    first, second = cluster.mount(), cluster.mount()
+    table = Table.create(first.root / "t", model_schema("both"))
+    compare_with_model(table, "cluster", views=4)
+    elsewhere = Table(second.root / "t")
+    table.write("row/east,9000/tag", "new\n")
+    elsewhere.write("where/tag.eq.new/row/east,9000/n", "7\n")
+    assert table.read("row/east,9000/n") == "7\n"
+    elsewhere.shell("rm where/id.lt.9000/rows.csv")
+    assert table.read("select/id/rows.csv") == "id\n9000\n"
+    elsewhere.shell("rm row/east,9000.json")
+    assert not (table / "row/east,9000.csv").exists()
+
+
+def test_a_pruned_query_needs_no_other_tablet(cluster):
+    table = Table.create(
+        cluster.mount("timeout=1s").root / "t",
+        "CREATE TABLE (id int PRIMARY KEY) PARTITION BY RANGE (id) "
+        "(PARTITION VALUES < 10, PARTITION 10 <= VALUES) WITH (replicas = 1)",
+        "5\n15\n",
+    )
+    lost, kept = cluster.leader("t", 0), cluster.leader("t", 1)
+    assert lost is not kept
+    lost.kill()
+    assert table.read("where/id.gte.10/rows.csv") == table.read("row/15.csv") == "id\n15\n"
+    with refused(errno.ETIMEDOUT):
+        table.read("where/id.gte.9/rows.csv")
