@@ -10,6 +10,7 @@
 /* One tokenizer serves all three syntaxes: only CSV has quotes, and JSON Lines has one field. */
 struct tfs_csv_dialect {
     char delimiter; /* ASCII, and not NUL, a space, a quote or a line end */
+    bool spaced;    /* a space after a delimiter belongs to the delimiter */
     enum tfs_syntax syntax;
     struct tfs_spelling spelling;
     struct tfs_slice null_text; /* also stands for NULL, unless it is empty */

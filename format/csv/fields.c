@@ -83,6 +83,8 @@ static int read_plainly(struct job *job, struct tfs_slice field, struct tfs_datu
     const struct tfs_csv_dialect *dialect = job->block.dialect;
     struct tfs_type type = job->vector->type;
     struct tfs_arena *arena = &job->block.batch->arena;
+    if (dialect->spaced && job->field > 0 && field.size > 0 && field.data[0] == ' ')
+        field = (struct tfs_slice){field.data + 1, field.size - 1};
     if (tfs_csv_is_null(dialect, field))
         return 0;
     if (type.kind == TFS_TEXT)

@@ -44,7 +44,8 @@ int tfs_cell_read(const struct tfs_csv_dialect *dialect, const struct tfs_column
     }
     datum->state = TFS_SET;
     int code = tfs_value_read(column->type, text, dialect->spelling, arena, &datum->value, error);
-    if (code == EINVAL)
+    /* An ambiguous value has its own way out. */
+    if (code == EINVAL && strstr(error->message, "with/") == NULL)
         advise(column, text, dialect->spelling, error);
     return code;
 }

@@ -167,6 +167,18 @@ static int match_by_position(struct tfs_loader_header *header, const struct tfs_
     return 0;
 }
 
+/* As in "id, name, price", unless the columns' own names begin with those spaces. */
+static bool is_spaced(const struct tfs_csv_layout *layout, const struct tfs_csv_record *record)
+{
+    bool spaced = layout->dialect.syntax == TFS_SYNTAX_CSV && record->field_count > 1;
+    for (size_t i = 1; spaced && i < record->field_count; i++) {
+        int32_t target = layout->targets[i];
+        spaced = record->fields[i].size > 0 && record->fields[i].data[0] == ' ' &&
+                 (target < 0 || layout->schema->columns[target].name[0] != ' ');
+    }
+    return spaced;
+}
+
 static int match_by_name(struct tfs_loader_header *header, const struct tfs_csv_record *record,
                          uint64_t line, struct tfs_error *error)
 {
@@ -181,6 +193,7 @@ static int match_by_name(struct tfs_loader_header *header, const struct tfs_csv_
     header->layout.targets = targets;
     header->layout.field_count = record->field_count;
     header->layout.header = record->line;
+    header->layout.dialect.spaced = is_spaced(&header->layout, record);
     return 0;
 }
 

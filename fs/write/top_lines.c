@@ -1,6 +1,7 @@
 #include "fs/write/top_lines.h"
 
 #include "format/csv/picker.h"
+#include "format/csv/quotes.h"
 
 #include <inttypes.h>
 
@@ -51,6 +52,23 @@ static int refuse_title(const struct tfs_top_lines *top, uint64_t line, struct t
     return EINVAL;
 }
 
+/* Programs also give the extension .tsv to CSV. */
+static int check_tsv(const struct tfs_top_lines *top, const struct tfs_csv_record *record,
+                     struct tfs_error *error)
+{
+    struct tfs_slice line = record->line;
+    bool quoted = tfs_csv_within_quotes(record->fields[0]).size < record->fields[0].size;
+    bool untabbed = record->field_count == 1 && (memchr(line.data, ',', line.size) != NULL ||
+                                                 memchr(line.data, ';', line.size) != NULL);
+    if (!quoted && !untabbed)
+        return 0;
+    tfs_error_set(error, EINVAL, "line %" PRIu64 ": %s looks like CSV, since it has %s", top->line,
+                  top->shown.text, quoted ? "quotes" : "no tab");
+    tfs_error_hint(error, "copy it to a name that ends in .csv, where tabs will do too; "
+                          "with/header.yes takes it as it is");
+    return EINVAL;
+}
+
 int tfs_top_lines_begin(struct tfs_top_lines *top, const struct tfs_loader_header *header,
                         const struct tfs_csv_record *record, uint64_t line, struct tfs_error *error)
 {
@@ -68,6 +86,8 @@ int tfs_top_lines_begin(struct tfs_top_lines *top, const struct tfs_loader_heade
         if (i < TFS_COUNT(top->kinds))
             top->kinds[i] = (uint8_t)kind;
     }
+    if (header->layout.dialect.syntax == TFS_SYNTAX_TSV)
+        TFS_TRY(check_tsv(top, record, error));
     return words == 0 && years < top->named ? refuse_data(top, error) : 0;
 }
 

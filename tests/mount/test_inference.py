@@ -180,6 +180,14 @@ def test_a_file_in_the_root_makes_a_table_and_then_replaces_its_rows(
     assert [name for name in os.listdir(mount.root) if name.startswith(alias.name)] == []
 
 
+@pytest.mark.parametrize("text", ["a,b\n1,2\n", "a;b\n1;2\n", '"a"\t"b"\n"1"\t"2"\n'])
+def test_csv_under_the_name_of_tsv_is_refused(bare, text):
+    with bare.refusing(errno.EINVAL, "line 1", "looks like CSV", ".csv"):
+        bare.write("rows.tsv", text)
+    bare.write("rows.csv", text)
+    assert bare.read() == "a,b\n1,2\n"
+
+
 def test_an_editor_saves_through_an_alias_and_a_refusal_keeps_the_table(fruit):
     alias = fruit.path.with_suffix(".csv")
     run("sed", "-i", "s/pear/fig/", alias)

@@ -25,6 +25,7 @@ from harness import FRUIT, HEADER, refused, write_all
         pytest.param(",,\n" + HEADER + FRUIT.replace("\n", "\n,,\n"), id="empty rows"),
         pytest.param(f"\ufeff{HEADER}{FRUIT[:13]}\ufeff{HEADER}{FRUIT[13:]}", id="two files"),
         pytest.param((HEADER + FRUIT).replace(",", ";"), id="semicolons"),
+        pytest.param((HEADER + FRUIT).replace(",", ", "), id="a space after each comma"),
         pytest.param((HEADER + FRUIT).replace(",", ";").replace(".", ","), id="decimal commas"),
         pytest.param((HEADER + FRUIT).replace(",", "\t"), id="tabs"),
         pytest.param("sep=;\r\n" + FRUIT.replace(",", ";"), id="sep="),
