@@ -19,8 +19,11 @@ def bare(new_path):
 
 
 def types_of(table):
-    return dict(re.findall(r'^ +"?(.+?)"? (\w+(?:\(\d+,\d+\))?)(?: NOT NULL)?,?$',
-                           table.read("schema.sql"), re.M))  # fmt: skip
+    return dict(
+        re.findall(
+            r'^ +"?(.+?)"? (\w+(?:\(\d+,\d+\))?)(?: NOT NULL)?,?$', table.read("schema.sql"), re.M
+        )
+    )
 
 
 # Two values, the type that they make, and how they read back if that is not as they were written.
@@ -49,7 +52,11 @@ COLUMNS = [
     (("2026-03-01", "1 Mar 2026"), "date", ("2026-03-01", "2026-03-01")),
     (("2026-03-01", "2026-02-30"), "text"),
     (("03/04/2026", "25/04/2026"), "text"),
-    (("2026-03-01", "2026-03-01T12:00"), "timestamp", ("2026-03-01 00:00:00", "2026-03-01 12:00:00")),
+    (
+        ("2026-03-01", "2026-03-01T12:00"),
+        "timestamp",
+        ("2026-03-01 00:00:00", "2026-03-01 12:00:00"),
+    ),
     (("2026-03-01T12:00:00+05:30", ""), "timestamptz", ("2026-03-01 06:30:00+00", "")),
     (("2026-03-01 12:00:00Z", "2026-03-01 12:00:00"), "text"),
     (("2026-03-01 12:00:00.1234567", ""), "text"),
@@ -64,7 +71,7 @@ COLUMNS = [
             ((marker, "word"), "text"),
         )
     ),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
@@ -104,16 +111,20 @@ def test_the_last_value_of_a_large_batch_counts(bare):
         ("rows.csv", "a,b\nx,1\nTotal,1\n", "a,b\nx,1\nTotal,1\n"),
         ("rows.tsv", 'a\tb\n\\N\t"x\nNA\t\\N\n', 'a,b\n,"""x"\nNA,\n'),
         ("rows.jsonl", '{"a":1}\n{"A":2,"b":{"c": [1]}}', 'a,b\n1,\n2,"{""c"": [1]}"\n'),
-        ("rows.jsonl", '{"a":"007","b":"1.50","c":1}\n{"b":"2","c":"x"}', "a,b,c\n007,1.50,1\n,2,x\n"),
+        (
+            "rows.jsonl",
+            '{"a":"007","b":"1.50","c":1}\n{"b":"2","c":"x"}',
+            "a,b,c\n007,1.50,1\n,2,x\n",
+        ),
         ("with/header.no/rows.csv", "1,x\n", "column1,column2\n1,x\n"),
         ("with/header.yes/rows.csv", "0,1\n2,3\n", "0,1\n2,3\n"),
         ("with/dates.mdy/rows.csv", "d\n03/04/2026\n", "d\n2026-03-04\n"),
         ("with/decimal.point/rows.csv", 'n\n"1,234"\n', "n\n1234\n"),
-        ("with/null.-/rows.csv", "n,t\n-,-\n1.0,x\n2,\"-\"\n", "n,t\n,\n1.0,x\n2.0,-\n"),
+        ("with/null.-/rows.csv", 'n,t\n-,-\n1.0,x\n2,"-"\n', "n,t\n,\n1.0,x\n2.0,-\n"),
         ("with/skip.2/rows.csv", 'The "title\n\na;b\n1;2\n', "a,b\n1,2\n"),
         ("with/skip-bad/rows.csv", "a,b\n1,2\nx\n3,4\nTotal,6\n", "a,b\n1,2\n3,4\n"),
     ],
-)  # fmt: skip
+)
 def test_a_file_makes_its_table_and_can_be_written_to_it_again(bare, name, text, rows):
     for _ in range(2):
         bare.write(name, text)

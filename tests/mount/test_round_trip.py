@@ -34,16 +34,20 @@ def moment(rng):
 
 VALUES = {
     "text": text,
-    "binary": lambda rng: "".join(f"\\x{b:02x}" for b in text(rng).encode() + rng.randbytes(rng.randrange(2))),
+    "binary": lambda rng: "".join(
+        f"\\x{b:02x}" for b in text(rng).encode() + rng.randbytes(rng.randrange(2))
+    ),
     "boolean": lambda rng: rng.choice(["true", "false"]),
     "bigint": lambda rng: str(rng.randrange(-(2**63), 2**63) >> rng.randrange(64)),
     "decimal(38,9)": lambda rng: f"{rng.randrange(-(10**38) + 1, 10**38) >> rng.randrange(127)}e-9",
-    "double": lambda rng: rng.choice([repr(rng.gauss(0, 1) * 10.0 ** rng.randrange(-300, 300)), "nan", "-inf", "-0"]),
+    "double": lambda rng: rng.choice(
+        [repr(rng.gauss(0, 1) * 10.0 ** rng.randrange(-300, 300)), "nan", "-inf", "-0"]
+    ),
     "float": lambda rng: repr(rng.gauss(0, 1e6)),
     "date": lambda rng: moment(rng)[:10],
     "timestamp": moment,
     "timestamptz": moment,
-}  # fmt: skip
+}
 
 
 def quoted(value):
@@ -70,9 +74,11 @@ def test_any_table_loads_back_equal_from_each_format(new_table, seed):
         rows += [names, names[::-1], [f" {name.upper()}" for name in names], [""] * count]
     # One value of each row is never NULL, since CSV cannot tell a row of NULLs from a blank line.
     lines = [
-        ",".join(quoted(v) if i == n % count or rng.random() < 0.8 else "" for i, v in enumerate(row))
+        ",".join(
+            quoted(v) if i == n % count or rng.random() < 0.8 else "" for i, v in enumerate(row)
+        )
         for n, row in enumerate(rows)
-    ]  # fmt: skip
+    ]
     source = new_table(f"CREATE TABLE ({columns})")
     source.write("with/header.no/rows.csv", "\n".join(lines))
     assert source.count() == len(rows)
@@ -93,10 +99,10 @@ def test_inference_and_skipping_do_not_depend_on_the_cuts(new_path, name, rows):
     makers = [VALUES[kind] for kind in ("bigint", "date", "boolean", "timestamp")]
     makers.append(lambda rng: f"{rng.random() * 1000:.{rng.randrange(5)}f}")
     start, spell = {
-        "rows.csv": ("sep=;\r\na;b;c;d;e;f\r\n", "{};{};{};{};{};\"x\r\n\"\"é\"\r\n"),
-        "rows.tsv": ("\ufeffa\tb\tc\td\te\tf\r", "{}\t{}\t{}\t{}\t{}\t\"x\\té\r"),
+        "rows.csv": ("sep=;\r\na;b;c;d;e;f\r\n", '{};{};{};{};{};"x\r\n""é"\r\n'),
+        "rows.tsv": ("\ufeffa\tb\tc\td\te\tf\r", '{}\t{}\t{}\t{}\t{}\t"x\\té\r'),
         "rows.jsonl": ("\ufeff\n", '{{"a":{},"b":"{}","c":{},"d":"{}","e":{},"f":["é"]}}\r\n'),
-    }[name]  # fmt: skip
+    }[name]
     lines = [spell.format(*(make(rng) for make in makers)) for _ in range(rows)]
     lines.insert(rows // 2, "a bad line\r\n")
     data = ("A title\r\n" + start + "".join(lines)).encode()
