@@ -109,7 +109,7 @@ void tfs_hybrid_pick(struct tfs_cursor *cursor, size_t count, unsigned width,
             uint32_t word = 0;
             if (width > 0)
                 memcpy(&word, bytes.data + bit / 8, sizeof word);
-            values[next] = word >> bit % 8 & ((1U << width) - 1);
+            values[next] = word >> bit % 8 & ((1U << (packed ? width : bytes.size * 8)) - 1);
         }
         start += length;
     }

@@ -1,7 +1,6 @@
 #include "fs/read/facts.h"
 
 #include "cluster/client/snapshot.h"
-#include "format/csv/writer.h"
 #include "format/print/printer.h"
 #include "format/sql/sql.h"
 #include "fs/read/spool.h"
@@ -118,26 +117,35 @@ int tfs_open_commits(struct tfs_client *client, const struct tfs_selection *sele
     return open_fact(client, selection, write_commits, out, version, error);
 }
 
-static void write_header(const struct tfs_schema *schema, enum tfs_header_kind kind,
-                         struct tfs_buffer *out)
+static int write_header(const struct tfs_schema *schema, enum tfs_header_kind kind,
+                        const struct tfs_text_format *format, struct tfs_buffer *out,
+                        struct tfs_error *error)
 {
+    const char *names[TFS_MAX_COLUMNS + 1];
     size_t count = kind == TFS_HEADER_KEY    ? schema->key_count
                    : kind == TFS_HEADER_ROWS ? schema->visible_count
                                              : schema->column_count;
-    if (kind == TFS_HEADER_CHANGES)
-        tfs_buffer_printf(out, "_op,");
-    for (size_t i = 0; i < count; i++) {
-        size_t position = kind == TFS_HEADER_KEY ? schema->key[i] : i;
-        tfs_csv_write_field(out, tfs_slice_of(schema->columns[position].name));
-        tfs_buffer_put_u8(out, i + 1 < count ? ',' : '\n');
-    }
+    for (size_t i = 0; i < count; i++)
+        names[i] = schema->columns[kind == TFS_HEADER_KEY ? schema->key[i] : i].name;
+    struct tfs_printer *printer = NULL;
+    TFS_TRY(
+        tfs_text_format_printer(format, names, count, kind == TFS_HEADER_CHANGES, &printer, error));
+    tfs_print_header(printer, out);
+    tfs_printer_destroy(printer);
+    return 0;
 }
 
-int tfs_open_header(const struct tfs_table *table, enum tfs_header_kind kind,
+int tfs_open_header(const struct tfs_selection *selection, enum tfs_header_kind kind,
                     struct tfs_content **out, struct tfs_error *error)
 {
+    /* The other options of a file that is written say nothing of its header. */
+    struct tfs_selection plain = {.syntax = selection->syntax};
+    if (plain.syntax == TFS_SYNTAX_CSV)
+        plain.with.delimiter = selection->with.delimiter;
+    struct tfs_text_format format;
     struct tfs_buffer text = {0};
-    if (table->schema != NULL)
-        write_header(table->schema, kind, &text);
+    TFS_TRY(tfs_selection_format(&plain, &format, error));
+    if (selection->table->schema != NULL)
+        TFS_TRY(write_header(selection->table->schema, kind, &format, &text, error));
     return tfs_content_from_buffer(&text, out, error);
 }

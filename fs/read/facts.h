@@ -27,6 +27,7 @@ enum tfs_header_kind {
     TFS_HEADER_CHANGES, /* changes.csv: `_op`, then as upsert.csv */
 };
 
-/* The header line that a named write file reads as. Empty for a table with no schema. */
-int tfs_open_header(const struct tfs_table *table, enum tfs_header_kind kind,
+/* The header line that a named write file reads as, in its syntax and with its delimiter. Empty for
+ * a table with no schema. */
+int tfs_open_header(const struct tfs_selection *selection, enum tfs_header_kind kind,
                     struct tfs_content **out, struct tfs_error *error);

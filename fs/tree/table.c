@@ -51,7 +51,10 @@ static int open_header(const struct tfs_tree_site *site, struct tfs_content **ou
                        uint64_t *version, struct tfs_error *error)
 {
     (void)version;
-    return tfs_open_header(site->table, site->entry.kind->header, out, error);
+    const struct tfs_view *view = &site->entry.view;
+    struct tfs_selection selection = {
+        .table = site->table, .with = view->with, .syntax = view->syntax};
+    return tfs_open_header(&selection, site->entry.kind->header, out, error);
 }
 
 static uint64_t size_of_number(uint64_t number)

@@ -366,3 +366,9 @@ def test_a_pruned_query_needs_no_other_tablet(cluster):
     assert table.read("where/id.gte.10/rows.csv") == table.read("row/15.csv") == "id\n15\n"
     with refused(errno.ETIMEDOUT):
         table.read("where/id.gte.9/rows.csv")
+
+
+def test_a_write_file_reads_as_its_header_in_its_own_syntax(fruit):
+    assert fruit.read("changes.tsv") == "_op\tid\tname\tprice\n"
+    assert fruit.read("with/delimiter.pipe,skip-bad/upsert.csv") == "id|name|price\n"
+    assert fruit.read("insert.jsonl") == ""

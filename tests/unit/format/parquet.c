@@ -191,6 +191,33 @@ static int open_unchecked(struct tfs_type type, const struct tfs_parquet_chunk *
                                  tfs_crc32(0, stored.data, stored.size), page, &error);
 }
 
+/* Picking must survive any page, and agree with `whole` if that could be decoded. */
+static void check_picks(const struct tfs_column *column, const struct tfs_parquet_page *page,
+                        const struct tfs_parquet_dictionary *dictionary, size_t rows,
+                        const struct tfs_vector *whole)
+{
+    struct tfs_batch *batch = make_batch(column, rows);
+    uint32_t picks[TFS_PARQUET_PAGE_ROWS];
+    uint64_t codes[TFS_PARQUET_CODES_ROOM];
+    size_t count = 0;
+    for (size_t row = rows % 3; row < rows - rows % 5; row += 1 + rows % 7)
+        picks[count++] = (uint32_t)row;
+    int code = tfs_parquet_page_pick(page, rows, dictionary, picks, count, batch->vectors,
+                                     &batch->arena, &error);
+    assert_true(code == 0 || (code == EIO && whole == NULL));
+    for (size_t i = 0; whole != NULL && i < count; i++)
+        assert_true(tfs_datum_identical(tfs_type_storage(column->type),
+                                        tfs_vector_get(batch->vectors, i),
+                                        tfs_vector_get(whole, picks[i])));
+    if (tfs_parquet_page_needs_dictionary(page)) {
+        code = tfs_parquet_page_codes(page, rows, UINT64_MAX, codes, &error);
+        assert_true(code == 0 || (code == EIO && whole == NULL));
+        for (size_t row = 0; whole != NULL && row < rows; row++)
+            assert_int_equal(codes[row] == UINT64_MAX, whole->states[row] == TFS_NULL);
+    }
+    tfs_batch_destroy(batch);
+}
+
 static int decode_unchecked(const struct tfs_column *column, const struct tfs_parquet_chunk *chunk,
                             const char *bytes)
 {
@@ -205,9 +232,12 @@ static int decode_unchecked(const struct tfs_column *column, const struct tfs_pa
         code = tfs_parquet_dictionary_decode(&page, &batch->arena, &dictionary, &error);
     if (code == 0)
         code = open_unchecked(column->type, chunk, second, &copies[1], &page);
-    if (code == 0)
-        code = tfs_parquet_page_decode(&page, batch->rows, first.size > 0 ? &dictionary : NULL,
-                                       batch->vectors, &batch->arena, &error);
+    if (code == 0) {
+        const struct tfs_parquet_dictionary *known = first.size > 0 ? &dictionary : NULL;
+        code = tfs_parquet_page_decode(&page, batch->rows, known, batch->vectors, &batch->arena,
+                                       &error);
+        check_picks(column, &page, known, batch->rows, code == 0 ? batch->vectors : NULL);
+    }
     for (size_t row = 0; code == 0 && column->type.kind == TFS_TEXT && row < batch->rows; row++)
         assert_true(tfs_arena_keep(&batch->arena, &batch->vectors->bytes[row]));
     tfs_buffer_destroy(&copies[0]);

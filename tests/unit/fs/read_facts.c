@@ -24,7 +24,7 @@ static void expect_header(struct reading *reading, enum tfs_header_kind kind, co
 {
     struct tfs_error error;
     struct tfs_content *content;
-    OK(tfs_open_header(reading->table, kind, &content, &error));
+    OK(tfs_open_header(&(struct tfs_selection){.table = reading->table}, kind, &content, &error));
     reading_expect(content, expected);
 }
 
