@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_CHUNK_BYTES = 1024,
+    FIRST_CHUNK_BYTES =
+        896, /* with its header and slack, malloc's per-thread cache has this size */
     ALIGNMENT = 16
 };
 #define MAX_CHUNK_BYTES (256 * TFS_KIB)

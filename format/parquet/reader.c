@@ -4,19 +4,13 @@
 #include "format/parquet/codec.h"
 #include "format/parquet/dictionary.h"
 #include "format/parquet/hybrid.h"
+#include "format/parquet/lookup.h"
 
 enum {
     /* The most that encoded codes, or values other than byte arrays, take in a page. */
     MAX_FIXED_BYTES = TFS_PARQUET_PAGE_ROWS * sizeof(tfs_int128),
-    FIXED_ROOM_BYTES = MAX_FIXED_BYTES + TFS_SLACK_BYTES,
-    /* Up to this size for each row, one copy of a whole dictionary beats one for each value. */
-    WHOLE_COPY_BYTES_PER_ROW = 16
+    FIXED_ROOM_BYTES = MAX_FIXED_BYTES + TFS_SLACK_BYTES
 };
-
-static int damaged(struct tfs_error *error)
-{
-    return tfs_fail(error, EIO, "the page is damaged");
-}
 
 int tfs_parquet_page_open(struct tfs_type type, const struct tfs_parquet_chunk *chunk,
                           struct tfs_slice stored, uint32_t crc, struct tfs_parquet_page *page,
@@ -31,8 +25,8 @@ int tfs_parquet_page_open(struct tfs_type type, const struct tfs_parquet_chunk *
     bool compressed = page->header.is_dictionary || page->header.is_compressed;
     page->codec = compressed ? chunk->compression : TFS_COMPRESSION_NONE;
     if (page->codec == TFS_COMPRESSION_NONE && page->body.size != page->header.expanded_bytes)
-        return damaged(error);
-    return cursor.failed || cursor.left > 0 ? damaged(error) : 0;
+        return tfs_parquet_damaged(error);
+    return cursor.failed || cursor.left > 0 ? tfs_parquet_damaged(error) : 0;
 }
 
 /* The body after its levels, as it is stored. */
@@ -66,7 +60,7 @@ static int decode_direct(struct tfs_slice bytes, enum tfs_parquet_encoding encod
 {
     struct tfs_cursor cursor = tfs_cursor_of(bytes);
     tfs_parquet_values_decode(&cursor, encoding, values);
-    return cursor.failed || cursor.left > 0 ? damaged(error) : 0;
+    return cursor.failed || cursor.left > 0 ? tfs_parquet_damaged(error) : 0;
 }
 
 int tfs_parquet_dictionary_decode(const struct tfs_parquet_page *page, struct tfs_arena *arena,
@@ -74,7 +68,7 @@ int tfs_parquet_dictionary_decode(const struct tfs_parquet_page *page, struct tf
 {
     size_t count = page->header.count;
     if (!page->header.is_dictionary || count > TFS_DICTIONARY_MAX_VALUES)
-        return damaged(error);
+        return tfs_parquet_damaged(error);
     void *data = tfs_arena_array(arena, count, tfs_storage_bytes(tfs_type_storage(page->type)));
     if (data == NULL)
         return tfs_no_memory(error);
@@ -82,83 +76,6 @@ int tfs_parquet_dictionary_decode(const struct tfs_parquet_page *page, struct tf
         (struct tfs_parquet_values){tfs_parquet_type_of(page->type), count, {.data = data}};
     TFS_TRY(expand_into_arena(page, arena, &out->bytes, error));
     return decode_direct(out->bytes, TFS_PARQUET_PLAIN, &out->values, error);
-}
-
-/* The look_up functions fail at a code that the dictionary lacks. */
-
-static inline int look_up_fixed(const struct tfs_parquet_values *dictionary, const uint64_t *codes,
-                                const struct tfs_parquet_values *values, size_t value_bytes,
-                                struct tfs_error *error)
-{
-    const char *from = dictionary->data;
-    char *to = values->data;
-    size_t known = dictionary->count;
-    size_t count = values->count;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        if (codes[i] >= known)
-            return damaged(error);
-        memcpy(to + i * value_bytes, from + codes[i] * value_bytes, value_bytes);
-    }
-    return 0;
-}
-
-static int look_up_in_copy(const struct tfs_parquet_dictionary *dictionary, const uint64_t *codes,
-                           const struct tfs_parquet_values *values, struct tfs_arena *arena,
-                           struct tfs_error *error)
-{
-    struct tfs_slice copy = dictionary->bytes;
-    if (!tfs_arena_keep(arena, &copy))
-        return tfs_no_memory(error);
-    const struct tfs_parquet_dictionary from = *dictionary;
-    const struct tfs_parquet_values to = *values;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < to.count; i++) {
-        if (codes[i] >= from.values.count)
-            return damaged(error);
-        struct tfs_slice value = from.values.bytes[codes[i]];
-        /* An empty value points elsewhere, and may end up pointing anywhere. */
-        uintptr_t offset = (uintptr_t)value.data - (uintptr_t)from.bytes.data;
-        to.bytes[i] = (struct tfs_slice){copy.data + (value.size > 0 ? offset : 0), value.size};
-    }
-    return 0;
-}
-
-static int look_up_and_copy(const struct tfs_parquet_values *dictionary, const uint64_t *codes,
-                            const struct tfs_parquet_values *values, struct tfs_arena *arena,
-                            struct tfs_error *error)
-{
-    uint16_t copied_at[TFS_DICTIONARY_MAX_VALUES]; /* for each code, its first position plus 1 */
-    memset(copied_at, 0, dictionary->count * sizeof *copied_at);
-    for (size_t i = 0; i < values->count; i++) {
-        uint64_t code = codes[i];
-        if (code >= dictionary->count)
-            return damaged(error);
-        if (copied_at[code] != 0) {
-            values->bytes[i] = values->bytes[copied_at[code] - 1];
-            continue;
-        }
-        copied_at[code] = (uint16_t)(i + 1);
-        values->bytes[i] = dictionary->bytes[code];
-        if (!tfs_arena_keep(arena, &values->bytes[i]))
-            return tfs_no_memory(error);
-    }
-    return 0;
-}
-
-static int look_up(const struct tfs_parquet_dictionary *dictionary, const uint64_t *codes,
-                   const struct tfs_parquet_values *values, struct tfs_arena *arena,
-                   struct tfs_error *error)
-{
-    if (dictionary == NULL)
-        return damaged(error);
-    if (values->type == TFS_PARQUET_FIXED_LEN_BYTE_ARRAY)
-        return look_up_fixed(&dictionary->values, codes, values, sizeof(tfs_int128), error);
-    if (values->type != TFS_PARQUET_BYTE_ARRAY)
-        return look_up_fixed(&dictionary->values, codes, values, sizeof(int64_t), error);
-    if (dictionary->bytes.size <= values->count * WHOLE_COPY_BYTES_PER_ROW)
-        return look_up_in_copy(dictionary, codes, values, arena, error);
-    return look_up_and_copy(&dictionary->values, codes, values, arena, error);
 }
 
 /* Codes, or values other than byte arrays. `room` is used only if they are compressed. */
@@ -170,7 +87,7 @@ static int expand_fixed(const struct tfs_parquet_page *page, char room[FIXED_ROO
         return 0;
     *out = (struct tfs_slice){room, expanded_value_bytes(page)};
     if (out->size > MAX_FIXED_BYTES)
-        return damaged(error);
+        return tfs_parquet_damaged(error);
     return tfs_codec_expand(page->codec, stored_values(page), room, out->size, error);
 }
 
@@ -192,7 +109,7 @@ static int decode_codes(const struct tfs_parquet_page *page, const uint32_t *pos
         tfs_hybrid_pick(&cursor, count_values(page), width, positions, count, codes);
     else
         tfs_hybrid_decode(&cursor, codes, count_values(page), width);
-    return cursor.failed || (positions == NULL && cursor.left > 0) ? damaged(error) : 0;
+    return cursor.failed || (positions == NULL && cursor.left > 0) ? tfs_parquet_damaged(error) : 0;
 }
 
 static int decode_values(const struct tfs_parquet_page *page,
@@ -203,7 +120,7 @@ static int decode_values(const struct tfs_parquet_page *page,
     if (tfs_parquet_page_needs_dictionary(page)) {
         uint64_t codes[TFS_PARQUET_CODES_ROOM];
         TFS_TRY(decode_codes(page, NULL, 0, codes, error));
-        return look_up(dictionary, codes, values, arena, error);
+        return tfs_parquet_look_up(dictionary, codes, values, arena, error);
     }
     char room[FIXED_ROOM_BYTES];
     struct tfs_slice bytes;
@@ -222,7 +139,7 @@ static int pick_values(const struct tfs_parquet_page *page,
     if (tfs_parquet_page_needs_dictionary(page)) {
         uint64_t codes[TFS_PARQUET_CODES_ROOM];
         TFS_TRY(decode_codes(page, positions, values->count, codes, error));
-        return look_up(dictionary, codes, values, arena, error);
+        return tfs_parquet_look_up(dictionary, codes, values, arena, error);
     }
     char room[FIXED_ROOM_BYTES];
     struct tfs_slice bytes = stored_values(page);
@@ -234,7 +151,7 @@ static int pick_values(const struct tfs_parquet_page *page,
     struct tfs_cursor cursor = tfs_cursor_of(bytes);
     tfs_parquet_values_pick(&cursor, page->header.encoding, count_values(page), positions, values);
     if (cursor.failed)
-        return damaged(error);
+        return tfs_parquet_damaged(error);
     for (size_t i = 0; arrays && !compressed && i < values->count; i++) {
         if (!tfs_arena_keep(arena, &values->bytes[i]))
             return tfs_no_memory(error);
@@ -255,13 +172,13 @@ static int decode_states(const struct tfs_parquet_page *page, uint8_t *states,
         tfs_cursor_of((struct tfs_slice){page->body.data, page->header.level_bytes});
     tfs_hybrid_decode(&cursor, levels, rows, 1);
     if (cursor.failed)
-        return damaged(error);
+        return tfs_parquet_damaged(error);
     size_t nulls = 0;
     for (size_t row = 0; row < rows; row++) {
         states[row] = levels[row] == 0 ? TFS_NULL : TFS_SET;
         nulls += levels[row] == 0;
     }
-    return nulls == page->header.nulls ? 0 : damaged(error);
+    return nulls == page->header.nulls ? 0 : tfs_parquet_damaged(error);
 }
 
 /* Moves the `count` values at the front to their rows, and zeroes the other rows. */
@@ -291,7 +208,7 @@ int tfs_parquet_page_decode(const struct tfs_parquet_page *page, size_t rows,
                             struct tfs_arena *arena, struct tfs_error *error)
 {
     if (page->header.is_dictionary || page->header.count != rows)
-        return damaged(error);
+        return tfs_parquet_damaged(error);
     struct tfs_parquet_values values = {
         tfs_parquet_type_of(page->type), rows - page->header.nulls, {.data = out->values}};
     TFS_TRY(decode_states(page, out->states, error));
@@ -334,7 +251,7 @@ int tfs_parquet_page_codes(const struct tfs_parquet_page *page, size_t rows, uin
                            uint64_t codes[TFS_PARQUET_CODES_ROOM], struct tfs_error *error)
 {
     if (page->header.is_dictionary || page->header.count != rows)
-        return damaged(error);
+        return tfs_parquet_damaged(error);
     TFS_TRY(decode_codes(page, NULL, 0, codes, error));
     if (page->header.nulls == 0)
         return 0;

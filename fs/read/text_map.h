@@ -30,5 +30,13 @@ int tfs_text_map_build(const struct tfs_text_query *query, struct tfs_text_map *
                        struct tfs_error *error);
 void tfs_text_map_destroy(struct tfs_text_map *map);
 
+/* These three append to `map`. A segment of no bytes is left out. A copy has none of the kept
+ * texts, and a move takes them. */
+int tfs_text_map_add(struct tfs_text_map *map, uint64_t tablet_id, struct tfs_key_range range,
+                     uint64_t bytes, struct tfs_error *error);
+int tfs_text_map_copy(struct tfs_text_map *map, const struct tfs_text_map *next,
+                      struct tfs_error *error);
+int tfs_text_map_move(struct tfs_text_map *map, struct tfs_text_map *next, struct tfs_error *error);
+
 /* The index of the segment that holds `offset`, which is below the map's `bytes`. */
 size_t tfs_text_map_find(const struct tfs_text_map *map, uint64_t offset);
