@@ -1,4 +1,4 @@
-"""Run by the peers' Python: read_parquet.py FILE… pickles what each reader finds in each."""
+"""Run by the peers' Python: read_parquet.py READER,… FILE… pickles what each reader finds in each."""
 
 import pickle
 import sys
@@ -33,5 +33,7 @@ def with_pandas(path):
 
 if __name__ == "__main__":
     readers = {"polars": with_polars, "pyarrow": with_pyarrow, "pandas": with_pandas}
-    found = {name: [read(path) for path in sys.argv[1:]] for name, read in readers.items()}
+    found = {
+        name: [readers[name](path) for path in sys.argv[2:]] for name in sys.argv[1].split(",")
+    }
     pickle.dump(found, sys.stdout.buffer, protocol=4)

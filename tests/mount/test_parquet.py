@@ -91,7 +91,13 @@ def test_four_readers_get_every_value_of_every_type(new_table, tmp_path):
     tables = {state: build(new_table, state) for state in STATES}
     files = [table / "rows.parquet" for table, _ in tables.values()]
     with (tmp_path / "found").open("wb") as output:
-        run(peer("python"), Path(__file__).with_name("read_parquet.py"), *files, stdout=output)
+        run(
+            peer("python"),
+            Path(__file__).with_name("read_parquet.py"),
+            "polars,pyarrow,pandas",
+            *files,
+            stdout=output,
+        )
     results = pickle.loads((tmp_path / "found").read_bytes())
     assert len(results) == 3
     for reader, contents in results.items():

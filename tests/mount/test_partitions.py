@@ -159,7 +159,7 @@ def parquet_rows(table):
     reader = Path(__file__).with_name("read_parquet.py")
     options = {"encoding": None, "errors": None}
     result = run(peer("python"), reader, "pyarrow", table / "rows.parquet", **options)
-    return sorted(pickle.loads(result.stdout))
+    return sorted(pickle.loads(result.stdout)["pyarrow"][0])
 
 
 def test_parquet_holds_the_rows_of_the_table_or_of_one_tablet(new_path):
