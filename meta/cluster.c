@@ -75,6 +75,7 @@ void tfs_cluster_encode(struct tfs_buffer *out, const struct tfs_cluster *cluste
         tfs_buffer_put_slice(out, tfs_slice_of(server->address));
         tfs_buffer_put_u8(out, server->may_be_master);
         tfs_buffer_put_u8(out, server->replaced);
+        tfs_buffer_put_u8(out, server->drained);
     }
     tfs_placement_encode(out, &cluster->masters);
 }
@@ -99,6 +100,7 @@ int tfs_cluster_decode(struct tfs_cursor *cursor, struct tfs_cluster *cluster,
         tfs_address_decode(cursor, server.address);
         server.may_be_master = tfs_cursor_u8(cursor) != 0;
         server.replaced = tfs_cursor_u8(cursor) != 0;
+        server.drained = tfs_cursor_u8(cursor) != 0;
         TFS_TRY(TFS_PUSH(&cluster->servers, server, error));
     }
     tfs_placement_decode(cursor, &cluster->masters);

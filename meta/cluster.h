@@ -40,6 +40,7 @@ struct tfs_server_record {
     char address[TFS_ADDRESS_BYTES]; /* empty for a directory that has only been mounted */
     bool may_be_master;
     bool replaced; /* a new server has its address */
+    bool drained;  /* it is to hold nothing */
 };
 
 /* All zero is empty. */
@@ -56,7 +57,7 @@ int tfs_cluster_copy(struct tfs_cluster *to, const struct tfs_cluster *from,
                      struct tfs_error *error);
 void tfs_cluster_destroy(struct tfs_cluster *cluster);
 
-/*     revision  count  (id  address:slice  may_be_master:u8  replaced:u8)...  placement
+/*     revision  count  (id  address:slice  may_be_master:u8  replaced:u8  drained:u8)...  placement
  */
 void tfs_cluster_encode(struct tfs_buffer *out, const struct tfs_cluster *cluster);
 /* The caller destroys `cluster`, after a failure too. */

@@ -106,6 +106,12 @@ int tfs_client_rename(struct tfs_client *client, const struct tfs_table *table, 
         client, (struct tfs_master_command){TFS_MASTER_RENAME, .table = &renamed}, NULL, error);
 }
 
+int tfs_client_order(struct tfs_client *client, enum tfs_order order, struct tfs_slice address,
+                     struct tfs_error *error)
+{
+    return tfs_masters_order(client->router, order, address, 0, error);
+}
+
 int tfs_client_census(struct tfs_client *client, struct tfs_arena *arena, struct tfs_census *census,
                       struct tfs_error *error)
 {

@@ -5,6 +5,7 @@
 
 #include "base/runtime.h"
 #include "cluster/master/census.h"
+#include "cluster/master/orders.h"
 #include "meta/table.h"
 
 struct tfs_client;
@@ -60,6 +61,10 @@ int tfs_client_alter(struct tfs_client *client, const struct tfs_table *table,
 /* The same, but it leaves the table with no schema, and with a key clause, which may be "". */
 int tfs_client_undefine(struct tfs_client *client, const struct tfs_table *table,
                         const char *key_clause, bool check_only, struct tfs_error *error);
+
+/* Returns once the masters have taken the order, and before it has been carried out. */
+int tfs_client_order(struct tfs_client *client, enum tfs_order order, struct tfs_slice address,
+                     struct tfs_error *error);
 
 /* The servers and tablets, in `arena`. With no master it is ETIMEDOUT, as soon as a refresh. */
 int tfs_client_census(struct tfs_client *client, struct tfs_arena *arena, struct tfs_census *census,

@@ -1,6 +1,7 @@
 /* Decides which servers hold which replicas. It reads no clock and does no I/O. */
 #pragma once
 
+#include "cluster/master/orders.h"
 #include "meta/catalog.h"
 
 /* These run from best to worst. */
@@ -21,6 +22,8 @@ struct tfs_load {
 
 typedef TFS_LIST(struct tfs_load) tfs_loads;
 
+/* NULL if there is none. */
+struct tfs_load *tfs_loads_find(const tfs_loads *loads, uint64_t server_id);
 /* Appends one for each server of the catalog, in its order. They are up unless replaced. */
 int tfs_loads_count(const struct tfs_catalog *catalog, tfs_loads *loads, struct tfs_error *error);
 /* Takes a table in hand. NULL stands for one with no tablets. */
@@ -41,3 +44,9 @@ bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *pla
 
 /* Ends a move: the group's voters have become the members that stay. */
 void tfs_place_settle(struct tfs_placement *placement);
+
+/* Changes `cluster`, a copy of the catalog's, as an order about the server at `address` asks.
+ * `loads` are those of the catalog's servers. A refusal is EINVAL, or EBUSY if it will pass. It
+ * reads no clock and does no I/O. */
+int tfs_order_apply(enum tfs_order order, const char *address, const struct tfs_catalog *catalog,
+                    const tfs_loads *loads, struct tfs_cluster *cluster, struct tfs_error *error);

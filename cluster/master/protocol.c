@@ -95,7 +95,24 @@ int tfs_masters_beat(struct tfs_router *router, const struct tfs_heartbeat *hear
     int code = ask(router, &call, TFS_LANE_CONTROL, deadline_us, error);
     reply->revision = tfs_cursor_varint(&call.reply);
     reply->taken = tfs_cursor_u8(&call.reply) != 0;
+    reply->handover_count = 0;
+    while (call.reply.left > 0 && reply->handover_count < TFS_MAX_BEAT_HANDOVERS) {
+        struct tfs_handover *handover = &reply->handovers[reply->handover_count++];
+        handover->tablet_id = tfs_cursor_varint(&call.reply);
+        handover->leader_id = heartbeat->server.id;
+        handover->heir_id = tfs_cursor_varint(&call.reply);
+    }
     return finish(&call, code, error);
+}
+
+int tfs_masters_order(struct tfs_router *router, enum tfs_order order, struct tfs_slice address,
+                      int64_t deadline_us, struct tfs_error *error)
+{
+    struct call call = {0};
+    tfs_buffer_put_u8(&call.body, TFS_MASTER_ORDER);
+    tfs_buffer_put_u8(&call.body, order);
+    tfs_buffer_put_slice(&call.body, address);
+    return finish(&call, ask(router, &call, TFS_LANE_BULK, deadline_us, error), error);
 }
 
 int tfs_masters_census(struct tfs_router *router, int64_t deadline_us, struct tfs_arena *arena,

@@ -3,8 +3,9 @@
  *     operation  request after the u8   reply
  *     fetch      since                  cluster_id:u64  total_bytes  free_bytes  revision  [export]
  *     change     command                table_id
- *     beat       heartbeat              revision  taken:u8
+ *     beat       heartbeat              revision  taken:u8  (tablet_id  heir_id)...
  *     census                            census
+ *     order      order:u8 address:slice
  *
  * The export, as in meta/catalog.h, is there if the revision is above `since`. */
 #pragma once
@@ -12,6 +13,7 @@
 #include "cluster/master/census.h"
 #include "cluster/master/heartbeat.h"
 #include "cluster/master/master.h"
+#include "cluster/master/orders.h"
 #include "cluster/route/router.h"
 
 /* These numbers are sent. */
@@ -19,7 +21,8 @@ enum tfs_master_operation {
     TFS_MASTER_FETCH = 1,
     TFS_MASTER_CHANGE,
     TFS_MASTER_BEAT,
-    TFS_MASTER_CENSUS
+    TFS_MASTER_CENSUS,
+    TFS_MASTER_ORDER
 };
 
 /* Deadlines are as in struct tfs_request. */
@@ -41,13 +44,28 @@ int tfs_masters_change(struct tfs_router *router, const struct tfs_master_comman
 int tfs_masters_bar(struct tfs_router *router, uint64_t table_id, uint64_t tablet_id,
                     int64_t deadline_us, struct tfs_error *error);
 
+enum {
+    TFS_MAX_BEAT_HANDOVERS = 64
+};
+
+/* Advice to a tablet's leader, which it may fail to take. */
+struct tfs_handover {
+    uint64_t tablet_id, leader_id, heir_id;
+};
+
 struct tfs_beat_reply {
     uint64_t revision; /* of that master's catalog */
     bool taken;        /* false if it does not have the heartbeat's base */
+    size_t handover_count;
+    struct tfs_handover handovers[TFS_MAX_BEAT_HANDOVERS];
 };
 
 int tfs_masters_beat(struct tfs_router *router, const struct tfs_heartbeat *heartbeat,
                      int64_t deadline_us, struct tfs_beat_reply *reply, struct tfs_error *error);
+
+/* `address` is as the census gives it. */
+int tfs_masters_order(struct tfs_router *router, enum tfs_order order, struct tfs_slice address,
+                      int64_t deadline_us, struct tfs_error *error);
 
 int tfs_masters_census(struct tfs_router *router, int64_t deadline_us, struct tfs_arena *arena,
                        struct tfs_census *census, struct tfs_error *error);

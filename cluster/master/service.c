@@ -119,6 +119,7 @@ static int serve_beat(struct call *call, struct tfs_error *error)
     free(heartbeat.changes.items);
     tfs_buffer_put_varint(call->reply, call->catalog->revision);
     tfs_buffer_put_u8(call->reply, taken);
+    tfs_steward_put_handovers(call->steward, heartbeat.server.id, call->reply);
     return code;
 }
 
@@ -137,14 +138,44 @@ static int serve_census(struct call *call, struct tfs_error *error)
     return code;
 }
 
+static int change_servers(struct call *call, enum tfs_order order, const char *address,
+                          struct tfs_error *error)
+{
+    const struct tfs_cluster *cluster = &call->catalog->cluster;
+    struct tfs_master_command command = {TFS_MASTER_SERVERS, .expected = cluster->revision};
+    tfs_loads loads = {0};
+    int code = weigh_servers(call, 1, &loads, error);
+    if (code == 0)
+        code = tfs_cluster_copy(&command.cluster, cluster, error);
+    if (code == 0)
+        code = tfs_order_apply(order, address, call->catalog, &loads, &command.cluster, error);
+    if (code == 0)
+        code = tfs_steward_propose(call->steward, &command, error);
+    free(loads.items);
+    tfs_cluster_destroy(&command.cluster);
+    /* The client then asks again. */
+    return code == ESTALE || code == EBUSY ? (error->code = TFS_ELSEWHERE) : code;
+}
+
+static int serve_order(struct call *call, struct tfs_error *error)
+{
+    char address[TFS_ADDRESS_BYTES];
+    enum tfs_order order = tfs_cursor_u8(&call->body);
+    tfs_address_decode(&call->body, address);
+    TFS_TRY(tfs_cursor_check(&call->body, "an order", error));
+    if (order != TFS_ORDER_BALANCE)
+        return change_servers(call, order, address, error);
+    tfs_steward_hurry(call->steward);
+    return 0;
+}
+
 static const struct {
     int (*serve)(struct call *call, struct tfs_error *error);
     bool fenced;
 } operations[] = {
-    [TFS_MASTER_FETCH] = {serve_fetch, true},
-    [TFS_MASTER_CHANGE] = {serve_change, true},
-    [TFS_MASTER_BEAT] = {serve_beat, false},
-    [TFS_MASTER_CENSUS] = {serve_census, true},
+    [TFS_MASTER_FETCH] = {serve_fetch, true}, [TFS_MASTER_CHANGE] = {serve_change, true},
+    [TFS_MASTER_BEAT] = {serve_beat, false},  [TFS_MASTER_CENSUS] = {serve_census, true},
+    [TFS_MASTER_ORDER] = {serve_order, true},
 };
 
 int tfs_steward_serve(struct tfs_steward *steward, const struct tfs_wire_request *request,

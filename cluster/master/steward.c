@@ -2,6 +2,7 @@
 #include "cluster/master/steward.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* Few threads serve heartbeats, so none waits long for a majority. */
 #define PATIENCE_US TFS_SECOND_US
@@ -17,6 +18,7 @@ void tfs_steward_destroy(struct tfs_steward *steward)
 {
     tfs_master_destroy(steward->master);
     tfs_watch_destroy(&steward->watch);
+    free(steward->spread.handovers.items);
     tfs_cluster_destroy(&steward->founders);
 }
 
@@ -33,6 +35,20 @@ int tfs_steward_propose(struct tfs_steward *steward, const struct tfs_master_com
 {
     int64_t deadline_us = tfs_monotonic_us(steward->runtime) + PATIENCE_US;
     return tfs_master_propose(steward->master, command, deadline_us, NULL, error);
+}
+
+int tfs_steward_place(struct tfs_steward *steward, const struct tfs_table *table,
+                      const struct tfs_placement *placements, struct tfs_error *error)
+{
+    struct tfs_table placed = {.id = table->id,
+                               .name = "",
+                               .tablet_count = table->tablet_count,
+                               .tablet_ids = table->tablet_ids,
+                               .placements = placements};
+    struct tfs_master_command command = {TFS_MASTER_PLACE, .expected = table->revision,
+                                         .table = &placed};
+    int code = tfs_steward_propose(steward, &command, error);
+    return code == ESTALE || code == ENOENT ? 0 : code;
 }
 
 int tfs_steward_lead(struct tfs_steward *steward, bool fenced, const struct tfs_catalog **out,

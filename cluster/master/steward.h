@@ -6,6 +6,13 @@
 #include "cluster/master/protocol.h"
 #include "cluster/master/watch.h"
 
+/* What balancing remembers between passes. */
+struct tfs_spread {
+    uint64_t fingerprint; /* of the servers that are up */
+    int64_t changed_us, hurried_until_us, planned_us;
+    TFS_LIST(struct tfs_handover) handovers; /* that their leaders have yet to be told of */
+};
+
 /* Set the first group of members, and then call tfs_steward_init. */
 struct tfs_steward {
     struct tfs_runtime *runtime;
@@ -15,8 +22,9 @@ struct tfs_steward {
     bool alone;                  /* no other server can join */
     struct tfs_cluster founders; /* which it owns; they become an empty catalog's servers */
 
-    struct tfs_monitor lock; /* guards `watch`; never held for I/O */
+    struct tfs_monitor lock; /* guards the rest; never held for I/O */
     struct tfs_watch watch;
+    struct tfs_spread spread;
 };
 
 void tfs_steward_init(struct tfs_steward *steward, int64_t dead_after_us);
@@ -29,6 +37,8 @@ int tfs_steward_serve(struct tfs_steward *steward, const struct tfs_wire_request
 /* Starts and ends moves of replicas. Call it a few times a second. TFS_ELSEWHERE unless it leads.
  */
 int tfs_steward_tend(struct tfs_steward *steward, struct tfs_error *error);
+/* The same for draining and balancing. */
+int tfs_steward_spread(struct tfs_steward *steward, struct tfs_error *error);
 
 /* The rest is for this folder. */
 
@@ -41,6 +51,14 @@ struct tfs_watch *tfs_steward_lock(struct tfs_steward *steward);
 /* Proposes a command that nobody waits for. */
 int tfs_steward_propose(struct tfs_steward *steward, const struct tfs_master_command *command,
                         struct tfs_error *error);
+/* Proposes placements for a table. It is no failure if the table has changed meanwhile. */
+int tfs_steward_place(struct tfs_steward *steward, const struct tfs_table *table,
+                      const struct tfs_placement *placements, struct tfs_error *error);
+/* Balances now, without waiting for calm. */
+void tfs_steward_hurry(struct tfs_steward *steward);
+/* Appends the handovers that the server is to make, and forgets them. */
+void tfs_steward_put_handovers(struct tfs_steward *steward, uint64_t server_id,
+                               struct tfs_buffer *reply);
 /* Puts the server in the catalog, unless it is there as it describes itself. */
 int tfs_steward_admit(struct tfs_steward *steward, const struct tfs_catalog *catalog,
                       const struct tfs_server_record *server, struct tfs_error *error);

@@ -16,17 +16,6 @@ struct round {
     size_t moves;
 };
 
-static void mark_unfit(const struct tfs_watch *watch, tfs_loads *loads, uint64_t group_id,
-                       const struct tfs_placement *placement)
-{
-    for (size_t i = 0; i < loads->count; i++) {
-        struct tfs_load *load = &loads->items[i];
-        const struct tfs_report *report = tfs_watch_report(watch, load->server_id, group_id);
-        load->unfit = report != NULL && (report->state == TFS_REPLICA_DAMAGED ||
-                                         tfs_placement_find(placement, load->server_id) == NULL);
-    }
-}
-
 /* A group with no leader cannot change its voters, and has nothing to copy from. */
 static bool tend_group(struct round *round, tfs_loads *loads, uint64_t group_id, size_t wanted,
                        struct tfs_placement *placement)
@@ -42,7 +31,7 @@ static bool tend_group(struct round *round, tfs_loads *loads, uint64_t group_id,
     bool whole = view.working == placement->count && placement->count >= wanted;
     if (whole || (!was_moving && round->moves >= MAX_MOVES))
         return false;
-    mark_unfit(&round->steward->watch, loads, group_id, placement);
+    tfs_watch_mark_unfit(&round->steward->watch, loads, group_id, placement);
     if (!tfs_place_repair(loads, wanted, placement))
         return false;
     round->moves += !was_moving;
@@ -63,26 +52,21 @@ static int tend_table(struct round *round, const struct tfs_table *table, struct
         changed |= tend_group(round, &round->loads, table->tablet_ids[i], wanted, &placements[i]);
     }
     tfs_unlock(&round->steward->lock);
-    struct tfs_table placed = {.id = table->id,
-                               .name = "",
-                               .tablet_count = table->tablet_count,
-                               .tablet_ids = table->tablet_ids,
-                               .placements = placements};
-    struct tfs_master_command command = {TFS_MASTER_PLACE, .expected = table->revision,
-                                         .table = &placed};
-    int code = changed ? tfs_steward_propose(round->steward, &command, error) : 0;
+    int code = changed ? tfs_steward_place(round->steward, table, placements, error) : 0;
     free(placements);
-    return code == ESTALE || code == ENOENT ? 0 : code;
+    return code;
 }
 
-/* A server that has been replaced is forgotten once it holds nothing. */
-static bool forget_replaced(const struct round *round, struct tfs_cluster *cluster)
+/* A server that has been replaced, or drained and stopped, is forgotten once it holds nothing. */
+static bool forget_gone(const struct round *round, struct tfs_cluster *cluster)
 {
     size_t count = cluster->servers.count;
     cluster->servers.count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct tfs_server_record *server = &cluster->servers.items[i];
-        if (!server->replaced || round->loads.items[i].replicas > 0 ||
+        bool gone = server->replaced ||
+                    (server->drained && round->loads.items[i].liveness != TFS_SERVER_UP);
+        if (!gone || round->loads.items[i].replicas > 0 ||
             tfs_placement_find(&cluster->masters, server->id) != NULL)
             cluster->servers.items[cluster->servers.count++] = *server;
     }
@@ -105,7 +89,7 @@ static int tend_masters(struct round *round, struct tfs_error *error)
         bool changed = tend_group(round, &loads, TFS_CATALOG_GROUP_ID, TFS_MAX_VOTERS,
                                   &command.cluster.masters);
         tfs_unlock(&round->steward->lock);
-        if (changed || forget_replaced(round, &command.cluster))
+        if (changed || forget_gone(round, &command.cluster))
             code = tfs_steward_propose(round->steward, &command, error);
     }
     free(loads.items);

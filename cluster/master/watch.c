@@ -111,6 +111,17 @@ const struct tfs_report *tfs_watch_report(const struct tfs_watch *watch, uint64_
     return is_recent(watch, heard) ? tfs_reports_find(&heard->reports, group_id) : NULL;
 }
 
+void tfs_watch_mark_unfit(const struct tfs_watch *watch, tfs_loads *loads, uint64_t group_id,
+                          const struct tfs_placement *placement)
+{
+    for (size_t i = 0; i < loads->count; i++) {
+        struct tfs_load *load = &loads->items[i];
+        const struct tfs_report *report = tfs_watch_report(watch, load->server_id, group_id);
+        load->unfit = report != NULL && (report->state == TFS_REPLICA_DAMAGED ||
+                                         tfs_placement_find(placement, load->server_id) == NULL);
+    }
+}
+
 struct tfs_group_view tfs_watch_group(const struct tfs_watch *watch, uint64_t group_id,
                                       const struct tfs_placement *placement)
 {

@@ -48,6 +48,10 @@ struct tfs_space tfs_watch_space(const struct tfs_watch *watch);
 const struct tfs_report *tfs_watch_report(const struct tfs_watch *watch, uint64_t server_id,
                                           uint64_t group_id);
 
+/* Takes a group in hand, and so sets `unfit` in each load. */
+void tfs_watch_mark_unfit(const struct tfs_watch *watch, tfs_loads *loads, uint64_t group_id,
+                          const struct tfs_placement *placement);
+
 /* What the members that are up say of one group. */
 struct tfs_group_view {
     size_t working;

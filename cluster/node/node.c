@@ -64,10 +64,23 @@ int tfs_node_open_master(struct tfs_node *node, struct tfs_error *error)
     return tfs_node_set_identity(node, &identity, error);
 }
 
+/* A former master that is added again may come to lead before its mirror has heard of that. */
+static int learn_from_own_catalog(struct tfs_node *node, struct tfs_error *error)
+{
+    const struct tfs_catalog *catalog = tfs_master_catalog(node->steward.master);
+    int code = catalog->cluster.revision == 0
+                   ? 0
+                   : tfs_mirror_teach(&node->mirror, &catalog->cluster, error);
+    tfs_catalog_release(catalog);
+    return code;
+}
+
 /* With no other server, nothing else would make a replica that a full disk kept from being made. */
 static int locate(void *context, uint64_t group_id, int64_t deadline_us, struct tfs_error *error)
 {
     struct tfs_node *node = context;
+    if (group_id == TFS_CATALOG_GROUP_ID && node->is_master)
+        TFS_TRY(learn_from_own_catalog(node, error));
     TFS_TRY(tfs_mirror_locate(&node->mirror, group_id, deadline_us, error));
     if (node->wire == NULL && node->is_open && tfs_node_reconcile(node, deadline_us, error) != 0) {
         error->code = ENOENT;

@@ -57,6 +57,19 @@ static int report_all(struct tfs_node *node, tfs_reports *reports, struct tfs_er
     return code;
 }
 
+/* The master sees from the next reports which of them were made. */
+static void hand_over(struct tfs_node *node, const struct tfs_beat_reply *reply)
+{
+    for (size_t i = 0; i < reply->handover_count; i++) {
+        struct tfs_error ignored;
+        struct tfs_replica *replica = NULL;
+        if (tfs_server_find(node->server, reply->handovers[i].tablet_id, &replica, &ignored) != 0)
+            continue;
+        tfs_replica_transfer(replica, reply->handovers[i].heir_id, 0, &ignored);
+        tfs_replica_release(replica);
+    }
+}
+
 static int send_changes(struct tfs_node *node, const tfs_reports *reports, bool *taken,
                         struct tfs_error *error)
 {
@@ -77,6 +90,7 @@ static int send_changes(struct tfs_node *node, const tfs_reports *reports, bool 
         code = tfs_masters_beat(node->router, &heartbeat, patience(node), &reply, error);
     if (code == 0) {
         node->heard_revision = reply.revision;
+        hand_over(node, &reply);
         code = tfs_reports_patch(&pulse->reports, &heartbeat.changes, error);
     }
     *taken = code == 0 && reply.taken;
@@ -130,8 +144,8 @@ static void keep(void *context)
                  "follow the catalog", &error);
     /* These fail only while some group has no leader, and are tried again. */
     tfs_node_drive_moves(node, patience(node), &error);
-    if (node->is_master)
-        tfs_steward_tend(&node->steward, &error);
+    if (node->is_master && tfs_steward_tend(&node->steward, &error) == 0)
+        tfs_steward_spread(&node->steward, &error);
 }
 
 int tfs_node_start_chores(struct tfs_node *node, struct tfs_error *error)

@@ -42,7 +42,9 @@ static struct tfs_ownership ownership_of_file(const struct tfs_tree_site *site)
 {
     const struct tfs_kind *kind = site->entry.kind;
     if (kind->flags & TFS_KIND_PRIVATE)
-        return (struct tfs_ownership){site->fs->ownership.user, site->fs->ownership.group, S_IRUSR};
+        return (struct tfs_ownership){site->fs->ownership.user, site->fs->ownership.group,
+                                      tfs_entry_is_writable(&site->entry) ? S_IRUSR | S_IWUSR
+                                                                          : S_IRUSR};
     struct tfs_ownership ownership = ownership_of(site);
     ownership.mode &= tfs_entry_is_writable(&site->entry) ? READ_BITS | WRITE_BITS : READ_BITS;
     return ownership;
@@ -113,9 +115,10 @@ int tfs_site_authorise(const struct tfs_tree_site *site, int wanted, struct tfs_
         return tfs_fail(error, EACCES, "no file here is a program");
     if (caller->user == 0)
         return 0;
-    if ((wanted & R_OK) && (site->entry.kind->flags & TFS_KIND_PRIVATE) &&
+    if ((wanted & (R_OK | W_OK)) && (site->entry.kind->flags & TFS_KIND_PRIVATE) &&
         caller->user != site->fs->ownership.user)
-        return tfs_fail(error, EACCES, "only the mount's owner may read this file");
+        return tfs_fail(error, EACCES, "only the mount's owner may %s this file",
+                        wanted & R_OK ? "read" : "write");
     if (!permits(ownership_of(site), caller, wanted | X_OK))
         return tfs_fail(error, EACCES, "the directory's mode does not let user %u %s", caller->user,
                         wanted & W_OK ? "write" : "read");

@@ -71,6 +71,9 @@ int tfs_open_stored(const struct tfs_tree_site *site, struct tfs_content **out, 
                     struct tfs_error *error);
 int tfs_open_errors(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                     struct tfs_error *error);
+/* For a file that is only written. */
+int tfs_open_empty(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                   struct tfs_error *error);
 
 /* For `estimate`. The first opens the file, so it is for those that cost next to nothing. */
 uint64_t tfs_size_by_opening(const struct tfs_tree_site *site, const struct tfs_table_stat *table);

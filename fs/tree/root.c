@@ -116,6 +116,8 @@ static const struct tfs_kind cluster_children[] = {
     {"tables.csv",  HEALTH(tfs_open_tables_csv)},
     {"servers.csv", HEALTH(tfs_open_servers_csv)},
     {"tablets.csv", HEALTH(tfs_open_tablets_csv)},
+    {"ctl",         TFS_KIND_PRIVATE, .open = tfs_open_empty, .estimate = tfs_size_by_opening,
+                    .target = {.type = &tfs_control_sink}},
     {"servers",     .list = list_servers},
     {0},
 };

@@ -33,8 +33,8 @@ static bool is_writable(const struct tfs_tree_site *parent)
     return !tfs_view_is_read_only(&parent->entry.view);
 }
 
-static int open_empty(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
-                      struct tfs_error *error)
+int tfs_open_empty(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                   struct tfs_error *error)
 {
     (void)site;
     (void)version;
@@ -44,7 +44,7 @@ static int open_empty(const struct tfs_tree_site *site, struct tfs_content **out
 static int open_rows(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                      struct tfs_error *error)
 {
-    return (has_rows_to_show(site) ? tfs_open_selected : open_empty)(site, out, version, error);
+    return (has_rows_to_show(site) ? tfs_open_selected : tfs_open_empty)(site, out, version, error);
 }
 
 static int open_header(const struct tfs_tree_site *site, struct tfs_content **out,
@@ -120,7 +120,7 @@ static const struct tfs_kind table_children[] = {
     {"commits.csv",   SELECTED(tfs_open_commits, tfs_guess_small)},
     {"follow.csv",    TFS_KIND_GROWING, has_schema, .estimate = tfs_guess_small},
     {"errors",        .open = tfs_open_errors, .estimate = tfs_size_of_errors},
-    {"ctl",           .open = open_empty, .estimate = tfs_size_by_opening,
+    {"ctl",           .open = tfs_open_empty, .estimate = tfs_size_by_opening,
                       .target = {.type = &tfs_control_sink}},
     {"tablets",       .list = tfs_list_tablets},
     {0},

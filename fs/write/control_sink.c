@@ -1,18 +1,43 @@
-/* A table's ctl: one command a line, each run inside the write that completes it. */
+/* A table's ctl, and the cluster's: one command a line, each run inside the write that completes
+ * it. */
 #include "fs/write/sink.h"
 
 #include <ctype.h>
 
 enum {
-    MAX_COMMAND_BYTES = 64
+    MAX_COMMAND_BYTES = TFS_ADDRESS_BYTES
 };
 
-static const struct command {
+struct command {
     const char *name;
     enum tfs_upkeep upkeep;
-} commands[] = {
-    {"flush", TFS_UPKEEP_FLUSH},
-    {"compact", TFS_UPKEEP_COMPACT},
+    enum tfs_order order;
+    bool takes_address;
+};
+
+struct menu {
+    const struct command *commands; /* up to one with no name */
+    const char *advice;
+};
+
+static const struct menu table_menu = {
+    (const struct command[]){
+        {"flush", .upkeep = TFS_UPKEEP_FLUSH},
+        {"compact", .upkeep = TFS_UPKEEP_COMPACT},
+        {0},
+    },
+    "flush or compact",
+};
+
+static const struct menu cluster_menu = {
+    (const struct command[]){
+        {"balance", .order = TFS_ORDER_BALANCE},
+        {"drain", .order = TFS_ORDER_DRAIN, true},
+        {"add-master", .order = TFS_ORDER_ADD_MASTER, true},
+        {"remove-master", .order = TFS_ORDER_REMOVE_MASTER, true},
+        {0},
+    },
+    "balance, drain ADDRESS, add-master ADDRESS or remove-master ADDRESS",
 };
 
 struct control_sink {
@@ -26,13 +51,23 @@ static struct control_sink *control_of(struct tfs_sink *sink)
     return TFS_CONTAINER(sink, struct control_sink, sink);
 }
 
-static int run(const struct tfs_sink *sink, const struct command *command, struct tfs_error *error)
+static int run(const struct tfs_sink *sink, const struct command *command, struct tfs_slice address,
+               struct tfs_error *error)
 {
+    if (command->order != 0)
+        return tfs_client_order(sink->fs->client, command->order, address, error);
     const struct tfs_table *table = NULL;
     TFS_TRY(tfs_client_get(sink->fs->client, sink->table_id, &table, error));
     int code = tfs_client_upkeep(sink->fs->client, table, command->upkeep, error);
     tfs_table_release(table);
-    return code == 0 ? 0 : tfs_context(error, "ctl: %s", command->name);
+    return code;
+}
+
+static size_t count_while(struct tfs_slice text, size_t from, bool spaces)
+{
+    while (from < text.size && (isspace((unsigned char)text.data[from]) != 0) == spaces)
+        from++;
+    return from;
 }
 
 /* Runs the line so far if it is a command. Unless `ended`, the start of one may wait for more. */
@@ -43,18 +78,25 @@ static int take_line(struct control_sink *control, bool ended, struct tfs_error 
         line.size--;
     if (line.size == 0)
         return 0;
-    for (const struct command *command = commands; command < commands + TFS_COUNT(commands);
-         command++) {
+    struct tfs_slice word = {line.data, count_while(line, 0, false)};
+    size_t gap_end = count_while(line, word.size, true);
+    struct tfs_slice address = {line.data + gap_end, line.size - gap_end};
+    const struct menu *menu = control->sink.table_id == 0 ? &cluster_menu : &table_menu;
+    for (const struct command *command = menu->commands; command->name != NULL; command++) {
         struct tfs_slice name = tfs_slice_of(command->name);
-        if (tfs_slice_equal(line, name)) {
-            control->size = 0;
-            return run(&control->sink, command, error);
-        }
-        if (!ended && line.size < name.size && memcmp(line.data, name.data, line.size) == 0)
+        bool named = tfs_slice_equal(word, name);
+        bool begun = line.size < name.size && memcmp(line.data, name.data, line.size) == 0;
+        if (!ended && (begun || (named && command->takes_address)))
             return 0;
+        if (named && command->takes_address == (address.size > 0)) {
+            control->size = 0;
+            return run(&control->sink, command, address, error) == 0
+                       ? 0
+                       : tfs_context(error, "ctl: %.*s", (int)line.size, line.data);
+        }
     }
-    return tfs_fail(error, EINVAL, "ctl: \"%.*s\" is not a command; write flush or compact",
-                    (int)line.size, line.data);
+    return tfs_fail(error, EINVAL, "ctl: \"%.*s\" is not a command; write %s", (int)line.size,
+                    line.data, menu->advice);
 }
 
 static int write_lines(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs_error *error)

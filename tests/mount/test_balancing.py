@@ -1,0 +1,125 @@
+"""Balancing, draining and changing masters, while a writer goes on."""
+
+import errno
+
+from harness import SCHEMA, Table, refused
+from mounting import wait_until
+from test_healing import filled, wait_for_masters, writing
+
+
+def order(mount, command):
+    (mount.root / ".cluster" / "ctl").write_text(command)
+
+
+def column(cluster, name):
+    return {server["address"]: server[name] for server in cluster.listing("servers")}
+
+
+def wait_for_shares(cluster, name, expected):
+    wait_until(
+        lambda: sorted(map(int, column(cluster, name).values())) == expected, f"{name}: {expected}"
+    )
+
+
+def joined(cluster):
+    mount = cluster.start().mount()
+    wait_until(lambda: len(cluster.listing("servers")) == len(cluster.servers), "servers to join")
+    return mount
+
+
+def test_new_servers_get_their_share_and_a_drained_one_can_be_switched_off(new_cluster):
+    cluster = new_cluster(masters=1, others=2)
+    mount = joined(cluster)
+    table = filled(mount.root / "t", f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 5")
+    with writing(table):
+        newcomers = [cluster.add().start(), cluster.add().start()]
+        order(mount, "balance\n")
+        wait_for_shares(cluster, "tablets", [3] * 5)
+        drained = cluster.servers[1]
+        order(mount, f"drain {drained.address}")
+        wait_for_shares(cluster, "tablets", [0, 3, 4, 4, 4])
+        drained.wipe()
+        filled(mount.root / "u", SCHEMA)
+        cluster.wait_healthy(replicas=3)
+        newcomers[0].kill()
+        wait_until(lambda: drained.address not in column(cluster, "state"), "it to be forgotten")
+
+
+def test_leaders_return_to_a_restarted_server_with_no_command(new_cluster):
+    cluster = new_cluster(masters=1, others=2, options="dead_after=2s")
+    table = filled(joined(cluster).root / "t", f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 6")
+    with writing(table):
+        cluster.servers[2].kill()
+        wait_until(lambda: "down" in column(cluster, "state").values(), "it to be missed")
+        assert column(cluster, "leaders")[cluster.servers[2].address] == "0"
+        cluster.start()
+        wait_for_shares(cluster, "leaders", [2, 2, 2])
+
+
+def test_draining_a_dead_server_rebuilds_its_replicas_and_forgets_it(new_cluster):
+    cluster = new_cluster(masters=1, others=3)
+    mount = joined(cluster)
+    table = filled(mount.root / "t")
+    dead = cluster.servers[3]
+    with writing(table):
+        dead.wipe()
+        order(mount, f"drain {dead.address}\n")
+        wait_for_shares(cluster, "tablets", [4, 4, 4])
+        cluster.wait_healthy(replicas=3)
+
+
+def test_the_only_master_can_move_to_another_server_and_back(new_cluster):
+    cluster = new_cluster(masters=1, others=1)
+    mount = joined(cluster)
+    first, second = cluster.servers
+    for number, (old, new) in enumerate([(first, second), (second, first), (first, second)]):
+        (mount.root / f"t{number}").mkdir()
+        order(mount, f"add-master {new.address}\nremove-master {old.address}\n")
+        wanted = {old.address: "", new.address: "leader"}
+        wait_until(lambda wanted=wanted: column(cluster, "master") == wanted, "the master to move")
+    first.wipe()
+    (mount.root / "t3").mkdir()
+    cluster.addresses = second.address
+    assert {path.name for path in cluster.mount().root.glob("t?")} == {"t0", "t1", "t2", "t3"}
+
+
+def test_masters_come_and_go_one_at_a_time(new_cluster):
+    cluster = new_cluster(masters=1, others=2)
+    mount = joined(cluster)
+    first, *others = cluster.servers
+    for server in others * 2:
+        order(mount, f"add-master {server.address}\n")
+    wait_for_masters(cluster, 3)
+    order(mount, f"remove-master {first.address}\n")
+    wait_for_masters(cluster, 2)
+    order(mount, f"add-master {first.address}\n")
+    order(mount, f"remove-master {others[0].address}\n")
+    wait_for_masters(cluster, 2)
+    others[0].kill()
+    (mount.root / "t").mkdir()
+
+
+def test_orders_that_would_do_harm_are_refused_with_their_reason(new_cluster):
+    cluster = new_cluster(masters=1, others=2)
+    mount = joined(cluster)
+    Table.create(mount.root / "t")
+    master, other, _ = (server.address for server in cluster.servers)
+    for command, reason in [
+        ("flush", "write balance, drain ADDRESS"),
+        ("drain", "is not a command"),
+        (f"balance {other}", "is not a command"),
+        ("drain nowhere:1", "no server has that address"),
+        (f"drain {master}", "it is a master"),
+        (f"drain {other}", "table t needs 3 servers, and 2 would be left"),
+        (f"remove-master {master}", "no majority"),
+    ]:
+        with refused(errno.EINVAL):
+            order(mount, command + "\n")
+        assert reason in (mount.root / ".errors").read_text().splitlines()[-1]
+    assert set(column(cluster, "tablets").values()) == {"1"}
+
+
+def test_a_local_mount_has_nothing_to_balance_or_drain(own_mount):
+    order(own_mount, "balance\n")
+    with refused(errno.EINVAL):
+        order(own_mount, "drain localhost:7000\n")
