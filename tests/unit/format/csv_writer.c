@@ -145,7 +145,8 @@ TEST(a_row_that_looks_like_the_header_is_not_lost)
 {
     static const struct example examples[] = {
         {TFS_TEXT, {"a", "b"}, {"a", "b"}, "a,b\n\"a\",b\n"},
-        {TFS_TEXT, {"a", "b"}, {"a", "B"}, "a,b\na,B\n"},
+        {TFS_TEXT, {"a", "b"}, {"a", "B"}, "a,b\n\"a\",B\n"},
+        {TFS_TEXT, {"a", "b"}, {"a", "c"}, "a,b\na,c\n"},
         {TFS_TEXT, {"a", "b"}, {BOM "a", "b"}, "a,b\n\"" BOM "a\",b\n"},
         {TFS_INT, {"a,", "2026"}, {"a,", "2026"}, "\"a,\",2026\n\"a,\",\"2026\"\n"},
         {TFS_INT, {"a", "07"}, {"a", "7"}, "a,07\na,7\n"},
