@@ -1,67 +1,6 @@
-#include "fs/kernel/inodes.h"
+#include "fs/kernel/inode_state.h"
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 #include <utlist.h>
-
-enum {
-    MAX_RETRYING_THREADS = 1024,
-    MAX_VIEW_INODES = 4096 /* of files, and as many of directories */
-};
-
-/* Files have their own, so that reading many rows does not cost a shell its working directory. */
-enum queue_kind {
-    LASTING,
-    VIEW_FILES,
-    VIEW_DIRECTORIES,
-    QUEUES
-};
-
-/* Least recently used first. */
-struct queue {
-    struct tfs_inode *first;
-    size_t count;
-};
-
-struct name_key {
-    fuse_ino_t parent;
-    uint64_t serial;
-};
-
-struct tfs_inode {
-    struct tfs_inodes *inodes;
-    struct tfs_tree_entry entry;
-    atomic_bool rewriting; /* it was opened with O_TRUNC, and is still open */
-    /* Guarded by the lock of `inodes`. */
-    fuse_ino_t number; /* never reused */
-    UT_hash_handle numbered;
-    struct queue *queue;
-    struct tfs_inode *prev, *next;
-    uint64_t lookups; /* that the kernel has not forgotten */
-    size_t opens;
-    pid_t thread;                      /* that looked it up first */
-    struct tfs_parquet_identity bound; /* all zero until then, as are the next two */
-    off_t bound_size;
-    struct timespec bound_time;
-    struct name_key key;
-    UT_hash_handle hh; /* `tbl` is NULL unless it is in `by_name` */
-    /* Guarded by its own lock, which is held while the file is opened. */
-    struct tfs_monitor monitor;
-    size_t readers;
-    struct tfs_reading reading;
-};
-
-struct tfs_inodes {
-    struct tfs_inode root;
-    struct tfs_monitor monitor;
-    struct queue queues[QUEUES];
-    fuse_ino_t last_number;
-    struct tfs_inode *by_number; /* all but the root */
-    struct tfs_inode *by_name;
-    /* Those that were told ESTALE. The kernel tries only once more, so they get no bound inode. */
-    pid_t retrying[MAX_RETRYING_THREADS];
-    size_t next_retrying;
-};
 
 static void init_inode(struct tfs_inode *inode, struct tfs_inodes *inodes,
                        const struct tfs_tree_entry *entry)
@@ -189,16 +128,6 @@ static bool serves_again(const struct tfs_inode *inode, pid_t thread)
             inode->thread == thread);
 }
 
-/* NULL if the thread is not retrying. */
-static pid_t *find_retrying(struct tfs_inodes *inodes, pid_t thread)
-{
-    for (size_t i = 0; i < MAX_RETRYING_THREADS; i++) {
-        if (inodes->retrying[i] == thread)
-            return &inodes->retrying[i];
-    }
-    return NULL;
-}
-
 static bool can_share(const struct tfs_inode *inode, pid_t thread, const struct stat *stat,
                       uint64_t last_digest)
 {
@@ -206,7 +135,7 @@ static bool can_share(const struct tfs_inode *inode, pid_t thread, const struct 
            inode->bound_time.tv_sec == stat->st_mtim.tv_sec &&
            inode->bound_time.tv_nsec == stat->st_mtim.tv_nsec &&
            (last_digest != 0 ? last_digest == inode->bound.digest : inode->bound.tight) &&
-           find_retrying(inode->inodes, thread) == NULL;
+           tfs_find_retrying(inode->inodes, thread) == NULL;
 }
 
 int tfs_inodes_look_up(struct tfs_inodes *inodes, fuse_ino_t parent,
@@ -301,114 +230,4 @@ void tfs_inode_begin_rewrite(struct tfs_inode *inode)
 uint64_t tfs_inode_serial(const struct tfs_inode *inode)
 {
     return inode->entry.serial ^ inode->rewriting;
-}
-
-static int open_reading(struct tfs_reading *reading, const struct tfs_tree_site *site,
-                        struct tfs_error *error)
-{
-    *reading = (struct tfs_reading){0};
-    if ((site->entry.kind->flags & TFS_KIND_GROWING) == 0)
-        return tfs_site_read(site, &reading->content, &reading->stat, &reading->version, error);
-    TFS_TRY(tfs_site_stat(site, &reading->stat, error));
-    return tfs_follow_open(site->fs->client, site->table, &reading->follow, error);
-}
-
-int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site *site,
-                            const struct tfs_reading **out, struct tfs_error *error)
-{
-    tfs_lock(&inode->monitor);
-    int code = inode->readers > 0 ? 0 : open_reading(&inode->reading, site, error);
-    if (code == 0) {
-        inode->readers++;
-        *out = &inode->reading;
-    }
-    tfs_unlock(&inode->monitor);
-    return code;
-}
-
-/* Binds an inode that is not yet bound, and says whether it has the reading's bytes. */
-static bool bind_inode(struct tfs_inode *inode, const struct tfs_reading *reading, pid_t thread,
-                       bool *retried)
-{
-    struct tfs_inodes *inodes = inode->inodes;
-    struct tfs_parquet_identity identity = tfs_parquet_identity(reading->content);
-    tfs_lock(&inodes->monitor);
-    if (inode->bound.digest == 0) {
-        inode->bound = identity;
-        inode->bound_size = reading->stat.st_size;
-        inode->bound_time = reading->stat.st_mtim;
-    }
-    bool fits = inode->bound.digest == identity.digest;
-    pid_t *retrying = find_retrying(inodes, thread);
-    *retried = retrying != NULL;
-    if (retrying != NULL)
-        *retrying = 0;
-    else if (!fits)
-        inodes->retrying[inodes->next_retrying++ % MAX_RETRYING_THREADS] = thread;
-    tfs_unlock(&inodes->monitor);
-    return fits;
-}
-
-int tfs_inode_begin_sharing(struct tfs_inode *inode, const struct tfs_tree_site *site,
-                            const struct tfs_reading **out, struct tfs_content **own,
-                            struct tfs_error *error)
-{
-    struct tfs_reading reading;
-    bool retried = false;
-    TFS_TRY(open_reading(&reading, site, error));
-    tfs_lock(&inode->monitor);
-    bool fits = bind_inode(inode, &reading, site->caller->thread, &retried);
-    /* A second try comes to the same inode only through /proc/PID/fd. */
-    bool joins = fits || (retried && inode->readers > 0);
-    if (joins && inode->readers++ == 0)
-        inode->reading = reading;
-    else
-        *own = reading.content;
-    tfs_unlock(&inode->monitor);
-    if (!joins)
-        return tfs_fail(error, ESTALE, "the file has changed");
-    *out = &inode->reading;
-    return 0;
-}
-
-void tfs_inode_stat_bound(struct tfs_inode *inode, struct stat *stat)
-{
-    tfs_lock(&inode->inodes->monitor);
-    if (inode->bound.digest != 0)
-        stat->st_size = inode->bound_size;
-    tfs_unlock(&inode->inodes->monitor);
-}
-
-void tfs_inode_end_reading(struct tfs_inode *inode)
-{
-    tfs_lock(&inode->monitor);
-    if (--inode->readers == 0) {
-        tfs_content_destroy(inode->reading.content);
-        tfs_follow_destroy(inode->reading.follow);
-    }
-    tfs_unlock(&inode->monitor);
-}
-
-/* When the cursor has failed, one byte more makes `tail -f` read, and so learn why. */
-static void measure_follow(struct tfs_reading *reading)
-{
-    struct tfs_error ignored;
-    uint64_t size = 0;
-    bool failed = tfs_follow_size(reading->follow, &size, &ignored) != 0;
-    reading->stat.st_size = failed ? reading->stat.st_size + 1 : (off_t)size;
-}
-
-bool tfs_inode_stat_reading(struct tfs_inode *inode, struct stat *stat)
-{
-    tfs_lock(&inode->monitor);
-    bool open = inode->readers > 0;
-    if (open) {
-        if (inode->reading.follow != NULL)
-            measure_follow(&inode->reading);
-        *stat = inode->reading.stat;
-        /* cp and tar take a file with fewer blocks than its size for one with holes. */
-        stat->st_blocks = (stat->st_size + S_BLKSIZE - 1) / S_BLKSIZE;
-    }
-    tfs_unlock(&inode->monitor);
-    return open;
 }
