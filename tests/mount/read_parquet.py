@@ -1,4 +1,4 @@
-"""Run by the peers' Python: read_parquet.py READER,… FILE… pickles what each reader finds in each."""
+"""Run by the peers' Python: read_parquet.py READER,… FILE… pickles what each reader finds."""
 
 import pickle
 import sys

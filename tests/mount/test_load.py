@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -124,10 +125,8 @@ def test_a_title_in_a_later_file_is_refused_with_its_own_count(new_path, load):
 
 
 def read_terminal(terminal, seen):
-    try:
+    with suppress(BlockingIOError):
         seen += os.read(terminal, 1 << 16)
-    except OSError:
-        pass
     return seen
 
 
