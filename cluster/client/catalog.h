@@ -8,5 +8,6 @@
 int tfs_client_change(struct tfs_client *client, struct tfs_master_command command,
                       uint64_t *table_id, struct tfs_error *error);
 
-/* The chore of a remote client. It notices when the masters fall silent, and when they return. */
-void tfs_client_poll(void *client);
+/* The chore of a remote client, its context. It notices when the masters fall silent, and when they
+ * return. */
+void tfs_client_poll(void *context);

@@ -57,7 +57,7 @@ static int greet(struct tfs_node *node, size_t position, struct round *round,
     }
     tfs_cluster_destroy(&hello.cluster);
     TFS_TRY(code);
-    if (memcmp(&hello.seeds, seeds, sizeof *seeds) != 0)
+    if (memcmp(hello.seeds.addresses, seeds->addresses, sizeof seeds->addresses) != 0)
         return tfs_fail(error, EINVAL,
                         "%s was started with other --masters; give every new master the same",
                         seed);
