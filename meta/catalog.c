@@ -77,7 +77,7 @@ const struct tfs_placement *tfs_catalog_placement(const struct tfs_catalog *cata
     for (size_t i = 0; i < catalog->tables.by_id.count; i++) {
         const struct tfs_table *table = catalog->tables.by_id.items[i];
         for (size_t j = 0; j < table->tablet_count; j++)
-            if (table->tablet_ids[j] == tablet_id)
+            if (table->tablet_ids[j] == tablet_id || table->spans[j].heir_id == tablet_id)
                 return &table->placements[j];
     }
     return NULL;

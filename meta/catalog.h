@@ -56,7 +56,8 @@ bool tfs_catalog_follows(const struct tfs_catalog *catalog, struct tfs_catalog_p
 
 int tfs_catalog_list(const struct tfs_catalog *catalog, struct tfs_tables *out,
                      struct tfs_error *error);
-/* NULL if no table has that tablet. It looks through them all. */
+/* NULL if no table has that tablet. For the heir of a split that it has yet to hear of, it gives
+ * the parent's. It looks through them all. */
 const struct tfs_placement *tfs_catalog_placement(const struct tfs_catalog *catalog,
                                                   uint64_t tablet_id);
 

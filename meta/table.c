@@ -1,12 +1,8 @@
 #include "meta/record.h"
 
+#include "column/partition.h"
 #include <stdlib.h>
 #include <utf8proc.h>
-
-/* Far more than a table can have. It bounds what a damaged count allocates. */
-enum {
-    MAX_TABLETS = 100000
-};
 
 static bool is_utf8(struct tfs_slice text)
 {
@@ -39,9 +35,11 @@ int tfs_table_name_check(struct tfs_slice name, struct tfs_error *error)
 
 /* Tables are many and small, so each is one allocation: the struct, the tablets, the text. */
 static struct tfs_table *allocate(struct tfs_slice name, struct tfs_slice key_clause,
-                                  size_t tablet_count)
+                                  size_t tablet_count, size_t key_bytes)
 {
-    size_t tablet_bytes = tablet_count * (sizeof(uint64_t) + sizeof(struct tfs_placement));
+    size_t tablet_bytes =
+        tablet_count * (sizeof(uint64_t) + sizeof(struct tfs_placement) + sizeof(struct tfs_span)) +
+        key_bytes;
     struct tfs_table *table =
         calloc(1, sizeof *table + tablet_bytes + name.size + key_clause.size + 2);
     if (table == NULL)
@@ -50,10 +48,56 @@ static struct tfs_table *allocate(struct tfs_slice name, struct tfs_slice key_cl
     table->tablet_count = tablet_count;
     table->tablet_ids = (const uint64_t *)(table + 1);
     table->placements = (const struct tfs_placement *)(table->tablet_ids + tablet_count);
+    table->spans = (const struct tfs_span *)(table->placements + tablet_count);
     table->name = memcpy((char *)(table + 1) + tablet_bytes, name.data, name.size);
     table->key_clause =
         memcpy((char *)table->name + name.size + 1, key_clause.data, key_clause.size);
     return table;
+}
+
+/* Spans are set in order, and each key follows the one before. */
+static void set_span(struct tfs_table *table, size_t index, struct tfs_span span)
+{
+    struct tfs_span *spans = (struct tfs_span *)table->spans;
+    char *key = index == 0 ? (char *)(spans + table->tablet_count)
+                           : (char *)spans[index - 1].lower.data + spans[index - 1].lower.size;
+    if (span.lower.size > 0)
+        memcpy(key, span.lower.data, span.lower.size);
+    span.lower.data = key;
+    spans[index] = span;
+}
+
+static struct tfs_span span_of(const struct tfs_table *table, size_t index)
+{
+    return table->spans != NULL ? table->spans[index] : (struct tfs_span){index, .epoch = 1};
+}
+
+static size_t key_bytes_of(const struct tfs_table *table)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < table->tablet_count; i++)
+        bytes += span_of(table, i).lower.size;
+    return bytes;
+}
+
+static struct tfs_span decode_span(struct tfs_cursor *cursor)
+{
+    struct tfs_span span;
+    span.partition = tfs_cursor_varint(cursor);
+    span.lower = tfs_cursor_slice(cursor);
+    span.epoch = tfs_cursor_varint(cursor);
+    span.heir_id = tfs_cursor_varint(cursor);
+    cursor->failed |= span.partition >= TFS_MAX_PARTITIONS;
+    return span;
+}
+
+/* Of the spans that are next. It reads from a copy of the cursor. */
+static size_t measure_keys(struct tfs_cursor cursor, size_t tablet_count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < tablet_count; i++)
+        bytes += decode_span(&cursor).lower.size;
+    return bytes;
 }
 
 static struct tfs_slice key_clause_of(const struct tfs_table *table)
@@ -64,8 +108,8 @@ static struct tfs_slice key_clause_of(const struct tfs_table *table)
 int tfs_table_make(const struct tfs_table *model, const struct tfs_table **out,
                    struct tfs_error *error)
 {
-    struct tfs_table *table =
-        allocate(tfs_slice_of(model->name), key_clause_of(model), model->tablet_count);
+    struct tfs_table *table = allocate(tfs_slice_of(model->name), key_clause_of(model),
+                                       model->tablet_count, key_bytes_of(model));
     if (table == NULL)
         return tfs_no_memory(error);
     table->id = model->id;
@@ -79,6 +123,8 @@ int tfs_table_make(const struct tfs_table *model, const struct tfs_table **out,
         ((uint64_t *)table->tablet_ids)[i] = model->tablet_ids[i];
     for (size_t i = 0; model->placements != NULL && i < model->tablet_count; i++)
         ((struct tfs_placement *)table->placements)[i] = model->placements[i];
+    for (size_t i = 0; i < model->tablet_count; i++)
+        set_span(table, i, span_of(model, i));
     *out = table;
     return 0;
 }
@@ -96,6 +142,13 @@ void tfs_table_encode(struct tfs_buffer *out, const struct tfs_table *table)
     tfs_buffer_put_varint(out, table->first_version);
     tfs_buffer_put_varint(out, table->bar_count);
     tfs_buffer_put_varint(out, table->tablet_count);
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        struct tfs_span span = span_of(table, i);
+        tfs_buffer_put_varint(out, span.partition);
+        tfs_buffer_put_slice(out, span.lower);
+        tfs_buffer_put_varint(out, span.epoch);
+        tfs_buffer_put_varint(out, span.heir_id);
+    }
     for (size_t i = 0; i < table->tablet_count; i++) {
         tfs_buffer_put_varint(out, table->tablet_ids[i]);
         tfs_placement_encode(out, &table->placements[i]);
@@ -120,8 +173,10 @@ int tfs_table_decode(struct tfs_cursor *cursor, const struct tfs_table **out,
     uint64_t first_version = tfs_cursor_varint(cursor);
     uint64_t bar_count = tfs_cursor_varint(cursor);
     size_t tablet_count = tfs_cursor_count(cursor);
-    cursor->failed |= tablet_count > MAX_TABLETS;
-    struct tfs_table *table = allocate(name, key_clause, cursor->failed ? 0 : tablet_count);
+    cursor->failed |= tablet_count > TFS_MAX_TABLETS;
+    tablet_count = cursor->failed ? 0 : tablet_count;
+    struct tfs_table *table =
+        allocate(name, key_clause, tablet_count, measure_keys(*cursor, tablet_count));
     if (table == NULL)
         return tfs_no_memory(error);
     table->id = id;
@@ -130,6 +185,8 @@ int tfs_table_decode(struct tfs_cursor *cursor, const struct tfs_table **out,
     table->revision = revision;
     table->first_version = first_version;
     table->bar_count = bar_count;
+    for (size_t i = 0; i < table->tablet_count; i++)
+        set_span(table, i, decode_span(cursor));
     for (size_t i = 0; i < table->tablet_count; i++) {
         ((uint64_t *)table->tablet_ids)[i] = tfs_cursor_varint(cursor);
         tfs_placement_decode(cursor, (struct tfs_placement *)&table->placements[i]);

@@ -5,13 +5,22 @@
 #include "meta/cluster.h"
 
 enum {
-    TFS_MAX_TABLE_NAME_BYTES = 255
+    TFS_MAX_TABLE_NAME_BYTES = 255,
+    TFS_MAX_TABLETS = 10000 /* of one table; then they split no more */
 };
 
 struct tfs_ownership {
     uint32_t user;
     uint32_t group;
     uint32_t mode; /* permission bits */
+};
+
+/* A tablet's keys: those of its partition from `lower` up to the next tablet's. */
+struct tfs_span {
+    size_t partition;
+    struct tfs_slice lower; /* empty for the first of a partition */
+    uint64_t epoch;         /* 1, and one more for each of the tablet's splits */
+    uint64_t heir_id;       /* set aside for the upper half of its next split, or 0 */
 };
 
 struct tfs_table {
@@ -26,8 +35,9 @@ struct tfs_table {
     const char *key_clause;          /* a lone PRIMARY KEY (...) of a table with no schema, or "" */
     const struct tfs_schema *schema; /* NULL until one is written; then there are tablets */
     size_t tablet_count;
-    const uint64_t *tablet_ids;             /* in partition order */
+    const uint64_t *tablet_ids;             /* by partition, and within one by key */
     const struct tfs_placement *placements; /* of each tablet */
+    const struct tfs_span *spans;           /* the same */
     /* Private. */
     tfs_references references;
 };

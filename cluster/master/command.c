@@ -1,6 +1,7 @@
 #include "cluster/master/command.h"
 
 #include "column/partition.h"
+#include "meta/spans.h"
 
 /* One command being judged. A rule fills in the outcome, or returns the refusal. */
 struct decision {
@@ -9,6 +10,7 @@ struct decision {
     const struct tfs_table *before; /* the table with the command's id, or NULL */
 
     struct tfs_table after; /* no table changes if its `id` is 0, and it goes if `name` is NULL */
+    size_t parent;          /* of a reservation or a split: the index of its tablet */
 };
 
 static int check_name(const struct decision *decision, struct tfs_error *refusal)
@@ -39,6 +41,7 @@ static int begin_from_table(struct decision *decision, struct tfs_error *refusal
         .tablet_count = table->tablet_count,
         .tablet_ids = table->tablet_ids,
         .placements = table->placements,
+        .spans = table->spans,
     };
     return 0;
 }
@@ -96,6 +99,7 @@ static int define_table(struct decision *decision, struct tfs_error *refusal)
     decision->after.schema = wanted->schema;
     decision->after.tablet_count = wanted->tablet_count;
     decision->after.tablet_ids = NULL;
+    decision->after.spans = NULL;
     decision->after.placements = wanted->placements;
     return 0;
 }
@@ -116,9 +120,44 @@ static int bar_table(struct decision *decision, struct tfs_error *refusal)
     TFS_TRY(begin_from_table(decision, refusal));
     decision->after.bar_count++;
     for (size_t i = 0; i < decision->before->tablet_count; i++)
-        if (decision->before->tablet_ids[i] == decision->command->expected)
+        if (decision->before->tablet_ids[i] == decision->command->expected ||
+            decision->before->spans[i].heir_id == decision->command->expected)
             return 0;
     return tfs_fail(refusal, ENOENT, "the table has been given a new schema");
+}
+
+static int find_parent(struct decision *decision, struct tfs_error *refusal)
+{
+    TFS_TRY(begin_from_table(decision, refusal));
+    decision->parent = tfs_table_find_tablet(decision->before, decision->command->expected);
+    if (decision->parent == TFS_NO_TABLET)
+        return tfs_fail(refusal, ENOENT, "the table has been given a new schema");
+    return 0;
+}
+
+static int reserve_heir(struct decision *decision, struct tfs_error *refusal)
+{
+    TFS_TRY(find_parent(decision, refusal));
+    const struct tfs_table *table = decision->before;
+    size_t count = table->tablet_count;
+    for (size_t i = 0; i < table->tablet_count; i++)
+        count += table->spans[i].heir_id != 0;
+    if (table->spans[decision->parent].heir_id != 0)
+        return tfs_fail(refusal, ESTALE, "the tablet has an heir already");
+    if (count >= TFS_MAX_TABLETS)
+        return tfs_fail(refusal, EINVAL, "a table has at most %d tablets", TFS_MAX_TABLETS);
+    return 0;
+}
+
+static int split_tablet(struct decision *decision, struct tfs_error *refusal)
+{
+    const struct tfs_table *heir = decision->command->table;
+    TFS_TRY(find_parent(decision, refusal));
+    if (heir->tablet_count != 1 || heir->tablet_ids[0] == 0 || heir->spans[0].lower.size == 0)
+        return tfs_fail(refusal, EINVAL, "a split needs one heir, and its key");
+    if (decision->before->spans[decision->parent].heir_id != heir->tablet_ids[0])
+        return tfs_fail(refusal, ESTALE, "the catalog knows of the split already");
+    return 0;
 }
 
 static int set_servers(struct decision *decision, struct tfs_error *refusal)
@@ -130,7 +169,8 @@ static int (*const rules[])(struct decision *, struct tfs_error *refusal) = {
     [TFS_MASTER_CREATE] = create_table, [TFS_MASTER_RENAME] = rename_table,
     [TFS_MASTER_DROP] = drop_table,     [TFS_MASTER_DEFINE] = define_table,
     [TFS_MASTER_PLACE] = place_table,   [TFS_MASTER_SERVERS] = set_servers,
-    [TFS_MASTER_BAR] = bar_table,
+    [TFS_MASTER_BAR] = bar_table,       [TFS_MASTER_RESERVE] = reserve_heir,
+    [TFS_MASTER_SPLIT] = split_tablet,
 };
 
 void tfs_master_command_encode(struct tfs_buffer *out, const struct tfs_master_command *command)
@@ -218,6 +258,23 @@ static int change_table(struct tfs_catalog *catalog, struct tfs_table *model,
     return code;
 }
 
+static int change_parent(struct decision *decision, struct tfs_catalog *catalog,
+                         struct tfs_error *error)
+{
+    const struct tfs_table *heir = decision->command->table;
+    const struct tfs_table *table = NULL;
+    if (decision->command->kind == TFS_MASTER_SPLIT) {
+        TFS_TRY(tfs_table_split(&decision->after, decision->parent, heir->spans[0].lower,
+                                heir->tablet_ids[0], &heir->placements[0], &table, error));
+    } else {
+        TFS_TRY(tfs_table_make(&decision->after, &table, error));
+        ((struct tfs_span *)table->spans)[decision->parent].heir_id = catalog->next_id++;
+    }
+    int code = change_table(catalog, (struct tfs_table *)table, error);
+    tfs_table_release(table);
+    return code;
+}
+
 static int carry_out(struct decision *decision, struct tfs_catalog *catalog,
                      struct tfs_error *error)
 {
@@ -226,6 +283,9 @@ static int carry_out(struct decision *decision, struct tfs_catalog *catalog,
         begin_era(catalog, (struct tfs_era){decision->command->era, catalog->revision});
     if (decision->command->token != 0)
         add_receipt(catalog, (struct tfs_receipt){decision->command->token, decision->after.id});
+    if (decision->command->kind == TFS_MASTER_RESERVE ||
+        decision->command->kind == TFS_MASTER_SPLIT)
+        return change_parent(decision, catalog, error);
     if (decision->after.id != 0)
         return change_table(catalog, &decision->after, error);
     TFS_TRY(tfs_cluster_copy(&catalog->cluster, &decision->command->cluster, error));

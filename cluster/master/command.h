@@ -17,6 +17,8 @@ enum tfs_master_command_kind {
     TFS_MASTER_PLACE,      /* its id and new placements; `expected` is its revision */
     TFS_MASTER_SERVERS,    /* the new cluster; `expected` is the old one's revision */
     TFS_MASTER_BAR,        /* the table's id; `expected` is one of its tablets */
+    TFS_MASTER_RESERVE,    /* the same: sets an id aside for that tablet's heir, unless one is */
+    TFS_MASTER_SPLIT, /* the same, and the heir as its one tablet: id, placement and lower key */
 };
 
 /* The bar_count of a drop that does not depend on what the tablets hold. */
