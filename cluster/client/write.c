@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* As long as the wire can wait, twice over. */
-#define ENDLESS_PATIENCE_US (90 * 24 * 3600 * TFS_SECOND_US)
+#define ENDLESS_PATIENCE_US (TFS_SECOND_US * 3600 * 24 * 90)
 /* Each check looks at the whole batch, so a writer that sends a line at a time gets only so many.
  */
 enum {
