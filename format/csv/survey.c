@@ -21,7 +21,8 @@ static inline bool covers_text(struct cover cover, struct tfs_slice field)
     return field.size > 0;
 }
 
-static inline bool covers_number(struct cover cover, struct tfs_slice field)
+static inline __attribute__((always_inline)) bool covers_number(struct cover cover,
+                                                                struct tfs_slice field)
 {
     int64_t value;
     const char *digits = field.data + (field.data[0] == '-');

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define MAX_MEMORY_BYTES TFS_MIB
+#define DIRECT_BYTES (64 * TFS_KIB)
 
 struct file_content {
     struct tfs_content content;
@@ -40,6 +41,17 @@ int tfs_spool_drain(struct tfs_spool *spool, struct tfs_error *error)
 {
     TFS_TRY(tfs_buffer_check(&spool->bytes, error));
     return spool->bytes.size > MAX_MEMORY_BYTES ? move_to_file(spool, error) : 0;
+}
+
+int tfs_spool_append(struct tfs_spool *spool, struct tfs_slice bytes, struct tfs_error *error)
+{
+    if (spool->file == NULL || spool->bytes.size > 0 || bytes.size < DIRECT_BYTES) {
+        tfs_buffer_put(&spool->bytes, bytes.data, bytes.size);
+        return tfs_spool_drain(spool, error);
+    }
+    TFS_TRY(tfs_file_write(spool->file, spool->file_bytes, bytes.data, bytes.size, error));
+    spool->file_bytes += bytes.size;
+    return 0;
 }
 
 int tfs_spool_finish(struct tfs_spool *spool, struct tfs_content **out, struct tfs_error *error)

@@ -18,6 +18,9 @@ struct tfs_spool {
 /* Call it between appends: it moves `bytes` to the file once they are many. */
 int tfs_spool_drain(struct tfs_spool *spool, struct tfs_error *error);
 
+/* Appends and drains. Many bytes at once go straight to the file. */
+int tfs_spool_append(struct tfs_spool *spool, struct tfs_slice bytes, struct tfs_error *error);
+
 /* Hands over everything that was appended. The spool must still be destroyed. */
 int tfs_spool_finish(struct tfs_spool *spool, struct tfs_content **out, struct tfs_error *error);
 

@@ -44,8 +44,7 @@ int tfs_inference_keep(struct tfs_inference *inference, struct tfs_slice bytes,
 {
     if (inference->files.count > 0)
         inference->files.items[inference->files.count - 1].bytes += bytes.size;
-    tfs_buffer_put(&inference->spool.bytes, bytes.data, bytes.size);
-    return tfs_spool_drain(&inference->spool, error);
+    return tfs_spool_append(&inference->spool, bytes, error);
 }
 
 static int name_columns(struct tfs_inference *inference, struct tfs_csv_record *record,
