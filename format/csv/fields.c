@@ -77,8 +77,8 @@ static int read_text_plainly(struct job *job, struct tfs_slice field, struct tfs
 }
 
 /* `datum` starts as NULL. */
-static int read_plainly(struct job *job, struct tfs_slice field, struct tfs_datum *datum,
-                        struct tfs_error *error)
+__attribute__((noinline)) static int read_plainly(struct job *job, struct tfs_slice field,
+                                                  struct tfs_datum *datum, struct tfs_error *error)
 {
     const struct tfs_csv_dialect *dialect = job->block.dialect;
     struct tfs_type type = job->vector->type;

@@ -169,8 +169,9 @@ static bool is_hidden_header(const struct tfs_csv_picker *picker, const struct t
 }
 
 /* For the records that the loop below cannot take at a glance. */
-static int examine(struct tfs_csv_picker *picker, const struct tfs_csv_span *span, bool *is_row,
-                   struct tfs_error *error)
+__attribute__((noinline)) static int examine(struct tfs_csv_picker *picker,
+                                             const struct tfs_csv_span *span, bool *is_row,
+                                             struct tfs_error *error)
 {
     const struct tfs_csv_layout *layout = picker->layout;
     *is_row = false;
@@ -212,14 +213,19 @@ int tfs_csv_pick(struct tfs_csv_picker *picker, struct tfs_error *error)
     TFS_TRY(TFS_RESERVE(&picker->lines, scanner->tokens.records.count, error));
     for (size_t i = 0; i < scanner->tokens.records.count; i++) {
         struct tfs_csv_span span = tfs_csv_next_span(scanner, i);
-        bool is_row = !picker->only_text && span.field_count == layout->field_count &&
-                      tfs_csv_span_is_text(scanner, &span) && !is_passed_over(picker, &span) &&
-                      span.line != layout->totals_line;
-        if (!is_row)
-            TFS_TRY(examine(picker, &span, &is_row, error));
+        if (__builtin_expect(picker->only_text || span.field_count != layout->field_count ||
+                                 !tfs_csv_span_is_text(scanner, &span) ||
+                                 is_passed_over(picker, &span) || span.line == layout->totals_line,
+                             false)) {
+            /* A copy, so that the others' spans can stay in registers. */
+            struct tfs_csv_span odd = span;
+            bool is_row;
+            TFS_TRY(examine(picker, &odd, &is_row, error));
+            if (!is_row)
+                continue;
+        }
         picker->lines.items[picker->rows.count] = span.line;
-        picker->rows.items[picker->rows.count] = span.row;
-        picker->rows.count += is_row;
+        picker->rows.items[picker->rows.count++] = span.row;
     }
     return 0;
 }
