@@ -162,6 +162,7 @@ static void discard(struct tfs_sink *sink)
 static void destroy(struct tfs_sink *sink)
 {
     tfs_loader_destroy(rows_of(sink)->loader);
+    tfs_arena_destroy(&rows_of(sink)->arena);
 }
 
 const struct tfs_sink_type tfs_rows_sink = {
