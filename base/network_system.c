@@ -319,3 +319,12 @@ int tfs_network_open_system(struct tfs_env *env, const struct tfs_network_events
     *out = &network->calls;
     return 0;
 }
+
+#ifdef __SANITIZE_THREAD__
+/* libuv closes a socket with a bare system call, which ThreadSanitizer does not see. So it takes
+ * the next file that gets the same descriptor for a race with the socket's last use. */
+const char *__tsan_default_suppressions(void)
+{
+    return "called_from_lib:libuv.so.1\n";
+}
+#endif
