@@ -25,7 +25,7 @@ static char digit_at(const struct tfs_numeral *numeral, size_t at)
     size_t whole = numeral->whole.size;
     if (at < whole)
         return numeral->whole.data[at];
-    return at - whole < numeral->fraction.size ? numeral->fraction.data[at - whole] : (char)'0';
+    return (char)(at - whole < numeral->fraction.size ? numeral->fraction.data[at - whole] : '0');
 }
 
 static size_t count_digits(const struct tfs_numeral *numeral)

@@ -56,7 +56,7 @@ static size_t read_escape(const char *text, size_t left, char *out)
     bool hex = text[0] == 'x' && isxdigit((uint8_t)text[1]) && isxdigit((uint8_t)text[2]);
     if (!hex && !(text[0] >= '0' && text[0] <= '3' && is_octal(text[1]) && is_octal(text[2])))
         return 0;
-    char digits[] = {hex ? (char)'0' : text[0], text[1], text[2], '\0'};
+    char digits[] = {(char)(hex ? '0' : text[0]), text[1], text[2], '\0'};
     *out = (char)strtoul(digits, NULL, hex ? 16 : 8);
     return 3;
 }

@@ -62,7 +62,7 @@ char tfs_csv_stated_delimiter(struct tfs_slice line)
     if (line.size != sizeof prefix || strncasecmp(line.data, prefix, strlen(prefix)) != 0)
         return '\0';
     char delimiter = line.data[strlen(prefix)];
-    return strchr(TFS_CSV_DELIMITERS ":^~", delimiter) != NULL ? delimiter : (char)'\0';
+    return (char)(strchr(TFS_CSV_DELIMITERS ":^~", delimiter) != NULL ? delimiter : '\0');
 }
 
 const char *tfs_why_not_text(struct tfs_slice opening, bool decoded)

@@ -52,7 +52,7 @@ static int release_head(struct tfs_intake *intake, struct tfs_error *error)
     struct tfs_slice line = {text.data + sniffer->start, sniffer->end - sniffer->start};
     bool is_first = memchr(text.data, '\n', sniffer->start) == NULL &&
                     memchr(text.data, '\r', sniffer->start) == NULL;
-    char stated = is_first ? tfs_csv_stated_delimiter(line) : (char)'\0';
+    char stated = (char)(is_first ? tfs_csv_stated_delimiter(line) : '\0');
     intake->holding = false;
     tfs_loader_header_choose_delimiter(intake->header, stated, sniffer, line);
     if (stated != '\0') {

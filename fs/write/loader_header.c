@@ -128,7 +128,7 @@ void tfs_loader_header_choose_delimiter(struct tfs_loader_header *header, char s
                                         const struct tfs_csv_sniffer *sniffer,
                                         struct tfs_slice line)
 {
-    char delimiter = header->with->delimiter != '\0' ? header->with->delimiter : stated;
+    char delimiter = (char)(header->with->delimiter != '\0' ? header->with->delimiter : stated);
     header->delimiter_given = delimiter != '\0';
     if (delimiter == '\0' && header->layout.schema == NULL)
         delimiter = tfs_csv_likeliest_delimiter(sniffer);
