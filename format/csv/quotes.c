@@ -46,7 +46,7 @@ static bool is_octal(char digit)
 static size_t read_escape(const char *text, size_t left, char *out)
 {
     static const char letters[] = "\\tnrbfv";
-    const char *letter = left == 0 ? NULL : memchr(letters, text[0], strlen(letters));
+    const char *letter = left == 0 ? NULL : memchr(letters, text[0], sizeof letters - 1);
     if (letter != NULL) {
         *out = "\\\t\n\r\b\f\v"[letter - letters];
         return 1;

@@ -179,7 +179,7 @@ static int make_schema(const struct tfs_inference *inference, const struct tfs_s
     bool commas = false;
     for (size_t i = 0; i < count; i++)
         commas |= (guesses[i].seen & (TFS_SEEN_COMMA | TFS_SEEN_TEXT)) == TFS_SEEN_COMMA;
-    struct tfs_column *columns = calloc(count, sizeof *columns);
+    struct tfs_column *columns = calloc(names->column_count + 1, sizeof *columns);
     if (columns == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < count; i++) {

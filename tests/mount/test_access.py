@@ -59,3 +59,20 @@ def test_a_user_who_may_write_cannot_drop_the_table(table_of_mode):
     assert as_other(table, "echo 4,fig,2.00 >> rows.csv").returncode == 0
     assert "Permission denied" in as_other(table, "rm -r ../t").stderr
     assert table.ids() == [1, 2, 3, 4]
+
+
+def test_the_roots_names_give_another_user_no_way_round_a_tables_mode(table_of_mode):
+    table = table_of_mode(0o755)
+    draft = table.path.with_name("draft.tmp")
+    draft.write_text("mine")
+    for script in [
+        "echo id > ../t.csv",
+        "echo id > ../own.tmp; mv -f ../own.tmp ../t.csv",
+        "rm -f ../draft.tmp",
+        "echo id > ../own.tmp; mv -f ../own.tmp ../draft.tmp",
+    ]:
+        with table.unchanged():
+            assert "Permission denied" in as_other(table, script).stderr, script
+    assert draft.read_text() == "mine"
+    assert as_other(table, "echo id > ../theirs.csv").returncode == 0
+    assert table.path.with_name("theirs").stat().st_uid == OTHER
