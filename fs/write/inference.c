@@ -44,8 +44,7 @@ int tfs_inference_keep(struct tfs_inference *inference, struct tfs_slice bytes,
 {
     if (inference->files.count > 0)
         inference->files.items[inference->files.count - 1].bytes += bytes.size;
-    tfs_buffer_put(&inference->spool.bytes, bytes.data, bytes.size);
-    return tfs_spool_drain(&inference->spool, error);
+    return tfs_spool_append(&inference->spool, bytes, error);
 }
 
 static int name_columns(struct tfs_inference *inference, struct tfs_csv_record *record,
@@ -180,7 +179,7 @@ static int make_schema(const struct tfs_inference *inference, const struct tfs_s
     bool commas = false;
     for (size_t i = 0; i < count; i++)
         commas |= (guesses[i].seen & (TFS_SEEN_COMMA | TFS_SEEN_TEXT)) == TFS_SEEN_COMMA;
-    struct tfs_column *columns = calloc(count, sizeof *columns);
+    struct tfs_column *columns = calloc(names->column_count + 1, sizeof *columns);
     if (columns == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < count; i++) {
