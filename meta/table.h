@@ -15,6 +15,17 @@ struct tfs_ownership {
     uint32_t mode; /* permission bits */
 };
 
+/* A part of a change to an ownership that stays as it is. */
+#define TFS_KEEP UINT32_MAX
+
+static inline struct tfs_ownership tfs_ownership_changed(struct tfs_ownership now,
+                                                         struct tfs_ownership change)
+{
+    return (struct tfs_ownership){change.user == TFS_KEEP ? now.user : change.user,
+                                  change.group == TFS_KEEP ? now.group : change.group,
+                                  change.mode == TFS_KEEP ? now.mode : change.mode};
+}
+
 /* A tablet's keys: those of its partition from `lower` up to the next tablet's. */
 struct tfs_span {
     size_t partition;

@@ -106,6 +106,15 @@ int tfs_client_rename(struct tfs_client *client, const struct tfs_table *table, 
         client, (struct tfs_master_command){TFS_MASTER_RENAME, .table = &renamed}, NULL, error);
 }
 
+int tfs_client_own(struct tfs_client *client, const struct tfs_table *table,
+                   struct tfs_ownership change, struct tfs_error *error)
+{
+    struct tfs_table wanted = {.id = table->id, .name = "", .ownership = change};
+    struct tfs_master_command command = {TFS_MASTER_OWN, .expected = table->ownership.user,
+                                         .table = &wanted};
+    return tfs_client_change(client, command, NULL, error);
+}
+
 int tfs_client_order(struct tfs_client *client, enum tfs_order order, struct tfs_slice address,
                      struct tfs_error *error)
 {

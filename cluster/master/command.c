@@ -72,6 +72,16 @@ static int create_table(struct decision *decision, struct tfs_error *refusal)
     return check_name(decision, refusal);
 }
 
+static int own_table(struct decision *decision, struct tfs_error *refusal)
+{
+    struct tfs_ownership wanted = decision->command->table->ownership;
+    TFS_TRY(begin_from_table(decision, refusal));
+    if (decision->before->ownership.user != decision->command->expected)
+        return tfs_fail(refusal, ESTALE, "the table has been given to another user meanwhile");
+    decision->after.ownership = tfs_ownership_changed(decision->before->ownership, wanted);
+    return 0;
+}
+
 static int rename_table(struct decision *decision, struct tfs_error *refusal)
 {
     TFS_TRY(begin_from_table(decision, refusal));
@@ -170,7 +180,7 @@ static int (*const rules[])(struct decision *, struct tfs_error *refusal) = {
     [TFS_MASTER_DROP] = drop_table,     [TFS_MASTER_DEFINE] = define_table,
     [TFS_MASTER_PLACE] = place_table,   [TFS_MASTER_SERVERS] = set_servers,
     [TFS_MASTER_BAR] = bar_table,       [TFS_MASTER_RESERVE] = reserve_heir,
-    [TFS_MASTER_SPLIT] = split_tablet,
+    [TFS_MASTER_SPLIT] = split_tablet,  [TFS_MASTER_OWN] = own_table,
 };
 
 void tfs_master_command_encode(struct tfs_buffer *out, const struct tfs_master_command *command)

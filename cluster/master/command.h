@@ -19,6 +19,9 @@ enum tfs_master_command_kind {
     TFS_MASTER_BAR,        /* the table's id; `expected` is one of its tablets */
     TFS_MASTER_RESERVE,    /* the same: sets an id aside for that tablet's heir, unless one is */
     TFS_MASTER_SPLIT, /* the same, and the heir as its one tablet: id, placement and lower key */
+
+    /* Its id, and the parts of its ownership that are not TFS_KEEP; `expected` is its owner. */
+    TFS_MASTER_OWN = 16,
 };
 
 /* The bar_count of a drop that does not depend on what the tablets hold. */

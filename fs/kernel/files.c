@@ -123,13 +123,20 @@ static int open_created(struct tfs_request *request, fuse_ino_t parent,
                         struct fuse_file_info *info)
 {
     struct fuse_entry_param entry;
+    struct tfs_tree_site *site = &request->site;
+    tfs_site_leave(site);
+    TFS_TRY(tfs_site_enter(site, request->session->fs, &request->caller, child, &request->error));
+    /* Making a removed name again starts the file anew, unless it is opened only to be read. */
+    if (wanted_by(info->flags) == R_OK && tfs_site_authorise(site, R_OK, &request->error) != 0)
+        return tfs_request_refuse(request, child->table_id);
     TFS_TRY(tfs_request_describe(request, parent, child, &entry));
-    /* Opening needs only the child's entry. Making a removed name again starts the file anew. */
-    request->site.entry = *child;
     info->flags |= O_TRUNC;
     int code = open_file(request, entry.ino, info);
-    if (code == 0 && made_table)
-        tfs_writer_own_table(file_of(tfs_handle_of(info))->writer);
+    struct file *file = code == 0 ? file_of(tfs_handle_of(info)) : NULL;
+    if (made_table && file != NULL && file->writer != NULL) {
+        tfs_writer_own_table(file->writer);
+        tfs_inode_set_made_table(file->inode);
+    }
     bool lost = code == 0 && fuse_reply_create(request->fuse, &entry, info) != 0;
     if (lost)
         tfs_handle_destroy(request->session, tfs_handle_of(info));

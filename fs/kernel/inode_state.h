@@ -41,6 +41,7 @@ struct tfs_inode {
     struct tfs_inode *prev, *next;
     uint64_t lookups; /* that the kernel has not forgotten */
     size_t opens;
+    bool made_table;                   /* creating it did, and it is still open */
     pid_t thread;                      /* that looked it up first */
     struct tfs_parquet_identity bound; /* all zero until then, as are the next two */
     off_t bound_size;

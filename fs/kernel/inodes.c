@@ -211,8 +211,10 @@ void tfs_inode_release(struct tfs_inode *inode)
 {
     struct tfs_inodes *inodes = inode->inodes;
     tfs_lock(&inodes->monitor);
-    if (--inode->opens == 0)
+    if (--inode->opens == 0) {
         inode->rewriting = false;
+        inode->made_table = false;
+    }
     drop_if_unused(inodes, inode);
     tfs_unlock(&inodes->monitor);
 }
@@ -225,6 +227,22 @@ const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode)
 void tfs_inode_begin_rewrite(struct tfs_inode *inode)
 {
     inode->rewriting = true;
+}
+
+void tfs_inode_set_made_table(struct tfs_inode *inode)
+{
+    tfs_lock(&inode->inodes->monitor);
+    inode->made_table = true;
+    tfs_unlock(&inode->inodes->monitor);
+}
+
+bool tfs_inodes_made_table(struct tfs_inodes *inodes, fuse_ino_t number)
+{
+    tfs_lock(&inodes->monitor);
+    struct tfs_inode *inode = find_by_number(inodes, number);
+    bool made = inode != NULL && inode->made_table;
+    tfs_unlock(&inodes->monitor);
+    return made;
 }
 
 uint64_t tfs_inode_serial(const struct tfs_inode *inode)

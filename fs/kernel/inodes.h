@@ -52,6 +52,10 @@ const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode);
 void tfs_inode_begin_rewrite(struct tfs_inode *inode);
 uint64_t tfs_inode_serial(const struct tfs_inode *inode);
 
+/* Marks the file whose creation made its table, until it is closed. */
+void tfs_inode_set_made_table(struct tfs_inode *inode);
+bool tfs_inodes_made_table(struct tfs_inodes *inodes, fuse_ino_t number);
+
 /* Joins the inode's readers, and opens the file at `site` if there are none. */
 int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site *site,
                             const struct tfs_reading **out, struct tfs_error *error);

@@ -1,5 +1,6 @@
 /* Requests about names and attributes. */
 #include "fs/kernel/inodes.h"
+#include "fs/tree/access.h"
 #include "fs/tree/change.h"
 
 #include <limits.h>
@@ -15,16 +16,22 @@ enum {
     SPACE_UNIT_BYTES = 4096
 };
 
+/* Another mount may rename a table, or change the columns that a view names. All users share the
+ * kernel's cache, where a view's name would tell what someone else has asked for. */
+static bool name_lasts(const struct tfs_session *session, const struct tfs_tree_entry *entry)
+{
+    bool is_view = tfs_entry_is_directory(entry) && tfs_entry_in_view(entry);
+    return !tfs_client_is_remote(session->fs->client) &&
+           (tfs_entry_is_table(entry) || (is_view && !session->options->shared));
+}
+
 int tfs_request_describe(struct tfs_request *request, fuse_ino_t parent,
                          const struct tfs_tree_entry *child, struct fuse_entry_param *out)
 {
     struct tfs_session *session = request->session;
     struct tfs_tree_site site;
-    /* Another mount may rename a table, or change the columns that a view names. */
-    bool lasting =
-        !tfs_client_is_remote(session->fs->client) &&
-        (tfs_entry_is_table(child) || (tfs_entry_is_directory(child) && tfs_entry_in_view(child)));
-    *out = (struct fuse_entry_param){.entry_timeout = lasting ? NAME_CACHE_SECONDS : 0};
+    *out = (struct fuse_entry_param){.entry_timeout =
+                                         name_lasts(session, child) ? NAME_CACHE_SECONDS : 0};
     TFS_TRY(tfs_site_enter(&site, session->fs, &request->caller, child, &request->error));
     int code = tfs_site_stat(&site, &out->attr, &request->error);
     if (code == 0)
@@ -62,7 +69,7 @@ static void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)
     int code = tfs_request_enter(&request, fuse, parent);
     code = code != 0 ? code : look_up(&request, parent, name);
     /* A path that starts inside a table has passed no name that would have refreshed it. */
-    if (code == ENOENT && request.site.table != NULL &&
+    if ((code == ENOENT || code == EACCES) && request.site.table != NULL &&
         tfs_client_is_remote(request.session->fs->client)) {
         tfs_site_leave(&request.site);
         code = tfs_request_enter_afresh(&request, fuse, parent);
@@ -128,26 +135,37 @@ static int change_temporary(struct tfs_tree_site *site, const struct stat *wante
     return code;
 }
 
-static bool changes_ownership(struct tfs_ownership now, const struct stat *wanted, int what)
+/* The file that has just made a table stands for it until it is closed, so that cp -p, mv and tar,
+ * which create it private and then set its mode, give the table the original's. */
+static int set_ownership(struct tfs_request *request, fuse_ino_t inode, const struct stat *wanted,
+                         int what)
 {
-    return ((what & FUSE_SET_ATTR_MODE) && (wanted->st_mode & ACCESSPERMS) != now.mode) ||
-           ((what & FUSE_SET_ATTR_UID) && wanted->st_uid != now.user) ||
-           ((what & FUSE_SET_ATTR_GID) && wanted->st_gid != now.group);
+    struct tfs_tree_site *site = &request->site;
+    struct tfs_ownership change = {what & FUSE_SET_ATTR_UID ? wanted->st_uid : TFS_KEEP,
+                                   what & FUSE_SET_ATTR_GID ? wanted->st_gid : TFS_KEEP,
+                                   what & FUSE_SET_ATTR_MODE ? wanted->st_mode & ACCESSPERMS
+                                                             : TFS_KEEP};
+    bool is_table = tfs_entry_is_table(&site->entry);
+    if (!is_table && !tfs_inodes_made_table(request->session->inodes, inode)) {
+        tfs_site_ignore_mode(site, change.mode);
+        return 0;
+    }
+    if (!is_table && change.mode != TFS_KEEP)
+        change.mode = tfs_mode_for_table(change.mode);
+    int code = tfs_site_change_ownership(site, change, &request->error);
+    bool worth_telling = code != 0 && code != ESTALE && (is_table || code != EPERM);
+    return worth_telling ? tfs_request_refuse(request, site->entry.table_id) : code;
 }
 
-/* Modes, owners and times are accepted and ignored, because cp -p, rsync and editors set them. */
-static int set_attributes(struct tfs_request *request, const struct stat *wanted, int what,
-                          const struct fuse_file_info *info)
+/* Times are accepted and ignored, because cp -p, rsync and editors set them. */
+static int set_attributes(struct tfs_request *request, fuse_ino_t inode, const struct stat *wanted,
+                          int what, const struct fuse_file_info *info)
 {
     struct tfs_tree_site *site = &request->site;
     if (tfs_entry_is_temporary(&site->entry))
         return change_temporary(site, wanted, what, &request->error);
-    if (tfs_entry_is_table(&site->entry) &&
-        changes_ownership(site->table->ownership, wanted, what)) {
-        tfs_refusals_add(site->fs->refusals, site->table, site->caller,
-                         "chmod and chown change nothing: a table keeps the owner and mode that "
-                         "mkdir gave it");
-    }
+    if (what & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID | FUSE_SET_ATTR_MODE))
+        TFS_TRY(set_ownership(request, inode, wanted, what));
     if ((what & FUSE_SET_ATTR_SIZE) == 0)
         return 0;
     if (info != NULL)
@@ -164,7 +182,7 @@ static void on_setattr(fuse_req_t fuse, fuse_ino_t inode, struct stat *wanted, i
 {
     struct tfs_request request;
     int code = tfs_request_enter(&request, fuse, inode);
-    code = code != 0 ? code : set_attributes(&request, wanted, what, info);
+    code = code != 0 ? code : set_attributes(&request, inode, wanted, what, info);
     tfs_request_end(&request, code);
     if (code == 0)
         on_getattr(fuse, inode, info);

@@ -1,6 +1,8 @@
 /* The life of a mount, and of each request. */
 #include "fs/kernel/inodes.h"
+#include "fs/tree/access.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -9,8 +11,7 @@ enum {
     /* A write may wait for a rival's close, which needs a thread of its own. So there is one for
      * each waiting caller: this is libfuse's highest setting. */
     MAX_THREADS = 100000,
-    MAX_IDLE_THREADS = 16,
-    MAX_GROUPS = 256
+    MAX_IDLE_THREADS = 16
 };
 
 void tfs_handle_attach(struct tfs_session *session, struct tfs_handle *handle,
@@ -32,14 +33,14 @@ void tfs_handle_destroy(struct tfs_session *session, struct tfs_handle *handle)
 
 static bool in_group(const struct tfs_caller *caller, gid_t group)
 {
-    gid_t groups[MAX_GROUPS];
+    gid_t *groups = malloc(NGROUPS_MAX * sizeof *groups);
     fuse_req_t fuse = TFS_CONTAINER(caller, struct tfs_request, caller)->fuse;
-    int count = fuse_req_getgroups(fuse, MAX_GROUPS, groups);
-    for (int i = 0; i < TFS_MIN(count, MAX_GROUPS); i++) {
-        if (groups[i] == group)
-            return true;
-    }
-    return false;
+    int count = groups == NULL ? 0 : fuse_req_getgroups(fuse, NGROUPS_MAX, groups);
+    bool found = false;
+    for (int i = 0; i < TFS_MIN(count, NGROUPS_MAX) && !found; i++)
+        found = groups[i] == group;
+    free(groups);
+    return found;
 }
 
 void tfs_request_begin(struct tfs_request *request, fuse_req_t fuse)
@@ -58,7 +59,8 @@ static int enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode,
     struct tfs_session *session = request->session;
     if (!tfs_inodes_entry(session->inodes, inode, &entry))
         return tfs_fail(&request->error, ESTALE, "the path must be looked up again");
-    if (afresh && entry.table_id != 0)
+    /* A chmod on another mount must stop even a process whose directory is inside the table. */
+    if (entry.table_id != 0 && (afresh || !tfs_caller_is_trusted(&request->caller, session->fs)))
         tfs_client_refresh(session->fs->client);
     return tfs_site_enter(&request->site, session->fs, &request->caller, &entry, &request->error);
 }

@@ -1,19 +1,6 @@
-/* What stat shows, and who may do what. */
+/* What stat shows. */
+#include "fs/tree/access.h"
 #include "fs/tree/kinds.h"
-
-#include <unistd.h>
-
-enum {
-    READ_BITS = S_IRUSR | S_IRGRP | S_IROTH,
-    WRITE_BITS = S_IWUSR | S_IWGRP | S_IWOTH,
-    OWNER_SHIFT = 6,
-    GROUP_SHIFT = 3
-};
-
-static struct tfs_ownership ownership_of(const struct tfs_tree_site *site)
-{
-    return site->table != NULL ? site->table->ownership : site->fs->ownership;
-}
 
 static void describe(struct stat *stat, struct tfs_ownership ownership, int64_t modified_us)
 {
@@ -38,18 +25,6 @@ static int stat_temporary(const struct tfs_tree_site *site, struct stat *stat,
     return 0;
 }
 
-static struct tfs_ownership ownership_of_file(const struct tfs_tree_site *site)
-{
-    const struct tfs_kind *kind = site->entry.kind;
-    if (kind->flags & TFS_KIND_PRIVATE)
-        return (struct tfs_ownership){site->fs->ownership.user, site->fs->ownership.group,
-                                      tfs_entry_is_writable(&site->entry) ? S_IRUSR | S_IWUSR
-                                                                          : S_IRUSR};
-    struct tfs_ownership ownership = ownership_of(site);
-    ownership.mode &= tfs_entry_is_writable(&site->entry) ? READ_BITS | WRITE_BITS : READ_BITS;
-    return ownership;
-}
-
 /* A link count of 1 tells find that it cannot count a directory's subdirectories from it. */
 static struct stat begin_stat(const struct tfs_tree_entry *entry)
 {
@@ -70,7 +45,7 @@ void tfs_site_describe(const struct tfs_tree_site *site, const struct tfs_table_
     else if (!directory && entry->server_id != 0)
         modified_us = tfs_wall_us(site->fs->runtime);
     *stat = begin_stat(entry);
-    describe(stat, directory ? ownership_of(site) : ownership_of_file(site), modified_us);
+    describe(stat, tfs_site_ownership(site), modified_us);
     if (!directory) {
         /* With one block for each file that is generated, du adds up what is stored. */
         stat->st_size = (off_t)entry->kind->estimate(site, table);
@@ -95,40 +70,6 @@ int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tf
         TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
     tfs_site_describe(site, &table, stat);
     stat->st_nlink = !tfs_entry_is_row_file(entry) || table.rows > 0;
-    return 0;
-}
-
-static bool permits(struct tfs_ownership ownership, const struct tfs_caller *caller, int wanted)
-{
-    uint32_t bits = ownership.mode;
-    if (caller->user == ownership.user)
-        bits >>= OWNER_SHIFT;
-    else if (caller->group == ownership.group || caller->in_group(caller, ownership.group))
-        bits >>= GROUP_SHIFT;
-    return (bits & (uint32_t)wanted) == (uint32_t)wanted;
-}
-
-int tfs_site_authorise(const struct tfs_tree_site *site, int wanted, struct tfs_error *error)
-{
-    const struct tfs_caller *caller = site->caller;
-    if ((wanted & X_OK) && !tfs_entry_is_directory(&site->entry))
-        return tfs_fail(error, EACCES, "no file here is a program");
-    if (caller->user == 0)
-        return 0;
-    if ((wanted & (R_OK | W_OK)) && (site->entry.kind->flags & TFS_KIND_PRIVATE) &&
-        caller->user != site->fs->ownership.user)
-        return tfs_fail(error, EACCES, "only the mount's owner may %s this file",
-                        wanted & R_OK ? "read" : "write");
-    if (!permits(ownership_of(site), caller, wanted | X_OK))
-        return tfs_fail(error, EACCES, "the directory's mode does not let user %u %s", caller->user,
-                        wanted & W_OK ? "write" : "read");
-    if (!tfs_entry_is_temporary(&site->entry))
-        return 0;
-    struct stat stat = {0};
-    TFS_TRY(stat_temporary(site, &stat, error));
-    if (!permits((struct tfs_ownership){stat.st_uid, stat.st_gid, stat.st_mode}, caller, wanted))
-        return tfs_fail(error, EACCES, "the file's mode does not let user %u %s", caller->user,
-                        wanted & W_OK ? "write" : "read");
     return 0;
 }
 

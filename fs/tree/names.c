@@ -1,5 +1,7 @@
 #include "fs/tree/names.h"
 
+#include "fs/tree/access.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -91,8 +93,6 @@ bool tfs_site_takes_alias(const struct tfs_tree_site *parent, const char *name)
     return tfs_site_is_root(parent) && tfs_syntax_of_name(name, &syntax) > 0;
 }
 
-/* Those who may read such a file may read the table, and its owner may write it, even if the file
- * was read-only. */
 int tfs_site_make_for_alias(const struct tfs_tree_site *parent, const char *name,
                             uint32_t file_mode, struct tfs_tree_entry *child,
                             struct tfs_error *error)
@@ -100,8 +100,7 @@ int tfs_site_make_for_alias(const struct tfs_tree_site *parent, const char *name
     if (!tfs_site_takes_alias(parent, name))
         return tfs_site_fail_new_name(parent, name, error);
     char *stem = strndup(name, (size_t)(strrchr(name, '.') - name));
-    uint32_t mode = file_mode | S_IRWXU | (file_mode & S_IRGRP ? S_IXGRP : 0) |
-                    (file_mode & S_IROTH ? S_IXOTH : 0);
+    uint32_t mode = tfs_mode_for_table(file_mode);
     int code = stem == NULL ? tfs_no_memory(error) : tfs_site_make_table(parent, stem, mode, error);
     free(stem);
     return code != 0 ? code : tfs_site_find(parent, name, child, error);
@@ -122,8 +121,8 @@ int tfs_site_check_target(const struct tfs_tree_site *parent, const struct tfs_t
 
 int tfs_site_authorise_owner(const struct tfs_tree_site *site, struct tfs_error *error)
 {
-    uid_t user = site->caller->user;
-    if (user == 0 || user == site->table->ownership.user || user == site->fs->ownership.user)
+    if (site->caller->user == site->table->ownership.user ||
+        tfs_caller_is_trusted(site->caller, site->fs))
         return 0;
     return tfs_fail(error, EACCES, "only its owner may drop or rename a table");
 }
@@ -134,7 +133,7 @@ int tfs_site_authorise_unnaming(const struct tfs_tree_site *parent, const char *
     struct tfs_tree_entry entry;
     struct tfs_temporary *temporary = NULL;
     uid_t user = parent->caller->user;
-    if (!tfs_site_is_root(parent) || user == 0 || user == parent->fs->ownership.user ||
+    if (!tfs_site_is_root(parent) || tfs_caller_is_trusted(parent->caller, parent->fs) ||
         !tfs_site_has(parent, name, &entry) || !tfs_entry_is_temporary(&entry))
         return 0;
     TFS_TRY(tfs_temporary_open(parent->fs->temporaries, entry.item, &temporary, error));

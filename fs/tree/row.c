@@ -5,6 +5,7 @@
 #include "fs/write/row.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 enum {
     GUESSED_VALUE_BYTES = 16
@@ -38,6 +39,7 @@ int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
     struct tfs_arena arena = {0};
     struct tfs_selection selection;
     bool exists = false;
+    TFS_TRY(tfs_site_authorise(site, R_OK, error));
     int code = tfs_site_select(site, &arena, &selection, error);
     if (code == 0)
         code = tfs_row_exists(site->fs->client, &selection, &exists, &out->version, error);
