@@ -120,6 +120,36 @@ size_t tfs_partition_count(const struct tfs_schema *schema)
     return TFS_MAX(partitioning->range_count, 1) * partitions_per_range(partitioning);
 }
 
+size_t tfs_partition_find_range(const struct tfs_schema *schema, struct tfs_partition_range range)
+{
+    const struct tfs_partition_range *ranges = schema->partitioning.ranges;
+    for (size_t i = 0; i < schema->partitioning.range_count; i++)
+        if (tfs_range_bound_compare(ranges[i].lower, range.lower) == 0 &&
+            tfs_range_bound_compare(ranges[i].upper, range.upper) == 0)
+            return i;
+    return TFS_NO_PARTITION;
+}
+
+size_t tfs_partition_count_added(const struct tfs_schema *schema)
+{
+    size_t ranges = 0;
+    for (size_t i = 0; i < schema->partitioning.range_count; i++)
+        ranges += schema->partitioning.ranges[i].added_in == schema->version;
+    return ranges * partitions_per_range(&schema->partitioning);
+}
+
+size_t tfs_partition_renumber(const struct tfs_schema *before, const struct tfs_schema *schema,
+                              size_t partition)
+{
+    size_t each = partitions_per_range(&schema->partitioning);
+    if (before->partitioning.range_count == 0)
+        return partition;
+    size_t range = tfs_partition_find_range(schema, before->partitioning.ranges[partition / each]);
+    if (range == TFS_NO_PARTITION || schema->partitioning.ranges[range].added_in == schema->version)
+        return TFS_NO_PARTITION;
+    return range * each + partition % each;
+}
+
 bool tfs_partition_has_gaps(const struct tfs_schema *schema)
 {
     const struct tfs_partition_range *ranges = schema->partitioning.ranges;

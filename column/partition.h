@@ -22,6 +22,15 @@ size_t tfs_partition_count(const struct tfs_schema *schema);
  * nothing, and is safe from any thread. */
 size_t tfs_partition_of(const struct tfs_schema *schema, struct tfs_slice key);
 
+/* The place among the schema's ranges of the one with these bounds, or TFS_NO_PARTITION. */
+size_t tfs_partition_find_range(const struct tfs_schema *schema, struct tfs_partition_range range);
+
+/* How many partitions the ALTER that made the schema added. */
+size_t tfs_partition_count_added(const struct tfs_schema *schema);
+/* The number in `schema` of a partition of the schema before it, or TFS_NO_PARTITION. */
+size_t tfs_partition_renumber(const struct tfs_schema *before, const struct tfs_schema *schema,
+                              size_t partition);
+
 /* False if every key has a partition. */
 bool tfs_partition_has_gaps(const struct tfs_schema *schema);
 

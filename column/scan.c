@@ -11,6 +11,7 @@ void tfs_scan_spec_encode(struct tfs_buffer *out, const struct tfs_scan_spec *sp
         tfs_buffer_put_u32(out, spec->column_ids[i]);
     tfs_buffer_put_u8(out, spec->with_keys);
     tfs_buffer_put_varint(out, spec->limit);
+    tfs_buffer_put_varint(out, spec->schema_version);
     tfs_filter_encode(out, spec->filter);
 }
 
@@ -49,6 +50,7 @@ int tfs_scan_spec_decode(struct tfs_cursor *cursor, struct tfs_arena *arena,
     out->column_ids = ids;
     out->with_keys = tfs_cursor_u8(cursor) != 0;
     out->limit = tfs_cursor_varint(cursor);
+    out->schema_version = (uint32_t)tfs_cursor_varint(cursor);
     cursor->failed |= repeats(ids, out->column_count);
     TFS_TRY(tfs_cursor_check(cursor, "a scan", error));
     return tfs_filter_decode(cursor, arena, &out->filter, error);

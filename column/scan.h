@@ -39,6 +39,8 @@ struct tfs_scan_spec {
      * that has stopped matching is a TFS_DELETE, and one that has begun to is a TFS_UPSERT. */
     struct tfs_filter filter;
     uint64_t limit; /* if not 0, the source ends after this many rows, counted from each seek */
+    /* The version of the schema whose columns and types it means, or 0 for the newest. */
+    uint32_t schema_version;
 };
 
 void tfs_scan_spec_encode(struct tfs_buffer *out, const struct tfs_scan_spec *spec);

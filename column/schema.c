@@ -30,6 +30,12 @@ static int keep_column(struct tfs_arena *arena, struct tfs_column *column, struc
     if (!tfs_type_is_valid(column->type))
         return tfs_fail(error, EINVAL, "column %s has no valid type", column->name);
     column->in_key = false;
+    if (column->typing_count > 0) {
+        struct tfs_typing *typings = TFS_ARENA_NEW(arena, struct tfs_typing, column->typing_count);
+        if (typings == NULL)
+            return tfs_no_memory(error);
+        column->typings = memcpy(typings, column->typings, column->typing_count * sizeof *typings);
+    }
     column->name = tfs_arena_string(arena, tfs_slice_of(column->name));
     if (column->name == NULL || !keep_datum(arena, column->type, &column->default_value) ||
         !keep_datum(arena, column->type, &column->backfill))
@@ -72,6 +78,21 @@ static int index_ids(struct tfs_schema *schema, struct tfs_error *error)
     return 0;
 }
 
+static int keep_dropped(struct tfs_schema *schema, struct tfs_error *error)
+{
+    struct tfs_schema_past *past = &schema->past;
+    struct tfs_column *dropped =
+        TFS_ARENA_NEW(&schema->arena, struct tfs_column, past->dropped_count);
+    if (dropped == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < past->dropped_count; i++) {
+        dropped[i] = past->dropped[i];
+        TFS_TRY(keep_column(&schema->arena, &dropped[i], error));
+    }
+    past->dropped = dropped;
+    return 0;
+}
+
 /* Replaces what the schema borrows from its draft with copies. */
 static int keep_parts(struct tfs_schema *schema, struct tfs_error *error)
 {
@@ -85,8 +106,24 @@ static int keep_parts(struct tfs_schema *schema, struct tfs_error *error)
         TFS_TRY(keep_column(&schema->arena, &columns[i], error));
     TFS_TRY(keep_key(schema, columns, error));
     TFS_TRY(index_ids(schema, error));
+    TFS_TRY(keep_dropped(schema, error));
     TFS_TRY(tfs_partitioning_keep(schema, error));
     return tfs_names_index(columns, count, &schema->arena, &schema->names, error);
+}
+
+struct tfs_schema tfs_schema_draft(const struct tfs_schema *schema)
+{
+    return (struct tfs_schema){
+        .version = schema->version,
+        .next_column_id = schema->next_column_id,
+        .column_count = schema->column_count,
+        .columns = schema->columns,
+        .key_count = schema->key_count,
+        .key = schema->key,
+        .partitioning = schema->partitioning,
+        .settings = schema->settings,
+        .past = schema->past,
+    };
 }
 
 int tfs_schema_assemble(const struct tfs_schema *draft, const struct tfs_schema **out,
@@ -99,17 +136,10 @@ int tfs_schema_assemble(const struct tfs_schema *draft, const struct tfs_schema 
     struct tfs_schema *schema = malloc(sizeof *schema);
     if (schema == NULL)
         return tfs_no_memory(error);
-    *schema = (struct tfs_schema){
-        .version = draft->version,
-        .next_column_id = draft->next_column_id,
-        .column_count = draft->column_count,
-        .columns = draft->columns,
-        .key_count = draft->key_count,
-        .key = draft->key,
-        .partitioning = draft->partitioning,
-        .settings = draft->settings,
-        .references = 1,
-    };
+    *schema = tfs_schema_draft(draft);
+    schema->references = 1;
+    if (schema->past.earlier != NULL)
+        tfs_schema_retain(schema->past.earlier);
     int code = keep_parts(schema, error);
     if (code != 0) {
         tfs_schema_release(schema);
@@ -143,6 +173,7 @@ int tfs_schema_create(const struct tfs_column *columns, size_t column_count, con
         numbered[i] = columns[i];
         numbered[i].id = (uint32_t)i + 1;
         numbered[i].backfill.state = TFS_NULL;
+        numbered[i].typing_count = 0;
     }
     uint32_t row_position = (uint32_t)column_count;
     numbered[row_position] = row_column;
@@ -176,11 +207,12 @@ const struct tfs_schema *tfs_schema_retain(const struct tfs_schema *schema)
 
 void tfs_schema_release(const struct tfs_schema *schema)
 {
-    if (schema == NULL || !tfs_reference_drop(&schema->references))
-        return;
-    struct tfs_schema *last = (struct tfs_schema *)schema;
-    tfs_arena_destroy(&last->arena);
-    free(last);
+    while (schema != NULL && tfs_reference_drop(&schema->references)) {
+        struct tfs_schema *last = (struct tfs_schema *)schema;
+        schema = last->past.earlier;
+        tfs_arena_destroy(&last->arena);
+        free(last);
+    }
 }
 
 const struct tfs_column *tfs_schema_find(const struct tfs_schema *schema, struct tfs_slice name)

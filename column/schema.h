@@ -7,6 +7,7 @@
 
 enum {
     TFS_MAX_COLUMNS = 2000,
+    TFS_MAX_EARLIER_SCHEMAS = 2000,
     TFS_MAX_COLUMN_NAME_CHARACTERS = 256
 };
 
@@ -34,6 +35,12 @@ enum tfs_encoding {
     TFS_ENCODING_DELTA,
 };
 
+/* A type that a column has had, and the version of the schema that gave it. */
+struct tfs_typing {
+    struct tfs_type type;
+    uint32_t given_in;
+};
+
 struct tfs_column {
     const char *name;
     uint32_t id;
@@ -42,8 +49,11 @@ struct tfs_column {
     enum tfs_compression compression;
     bool not_null; /* always true in a key */
     bool in_key;
-    struct tfs_datum default_value; /* TFS_NULL if there is none */
-    struct tfs_datum backfill;      /* what rows stored before the column was added show */
+    struct tfs_datum default_value;   /* TFS_NULL if there is none */
+    struct tfs_datum backfill;        /* what rows stored before the column was added show */
+    uint32_t dropped_in;              /* the version of the first schema without it, or 0 */
+    uint32_t typing_count;            /* 0 if it has only ever had one type */
+    const struct tfs_typing *typings; /* oldest first, each wider than the last */
 };
 
 struct tfs_table_settings {
@@ -72,6 +82,7 @@ struct tfs_range_bound {
 struct tfs_partition_range {
     struct tfs_range_bound lower;
     struct tfs_range_bound upper;
+    uint32_t added_in; /* the version of the schema that added it, or 0 if the first had it */
 };
 
 /* All zero is a table with no PARTITION BY. column/partition.h puts it to use. */
@@ -81,6 +92,18 @@ struct tfs_partitioning {
     struct tfs_key_parts range_parts; /* none if there is no RANGE; then there are no ranges */
     size_t range_count;
     const struct tfs_partition_range *ranges; /* ascending */
+};
+
+/* What ALTER TABLE has left behind. All zero if it has never run. column/past.h puts it to use. */
+struct tfs_schema_past {
+    uint64_t since;            /* the table's version from which the schema holds */
+    uint64_t made_by;          /* tells its ALTER from any other */
+    uint64_t oldest;           /* the schemas of earlier versions of the table may be missing */
+    uint32_t range_added_in;   /* the version of the last schema that added a range */
+    uint32_t range_dropped_in; /* and of the last that dropped one */
+    size_t dropped_count;
+    const struct tfs_column *dropped;
+    const struct tfs_schema *earlier; /* or NULL */
 };
 
 struct tfs_schema {
@@ -93,6 +116,7 @@ struct tfs_schema {
     const uint32_t *key; /* positions in `columns`, in key order */
     struct tfs_partitioning partitioning;
     struct tfs_table_settings settings;
+    struct tfs_schema_past past;
     /* Private. */
     const uint32_t *position_by_id; /* UINT32_MAX where there is no column */
     const struct tfs_name *names;   /* one for each column, in the order of column/names.h */
@@ -113,6 +137,10 @@ int tfs_schema_create(const struct tfs_column *columns, size_t column_count, con
  * contradict each other. */
 int tfs_schema_assemble(const struct tfs_schema *draft, const struct tfs_schema **out,
                         struct tfs_error *error);
+
+/* The public fields, for tfs_schema_assemble. A struct copy would race with the count of
+ * references. */
+struct tfs_schema tfs_schema_draft(const struct tfs_schema *schema);
 
 const struct tfs_schema *tfs_schema_retain(const struct tfs_schema *schema);
 /* Accepts NULL. */

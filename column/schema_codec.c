@@ -18,6 +18,12 @@ static void encode_column(struct tfs_buffer *out, const struct tfs_column *colum
     tfs_buffer_put_u8(out, (uint8_t)column->compression);
     encode_datum(out, column->type, column->default_value);
     encode_datum(out, column->type, column->backfill);
+    tfs_buffer_put_varint(out, column->dropped_in);
+    tfs_buffer_put_varint(out, column->typing_count);
+    for (size_t i = 0; i < column->typing_count; i++) {
+        tfs_type_encode(out, column->typings[i].type);
+        tfs_buffer_put_varint(out, column->typings[i].given_in);
+    }
 }
 
 static void encode_parts(struct tfs_buffer *out, struct tfs_key_parts parts)
@@ -45,10 +51,23 @@ static void encode_partitioning(struct tfs_buffer *out, const struct tfs_partiti
     for (size_t i = 0; i < partitioning->range_count; i++) {
         encode_bound(out, partitioning->ranges[i].lower);
         encode_bound(out, partitioning->ranges[i].upper);
+        tfs_buffer_put_varint(out, partitioning->ranges[i].added_in);
     }
 }
 
-void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema)
+static void encode_past(struct tfs_buffer *out, const struct tfs_schema_past *past)
+{
+    tfs_buffer_put_varint(out, past->since);
+    tfs_buffer_put_varint(out, past->made_by);
+    tfs_buffer_put_varint(out, past->oldest);
+    tfs_buffer_put_varint(out, past->range_added_in);
+    tfs_buffer_put_varint(out, past->range_dropped_in);
+    tfs_buffer_put_varint(out, past->dropped_count);
+    for (size_t i = 0; i < past->dropped_count; i++)
+        encode_column(out, &past->dropped[i]);
+}
+
+static void encode_one(struct tfs_buffer *out, const struct tfs_schema *schema)
 {
     tfs_buffer_put_varint(out, schema->version);
     tfs_buffer_put_varint(out, schema->next_column_id);
@@ -62,6 +81,15 @@ void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema)
     for (size_t i = 0; i < schema->key_count; i++)
         tfs_buffer_put_varint(out, schema->key[i]);
     encode_partitioning(out, &schema->partitioning);
+    encode_past(out, &schema->past);
+}
+
+void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema)
+{
+    for (; schema != NULL; schema = schema->past.earlier) {
+        encode_one(out, schema);
+        tfs_buffer_put_u8(out, schema->past.earlier != NULL);
+    }
 }
 
 /* Also reads the u8 fields, whose values are all below 128. */
@@ -93,7 +121,15 @@ static int decode_column(struct tfs_cursor *cursor, struct tfs_arena *arena,
     column->compression = decode_up_to(cursor, TFS_COMPRESSION_ZSTD);
     column->default_value = decode_datum(cursor, column->type);
     column->backfill = decode_datum(cursor, column->type);
-    return column->name == NULL ? tfs_no_memory(error) : 0;
+    column->dropped_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    column->typing_count = (uint32_t)tfs_cursor_count(cursor);
+    struct tfs_typing *typings = TFS_ARENA_NEW(arena, struct tfs_typing, column->typing_count);
+    for (size_t i = 0; typings != NULL && i < column->typing_count; i++) {
+        typings[i].type = tfs_type_decode(cursor);
+        typings[i].given_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    }
+    column->typings = typings;
+    return column->name == NULL || typings == NULL ? tfs_no_memory(error) : 0;
 }
 
 static int decode_parts(struct tfs_cursor *cursor, struct tfs_schema *draft,
@@ -142,8 +178,28 @@ static int decode_ranges(struct tfs_cursor *cursor, struct tfs_schema *draft,
     for (size_t i = 0; i < count; i++) {
         ranges[i].lower = decode_bound(cursor);
         ranges[i].upper = decode_bound(cursor);
+        ranges[i].added_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
     }
     draft->partitioning.ranges = ranges;
+    return 0;
+}
+
+static int decode_past(struct tfs_cursor *cursor, struct tfs_schema *draft, struct tfs_error *error)
+{
+    struct tfs_schema_past *past = &draft->past;
+    past->since = tfs_cursor_varint(cursor);
+    past->made_by = tfs_cursor_varint(cursor);
+    past->oldest = tfs_cursor_varint(cursor);
+    past->range_added_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    past->range_dropped_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    past->dropped_count = tfs_cursor_count(cursor);
+    struct tfs_column *dropped =
+        TFS_ARENA_NEW(&draft->arena, struct tfs_column, past->dropped_count);
+    if (dropped == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < past->dropped_count; i++)
+        TFS_TRY(decode_column(cursor, &draft->arena, &dropped[i], error));
+    past->dropped = dropped;
     return 0;
 }
 
@@ -169,10 +225,11 @@ static int decode_draft(struct tfs_cursor *cursor, struct tfs_schema *draft,
     draft->key = key;
     TFS_TRY(decode_levels(cursor, draft, error));
     TFS_TRY(decode_ranges(cursor, draft, error));
+    TFS_TRY(decode_past(cursor, draft, error));
     return tfs_cursor_check(cursor, "a schema", error);
 }
 
-int tfs_schema_decode(struct tfs_cursor *cursor, const struct tfs_schema **out,
+static int decode_one(struct tfs_cursor *cursor, const struct tfs_schema **out,
                       struct tfs_error *error)
 {
     struct tfs_schema draft = {0};
@@ -185,4 +242,24 @@ int tfs_schema_decode(struct tfs_cursor *cursor, const struct tfs_schema **out,
     cursor->failed = true;
     error->code = EIO;
     return tfs_context(error, "a schema is damaged");
+}
+
+int tfs_schema_decode(struct tfs_cursor *cursor, const struct tfs_schema **out,
+                      struct tfs_error *error)
+{
+    const struct tfs_schema *newest = NULL;
+    const struct tfs_schema **next = &newest;
+    int code = 0;
+    for (size_t count = 0; code == 0 && next != NULL; count++) {
+        code = decode_one(cursor, next, error);
+        bool more = code == 0 && decode_up_to(cursor, count < TFS_MAX_EARLIER_SCHEMAS);
+        next = more ? &((struct tfs_schema *)*next)->past.earlier : NULL;
+    }
+    if (code == 0)
+        code = tfs_cursor_check(cursor, "a schema", error);
+    if (code == 0)
+        *out = newest;
+    else
+        tfs_schema_release(newest);
+    return code;
 }

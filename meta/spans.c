@@ -1,6 +1,7 @@
 #include "meta/spans.h"
 
 #include "column/partition.h"
+#include "column/past.h"
 #include "meta/record.h"
 
 #include <stddef.h>
@@ -150,4 +151,57 @@ int tfs_table_refine(const struct tfs_table *table, const struct tfs_table *newe
         }
     }
     return finish(&draft, code, table, out, error);
+}
+
+/* Gives a table that is still private another schema. */
+static void set_schema(const struct tfs_table *table, const struct tfs_schema *schema)
+{
+    tfs_schema_release(table->schema);
+    ((struct tfs_table *)table)->schema = tfs_schema_retain(schema);
+}
+
+int tfs_table_altered(const struct tfs_table *table, const struct tfs_schema *schema,
+                      const struct tfs_placement *placements, const struct tfs_table **out,
+                      struct tfs_error *error)
+{
+    struct draft draft = {0};
+    size_t next = 0; /* the first partition with no tablet yet */
+    int code = 0;
+    for (size_t i = 0; code == 0 && i <= table->tablet_count; i++) {
+        bool past_last = i == table->tablet_count;
+        struct tfs_span span = past_last ? (struct tfs_span){0} : table->spans[i];
+        span.partition = past_last ? tfs_partition_count(schema)
+                                   : tfs_partition_renumber(table->schema, schema, span.partition);
+        if (span.partition == TFS_NO_PARTITION)
+            continue;
+        for (; code == 0 && next < span.partition; next++)
+            code = add(&draft, 0, placements++, (struct tfs_span){next, .epoch = 1}, error);
+        if (code == 0 && !past_last)
+            code = add(&draft, table->tablet_ids[i], &table->placements[i], span, error);
+        next = span.partition + 1;
+    }
+    TFS_TRY(finish(&draft, code, table, out, error));
+    set_schema(*out, schema);
+    return 0;
+}
+
+int tfs_table_at(const struct tfs_table *table, uint64_t version, const struct tfs_table **out,
+                 struct tfs_error *error)
+{
+    const struct tfs_schema *now = table->schema;
+    if (now == NULL || tfs_schema_at(now, version) == now) {
+        *out = tfs_table_retain(table);
+        return 0;
+    }
+    struct tfs_schema draft = tfs_schema_draft(tfs_schema_at(now, version));
+    const struct tfs_schema *then = NULL;
+    draft.partitioning = now->partitioning;
+    draft.past.oldest = now->past.oldest;
+    draft.past.range_dropped_in = now->past.range_dropped_in;
+    TFS_TRY(tfs_schema_assemble(&draft, &then, error));
+    int code = tfs_table_make(table, out, error);
+    if (code == 0)
+        set_schema(*out, then);
+    tfs_schema_release(then);
+    return code;
 }

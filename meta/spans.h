@@ -27,3 +27,13 @@ int tfs_table_split(const struct tfs_table *table, size_t index, struct tfs_slic
  * there are none, it gives another reference to `table`. */
 int tfs_table_refine(const struct tfs_table *table, const struct tfs_table *newer,
                      const struct tfs_table **out, struct tfs_error *error);
+
+/* The table after an ALTER to `schema`: without the tablets of dropped ranges, and with one whose
+ * id is 0 for each new partition, which take `placements` in turn. */
+int tfs_table_altered(const struct tfs_table *table, const struct tfs_schema *schema,
+                      const struct tfs_placement *placements, const struct tfs_table **out,
+                      struct tfs_error *error);
+
+/* The table with the columns that it had at a version, and the tablets that it has now. */
+int tfs_table_at(const struct tfs_table *table, uint64_t version, const struct tfs_table **out,
+                 struct tfs_error *error);

@@ -1,6 +1,8 @@
 #include "meta/record.h"
 
 #include "column/partition.h"
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <utf8proc.h>
 
@@ -214,6 +216,18 @@ void tfs_table_release(const struct tfs_table *table)
         return;
     tfs_schema_release(table->schema);
     free((void *)table);
+}
+
+struct tfs_successor_name tfs_successor_name(uint64_t table_id)
+{
+    struct tfs_successor_name name;
+    snprintf(name.text, sizeof name.text, ".%" PRIu64, table_id);
+    return name;
+}
+
+uint64_t tfs_table_destiny(const struct tfs_table *table)
+{
+    return tfs_table_is_successor(table) ? strtoull(table->name + 1, NULL, 10) : table->id;
 }
 
 void tfs_tables_destroy(struct tfs_tables *tables)

@@ -57,6 +57,21 @@ const struct tfs_table *tfs_table_retain(const struct tfs_table *table);
 /* Accepts NULL. */
 void tfs_table_release(const struct tfs_table *table);
 
+/* A *successor* is a hidden table that is being filled to take the place of another. Its name,
+ * which no user can give, is a dot and the other's id. */
+struct tfs_successor_name {
+    char text[24];
+};
+
+struct tfs_successor_name tfs_successor_name(uint64_t table_id);
+/* The id of the table that it is to succeed, or its own. Its tablets go by this one. */
+uint64_t tfs_table_destiny(const struct tfs_table *table);
+
+static inline bool tfs_table_is_successor(const struct tfs_table *table)
+{
+    return table->name[0] == '.';
+}
+
 /* Tables in name order. */
 struct tfs_tables {
     const struct tfs_table **items;

@@ -42,7 +42,16 @@ int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tf
     const struct tfs_catalog *catalog = tfs_mirror_catalog(client->mirror);
     int code = tfs_catalog_list(catalog, out, error);
     tfs_catalog_release(catalog);
-    return code;
+    TFS_TRY(code);
+    size_t count = 0;
+    for (size_t i = 0; i < out->count; i++) {
+        if (tfs_table_is_successor(out->items[i]))
+            tfs_table_release(out->items[i]);
+        else
+            out->items[count++] = out->items[i];
+    }
+    out->count = count;
+    return 0;
 }
 
 /* By name, or with NULL by id. */
@@ -61,7 +70,7 @@ int tfs_client_find(struct tfs_client *client, const char *name, const struct tf
                     struct tfs_error *error)
 {
     tfs_client_refresh(client);
-    *out = look_up(client, name, 0);
+    *out = name[0] != '.' ? look_up(client, name, 0) : NULL;
     return *out != NULL ? 0 : tfs_fail(error, ENOENT, "there is no table %s", name);
 }
 

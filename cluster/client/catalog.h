@@ -11,3 +11,15 @@ int tfs_client_change(struct tfs_client *client, struct tfs_master_command comma
 /* The chore of a remote client, its context. It notices when the masters fall silent, and when they
  * return. */
 void tfs_client_poll(void *context);
+
+/* Returns once the servers that held `before`, or hold the table now, have followed the catalog. */
+int tfs_client_await_servers(struct tfs_client *client, const struct tfs_table *before,
+                             struct tfs_error *error);
+/* EINVAL if the cluster has too few servers. */
+int tfs_client_check_replicas(struct tfs_client *client, size_t replicas, struct tfs_error *error);
+
+/* tfs_client_change_schema, for ADD PRIMARY KEY. */
+int tfs_client_add_key(struct tfs_client *client, const struct tfs_table *table,
+                       const struct tfs_schema *schema, bool check_only, struct tfs_error *error);
+/* Drops the successors that a crash left, when no other client can be filling one. */
+void tfs_client_drop_successors(struct tfs_client *client);

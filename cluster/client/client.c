@@ -1,3 +1,4 @@
+#include "cluster/client/catalog.h"
 #include "cluster/client/connect.h"
 #include "cluster/client/doubts.h"
 #include "cluster/client/keeper.h"
@@ -39,7 +40,9 @@ int tfs_client_create(struct tfs_node *node, struct tfs_client **out, struct tfs
     client->node = node;
     client->router = node->router;
     client->mirror = &node->mirror;
-    return finish(client, 0, out, error);
+    TFS_TRY(finish(client, 0, out, error));
+    tfs_client_drop_successors(client);
+    return 0;
 }
 
 int tfs_client_connect(struct tfs_runtime *runtime, const struct tfs_client_options *options,

@@ -65,6 +65,13 @@ int tfs_client_alter(struct tfs_client *client, const struct tfs_table *table,
 int tfs_client_undefine(struct tfs_client *client, const struct tfs_table *table,
                         const char *key_clause, bool check_only, struct tfs_error *error);
 
+/* ALTER TABLE, to a schema that was made from the table's by column/alter.h. EINVAL or EEXIST if
+ * the rows do not allow it; with `check_only`, it only gives that verdict. ESTALE or ECANCELED if
+ * the table changed meanwhile, and then nothing has. */
+int tfs_client_change_schema(struct tfs_client *client, const struct tfs_table *table,
+                             const struct tfs_schema *schema, bool check_only,
+                             struct tfs_error *error);
+
 /* Returns once the masters have taken the order, and before it has been carried out. */
 int tfs_client_order(struct tfs_client *client, enum tfs_order order, struct tfs_slice address,
                      struct tfs_error *error);

@@ -62,6 +62,10 @@ static int fill_batch(struct commit_source *commits, struct tfs_error *error)
     TFS_TRY(tfs_batch_create(columns, TFS_COUNT(columns), count, 0, &commits->batch, error));
     struct tfs_batch *batch = commits->batch;
     for (size_t i = 0; i < count && records[i].version <= commits->horizon; i++) {
+        /* Every tablet lists an ALTER. */
+        if (i > 0 && records[i].version == records[i - 1].version &&
+            tfs_slice_equal(records[i].operation, tfs_slice_of("alter")))
+            continue;
         batch->vectors[TFS_COMMIT_VERSION].integers[batch->rows] = (int64_t)records[i].version;
         batch->vectors[TFS_COMMIT_OPERATION].bytes[batch->rows] = records[i].operation;
         batch->vectors[TFS_COMMIT_ROWS].integers[batch->rows++] = (int64_t)records[i].rows;

@@ -42,8 +42,8 @@ static int reconcile(struct tfs_client *client, const server_ids *servers, struc
     return refusals > 0 && refusals == servers->count ? tfs_error_code(error) : 0;
 }
 
-static int await_servers(struct tfs_client *client, const struct tfs_table *before,
-                         struct tfs_error *error)
+int tfs_client_await_servers(struct tfs_client *client, const struct tfs_table *before,
+                             struct tfs_error *error)
 {
     const struct tfs_catalog *catalog = tfs_mirror_catalog(client->mirror);
     server_ids servers = {0};
@@ -113,7 +113,7 @@ static int end_tablets(struct change *change, struct tfs_error *error)
     for (int tries = 0; code == ESTALE && tries < MAX_TRIES; tries++)
         code = decide(change, error);
     TFS_TRY(code);
-    return await_servers(change->client, change->table, error);
+    return tfs_client_await_servers(change->client, change->table, error);
 }
 
 int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bool with_rows,
@@ -136,7 +136,7 @@ static int count_servers(struct tfs_client *client, size_t replicas, struct tfs_
 }
 
 /* `echo` ignores an error from close, so this is known before. Servers may be just joining. */
-static int check_replicas(struct tfs_client *client, size_t replicas, struct tfs_error *error)
+int tfs_client_check_replicas(struct tfs_client *client, size_t replicas, struct tfs_error *error)
 {
     int code = count_servers(client, replicas, error);
     if (code != EINVAL || !tfs_client_is_remote(client))
@@ -159,7 +159,7 @@ static int define(struct change *change, bool check_only, struct tfs_error *erro
     if (stat.rows > 0)
         return refuse_rows(change, error);
     if (check_only && schema != NULL && schema->settings.replicas > 1)
-        return check_replicas(client, schema->settings.replicas, error);
+        return tfs_client_check_replicas(client, schema->settings.replicas, error);
     if (check_only)
         return 0;
     int64_t now_us = tfs_wall_us(client->runtime);

@@ -112,6 +112,8 @@ struct tfs_scan_spec tfs_snapshot_bound(const struct tfs_snapshot *snapshot,
 {
     struct tfs_scan_spec bounded = *spec;
     bounded.version = TFS_MIN(spec->version, snapshot->version);
+    if (bounded.schema_version == 0)
+        bounded.schema_version = snapshot->table->schema->version;
     return bounded;
 }
 

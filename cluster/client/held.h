@@ -38,7 +38,7 @@ int tfs_snapshot_poll(struct tfs_snapshot *snapshot, const struct tfs_question *
                       bool (*wanted)(const struct tfs_held_tablet *), tfs_answer_taker *take,
                       void *context, struct tfs_error *error);
 
-/* The spec, with its version no later than the snapshot's. */
+/* The spec, with its version no later than the snapshot's, and by default its schema. */
 struct tfs_scan_spec tfs_snapshot_bound(const struct tfs_snapshot *snapshot,
                                         const struct tfs_scan_spec *spec);
 

@@ -128,6 +128,7 @@ int tfs_client_read_row(struct tfs_client *client, const struct tfs_table *table
 {
     struct tfs_scan_spec latest = *spec;
     latest.since = 0;
+    latest.schema_version = table->schema->version;
     struct row_read read = {.spec = &latest};
     struct tfs_poll poll = {
         .client = client,

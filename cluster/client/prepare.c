@@ -2,6 +2,7 @@
 
 #include "column/key.h"
 #include "column/partition.h"
+#include "format/sql/sql.h"
 
 #include <inttypes.h>
 
@@ -35,9 +36,10 @@ static int settle_key(const struct place *at, enum tfs_operation operation, stru
     if (state == TFS_SET)
         return 0;
     if (column->id == TFS_ROW_COLUMN_ID && operation != TFS_INSERT)
-        return tfs_fail(error, EINVAL,
-                        "the table has no key, so %s needs _row, or ALTER TABLE ADD PRIMARY KEY",
-                        tfs_operation_name(operation));
+        return tfs_fail(
+            error, EINVAL,
+            "the table has no key, so %s needs _row, or ALTER TABLE ADD PRIMARY KEY (columns)",
+            tfs_operation_name(operation));
     if (column->id == TFS_ROW_COLUMN_ID)
         datum = (struct tfs_datum){.value.wide = row_number(at->batch_id, at->line)};
     else if (state == TFS_NULL)
@@ -95,15 +97,31 @@ static void settle_column(struct place *at, const struct tfs_batch *piece, size_
     at->vector->has_gaps = has_gaps;
 }
 
+static int refuse_outside(const struct tfs_schema *schema, struct tfs_slice key, uint64_t line,
+                          struct tfs_error *error)
+{
+    enum {
+        MAX_SHOWN_BYTES = 120
+    };
+    struct tfs_buffer range = {0};
+    tfs_sql_print_range_of(&range, schema, key);
+    struct tfs_slice shown = range.failed || range.size > MAX_SHOWN_BYTES
+                                 ? tfs_slice_of("...")
+                                 : tfs_buffer_slice(&range);
+    tfs_error_set(error, EINVAL, "line %" PRIu64 ": key %s is outside every range of the table",
+                  line, tfs_key_text(schema, key).text);
+    tfs_error_hint(error, "ALTER TABLE ADD RANGE PARTITION %.*s would admit it", (int)shown.size,
+                   shown.data);
+    tfs_buffer_destroy(&range);
+    return EINVAL;
+}
+
 static int check_ranges(const struct tfs_schema *schema, const struct tfs_batch *piece,
                         struct tfs_error *error)
 {
     for (size_t row = 0; row < piece->rows; row++) {
         if (tfs_partition_of(schema, piece->keys[row]) == TFS_NO_PARTITION)
-            return tfs_fail(error, EINVAL,
-                            "line %" PRIu64 ": key %s is outside every range of the table; that "
-                            "takes ALTER TABLE ADD RANGE PARTITION",
-                            piece->lines[row], tfs_key_text(schema, piece->keys[row]).text);
+            return refuse_outside(schema, piece->keys[row], piece->lines[row], error);
     }
     return 0;
 }

@@ -3,6 +3,7 @@
  * compacted block, alive. */
 #include "cluster/client/held.h"
 
+#include "column/past.h"
 #include "column/text.h"
 
 #include <inttypes.h>
@@ -37,6 +38,8 @@ static int take_standing(void *context, size_t index, struct tfs_cursor *answer,
     struct taking *taking = context;
     struct tfs_snapshot *snapshot = taking->snapshot;
     struct tfs_standing standing = snapshot->held[index].standing = tfs_standing_decode(answer);
+    if (standing.schema_version > snapshot->table->schema->version)
+        return tfs_refuse_as_altered(error);
     taking->newest = TFS_MAX(taking->newest, standing.version);
     taking->complete = TFS_MIN(taking->complete, standing.complete);
     snapshot->oldest = TFS_MAX(snapshot->oldest, standing.oldest);
@@ -106,26 +109,47 @@ static int pin_tablets(struct taking *taking, uint64_t version, struct tfs_error
     return ask_tablets(taking, question, error);
 }
 
+static int check_history(const struct tfs_snapshot *snapshot, uint64_t version,
+                         struct tfs_error *error)
+{
+    const struct tfs_schema *schema = snapshot->table->schema;
+    uint64_t oldest = TFS_MAX(snapshot->oldest, schema->past.oldest);
+    if (TFS_MIN(snapshot->since, version) < oldest)
+        return refuse_as_too_old(oldest, error);
+    if (snapshot->since != TFS_LATEST &&
+        tfs_schema_version_at(schema, snapshot->since) < schema->past.range_dropped_in)
+        return tfs_fail(error, ESTALE,
+                        "a range partition has been dropped since that version, and its rows can "
+                        "no longer be listed");
+    return 0;
+}
+
 /* Each tablet is pinned before the version is chosen, or its history might pass that first. */
 static int choose_version(struct taking *taking, uint64_t version, struct tfs_error *error)
 {
     struct tfs_snapshot *snapshot = taking->snapshot;
     TFS_TRY(pin_tablets(taking, version, error));
-    /* A version that is named means the same on every mount, so it may not lag. */
-    if (!taking->from_leaders && version != TFS_LATEST && version > taking->complete) {
+    /* A version that is named means the same on every mount, so it may not lag. Nor may a schema.
+     */
+    uint64_t altered = snapshot->table->schema->past.since;
+    if (!taking->from_leaders && (version != TFS_LATEST ? version : altered) > taking->complete) {
         taking->from_leaders = true;
         TFS_TRY(pin_tablets(taking, version, error));
     }
-    version = TFS_MIN(version, taking->newest);
-    if (TFS_MIN(snapshot->since, version) < snapshot->oldest)
-        return refuse_as_too_old(snapshot->oldest, error);
+    /* The catalog has an ALTER before the tablets do. */
+    version = TFS_MIN(version, TFS_MAX(taking->newest, altered));
+    TFS_TRY(check_history(snapshot, version, error));
     if (!taking->from_leaders)
         version = version_for_followers(taking, version);
     struct tfs_question question = {
         .operation = TFS_READ_SETTLE, .version = version, .since = snapshot->since};
     TFS_TRY(ask_tablets(taking, question, error));
-    /* A commit is listed only by the tablet that decided it, which may be one that is left out. */
-    snapshot->version = snapshot->count < snapshot->table->tablet_count ? version : taking->newest;
+    /* A commit is listed only by the tablet that decided it, which may be one that is left out, or
+     * dropped. */
+    const struct tfs_schema *schema = snapshot->table->schema;
+    bool all = snapshot->count >= snapshot->table->tablet_count &&
+               tfs_schema_version_at(schema, version) >= schema->past.range_dropped_in;
+    snapshot->version = all ? taking->newest : version;
     return 0;
 }
 
@@ -218,4 +242,9 @@ const struct tfs_table *tfs_snapshot_table(const struct tfs_snapshot *snapshot)
 uint64_t tfs_snapshot_version(const struct tfs_snapshot *snapshot)
 {
     return snapshot->version;
+}
+
+uint64_t tfs_snapshot_oldest(const struct tfs_snapshot *snapshot)
+{
+    return snapshot->oldest;
 }

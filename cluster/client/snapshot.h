@@ -9,7 +9,9 @@ struct tfs_snapshot;
 
 /* The table must have a schema. `version` is TFS_LATEST, or any version or time in microseconds;
  * one in the future is the latest. `since` is 0, or a version from which changes will be read. If
- * either lies before the table's history it fails with ESTALE, naming the oldest that there is. */
+ * either lies before the table's history it fails with ESTALE, naming the oldest that there is, and
+ * so it does for a `since` before a range was dropped. ECANCELED if the table had a later schema at
+ * that version than `table` has. */
 int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
                         uint64_t since, struct tfs_snapshot **out, struct tfs_error *error);
 /* The same for some of its tablets, each named once. It costs nothing for the others, and its
@@ -26,6 +28,9 @@ void tfs_snapshot_destroy(struct tfs_snapshot *snapshot);
 const struct tfs_table *tfs_snapshot_table(const struct tfs_snapshot *snapshot);
 /* Of the last commit that it sees. Equal versions of a tablet hold equal rows. */
 uint64_t tfs_snapshot_version(const struct tfs_snapshot *snapshot);
+
+/* The oldest version that could be read when it was taken. */
+uint64_t tfs_snapshot_oldest(const struct tfs_snapshot *snapshot);
 
 int tfs_snapshot_count(struct tfs_snapshot *snapshot, uint64_t *rows, struct tfs_error *error);
 

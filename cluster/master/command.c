@@ -11,6 +11,8 @@ struct decision {
 
     struct tfs_table after; /* no table changes if its `id` is 0, and it goes if `name` is NULL */
     size_t parent;          /* of a reservation or a split: the index of its tablet */
+    uint64_t doomed_id;     /* of a successor that goes, or 0 */
+    struct tfs_successor_name name;
 };
 
 static int check_name(const struct decision *decision, struct tfs_error *refusal)
@@ -89,10 +91,20 @@ static int rename_table(struct decision *decision, struct tfs_error *refusal)
     return check_name(decision, refusal);
 }
 
+static const struct tfs_table *doom_successor(struct decision *decision)
+{
+    decision->name = tfs_successor_name(decision->before->id);
+    const struct tfs_table *successor =
+        tfs_table_index_find(&decision->catalog->tables, decision->name.text);
+    decision->doomed_id = successor != NULL ? successor->id : 0;
+    return successor;
+}
+
 static int drop_table(struct decision *decision, struct tfs_error *refusal)
 {
     TFS_TRY(begin_from_table(decision, refusal));
     decision->after.name = NULL;
+    doom_successor(decision);
     return expect_tablets(decision, refusal);
 }
 
@@ -111,6 +123,50 @@ static int define_table(struct decision *decision, struct tfs_error *refusal)
     decision->after.tablet_ids = NULL;
     decision->after.spans = NULL;
     decision->after.placements = wanted->placements;
+    return 0;
+}
+
+static int alter_table(struct decision *decision, struct tfs_error *refusal)
+{
+    const struct tfs_table *wanted = decision->command->table;
+    TFS_TRY(begin_from_table(decision, refusal));
+    TFS_TRY(expect_tablets(decision, refusal));
+    const struct tfs_schema *schema = decision->before->schema;
+    if (schema == NULL || wanted->schema == NULL || wanted->schema->version != schema->version + 1)
+        return tfs_fail(refusal, ESTALE, "the table has been altered meanwhile");
+    if (wanted->tablet_count != tfs_partition_count_added(wanted->schema))
+        return tfs_fail(refusal, EINVAL, "the tablets do not match the schema");
+    if (decision->before->tablet_count + wanted->tablet_count > TFS_MAX_TABLETS &&
+        wanted->tablet_count > 0)
+        return tfs_fail(refusal, EINVAL, "a table has at most %d tablets", TFS_MAX_TABLETS);
+    return 0;
+}
+
+static int prepare_successor(struct decision *decision, struct tfs_error *refusal)
+{
+    TFS_TRY(begin_from_table(decision, refusal));
+    doom_successor(decision);
+    decision->after = (struct tfs_table){.id = decision->catalog->next_id,
+                                         .name = decision->name.text,
+                                         .ownership = decision->before->ownership};
+    return 0;
+}
+
+static int succeed(struct decision *decision, struct tfs_error *refusal)
+{
+    const struct tfs_table *wanted = decision->command->table;
+    TFS_TRY(begin_from_table(decision, refusal));
+    const struct tfs_table *successor = doom_successor(decision);
+    TFS_TRY(expect(decision, decision->doomed_id, refusal));
+    if (successor == NULL || successor->schema == NULL || wanted->schema == NULL ||
+        wanted->bar_count != decision->before->bar_count)
+        return tfs_fail(refusal, ESTALE, "the table has let writers in meanwhile");
+    decision->after.first_version = successor->first_version;
+    decision->after.schema = wanted->schema;
+    decision->after.tablet_count = successor->tablet_count;
+    decision->after.tablet_ids = successor->tablet_ids;
+    decision->after.spans = successor->spans;
+    decision->after.placements = successor->placements;
     return 0;
 }
 
@@ -176,11 +232,19 @@ static int set_servers(struct decision *decision, struct tfs_error *refusal)
 }
 
 static int (*const rules[])(struct decision *, struct tfs_error *refusal) = {
-    [TFS_MASTER_CREATE] = create_table, [TFS_MASTER_RENAME] = rename_table,
-    [TFS_MASTER_DROP] = drop_table,     [TFS_MASTER_DEFINE] = define_table,
-    [TFS_MASTER_PLACE] = place_table,   [TFS_MASTER_SERVERS] = set_servers,
-    [TFS_MASTER_BAR] = bar_table,       [TFS_MASTER_RESERVE] = reserve_heir,
-    [TFS_MASTER_SPLIT] = split_tablet,  [TFS_MASTER_OWN] = own_table,
+    [TFS_MASTER_CREATE] = create_table,
+    [TFS_MASTER_RENAME] = rename_table,
+    [TFS_MASTER_DROP] = drop_table,
+    [TFS_MASTER_DEFINE] = define_table,
+    [TFS_MASTER_PLACE] = place_table,
+    [TFS_MASTER_SERVERS] = set_servers,
+    [TFS_MASTER_BAR] = bar_table,
+    [TFS_MASTER_RESERVE] = reserve_heir,
+    [TFS_MASTER_SPLIT] = split_tablet,
+    [TFS_MASTER_ALTER] = alter_table,
+    [TFS_MASTER_PREPARE_SUCCESSOR] = prepare_successor,
+    [TFS_MASTER_SUCCEED] = succeed,
+    [TFS_MASTER_OWN] = own_table,
 };
 
 void tfs_master_command_encode(struct tfs_buffer *out, const struct tfs_master_command *command)
@@ -259,7 +323,7 @@ static int change_table(struct tfs_catalog *catalog, struct tfs_table *model,
     TFS_TRY(tfs_table_make(model, &table, error));
     catalog->next_id = TFS_MAX(catalog->next_id, table->id + 1);
     for (size_t i = 0; i < table->tablet_count; i++) {
-        if (model->tablet_ids == NULL)
+        if (table->tablet_ids[i] == 0)
             ((uint64_t *)table->tablet_ids)[i] = catalog->next_id++;
         date_members((struct tfs_placement *)&table->placements[i], catalog->revision);
     }
@@ -285,6 +349,17 @@ static int change_parent(struct decision *decision, struct tfs_catalog *catalog,
     return code;
 }
 
+static int change_schema(struct decision *decision, struct tfs_catalog *catalog,
+                         struct tfs_error *error)
+{
+    const struct tfs_table *wanted = decision->command->table;
+    const struct tfs_table *table = NULL;
+    TFS_TRY(tfs_table_altered(decision->before, wanted->schema, wanted->placements, &table, error));
+    int code = change_table(catalog, (struct tfs_table *)table, error);
+    tfs_table_release(table);
+    return code;
+}
+
 static int carry_out(struct decision *decision, struct tfs_catalog *catalog,
                      struct tfs_error *error)
 {
@@ -296,6 +371,10 @@ static int carry_out(struct decision *decision, struct tfs_catalog *catalog,
     if (decision->command->kind == TFS_MASTER_RESERVE ||
         decision->command->kind == TFS_MASTER_SPLIT)
         return change_parent(decision, catalog, error);
+    if (decision->doomed_id != 0)
+        TFS_TRY(change_table(catalog, &(struct tfs_table){.id = decision->doomed_id}, error));
+    if (decision->command->kind == TFS_MASTER_ALTER)
+        return change_schema(decision, catalog, error);
     if (decision->after.id != 0)
         return change_table(catalog, &decision->after, error);
     TFS_TRY(tfs_cluster_copy(&catalog->cluster, &decision->command->cluster, error));

@@ -19,6 +19,10 @@ enum tfs_master_command_kind {
     TFS_MASTER_BAR,        /* the table's id; `expected` is one of its tablets */
     TFS_MASTER_RESERVE,    /* the same: sets an id aside for that tablet's heir, unless one is */
     TFS_MASTER_SPLIT, /* the same, and the heir as its one tablet: id, placement and lower key */
+    TFS_MASTER_ALTER, /* the table's id, bar_count and next schema, and placements for new
+                         partitions; `expected` is its first_version */
+    TFS_MASTER_PREPARE_SUCCESSOR, /* its id: makes its successor, in place of any other */
+    TFS_MASTER_SUCCEED, /* its id, bar_count and new schema; `expected` is its successor's id */
 
     /* Its id, and the parts of its ownership that are not TFS_KEEP; `expected` is its owner. */
     TFS_MASTER_OWN = 16,

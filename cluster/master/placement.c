@@ -179,6 +179,20 @@ bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *pla
     return changed;
 }
 
+bool tfs_place_trim(size_t wanted, uint64_t leader_id, struct tfs_placement *placement)
+{
+    size_t staying = placement->count;
+    if (placement->moving || staying <= wanted)
+        return false;
+    for (size_t i = placement->count; i-- > 0 && staying > wanted;) {
+        placement->members[i].leaving = placement->members[i].server_id != leader_id;
+        staying -= placement->members[i].leaving;
+    }
+    placement->generation++;
+    placement->moving = true;
+    return true;
+}
+
 void tfs_place_settle(struct tfs_placement *placement)
 {
     size_t kept = 0;

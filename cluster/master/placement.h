@@ -42,6 +42,9 @@ int tfs_place_new(tfs_loads *loads, size_t replicas, struct tfs_placement *place
  * changed the placement, which is then moving, and the loads. */
 bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *placement);
 
+/* Has members leave until `wanted` stay, but never the leader. True as for tfs_place_repair. */
+bool tfs_place_trim(size_t wanted, uint64_t leader_id, struct tfs_placement *placement);
+
 /* Ends a move: the group's voters have become the members that stay. */
 void tfs_place_settle(struct tfs_placement *placement);
 

@@ -54,7 +54,10 @@ static int weigh_servers(struct call *call, size_t setting, tfs_loads *loads,
 static int place(struct call *call, struct tfs_master_command *command, struct tfs_error *error)
 {
     const struct tfs_table *wanted = command->table;
-    size_t count = tfs_partition_count(wanted->schema);
+    bool alters = command->kind == TFS_MASTER_ALTER;
+    size_t count = (alters ? tfs_partition_count_added : tfs_partition_count)(wanted->schema);
+    if (count == 0)
+        return 0;
     size_t setting = wanted->schema->settings.replicas;
     struct tfs_placement *placements = calloc(count + 1, sizeof *placements);
     tfs_loads loads = {0};
@@ -83,7 +86,8 @@ static int change(struct call *call, struct tfs_master_command *command, struct 
 {
     const struct tfs_receipt *receipt = tfs_master_receipt(call->catalog, command->token);
     uint64_t table_id = receipt != NULL ? receipt->table_id : 0;
-    if (receipt == NULL && command->kind == TFS_MASTER_DEFINE && command->table->schema != NULL)
+    bool has_tablets = command->kind == TFS_MASTER_DEFINE || command->kind == TFS_MASTER_ALTER;
+    if (receipt == NULL && has_tablets && command->table->schema != NULL)
         TFS_TRY(place(call, command, error));
     if (receipt == NULL && !call->steward->alone &&
         tfs_monotonic_us(call->steward->runtime) >= call->deadline_us)

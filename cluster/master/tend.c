@@ -38,6 +38,19 @@ static bool tend_group(struct round *round, tfs_loads *loads, uint64_t group_id,
     return true;
 }
 
+/* Only a setting takes replicas away, and only from a group that is whole. */
+static bool trim_group(struct round *round, const struct tfs_table *table, size_t index,
+                       struct tfs_placement *placement)
+{
+    size_t setting = table->schema->settings.replicas;
+    if (setting == 0 || placement->count <= setting)
+        return false;
+    struct tfs_group_view view =
+        tfs_watch_group(&round->steward->watch, table->tablet_ids[index], placement);
+    return view.leader_id != 0 && view.working == placement->count &&
+           tfs_place_trim(setting, view.leader_id, placement);
+}
+
 static int tend_table(struct round *round, const struct tfs_table *table, struct tfs_error *error)
 {
     struct tfs_placement *placements = calloc(table->tablet_count, sizeof *placements);
@@ -49,7 +62,8 @@ static int tend_table(struct round *round, const struct tfs_table *table, struct
     tfs_steward_lock(round->steward);
     for (size_t i = 0; i < table->tablet_count; i++) {
         placements[i] = table->placements[i];
-        changed |= tend_group(round, &round->loads, table->tablet_ids[i], wanted, &placements[i]);
+        changed |= tend_group(round, &round->loads, table->tablet_ids[i], wanted, &placements[i]) ||
+                   trim_group(round, table, i, &placements[i]);
     }
     tfs_unlock(&round->steward->lock);
     int code = changed ? tfs_steward_place(round->steward, table, placements, error) : 0;

@@ -1,5 +1,7 @@
 #include "cluster/node/mirror.h"
 
+#include "meta/spans.h"
+
 _Static_assert((int)TFS_MAX_PLACED <= (int)TFS_MAX_MEMBERS, "the router must hold every member");
 
 int tfs_mirror_init(struct tfs_mirror *mirror, struct tfs_error *error)
@@ -50,12 +52,32 @@ int tfs_mirror_teach(struct tfs_mirror *mirror, const struct tfs_cluster *cluste
     return code;
 }
 
-static int teach_table(void *router, const struct tfs_table *before, const struct tfs_table *after,
+struct lesson {
+    struct tfs_router *router;
+    const struct tfs_catalog *catalog; /* the new one */
+};
+
+/* A successor's tablets may have gone to the table that it was for. */
+static void forget_tablets(const struct lesson *lesson, const struct tfs_table *before)
+{
+    const struct tfs_table *now =
+        tfs_table_index_get(&lesson->catalog->tables, tfs_table_destiny(before));
+    if (now != NULL && now->id == before->id && now->schema != NULL &&
+        now->first_version == before->first_version &&
+        now->schema->past.range_dropped_in == before->schema->past.range_dropped_in)
+        return;
+    for (size_t i = 0; i < before->tablet_count; i++)
+        if (now == NULL || tfs_table_find_tablet(now, before->tablet_ids[i]) == TFS_NO_TABLET)
+            tfs_router_forget_group(lesson->router, before->tablet_ids[i]);
+}
+
+static int teach_table(void *context, const struct tfs_table *before, const struct tfs_table *after,
                        struct tfs_error *error)
 {
-    if (before != NULL && (after == NULL || after->first_version != before->first_version))
-        for (size_t i = 0; i < before->tablet_count; i++)
-            tfs_router_forget_group(router, before->tablet_ids[i]);
+    const struct lesson *lesson = context;
+    struct tfs_router *router = lesson->router;
+    if (before != NULL && before->schema != NULL)
+        forget_tablets(lesson, before);
     for (size_t i = 0; after != NULL && i < after->tablet_count; i++)
         TFS_TRY(teach_group(router, after->tablet_ids[i], &after->placements[i], error));
     return 0;
@@ -68,7 +90,8 @@ static int adopt(struct tfs_mirror *mirror, const struct tfs_catalog *catalog,
     if (catalog->revision <= mirror->catalog->revision)
         return 0;
     TFS_TRY(teach_cluster(mirror, &catalog->cluster, error));
-    TFS_TRY(tfs_catalog_compare(mirror->catalog, catalog, teach_table, mirror->router, error));
+    TFS_TRY(tfs_catalog_compare(mirror->catalog, catalog, teach_table,
+                                &(struct lesson){mirror->router, catalog}, error));
     tfs_catalog_release(mirror->catalog);
     mirror->catalog = tfs_catalog_retain(catalog);
     return 0;

@@ -1,4 +1,5 @@
 #include "cluster/node/parts.h"
+#include "meta/spans.h"
 
 #include <stdlib.h>
 
@@ -135,11 +136,30 @@ static int recover_alone(struct tfs_node *node, struct tfs_error *error)
     return 0;
 }
 
-static int bar(void *context, uint64_t table_id, uint64_t tablet_id, int64_t deadline_us,
-               struct tfs_error *error)
+/* The version of the table's last ALTER if that had this hold and kept the tablet, or else 0. No
+ * later ALTER can come while a tablet is held. */
+static uint64_t altered_at(struct tfs_node *node, uint64_t table_id, uint64_t tablet_id,
+                           struct tfs_batch_id hold)
 {
-    const struct tfs_node *node = context;
-    return tfs_masters_bar(node->router, table_id, tablet_id, deadline_us, error);
+    const struct tfs_catalog *catalog = tfs_mirror_catalog(&node->mirror);
+    const struct tfs_table *table = tfs_table_index_get(&catalog->tables, table_id);
+    bool made = table != NULL && tfs_table_find_tablet(table, tablet_id) != TFS_NO_TABLET &&
+                table->schema->past.made_by == tfs_batch_token(hold);
+    uint64_t version = made ? table->schema->past.since : 0;
+    tfs_catalog_release(catalog);
+    return version;
+}
+
+static int bar(void *context, uint64_t table_id, uint64_t tablet_id, struct tfs_batch_id hold,
+               uint64_t *version, int64_t deadline_us, struct tfs_error *error)
+{
+    struct tfs_node *node = context;
+    if ((*version = altered_at(node, table_id, tablet_id, hold)) != 0)
+        return 0;
+    TFS_TRY(tfs_masters_bar(node->router, table_id, tablet_id, deadline_us, error));
+    TFS_TRY(tfs_mirror_fetch(&node->mirror, deadline_us, error));
+    *version = altered_at(node, table_id, tablet_id, hold);
+    return 0;
 }
 
 static int open_storage(struct tfs_node *node, const struct tfs_node_options *options,

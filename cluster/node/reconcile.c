@@ -1,6 +1,7 @@
 /* Makes a server's replicas match the catalog. The catalog names a replica before it is made, and
  * ceases to before it is removed, so whatever a crash or an absence leaves is put right here. */
 #include "cluster/node/parts.h"
+#include "column/past.h"
 
 #include <stdlib.h>
 
@@ -44,7 +45,10 @@ static struct tfs_tablet_origin origin_of(const struct tfs_table *table,
                                           const struct tfs_placement *placement)
 {
     struct tfs_tablet_origin origin = {
-        .table_id = table->id, .schema = table->schema, .version = table->first_version};
+        .table_id = tfs_table_destiny(table),
+        .schema = tfs_schema_of_birth(table->schema,
+                                      table->spans[placement - table->placements].partition),
+        .version = table->first_version};
     bool joins = placement->generation != 0;
     for (size_t i = 0; !joins && i < TFS_MIN(placement->count, TFS_MAX_VOTERS); i++)
         origin.voters[origin.voter_count++] = placement->members[i].server_id;
@@ -114,6 +118,7 @@ static int remove_surplus(const struct plan *plan, struct tfs_error *error)
     if (plan->surplus.count == 0)
         return 0;
     TFS_TRY(tfs_server_remove(server, plan->surplus.items, plan->surplus.count, error));
+    tfs_writes_let_go(plan->node->writes);
     struct tfs_error cause;
     if (tfs_scheduler_sweep(server->scheduler, &cause) != 0)
         tfs_log(plan->node->runtime, TFS_LOG_WARNING, "cannot give space back: %s", cause.message);

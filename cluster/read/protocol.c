@@ -64,18 +64,23 @@ int tfs_question_decode(struct tfs_cursor *cursor, struct tfs_arena *arena,
     return tfs_cursor_check(cursor, "a read request", error);
 }
 
+int tfs_refuse_as_altered(struct tfs_error *error)
+{
+    return tfs_fail(error, ECANCELED, "the table has been altered meanwhile");
+}
+
 void tfs_standing_encode(struct tfs_buffer *out, const struct tfs_standing *standing)
 {
     tfs_buffer_put_u8(out, standing->counted);
     PUT_NUMBERS(out, standing->version, standing->oldest, standing->complete, standing->rows,
-                standing->bytes);
+                standing->bytes, standing->schema_version);
 }
 
 struct tfs_standing tfs_standing_decode(struct tfs_cursor *cursor)
 {
     struct tfs_standing standing = {.counted = tfs_cursor_u8(cursor) != 0};
     GET_NUMBERS(cursor, &standing.version, &standing.oldest, &standing.complete, &standing.rows,
-                &standing.bytes);
+                &standing.bytes, &standing.schema_version);
     return standing;
 }
 

@@ -77,7 +77,11 @@ struct tfs_standing {
     bool counted;
     uint64_t rows; /* at `version`, if `counted` */
     uint64_t bytes;
+    uint64_t schema_version; /* for SETTLE: at that version, or a lower one if that is unknown */
 };
+
+/* ECANCELED, for a reader whose schema is older than the rows that it would get. */
+int tfs_refuse_as_altered(struct tfs_error *error);
 
 void tfs_standing_encode(struct tfs_buffer *out, const struct tfs_standing *standing);
 struct tfs_standing tfs_standing_decode(struct tfs_cursor *cursor);

@@ -2,6 +2,7 @@
 #include "cluster/read/operations.h"
 
 #include "column/gather.h"
+#include "column/past.h"
 #include "engine/scan/scan.h"
 
 #define PAGE_BYTES TFS_MIB
@@ -82,7 +83,11 @@ int tfs_read_row(struct tfs_read *read, struct tfs_error *error)
     TFS_TRY(tfs_read_catch_up(read, error));
     tfs_moment_open(read->replica->tablet, false, &hold.moment);
     spec.version = hold.moment.newest;
-    int code = tfs_hold_scan(&hold, 0, &spec, &source, error);
+    const struct tfs_schema *schema = tfs_tablet_schema(read->replica->tablet);
+    bool altered = tfs_schema_version_at(schema, spec.version) > spec.schema_version;
+    tfs_schema_release(schema);
+    int code =
+        altered ? tfs_refuse_as_altered(error) : tfs_hold_scan(&hold, 0, &spec, &source, error);
     if (code == 0)
         code = source->next(source, &batch, error);
     tfs_buffer_put_varint(read->answer, spec.version);

@@ -68,7 +68,10 @@ static int list_change(void *context, const struct tfs_change *change, struct tf
         tfs_buffer_put_u8(out, ',');
         if (cell.datum.state == TFS_SET) {
             listing->value.size = 0;
-            tfs_value_format(&listing->value, column->type, cell.datum.value);
+            bool retyped = cell.typing < column->typing_count;
+            tfs_value_format(&listing->value,
+                             retyped ? column->typings[cell.typing].type : column->type,
+                             cell.datum.value);
             tfs_csv_write_field(out, tfs_buffer_slice(&listing->value));
         }
         tfs_buffer_put_u8(out, '\n');

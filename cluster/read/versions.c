@@ -1,6 +1,8 @@
 /* How a reader comes to hold one version of a tablet. */
 #include "cluster/read/operations.h"
 
+#include "column/past.h"
+
 #include <inttypes.h>
 
 enum {
@@ -132,6 +134,9 @@ int tfs_read_settle(struct tfs_read *read, struct tfs_error *error)
     TFS_TRY(lower_to_commit(hold, &standing.version, error));
     tfs_moment_settle(tablet, &hold->moment, TFS_MIN(question->since, standing.version),
                       question->version);
+    const struct tfs_schema *schema = tfs_tablet_schema(tablet);
+    standing.schema_version = tfs_schema_version_at(schema, question->version);
+    tfs_schema_release(schema);
     standing.counted = hold->moment.counted;
     standing.rows = hold->moment.rows;
     tfs_standing_encode(read->answer, &standing);

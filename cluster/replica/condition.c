@@ -124,10 +124,10 @@ int tfs_condition_check(struct tfs_tablet *tablet, const struct tfs_write_reques
     if (request->condition == TFS_CONDITION_NONE ||
         (staged == NULL && (rows == NULL || rows->rows == 0)))
         return 0;
-    struct checker checker = {.request = request, .schema = tfs_tablet_schema(tablet)};
     struct tfs_moment moment;
     tfs_moment_open(tablet, false, &moment);
     struct tfs_layout *layout = tfs_tablet_layout(tablet);
+    struct checker checker = {.request = request, .schema = layout->schema};
     int code = staged != NULL ? check_staged(&checker, layout, moment.newest, staged, error)
                               : check_rows(&checker, layout, moment.newest, rows, error);
     tfs_source_destroy(checker.source);

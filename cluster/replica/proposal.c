@@ -62,7 +62,12 @@ static int fetch(struct tfs_proposal *proposal, const struct tfs_command *comman
         return proposal->staged != NULL
                    ? 0
                    : tfs_tablet_staged(tablet, command, &proposal->staged, error);
-    return *rows != NULL ? 0 : tfs_command_rows(command, tfs_tablet_schema(tablet), rows, error);
+    if (*rows != NULL)
+        return 0;
+    const struct tfs_schema *schema = tfs_tablet_schema(tablet);
+    int code = tfs_command_rows(command, schema, rows, error);
+    tfs_schema_release(schema);
+    return code;
 }
 
 static int name_keys(struct tfs_proposal *proposal, const struct tfs_command *command, bool whole,
@@ -77,7 +82,7 @@ int tfs_proposal_adopt(struct tfs_proposal *proposal, const struct tfs_command *
                        struct tfs_error *error)
 {
     /* The log does not say that a batch held the whole tablet, but these are the ones that do. */
-    bool whole = command->replace || command->expected_version != 0;
+    bool whole = command->replace || command->expected_version != 0 || command->schema.size > 0;
     struct tfs_batch *rows = NULL;
     int code = proposal->wants_keys ? 0 : name_keys(proposal, command, whole, &rows, error);
     tfs_batch_destroy(rows);

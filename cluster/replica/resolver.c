@@ -27,8 +27,8 @@ static int ask_decider(struct tfs_writes *writes, const struct tfs_orphan *orpha
     struct tfs_router *router = options->server->router;
     *version = 0;
     if (orphan->decider == options->catalog_id)
-        return options->bar(options->context, orphan->table_id, orphan->tablet_id,
-                            tfs_monotonic_us(writes->runtime) + PATIENCE_US, error);
+        return options->bar(options->context, orphan->table_id, orphan->tablet_id, orphan->batch_id,
+                            version, tfs_monotonic_us(writes->runtime) + PATIENCE_US, error);
     if (orphan->decider_servers.count > 0 && tfs_router_members(router, orphan->decider).count == 0)
         TFS_TRY(tfs_router_learn_group(router, orphan->decider, &orphan->decider_servers, error));
     struct tfs_write_request request =
@@ -172,7 +172,7 @@ static void run(void *context)
 {
     struct tfs_writes *writes = context;
     bool tidy = tfs_monotonic_us(writes->runtime) >= writes->tidy_at_us;
-    tfs_sessions_sweep(&writes->sessions);
+    tfs_sessions_sweep(&writes->sessions, false);
     visit_leaders(writes, tidy && !writes->options.manual_upkeep);
     resolve_orphans(writes, false);
     if (tidy)

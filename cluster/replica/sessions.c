@@ -162,12 +162,12 @@ void tfs_sessions_renew(struct tfs_sessions *sessions, struct tfs_session_key ke
     tfs_unlock(&sessions->monitor);
 }
 
-void tfs_sessions_sweep(struct tfs_sessions *sessions)
+void tfs_sessions_sweep(struct tfs_sessions *sessions, bool urgent)
 {
     int64_t now_us = tfs_monotonic_us(sessions->runtime);
     struct tfs_session *doomed = NULL;
     tfs_lock(&sessions->monitor);
-    if (now_us - sessions->swept_us >= TFS_WAIT_SLICE_US / 2) {
+    if (urgent || now_us - sessions->swept_us >= TFS_WAIT_SLICE_US / 2) {
         sessions->swept_us = now_us;
         for (struct tfs_session *session = sessions->table, *next; session; session = next) {
             const struct tfs_proposal *proposal = &session->proposal;

@@ -45,8 +45,9 @@ void tfs_sessions_leave(struct tfs_sessions *sessions, struct tfs_session *sessi
 
 void tfs_sessions_renew(struct tfs_sessions *sessions, struct tfs_session_key key);
 
-/* Ends those whose term is over, and those whose lease is, unless they are prepared. */
-void tfs_sessions_sweep(struct tfs_sessions *sessions);
+/* Ends those whose term is over, and those whose lease is, unless they are prepared. Unless it is
+ * `urgent`, it does nothing soon after the last time. */
+void tfs_sessions_sweep(struct tfs_sessions *sessions, bool urgent);
 /* Ends those that keep a tablet's keys firmly, and are neither prepared nor at work. */
 void tfs_sessions_evict(struct tfs_sessions *sessions, uint64_t tablet_id);
 

@@ -43,6 +43,11 @@ void tfs_writes_destroy(struct tfs_writes *writes)
     free(writes);
 }
 
+void tfs_writes_let_go(struct tfs_writes *writes)
+{
+    tfs_sessions_sweep(&writes->sessions, true);
+}
+
 void tfs_writes_collect_spent(struct tfs_writes *writes, uint64_t tablet_id, struct tfs_buffer *out)
 {
     tfs_lock(&writes->monitor);
@@ -147,7 +152,7 @@ static int run_in_session(struct visit *visit, uint64_t term, bool own, struct t
     bool given_up = request->step == TFS_STEP_ABANDON || request->step == TFS_STEP_END;
     tfs_sessions_leave(sessions, session, given_up ? 0 : lease_us);
     if (waits)
-        tfs_sessions_sweep(sessions);
+        tfs_sessions_sweep(sessions, false);
     if (request->step == TFS_STEP_ABANDON)
         tfs_chore_poke(&visit->writes->resolver);
     return code;

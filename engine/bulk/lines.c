@@ -9,6 +9,8 @@ struct tfs_group_reader {
     struct tfs_index index;
     struct tfs_base_reader base;
     size_t page, row;
+    size_t column_count;
+    struct tfs_column columns[]; /* of a plain group */
 };
 
 void tfs_lines_open(const struct tfs_staged *staged, const bool *skipped, struct tfs_lines *lines)
@@ -40,18 +42,25 @@ static int add_reader(struct tfs_lines *lines, const struct tfs_staged_group *gr
                       struct tfs_error *error)
 {
     TFS_TRY(TFS_RESERVE(&lines->readers, 1, error));
-    struct tfs_group_reader *reader = calloc(1, sizeof *reader);
+    const struct tfs_layout *keys = lines->staged->keys;
+    const struct tfs_schema *schema = keys->schema;
+    struct tfs_group_reader *reader =
+        calloc(1, sizeof *reader + schema->column_count * sizeof *schema->columns);
     if (reader == NULL)
         return tfs_no_memory(error);
     lines->readers.items[lines->readers.count++] = reader;
     reader->group = group;
-    const struct tfs_layout *keys = lines->staged->keys;
+    /* The lines left out the columns that have been added since they were written. */
+    for (size_t i = 0; i < schema->column_count; i++) {
+        if (tfs_rowset_base(group->rowset, schema->columns[i].id) != NULL)
+            reader->columns[reader->column_count++] = schema->columns[i];
+    }
     bool mixed = group->operation == TFS_MIXED;
     TFS_TRY(
         tfs_index_open(keys->runtime->cache, keys->schema, group->rowset, &reader->index, error));
-    TFS_TRY(tfs_base_reader_open(
-        &reader->index, mixed ? lines->line_columns : keys->schema->columns,
-        mixed ? TFS_LINE_COLUMNS : keys->schema->column_count, true, &reader->base, error));
+    TFS_TRY(tfs_base_reader_open(&reader->index, mixed ? lines->line_columns : reader->columns,
+                                 mixed ? TFS_LINE_COLUMNS : reader->column_count, true,
+                                 &reader->base, error));
     return tfs_base_reader_page(&reader->base, 0, error);
 }
 

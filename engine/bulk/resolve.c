@@ -78,7 +78,8 @@ static int check_group(void *context, size_t i, struct tfs_error *error)
 {
     struct resolver *resolver = context;
     const struct tfs_staged_group *group = &resolver->staged->groups.items[i];
-    bool shared = group->operation == TFS_MIXED;
+    bool shared = group->operation == TFS_MIXED ||
+                  group->rowset->schema_version != resolver->layout->schema->version;
     if (!shared && !resolver->rules.replace)
         TFS_TRY(find_shared_key(resolver->layout, group->rowset, &shared, error));
     if (!shared)

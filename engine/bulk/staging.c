@@ -195,10 +195,9 @@ static int seal(struct tfs_staging *staging, struct tfs_runtime *runtime,
     }
     if (code == 0)
         code = tfs_staged_seal(staged, runtime, schema, error);
+    tfs_staged_release(code == 0 ? staging->sealed : staged);
     if (code == 0)
         staging->sealed = staged;
-    else
-        tfs_staged_release(staged);
     return code;
 }
 
@@ -213,7 +212,7 @@ int tfs_staging_seal(struct tfs_staging *staging, uint64_t pieces, struct tfs_ru
                         "the tablet has %" PRIu64 " of the batch's %" PRIu64
                         " pieces, after a restart or a long pause; write the batch again",
                         staging->written_pieces, pieces);
-    else if (staging->sealed == NULL)
+    else if (staging->sealed == NULL || staging->sealed->keys->schema->version < schema->version)
         code = seal(staging, runtime, schema, error);
     if (code == 0)
         *out = tfs_staged_retain(staging->sealed);

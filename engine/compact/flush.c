@@ -18,12 +18,15 @@ static int write_undo(struct tfs_builder *builder, const struct tfs_revision *re
     for (; revision != NULL && revision->version > builder->born; revision = revision->older) {
         enum tfs_change_kind kind = TFS_CHANGE_DELETE;
         struct tfs_slice cells = {0};
+        if (revision->kind != TFS_CHANGE_INSERT) {
+            cells = revision->older->cells;
+            TFS_TRY(tfs_builder_complete(builder, &cells, error));
+        }
         if (revision->kind == TFS_CHANGE_DELETE) {
             kind = TFS_CHANGE_INSERT;
-            cells = revision->older->cells;
         } else if (revision->kind == TFS_CHANGE_UPDATE) {
             scratch->size = 0;
-            tfs_cells_subtract(scratch, revision->older->cells, revision->cells);
+            tfs_cells_subtract(scratch, cells, revision->cells);
             TFS_TRY(tfs_buffer_check(scratch, error));
             kind = TFS_CHANGE_UPDATE;
             cells = tfs_buffer_slice(scratch);
@@ -52,14 +55,14 @@ static int write_rows(struct tfs_builder *builder, struct tfs_memstore *rows, ui
 }
 
 static int flush_memrowset(struct tfs_site *site, const struct tfs_layout *layout,
-                           struct tfs_flush *flush, struct tfs_error *error)
+                           const struct tfs_schema *schema, struct tfs_flush *flush,
+                           struct tfs_error *error)
 {
     struct tfs_memstore *rows = layout->rows[TFS_FROZEN];
     uint64_t oldest = tfs_memstore_stat(rows).oldest_version;
     struct tfs_builder builder;
     struct tfs_buffer scratch = {0};
-    int code =
-        tfs_builder_open(site, layout->schema, TFS_MAX(oldest, flush->floor), &builder, error);
+    int code = tfs_builder_open(site, schema, TFS_MAX(oldest, flush->floor), &builder, error);
     if (code == 0)
         code = write_rows(&builder, rows, flush->floor, &scratch, error);
     if (code == 0)
@@ -90,11 +93,12 @@ static int flush_deltamem(struct tfs_site *site, const struct tfs_layout *layout
     return code;
 }
 
-int tfs_flush_write(struct tfs_site *site, const struct tfs_layout *layout, uint64_t floor,
-                    struct tfs_flush *flush, struct tfs_error *error)
+int tfs_flush_write(struct tfs_site *site, const struct tfs_layout *layout,
+                    const struct tfs_schema *schema, uint64_t floor, struct tfs_flush *flush,
+                    struct tfs_error *error)
 {
     flush->floor = floor;
-    TFS_TRY(flush_memrowset(site, layout, flush, error));
+    TFS_TRY(flush_memrowset(site, layout, schema, flush, error));
     for (size_t i = 0; i < layout->rowsets.count; i++)
         TFS_TRY(flush_deltamem(site, layout, layout->rowsets.items[i], flush, error));
     return 0;

@@ -11,8 +11,9 @@ struct tfs_flush {
 };
 
 /* History at or below `floor` is left out. The blocks are not synced. */
-int tfs_flush_write(struct tfs_site *site, const struct tfs_layout *layout, uint64_t floor,
-                    struct tfs_flush *flush, struct tfs_error *error);
+int tfs_flush_write(struct tfs_site *site, const struct tfs_layout *layout,
+                    const struct tfs_schema *schema, uint64_t floor, struct tfs_flush *flush,
+                    struct tfs_error *error);
 
 /* Edits a copy of the newest layout, while nothing is being applied. Changes that reached the
  * frozen MemRowSet in the meantime move to the DeltaMem of its rowsets. */

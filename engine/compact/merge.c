@@ -123,6 +123,8 @@ static int join_lives(struct merge *merge, size_t life_count, struct tfs_error *
                            page_row(input));
             TFS_TRY(tfs_buffer_check(&merge->scratch, error));
             change.cells = tfs_buffer_slice(&merge->scratch);
+        } else if (change.kind == TFS_CHANGE_INSERT) {
+            TFS_TRY(tfs_builder_complete(&merge->builder, &change.cells, error));
         }
         TFS_TRY(
             tfs_builder_undo(&merge->builder, change.version, change.kind, change.cells, error));

@@ -1,10 +1,13 @@
 #include "engine/memory/cells.h"
 
+#include "column/convert.h"
+
 #include <inttypes.h>
 
 enum {
     TAG_BITS = 3,
-    NULL_TAG = 4
+    NULL_TAG = 4,
+    TYPING_TAG = 5
 };
 
 const char *tfs_change_name(enum tfs_change_kind kind)
@@ -18,6 +21,11 @@ bool tfs_cells_next(struct tfs_cursor *cursor, struct tfs_cell *cell)
         return false;
     const char *start = cursor->next;
     uint64_t head = tfs_cursor_varint(cursor);
+    cell->typing = 0;
+    if (head % (1 << TAG_BITS) == TYPING_TAG) {
+        cell->typing = head >> TAG_BITS;
+        head = tfs_cursor_varint(cursor);
+    }
     unsigned tag = head % (1 << TAG_BITS);
     cell->column_id = (uint32_t)(head >> TAG_BITS);
     cell->storage = (enum tfs_storage)tag;
@@ -34,13 +42,16 @@ bool tfs_cells_next(struct tfs_cursor *cursor, struct tfs_cell *cell)
     return !cursor->failed;
 }
 
-struct tfs_datum tfs_cells_find(struct tfs_slice cells, uint32_t column_id)
+struct tfs_datum tfs_cells_find(struct tfs_slice cells, const struct tfs_column *column)
 {
     struct tfs_cursor cursor = tfs_cursor_of(cells);
     struct tfs_cell cell;
-    while (tfs_cells_next(&cursor, &cell) && cell.column_id <= column_id) {
-        if (cell.column_id == column_id)
-            return cell.datum;
+    while (tfs_cells_next(&cursor, &cell) && cell.column_id <= column->id) {
+        if (cell.column_id != column->id)
+            continue;
+        if (column->typing_count > 0)
+            tfs_column_convert(column, cell.typing, &cell.datum, NULL);
+        return cell.datum;
     }
     return (struct tfs_datum){.state = TFS_ABSENT};
 }
@@ -55,14 +66,17 @@ uint64_t tfs_cells_mask(struct tfs_slice cells)
     return mask;
 }
 
-void tfs_cells_put(struct tfs_buffer *out, uint32_t column_id, struct tfs_type type,
+void tfs_cells_put(struct tfs_buffer *out, const struct tfs_column *column, struct tfs_type type,
                    struct tfs_datum datum)
 {
     if (datum.state == TFS_ABSENT)
         return;
     enum tfs_storage storage = tfs_type_storage(type);
     unsigned tag = datum.state == TFS_NULL ? NULL_TAG : storage;
-    tfs_buffer_put_varint(out, (uint64_t)column_id << TAG_BITS | tag);
+    size_t typing = column->typing_count > 0 ? tfs_column_typing(column, type) : 0;
+    if (typing > 0 && tag != NULL_TAG)
+        tfs_buffer_put_varint(out, (uint64_t)typing << TAG_BITS | TYPING_TAG);
+    tfs_buffer_put_varint(out, (uint64_t)column->id << TAG_BITS | tag);
     if (tag == TFS_STORE_INTEGER)
         tfs_buffer_put_signed(out, datum.value.integer);
     else if (tag == TFS_STORE_BYTES)
@@ -74,12 +88,14 @@ void tfs_cells_put(struct tfs_buffer *out, uint32_t column_id, struct tfs_type t
 void tfs_cells_pack(struct tfs_buffer *out, const struct tfs_schema *schema,
                     const struct tfs_batch *batch, size_t row)
 {
-    for (uint32_t id = 0; id < schema->next_column_id; id++) {
-        const struct tfs_column *column = tfs_schema_column(schema, id);
-        if (column == NULL)
-            continue;
-        const struct tfs_vector *vector = &batch->vectors[column - schema->columns];
-        tfs_cells_put(out, id, column->type, tfs_vector_get(vector, row));
+    /* Columns ascend by id, but for `_row`, which has the lowest and comes last. */
+    size_t count = batch->vector_count;
+    size_t next = batch->vectors[count - 1].column_id == TFS_ROW_COLUMN_ID ? count - 1 : 0;
+    for (size_t left = count; left > 0; left--, next = next + 1 < count ? next + 1 : 0) {
+        const struct tfs_vector *vector = &batch->vectors[next];
+        const struct tfs_column *column = tfs_schema_column(schema, vector->column_id);
+        if (column != NULL)
+            tfs_cells_put(out, column, vector->type, tfs_vector_get(vector, row));
     }
 }
 
@@ -169,15 +185,23 @@ int tfs_cells_apply(struct tfs_slice cells, const struct tfs_projection *project
         if (cell.column_id >= projection->id_limit ||
             projection->slot_by_id[cell.column_id] == UINT32_MAX)
             continue;
-        struct tfs_vector *vector = &batch->vectors[projection->slot_by_id[cell.column_id]];
+        uint32_t slot = projection->slot_by_id[cell.column_id];
+        const struct tfs_column *column = &projection->columns[slot];
+        struct tfs_vector *vector = &batch->vectors[slot];
         enum tfs_storage storage = tfs_type_storage(vector->type);
-        if (cell.datum.state == TFS_SET && cell.storage != storage)
+        bool retyped = cell.typing < column->typing_count;
+        enum tfs_storage stored =
+            retyped ? tfs_type_storage(column->typings[cell.typing].type) : storage;
+        if (cell.datum.state == TFS_SET &&
+            (cell.storage != stored || (!retyped && cell.typing > 0)))
             return tfs_fail(error, EIO, "a stored change has a value of the wrong type");
+        if (retyped && !tfs_column_convert(column, cell.typing, &cell.datum, &batch->arena))
+            return tfs_no_memory(error);
         if (replaced != NULL) {
             struct tfs_datum before = tfs_vector_get(vector, row);
             if (tfs_datum_identical(storage, before, cell.datum))
                 continue;
-            tfs_cells_put(replaced, cell.column_id, vector->type, before);
+            tfs_cells_put(replaced, column, vector->type, before);
         }
         bool has_bytes = cell.datum.state == TFS_SET && storage == TFS_STORE_BYTES;
         if (has_bytes && !tfs_arena_keep(&batch->arena, &cell.datum.value.bytes))

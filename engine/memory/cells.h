@@ -2,6 +2,7 @@
  *
  *     cell   varint(column id << 3 | tag)  value      tag: an enum tfs_storage, or 4 for NULL
  *
+ * A cell of a column's second type, or a later one, begins with varint(typing << 3 | 5).
  * Cells ascend by column id. They describe themselves, so they outlive a change of schema. */
 #pragma once
 
@@ -19,6 +20,7 @@ const char *tfs_change_name(enum tfs_change_kind kind);
 struct tfs_cell {
     uint32_t column_id;
     enum tfs_storage storage; /* meaningless for a NULL */
+    size_t typing;            /* as in column/convert.h */
     struct tfs_datum datum;   /* bytes point into the cells */
     struct tfs_slice packed;
 };
@@ -26,8 +28,8 @@ struct tfs_cell {
 /* False at the end, and for damage, which fails the cursor. */
 bool tfs_cells_next(struct tfs_cursor *cursor, struct tfs_cell *cell);
 
-/* TFS_ABSENT if the column has no cell. */
-struct tfs_datum tfs_cells_find(struct tfs_slice cells, uint32_t column_id);
+/* TFS_ABSENT if the column has no cell. If it has had other types, it must be a number. */
+struct tfs_datum tfs_cells_find(struct tfs_slice cells, const struct tfs_column *column);
 
 /* One bit for each column, shared by ids that differ by 64. */
 static inline uint64_t tfs_column_bit(uint32_t column_id)
@@ -39,10 +41,11 @@ uint64_t tfs_cells_mask(struct tfs_slice cells);
 
 /* All of these append to `out`. */
 
-/* Nothing for TFS_ABSENT. */
-void tfs_cells_put(struct tfs_buffer *out, uint32_t column_id, struct tfs_type type,
+/* Nothing for TFS_ABSENT. `type` is one that the column has had. */
+void tfs_cells_put(struct tfs_buffer *out, const struct tfs_column *column, struct tfs_type type,
                    struct tfs_datum datum);
-/* A row of a batch that has a vector for each column of the schema, in order. */
+/* A row of a batch whose vectors are in the order of this schema or an earlier one. Those of
+ * columns that have been dropped are left out. */
 void tfs_cells_pack(struct tfs_buffer *out, const struct tfs_schema *schema,
                     const struct tfs_batch *batch, size_t row);
 /* The cells of `newer`, and those of `older` for other columns. */

@@ -15,6 +15,22 @@ int tfs_builder_open(struct tfs_site *site, const struct tfs_schema *schema, uin
                                &builder->projection, error);
 }
 
+int tfs_builder_complete(struct tfs_builder *builder, struct tfs_slice *cells,
+                         struct tfs_error *error)
+{
+    const struct tfs_schema *schema = builder->schema;
+    if (schema->version == 1)
+        return 0;
+    for (size_t i = builder->backfills.size > 0 ? SIZE_MAX : 0; i < schema->visible_count; i++)
+        tfs_cells_put(&builder->backfills, &schema->columns[i], schema->columns[i].type,
+                      schema->columns[i].backfill);
+    TFS_TRY(tfs_buffer_check(&builder->backfills, error));
+    builder->completed.size = 0;
+    tfs_cells_overlay(&builder->completed, tfs_buffer_slice(&builder->backfills), *cells);
+    *cells = tfs_buffer_slice(&builder->completed);
+    return tfs_buffer_check(&builder->completed, error);
+}
+
 static void close_rowset(struct tfs_builder *builder)
 {
     tfs_rowset_writer_destroy(builder->base);
@@ -30,6 +46,8 @@ void tfs_builder_close(struct tfs_builder *builder)
     tfs_rowsets_destroy(&builder->rowsets);
     tfs_batch_destroy(builder->unpacked);
     free(builder->refs);
+    tfs_buffer_destroy(&builder->backfills);
+    tfs_buffer_destroy(&builder->completed);
     tfs_arena_destroy(&builder->arena);
     *builder = (struct tfs_builder){0};
 }

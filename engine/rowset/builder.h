@@ -14,6 +14,7 @@ struct tfs_builder {
     const struct tfs_schema *schema;
     uint64_t born;
     struct tfs_arena arena;
+    struct tfs_buffer backfills, completed; /* cells */
     struct tfs_rowset_writer *base;
     struct tfs_delta_writer undo, redo;
     uint32_t rows; /* of the present rowset, the waiting ones included */
@@ -28,6 +29,11 @@ struct tfs_builder {
 int tfs_builder_open(struct tfs_site *site, const struct tfs_schema *schema, uint64_t born,
                      struct tfs_builder *builder, struct tfs_error *error);
 void tfs_builder_close(struct tfs_builder *builder);
+
+/* Points `cells`, which are a whole row, at a copy that also has the columns added since they were
+ * packed. It lasts until the next call. */
+int tfs_builder_complete(struct tfs_builder *builder, struct tfs_slice *cells,
+                         struct tfs_error *error);
 
 /* These two describe the row that will be added next. Its undo changes come newest first. */
 int tfs_builder_undo(struct tfs_builder *builder, uint64_t version, enum tfs_change_kind kind,

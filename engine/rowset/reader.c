@@ -1,5 +1,6 @@
 #include "engine/rowset/reader.h"
 
+#include "column/convert.h"
 #include "engine/rowset/page.h"
 
 #include <stdlib.h>
@@ -16,8 +17,10 @@ int tfs_base_open_column(const struct tfs_index *index, const struct tfs_column 
     if (part == NULL)
         return 0;
     TFS_TRY(tfs_cfile_open(index->cache, part->block, cfile, error));
-    TFS_TRY(tfs_page_expect(cfile, column, 1, error));
-    bool same = cfile->index->page_count == index->page_count;
+    const struct tfs_cfile_chunk *chunk = cfile->index->chunks;
+    bool same = cfile->index->chunk_count == 1 && chunk->column_id == column->id &&
+                tfs_column_typing(column, chunk->type) != SIZE_MAX &&
+                cfile->index->page_count == index->page_count;
     return same ? 0 : tfs_page_mismatch(part->block, error);
 }
 
@@ -26,6 +29,29 @@ int tfs_base_check_page(const struct tfs_index *index, const struct tfs_cfile *c
 {
     bool same = cfile->index->chunks[0].pages[page].rows == page_rows(index, page);
     return same ? 0 : tfs_page_mismatch(cfile->block, error);
+}
+
+static int pick_converted(const struct tfs_column *column, struct tfs_cfile *cfile, size_t page,
+                          const uint32_t *rows, size_t count, struct tfs_vector *out,
+                          struct tfs_arena *arena, struct tfs_error *error)
+{
+    struct tfs_vector stored = {.type = cfile->index->chunks[0].type,
+                                .states = out->states,
+                                .values =
+                                    malloc(count * sizeof(union tfs_value) + TFS_SLACK_BYTES)};
+    size_t typing = tfs_column_typing(column, stored.type);
+    int code = stored.values == NULL
+                   ? tfs_no_memory(error)
+                   : tfs_cfile_pick(cfile, 0, page, rows, count, &stored, arena, error);
+    out->has_gaps = false;
+    for (size_t row = 0; code == 0 && row < count; row++) {
+        struct tfs_datum datum = tfs_vector_get(&stored, row);
+        if (!tfs_column_convert(column, typing, &datum, arena))
+            code = tfs_no_memory(error);
+        tfs_vector_put(out, row, datum);
+    }
+    free(stored.values);
+    return code;
 }
 
 int tfs_base_pick(const struct tfs_index *index, const struct tfs_column *column,
@@ -37,6 +63,8 @@ int tfs_base_pick(const struct tfs_index *index, const struct tfs_column *column
         return 0;
     }
     TFS_TRY(tfs_base_check_page(index, cfile, page, error));
+    if (!tfs_base_has_type(cfile, column))
+        return pick_converted(column, cfile, page, rows, count, out, arena, error);
     return tfs_cfile_pick(cfile, 0, page, rows, count, out, arena, error);
 }
 

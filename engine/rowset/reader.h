@@ -30,6 +30,13 @@ int tfs_base_reader_values(struct tfs_base_reader *reader, size_t page, struct t
 int tfs_base_open_column(const struct tfs_index *index, const struct tfs_column *column,
                          struct tfs_cfile *cfile, struct tfs_error *error);
 
+/* False if such a file, which is open, was written with another of the column's types. Its values
+ * are then converted as they are read, and its statistics and widths say nothing. */
+static inline bool tfs_base_has_type(const struct tfs_cfile *cfile, const struct tfs_column *column)
+{
+    return column->typing_count == 0 || tfs_type_equal(cfile->index->chunks[0].type, column->type);
+}
+
 /* EIO unless the page of such a file has as many rows as the index says. */
 int tfs_base_check_page(const struct tfs_index *index, const struct tfs_cfile *cfile, size_t page,
                         struct tfs_error *error);

@@ -28,6 +28,7 @@ struct page {
 
 struct planner {
     const struct tfs_layout *layout;
+    const struct tfs_schema *schema; /* the reader's */
     const struct tfs_scan_spec *spec;
     struct tfs_projection projection;
     struct tfs_arena *arena;
@@ -85,7 +86,7 @@ static int add_widths(struct planner *planner, const struct tfs_index *index,
     struct tfs_cfile cfile = {0};
     int code = tfs_base_open_column(index, column, &cfile, error);
     for (size_t i = 0; code == 0 && i < index->page_count; i++) {
-        if (cfile.index == NULL) {
+        if (cfile.index == NULL || !tfs_base_has_type(&cfile, column)) {
             pages[i].clean = false;
             continue;
         }
@@ -122,7 +123,8 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
 {
     TFS_TRY(TFS_RESERVE(&planner->pages, index->page_count, error));
     struct page *pages = &planner->pages.items[planner->pages.count];
-    bool uses_widths = planner->spec->since == 0 && planner->spec->filter.count == 0;
+    bool uses_widths = planner->spec->since == 0 && planner->spec->filter.count == 0 &&
+                       planner->schema == planner->layout->schema;
     planner->pages.count += index->page_count;
     for (size_t i = 0; i < index->page_count; i++) {
         pages[i] = (struct page){
@@ -243,9 +245,9 @@ static int plan(struct planner *planner, struct tfs_error *error)
     if (!tfs_arena_keep(planner->arena, &rest.lower) ||
         !tfs_arena_keep(planner->arena, &rest.upper))
         return tfs_no_memory(error);
-    TFS_TRY(tfs_filter_check(spec->filter, planner->layout->schema, error));
-    TFS_TRY(tfs_prune_keys(spec->filter, planner->layout->schema, planner->arena, &rest, error));
-    TFS_TRY(tfs_projection_make(planner->layout->schema, spec->column_ids, spec->column_count,
+    TFS_TRY(tfs_filter_check(spec->filter, planner->schema, error));
+    TFS_TRY(tfs_prune_keys(spec->filter, planner->schema, planner->arena, &rest, error));
+    TFS_TRY(tfs_projection_make(planner->schema, spec->column_ids, spec->column_count,
                                 planner->arena, &planner->projection, error));
     TFS_TRY(tfs_layout_overlapping(planner->layout, rest.lower, rest.upper, add_rowset, planner,
                                    error));
@@ -272,7 +274,9 @@ int tfs_scan_plan(const struct tfs_layout *layout, const struct tfs_scan_spec *s
                   struct tfs_error *error)
 {
     struct planner planner = {.layout = layout, .spec = spec, .arena = arena};
+    TFS_TRY(tfs_layout_schema_for(layout, spec->schema_version, &planner.schema, error));
     int code = plan(&planner, error);
+    tfs_schema_release(planner.schema);
     *count = planner.segments.count;
     *segments = TFS_ARENA_NEW(arena, struct tfs_segment, *count);
     if (code == 0 && *segments == NULL)

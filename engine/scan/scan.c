@@ -13,6 +13,7 @@
 struct scan {
     struct tfs_source source;
     struct tfs_layout *layout;
+    const struct tfs_schema *schema; /* the reader's */
     struct tfs_slice lower;
     uint64_t only_rowset;
     struct tfs_read now, before; /* `before` is for a scan of changes */
@@ -187,6 +188,7 @@ static void destroy(struct tfs_source *source)
     struct scan *scan = TFS_CONTAINER(source, struct scan, source);
     tfs_source_destroy(scan->inner);
     tfs_layout_release(scan->layout);
+    tfs_schema_release(scan->schema);
     tfs_arena_destroy(&scan->arena);
     free(scan);
 }
@@ -208,7 +210,7 @@ static void add_id(uint32_t *ids, size_t *count, uint32_t id)
 
 static int take_filter(struct scan *scan, struct tfs_filter filter, struct tfs_error *error)
 {
-    const struct tfs_schema *schema = scan->layout->schema;
+    const struct tfs_schema *schema = scan->schema;
     struct tfs_read *read = &scan->now;
     size_t count = read->projection.count;
     uint32_t *ids = TFS_ARENA_NEW(&scan->arena, uint32_t, count + filter.count + schema->key_count);
@@ -229,7 +231,7 @@ static int take_filter(struct scan *scan, struct tfs_filter filter, struct tfs_e
 
 static int start(struct scan *scan, const struct tfs_scan_spec *spec, struct tfs_error *error)
 {
-    const struct tfs_schema *schema = scan->layout->schema;
+    const struct tfs_schema *schema = scan->schema;
     struct tfs_key_range range = spec->range;
     if (!tfs_arena_keep(&scan->arena, &range.lower) || !tfs_arena_keep(&scan->arena, &range.upper))
         return tfs_no_memory(error);
@@ -270,7 +272,9 @@ int tfs_scan_open_rowset(struct tfs_layout *layout, uint64_t rowset_id,
     scan->source = (struct tfs_source){seek, next, destroy};
     scan->layout = tfs_layout_retain(layout);
     scan->only_rowset = rowset_id;
-    int code = start(scan, spec, error);
+    int code = tfs_layout_schema_for(layout, spec->schema_version, &scan->schema, error);
+    if (code == 0)
+        code = start(scan, spec, error);
     if (code == 0)
         *out = &scan->source;
     else

@@ -71,6 +71,28 @@ void tfs_sieve_destroy(struct tfs_sieve *sieve)
     free(sieve);
 }
 
+static bool is_converted(const struct tfs_sieve *sieve, const struct stage *stage)
+{
+    const struct tfs_cfile *cfile = &sieve->base->cfiles[stage->slot];
+    return cfile->index != NULL &&
+           !tfs_base_has_type(cfile, &sieve->read->wide.columns[stage->slot]);
+}
+
+static int narrow_converted(struct tfs_sieve *sieve, const struct stage *stage,
+                            struct tfs_error *error)
+{
+    struct tfs_batch *batch = sieve->base->batch;
+    struct tfs_cfile *cfile = &sieve->base->cfiles[stage->slot];
+    struct tfs_vector *vector = &batch->vectors[stage->slot];
+    size_t page = sieve->span.page;
+    TFS_TRY(tfs_base_pick(sieve->index, &sieve->read->wide.columns[stage->slot], cfile, page, NULL,
+                          cfile->index->chunks[0].pages[page].rows, vector, &batch->arena, error));
+    for (size_t i = 0; i < stage->test.filter.count; i++)
+        sieve->count =
+            tfs_predicate_narrow(&stage->test.filter.items[i], vector, sieve->rows, sieve->count);
+    return 0;
+}
+
 static enum tfs_prospect judge(const struct tfs_sieve *sieve, const struct stage *stage)
 {
     const struct tfs_cfile_index *file = sieve->base->cfiles[stage->slot].index;
@@ -111,7 +133,7 @@ static int list_base_matches(struct tfs_sieve *sieve, struct tfs_error *error)
     struct tfs_batch *batch = sieve->base->batch;
     sieve->count = 0;
     for (struct stage *stage = sieve->stages; stage < end; stage++) {
-        stage->verdict = judge(sieve, stage);
+        stage->verdict = is_converted(sieve, stage) ? TFS_SOME_MAY_MATCH : judge(sieve, stage);
         if (stage->verdict == TFS_NONE_MATCH)
             return 0;
     }
@@ -122,8 +144,12 @@ static int list_base_matches(struct tfs_sieve *sieve, struct tfs_error *error)
         if (stage->verdict == TFS_ALL_MATCH)
             continue;
         TFS_TRY(tfs_base_check_page(sieve->index, cfile, sieve->span.page, error));
-        TFS_TRY(tfs_cfile_narrow(cfile, sieve->span.page, &stage->test, sieve->rows, &sieve->count,
-                                 &batch->vectors[stage->slot], &batch->arena, error));
+        if (is_converted(sieve, stage))
+            TFS_TRY(narrow_converted(sieve, stage, error));
+        else
+            TFS_TRY(tfs_cfile_narrow(cfile, sieve->span.page, &stage->test, sieve->rows,
+                                     &sieve->count, &batch->vectors[stage->slot], &batch->arena,
+                                     error));
     }
     return 0;
 }

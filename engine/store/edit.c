@@ -1,5 +1,6 @@
 #include "engine/store/edit.h"
 
+#include "column/convert.h"
 #include "column/key.h"
 
 int tfs_edit_open(const struct tfs_layout *layout, struct tfs_edit_rules rules,
@@ -10,7 +11,7 @@ int tfs_edit_open(const struct tfs_layout *layout, struct tfs_edit_rules rules,
     for (uint32_t id = 0; id < schema->next_column_id; id++) {
         const struct tfs_column *column = tfs_schema_column(schema, id);
         if (column != NULL)
-            tfs_cells_put(&edit->defaults, id, column->type, column->default_value);
+            tfs_cells_put(&edit->defaults, column, column->type, column->default_value);
     }
     return tfs_buffer_check(&edit->defaults, error);
 }
@@ -78,7 +79,7 @@ static int add_row(struct tfs_edit *edit, struct tfs_slice cells, struct tfs_err
 static int add_to_column(struct tfs_edit *edit, const struct tfs_column *column,
                          struct tfs_datum *amount, struct tfs_error *error)
 {
-    struct tfs_datum value = tfs_cells_find(tfs_buffer_slice(&edit->cells), column->id);
+    struct tfs_datum value = tfs_cells_find(tfs_buffer_slice(&edit->cells), column);
     if (value.state == TFS_ABSENT && !edit->fresh)
         TFS_TRY(tfs_probe_number(&edit->probe, &edit->before, column, &value, error));
     if (value.state != TFS_SET)
@@ -98,11 +99,36 @@ static int increment_row(struct tfs_edit *edit, struct tfs_slice amounts, struct
         const struct tfs_column *column = tfs_schema_column(edit->schema, cell.column_id);
         if (column == NULL || column->in_key)
             continue;
+        if (column->typing_count > 0)
+            tfs_column_convert(column, cell.typing, &cell.datum, NULL);
         TFS_TRY(add_to_column(edit, column, &cell.datum, error));
-        tfs_cells_put(&edit->sums, column->id, column->type, cell.datum);
+        tfs_cells_put(&edit->sums, column, column->type, cell.datum);
     }
     TFS_TRY(tfs_buffer_check(&edit->sums, error));
     return change_row(edit, tfs_buffer_slice(&edit->sums), error);
+}
+
+/* The writer has checked this, but perhaps against an earlier schema. */
+static int check_again(const struct tfs_edit *edit, enum tfs_operation operation,
+                       struct tfs_slice cells, struct tfs_error *error)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(cells);
+    struct tfs_cell cell;
+    while (tfs_cells_next(&cursor, &cell)) {
+        const struct tfs_column *column = tfs_schema_column(edit->schema, cell.column_id);
+        if (column == NULL || column->in_key)
+            continue;
+        if (cell.datum.state == TFS_NULL && column->not_null)
+            return tfs_fail(error, EINVAL,
+                            "key %s, column %s: it is now NOT NULL, so it cannot be empty",
+                            key_text(edit).text, column->name);
+        if (operation == TFS_INCREMENT && !tfs_type_is_number(column->type))
+            return tfs_fail(
+                error, EINVAL,
+                "key %s, column %s: only numbers can be incremented, and its type is now %s",
+                key_text(edit).text, column->name, tfs_type_name(column->type).text);
+    }
+    return 0;
 }
 
 int tfs_edit_apply(struct tfs_edit *edit, enum tfs_operation operation, struct tfs_slice cells,
@@ -116,6 +142,8 @@ int tfs_edit_apply(struct tfs_edit *edit, enum tfs_operation operation, struct t
         edit->skipped++;
         return 0;
     }
+    if (edit->schema->version > 1)
+        TFS_TRY(check_again(edit, operation, cells, error));
     if (!edit->live && operation == TFS_UPDATE)
         return tfs_fail(error, ENOKEY, "key %s does not exist (upsert.csv would add it)",
                         key_text(edit).text);

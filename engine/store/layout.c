@@ -1,5 +1,7 @@
 #include "engine/store/layout.h"
 
+#include "column/past.h"
+
 #include "engine/delta/deltamem.h"
 
 #include <assert.h>
@@ -55,6 +57,15 @@ void tfs_layout_release(struct tfs_layout *layout)
     tfs_schema_release(layout->schema);
     free(layout->tree_max);
     free(layout);
+}
+
+int tfs_layout_schema_for(const struct tfs_layout *layout, uint32_t schema_version,
+                          const struct tfs_schema **out, struct tfs_error *error)
+{
+    if (schema_version > layout->schema->version)
+        return tfs_fail(error, EREMOTE, "this replica has yet to learn of an ALTER");
+    schema_version = schema_version != 0 ? schema_version : layout->schema->version;
+    return tfs_schema_for_store(layout->schema, schema_version, schema_version, out, error);
 }
 
 int tfs_layout_rotate(struct tfs_layout *layout, struct tfs_error *error)

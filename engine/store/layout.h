@@ -38,6 +38,11 @@ struct tfs_layout *tfs_layout_retain(struct tfs_layout *layout);
 /* Accepts NULL. */
 void tfs_layout_release(struct tfs_layout *layout);
 
+/* A reference to the schema for a reader that knows the one of that version, or with 0 the newest.
+ * EREMOTE if the layout has not come that far. */
+int tfs_layout_schema_for(const struct tfs_layout *layout, uint32_t schema_version,
+                          const struct tfs_schema **out, struct tfs_error *error);
+
 /* Freezes the active memory stores, if there are any, and makes new ones. */
 int tfs_layout_rotate(struct tfs_layout *layout, struct tfs_error *error);
 void tfs_layout_drop_frozen(struct tfs_layout *layout);

@@ -3,6 +3,7 @@
 #include "column/key.h"
 #include "engine/delta/deltamem.h"
 #include "engine/rowset/page.h"
+#include "engine/rowset/reader.h"
 
 void tfs_probe_close(struct tfs_probe *probe)
 {
@@ -33,7 +34,7 @@ static const struct tfs_revision *unflushed(const struct tfs_probe *probe, size_
 
 /* What one redo file says of a row: whether it is deleted, and the last value of one column. */
 static int read_redo(const struct tfs_probe *probe, const struct tfs_part *part, uint32_t row,
-                     uint32_t column_id, bool *deleted, struct tfs_datum *datum,
+                     const struct tfs_column *column, bool *deleted, struct tfs_datum *datum,
                      struct tfs_error *error)
 {
     struct tfs_delta_cursor cursor;
@@ -44,7 +45,7 @@ static int read_redo(const struct tfs_probe *probe, const struct tfs_part *part,
         *deleted |= change->kind == TFS_CHANGE_DELETE;
         if (datum == NULL)
             continue;
-        struct tfs_datum changed = tfs_cells_find(change->cells, column_id);
+        struct tfs_datum changed = tfs_cells_find(change->cells, column);
         if (changed.state != TFS_ABSENT)
             *datum = changed;
     }
@@ -67,7 +68,7 @@ static int is_deleted(const struct tfs_probe *probe, const struct tfs_rowset *ro
     const tfs_parts *redo = &rowset->parts[TFS_PART_REDO];
     for (size_t i = 0; i < redo->count && !*deleted; i++) {
         if (tfs_delta_matters(&redo->items[i], TFS_PART_REDO, TFS_LATEST, 0))
-            TFS_TRY(read_redo(probe, &redo->items[i], row, 0, deleted, NULL, error));
+            TFS_TRY(read_redo(probe, &redo->items[i], row, NULL, deleted, NULL, error));
     }
     return 0;
 }
@@ -115,6 +116,25 @@ int tfs_probe_find(struct tfs_probe *probe, struct tfs_slice key, struct tfs_loc
     return tfs_layout_overlapping(probe->layout, key, key, search_rowset, &search, error);
 }
 
+static int pick_retyped(const struct tfs_index *index, const struct tfs_column *column, size_t page,
+                        uint32_t row, struct tfs_datum *datum, struct tfs_error *error)
+{
+    uint8_t state = TFS_SET;
+    union tfs_value value;
+    struct tfs_vector vector = {.type = column->type, .states = &state, .values = &value};
+    struct tfs_cfile cfile = {0};
+    struct tfs_arena arena = {0};
+    int code = tfs_base_open_column(index, column, &cfile, error);
+    cfile.keeps_pages = true;
+    if (code == 0)
+        code = tfs_base_pick(index, column, &cfile, page, &row, 1, &vector, &arena, error);
+    if (code == 0)
+        *datum = tfs_vector_get(&vector, 0);
+    tfs_cfile_close(&cfile);
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
 static int read_base(struct tfs_probe *probe, const struct tfs_location *location,
                      const struct tfs_column *column, struct tfs_datum *datum,
                      struct tfs_error *error)
@@ -126,10 +146,12 @@ static int read_base(struct tfs_probe *probe, const struct tfs_location *locatio
     struct tfs_cache_entry *entry;
     TFS_TRY(index_of(probe, location->rowset, &index, error));
     size_t page = tfs_index_page_of(index, location->row);
+    uint32_t row = location->row - tfs_index_first_row(index, page);
+    if (column->typing_count > 0)
+        return pick_retyped(index, column, page, row, datum, error);
     TFS_TRY(tfs_page_get(index->cache, TFS_CACHE_VALUE_PAGE, part->block, page, column, 1, &entry,
                          error));
     const struct tfs_batch *values = tfs_cache_data(entry);
-    size_t row = location->row - tfs_index_first_row(index, page);
     bool inside = row < values->rows;
     if (inside)
         *datum = tfs_vector_get(&values->vectors[0], row);
@@ -145,14 +167,14 @@ static int read_disk_row(struct tfs_probe *probe, const struct tfs_location *loc
         const struct tfs_revision *newest =
             unflushed(probe, generation, location->rowset, location->row);
         if (newest != NULL)
-            *datum = tfs_cells_find(newest->cells, column->id);
+            *datum = tfs_cells_find(newest->cells, column);
     }
     const tfs_parts *redo = &location->rowset->parts[TFS_PART_REDO];
     for (size_t i = redo->count; i-- > 0 && datum->state == TFS_ABSENT;) {
         bool deleted = false;
         if ((redo->items[i].deltas.column_mask & tfs_column_bit(column->id)) != 0)
-            TFS_TRY(read_redo(probe, &redo->items[i], location->row, column->id, &deleted, datum,
-                              error));
+            TFS_TRY(
+                read_redo(probe, &redo->items[i], location->row, column, &deleted, datum, error));
     }
     return datum->state == TFS_ABSENT ? read_base(probe, location, column, datum, error) : 0;
 }
@@ -163,7 +185,7 @@ int tfs_probe_number(struct tfs_probe *probe, const struct tfs_location *locatio
 {
     *datum = (struct tfs_datum){.state = TFS_ABSENT};
     if (location->memrowset != NULL)
-        *datum = tfs_cells_find(location->revision->cells, column->id);
+        *datum = tfs_cells_find(location->revision->cells, column);
     else
         TFS_TRY(read_disk_row(probe, location, column, datum, error));
     if (datum->state == TFS_ABSENT)

@@ -19,6 +19,17 @@ struct step {
     struct tfs_resolved *resolved; /* of a bulk batch; the turn is held with it */
 };
 
+/* Rows can be converted to a later schema, but a replace cannot reach tablets that it never knew.
+ */
+static bool knows_enough(const struct tfs_command *command, const struct tfs_schema *schema)
+{
+    uint32_t least = command->schema.size > 0 ? schema->version
+                     : command->replace || command->expected_version != 0
+                         ? schema->past.range_added_in
+                         : 0;
+    return least <= command->schema_version && command->schema_version <= schema->version;
+}
+
 int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_command *command,
                                struct tfs_error *error)
 {
@@ -26,10 +37,11 @@ int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_comma
     uint64_t version = tablet->applied.version;
     uint64_t epoch = tablet->epoch;
     bool broken = tablet->broken;
+    bool knows_table = knows_enough(command, tablet->applied.schema);
     tfs_unlock(&tablet->lock);
     if (broken)
         return tfs_fail(error, EIO, "the tablet is read-only after a failure; mount it again");
-    if (command->epoch != epoch || command->schema_version != tablet->schema->version)
+    if (command->epoch != epoch || !knows_table)
         return tfs_fail(error, ECANCELED, "the table was altered while the batch was written");
     if (command->expected_version != 0 && version > command->expected_version)
         return tfs_fail(error, ECANCELED,
@@ -107,13 +119,15 @@ static int make_changes(struct tfs_tablet *tablet, struct step *step, struct tfs
     if (step->effect != COMMITS)
         return 0;
     step->rows = batch->replace ? 0 : tablet->applied.rows;
-    if (step->resolved == NULL)
+    if (batch->schema.size > 0)
+        TFS_TRY(tfs_tablet_apply_alter(tablet, batch->schema, version, error));
+    else if (step->resolved == NULL)
         TFS_TRY(tfs_tablet_apply_write(tablet, batch, version, &step->rows, skipped, error));
     else
         TFS_TRY(tfs_tablet_apply_commit(tablet, step->resolved, batch->replace, version,
                                         &step->rows, error));
-    /* A batch is listed once, by the tablet that decided it. */
-    if (step->command.kind == TFS_COMMAND_OUTCOME)
+    /* A batch is listed once, by the tablet that decided it. No tablet decides an ALTER. */
+    if (step->command.kind == TFS_COMMAND_OUTCOME && batch->schema.size == 0)
         return 0;
     return tfs_commits_add(tablet->stores[TFS_COMMIT_STORE], batch, version, error);
 }

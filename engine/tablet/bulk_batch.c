@@ -32,6 +32,7 @@ static struct tfs_resolved *take_kept(struct tfs_tablet *tablet, const struct tf
     struct tfs_resolved *kept = tablet->resolved;
     bool good = kept != NULL && tfs_batch_id_equal(kept->batch_id, command->batch_id) &&
                 kept->term == command->term && kept->pieces == command->pieces &&
+                kept->schema_version == tablet->applied.schema->version &&
                 tablet->stores[TFS_ROW_STORE]->rows[TFS_FROZEN] == NULL &&
                 (kept->resolution.amended.count == 0 || kept->layout_count == tablet->layout_count);
     if (good)
@@ -52,7 +53,8 @@ static int resolve(struct tfs_tablet *tablet, const struct tfs_command *command,
     tfs_lock(&tablet->lock);
     struct tfs_layout *layout = tfs_layout_retain(tablet->stores[TFS_ROW_STORE]);
     *resolved = (struct tfs_resolved){command->batch_id, command->term, command->pieces,
-                                      .layout_count = tablet->layout_count};
+                                      .layout_count = tablet->layout_count,
+                                      .schema_version = layout->schema->version};
     tfs_unlock(&tablet->lock);
     struct tfs_edit_rules rules = {command->replace, command->ignore};
     code = tfs_resolve(&tablet->site, layout, staged, rules, &resolved->resolution, error);

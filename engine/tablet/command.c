@@ -2,6 +2,7 @@
 
 #include "column/batch_codec.h"
 #include "column/key.h"
+#include "column/past.h"
 
 #include <inttypes.h>
 
@@ -38,6 +39,7 @@ void tfs_command_encode(struct tfs_buffer *out, const struct tfs_command *comman
     tfs_buffer_put_varint(out, command->pieces);
     tfs_buffer_put_slice(out, command->participants);
     tfs_buffer_put_slice(out, command->forget);
+    tfs_buffer_put_slice(out, command->schema);
     if (rows != NULL)
         tfs_batch_encode(out, rows);
     else
@@ -66,9 +68,34 @@ int tfs_command_decode(struct tfs_slice entry, struct tfs_command *command, stru
     command->pieces = tfs_cursor_varint(&cursor);
     command->participants = tfs_cursor_slice(&cursor);
     command->forget = tfs_cursor_slice(&cursor);
+    command->schema = tfs_cursor_slice(&cursor);
     command->batch = tfs_cursor_bytes(&cursor, cursor.left);
     cursor.failed |= command->operation > TFS_DELETE;
     return tfs_cursor_check(&cursor, "a log entry", error);
+}
+
+/* A writer may be ahead of a leader that has yet to end an ALTER. Only its keys are read till then.
+ */
+static bool fits(const struct tfs_batch *batch, uint32_t schema_version,
+                 const struct tfs_schema *schema)
+{
+    size_t key_count = 0;
+    for (size_t i = 0; i < batch->vector_count; i++) {
+        const struct tfs_vector *vector = &batch->vectors[i];
+        const struct tfs_column *column = tfs_schema_column(schema, vector->column_id);
+        /* Ids ascend, and then comes that of `_row`, which is 0. */
+        if (i > 0 && vector->column_id - 1 <= vector[-1].column_id - 1)
+            return false;
+        if (column == NULL)
+            continue;
+        if (schema_version <= schema->version &&
+            !tfs_type_equal(vector->type, tfs_column_type_in(column, schema_version)))
+            return false;
+        key_count +=
+            column->in_key && tfs_type_storage(vector->type) == tfs_type_storage(column->type);
+    }
+    return key_count == schema->key_count && batch->operations != NULL && batch->lines != NULL &&
+           (schema_version != schema->version || batch->vector_count == schema->column_count);
 }
 
 int tfs_command_rows(const struct tfs_command *command, const struct tfs_schema *schema,
@@ -80,12 +107,7 @@ int tfs_command_rows(const struct tfs_command *command, const struct tfs_schema 
     struct tfs_cursor cursor = tfs_cursor_of(command->batch);
     TFS_TRY(tfs_batch_decode(&cursor, TFS_WITH_KEYS, rows, error));
     const struct tfs_batch *batch = *rows;
-    bool fits = batch->vector_count == schema->column_count && batch->operations != NULL &&
-                batch->lines != NULL;
-    for (size_t i = 0; fits && i < schema->column_count; i++)
-        fits = batch->vectors[i].column_id == schema->columns[i].id &&
-               tfs_type_equal(batch->vectors[i].type, schema->columns[i].type);
-    if (!fits)
+    if (!fits(batch, command->schema_version, schema))
         return tfs_fail(error, EIO, "a log entry does not fit the tablet's schema");
     return tfs_keys_encode(schema, *rows, error);
 }
@@ -99,6 +121,8 @@ const char *tfs_command_kind_name(enum tfs_command_kind kind)
 
 const char *tfs_command_operation_name(const struct tfs_command *command)
 {
+    if (command->schema.size > 0)
+        return "alter";
     if (command->replace)
         return "replace";
     return command->operation == TFS_MIXED ? "changes" : tfs_operation_name(command->operation);

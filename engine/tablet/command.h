@@ -29,7 +29,7 @@ struct tfs_command {
      * others, this entry only prepares it. */
     uint64_t decider;
     uint64_t epoch;
-    uint32_t schema_version;
+    uint32_t schema_version; /* that the writer knew; the batch is converted to a later one */
     /* The leader's clock. The commit takes this version, or the next one if it is not the highest.
      */
     uint64_t version;
@@ -45,8 +45,15 @@ struct tfs_command {
     uint64_t pieces;               /* of a commit: how many different ones this tablet was sent */
     struct tfs_slice participants; /* kept with the decision, and not read by the tablet */
     struct tfs_slice forget;       /* on any kind: batch ids whose decisions all have logged */
+    struct tfs_slice schema;       /* encoded: a write with this, and no rows, is an ALTER to it */
     struct tfs_slice batch;        /* a write's rows as tfs_batch_encode gives them, or a piece */
 };
+
+/* The `made_by` of the schema that such a batch makes. */
+static inline uint64_t tfs_batch_token(struct tfs_batch_id id)
+{
+    return id.time_us ^ id.client;
+}
 
 void tfs_batch_id_put(struct tfs_buffer *out, struct tfs_batch_id id);
 struct tfs_batch_id tfs_batch_id_get(struct tfs_cursor *cursor);
@@ -57,11 +64,12 @@ void tfs_command_encode(struct tfs_buffer *out, const struct tfs_command *comman
 /* Its slices point into the entry. */
 int tfs_command_decode(struct tfs_slice entry, struct tfs_command *command,
                        struct tfs_error *error);
-/* The rows of a write, with their keys, or NULL if it has none. Destroy them even on failure. */
+/* The rows of a write, in their writer's schema and with their keys, or NULL if it has none.
+ * Destroy them even on failure. */
 int tfs_command_rows(const struct tfs_command *command, const struct tfs_schema *schema,
                      struct tfs_batch **rows, struct tfs_error *error);
 
 /* "write", "commit" and so on. */
 const char *tfs_command_kind_name(enum tfs_command_kind kind);
-/* "replace", "changes" for mixed lines, or the operation's name. */
+/* "alter", "replace", "changes" for mixed lines, or the operation's name. */
 const char *tfs_command_operation_name(const struct tfs_command *command);

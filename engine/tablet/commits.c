@@ -41,7 +41,7 @@ int tfs_commits_add(const struct tfs_layout *commits, const struct tfs_command *
     tfs_key_encode(commits->schema, &values[0].value, &row);
     size_t key_bytes = row.size;
     for (size_t i = 0; i < TFS_COUNT(columns); i++)
-        tfs_cells_put(&row, commits->schema->columns[i].id, columns[i].type, values[i]);
+        tfs_cells_put(&row, &commits->schema->columns[i], columns[i].type, values[i]);
     int code = tfs_buffer_check(&row, error);
     if (code == 0)
         code =

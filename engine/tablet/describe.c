@@ -1,4 +1,6 @@
 /* A layout as plain data. */
+#include "column/past.h"
+#include "engine/cfile/cfile.h"
 #include "engine/delta/deltamem.h"
 #include "engine/tablet/state.h"
 
@@ -67,6 +69,23 @@ static bool column_is_clean(const struct tfs_rowset *rowset, uint32_t column_id,
     return true;
 }
 
+/* True if base data has the type that its column had at the version. */
+static bool has_type_at(const struct tfs_layout *layout, const struct tfs_part *part,
+                        uint64_t version)
+{
+    const struct tfs_column *column = tfs_schema_column(layout->schema, part->column_id);
+    if (column == NULL || column->typing_count == 0)
+        return column != NULL;
+    struct tfs_type type =
+        tfs_column_type_in(column, tfs_schema_version_at(layout->schema, version));
+    struct tfs_cfile cfile = {0};
+    struct tfs_error unreadable;
+    bool same = tfs_cfile_open(layout->runtime->cache, part->block, &cfile, &unreadable) == 0 &&
+                tfs_type_equal(cfile.index->chunks[0].type, type);
+    tfs_cfile_close(&cfile);
+    return same;
+}
+
 static int describe_rowset(const struct tfs_layout *layout, const struct tfs_rowset *rowset,
                            uint64_t version, struct tfs_arena *arena,
                            struct tfs_rowset_description *out, struct tfs_error *error)
@@ -102,7 +121,8 @@ static int describe_rowset(const struct tfs_layout *layout, const struct tfs_row
                 .kind = kind,
                 .column_id = part->column_id,
                 .clean = kind == TFS_PART_BASE && settled &&
-                         column_is_clean(rowset, part->column_id, version),
+                         column_is_clean(rowset, part->column_id, version) &&
+                         has_type_at(layout, part, version),
                 .unchanged_us = version - changes.latest[__builtin_ctzll(bit)],
                 .place = *tfs_block_place(part->block),
             };

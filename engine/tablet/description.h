@@ -25,7 +25,8 @@ struct tfs_part_description {
     enum tfs_part_kind kind;
     uint32_t column_id; /* of base data */
     /* True for base data whose stored chunk is exactly that column of the rowset's rows at the
-     * version described: every row is visible, and no change touches the column. */
+     * version described: every row is visible, no change touches the column, and the type is that
+     * version's. */
     bool clean;
     /* Of base data: that column of the rowset's rows has not changed for at least this long before
      * the version described, as far as the rowset's present files tell. */

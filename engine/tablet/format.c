@@ -10,9 +10,11 @@ static int make_empty(struct tfs_tablet *tablet, const struct tfs_tablet_origin 
 {
     tablet->site.next_rowset_id = 1;
     tablet->epoch = 1;
-    tablet->applied.version = tablet->flushed.version = origin->version;
+    /* A range that was added has been empty since the table began. */
+    uint64_t version = TFS_MAX(origin->version, origin->schema->past.since);
+    tablet->applied.version = tablet->flushed.version = version;
     tablet->history.oldest = tablet->history.floor = origin->version;
-    tablet->ledger.clock = origin->version;
+    tablet->ledger.clock = version;
     tfs_ledger_encode(&tablet->flushed.ledger, &tablet->ledger);
     TFS_TRY(tfs_buffer_check(&tablet->flushed.ledger, error));
     return tfs_tablet_make_stores(tablet, origin, error);

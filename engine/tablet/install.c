@@ -81,8 +81,6 @@ static int make_copy(const struct tfs_tablet *tablet, struct tfs_slice file,
     struct tfs_manifest manifest;
     int64_t now_us = tfs_monotonic_us(tablet->site.runtime);
     int code = blame_giver(tfs_manifest_decode(file, now_us, &manifest, error), error);
-    if (code == 0 && !tfs_schema_equivalent(manifest.origin.schema, tablet->schema))
-        code = tfs_fail(error, ENOTSUP, "it has another schema");
     if (code == 0)
         code = tfs_tablet_adopt(copy, &manifest, source, error);
     tfs_manifest_destroy(&manifest);

@@ -2,6 +2,7 @@
  *
  * A flush freezes every memory store at one entry of the log, so the manifest is the whole state at
  * that entry, and each later one is replayed exactly once. */
+#include "column/past.h"
 #include "engine/compact/flush.h"
 #include "engine/tablet/state.h"
 
@@ -95,7 +96,7 @@ static struct tfs_horizon find_horizon(struct tfs_tablet *tablet, const struct t
                                        size_t store, struct tfs_buffer *min_key)
 {
     tfs_lock(&tablet->lock);
-    tfs_history_advance(&tablet->history, tablet->history_us, tablet->applied.version,
+    tfs_history_advance(&tablet->history, tfs_tablet_history_us(tablet), tablet->applied.version,
                         tfs_monotonic_us(tablet->site.runtime));
     uint64_t floor = tablet->history.floor;
     tfs_unlock(&tablet->lock);
@@ -105,6 +106,18 @@ static struct tfs_horizon find_horizon(struct tfs_tablet *tablet, const struct t
     tfs_commits_key_after(layout, floor, min_key);
     return (struct tfs_horizon){.min_key = min_key->failed ? (struct tfs_slice){0}
                                                            : tfs_buffer_slice(min_key)};
+}
+
+/* A reference to the schema that a step writes with. It is that of the manifest which will name the
+ * step's output, since the log is replayed over that, and it keeps the dropped columns that a
+ * version from `floor` on can show. */
+static int schema_to_write(const struct tfs_checkpoint *checkpoint, const struct tfs_layout *layout,
+                           size_t store, uint64_t floor, const struct tfs_schema **out,
+                           struct tfs_error *error)
+{
+    const struct tfs_schema *schema = store == TFS_ROW_STORE ? checkpoint->schema : layout->schema;
+    return tfs_schema_for_store(schema, schema->version, tfs_schema_version_at(schema, floor), out,
+                                error);
 }
 
 static int publish_flush(void *flushes, size_t store, struct tfs_layout *layout,
@@ -121,7 +134,11 @@ static int flush_frozen(struct tfs_tablet *tablet, struct tfs_error *error)
     for (size_t store = 0; code == 0 && store < TFS_STORES; store++) {
         struct tfs_layout *layout = tfs_tablet_store(tablet, store);
         uint64_t floor = find_horizon(tablet, layout, store, &min_key).floor;
-        code = tfs_flush_write(&tablet->site, layout, floor, &flushes[store], error);
+        const struct tfs_schema *schema = NULL;
+        code = schema_to_write(&tablet->frozen, layout, store, floor, &schema, error);
+        if (code == 0)
+            code = tfs_flush_write(&tablet->site, layout, schema, floor, &flushes[store], error);
+        tfs_schema_release(schema);
         tfs_layout_release(layout);
     }
     if (code == 0) {
@@ -157,7 +174,6 @@ int tfs_tablet_flush(struct tfs_tablet *tablet, bool wait, struct tfs_error *err
 
 struct step {
     size_t store;
-    const struct tfs_schema *schema;
     struct tfs_horizon horizon;
     struct tfs_compaction compaction;
     struct tfs_buffer min_key;
@@ -181,7 +197,7 @@ static int choose_step(struct tfs_tablet *tablet, struct tfs_chooser chooser, st
         code = chooser.choose(chooser.context, layout, &horizon, &compaction, error);
         if (code == 0 && compaction.score > best->compaction.score) {
             struct tfs_compaction beaten = best->compaction;
-            *best = (struct step){store, layout->schema, horizon, compaction, best->min_key};
+            *best = (struct step){store, horizon, compaction, best->min_key};
             compaction = beaten;
         }
         tfs_compaction_destroy(&compaction);
@@ -225,6 +241,19 @@ static bool drops_unflushed(const struct tfs_tablet *tablet, const struct step *
     return false;
 }
 
+static int run_step(struct tfs_tablet *tablet, struct step *step, struct tfs_error *error)
+{
+    struct tfs_layout *layout = tfs_tablet_store(tablet, step->store);
+    const struct tfs_schema *schema = NULL;
+    int code =
+        schema_to_write(&tablet->flushed, layout, step->store, step->horizon.floor, &schema, error);
+    tfs_layout_release(layout);
+    if (code == 0)
+        code = tfs_compaction_run(&step->compaction, &tablet->site, schema, &step->horizon, error);
+    tfs_schema_release(schema);
+    return code;
+}
+
 /* A step works on the state at the last flush, and the manifest after it is that state. */
 static int take_step(struct tfs_tablet *tablet, struct tfs_chooser chooser, struct step *step,
                      struct tfs_error *error)
@@ -239,8 +268,7 @@ static int take_step(struct tfs_tablet *tablet, struct tfs_chooser chooser, stru
     }
     if (step->compaction.kind == TFS_COMPACT_NOTHING)
         return 0;
-    TFS_TRY(
-        tfs_compaction_run(&step->compaction, &tablet->site, step->schema, &step->horizon, error));
+    TFS_TRY(run_step(tablet, step, error));
     tfs_lock(&tablet->applying);
     int code = edit_stores(tablet, publish_step, step, error);
     tfs_unlock(&tablet->applying);

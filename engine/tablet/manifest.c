@@ -131,7 +131,7 @@ static void put_state(struct tfs_buffer *out, struct tfs_tablet *tablet)
     tfs_frame_end(out, start);
 
     start = begin_section(out, SCHEMA);
-    tfs_schema_encode(out, tablet->schema);
+    tfs_schema_encode(out, tablet->flushed.schema);
     tfs_frame_end(out, start);
 
     start = begin_section(out, HISTORY);

@@ -8,7 +8,7 @@ void tfs_moment_open(struct tfs_tablet *tablet, bool with_past, struct tfs_momen
     struct tfs_history *history = &tablet->history;
     tfs_lock(&tablet->lock);
     moment->newest = tablet->applied.version;
-    tfs_history_advance(history, tablet->history_us, moment->newest,
+    tfs_history_advance(history, tfs_tablet_history_us(tablet), moment->newest,
                         tfs_monotonic_us(tablet->site.runtime));
     moment->oldest = history->oldest;
     tfs_history_pin(history, &moment->pin,

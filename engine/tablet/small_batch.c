@@ -151,7 +151,7 @@ int tfs_tablet_apply_write(struct tfs_tablet *tablet, const struct tfs_command *
 {
     struct tfs_batch *batch = NULL;
     struct plan plan = {0};
-    int code = tfs_command_rows(command, tablet->schema, &batch, error);
+    int code = tfs_command_rows(command, tablet->applied.schema, &batch, error);
     if (code == 0)
         code = make_plan(&plan, tablet->stores[TFS_ROW_STORE], command, batch, error);
     if (code == 0 && version != 0 && command->replace)

@@ -133,8 +133,9 @@ int tfs_tablet_staged(struct tfs_tablet *tablet, const struct tfs_command *comma
 {
     struct tfs_staging *staging = NULL;
     TFS_TRY(tfs_tablet_find_staging(tablet, command->batch_id, &staging, error));
-    int code = tfs_staging_seal(staging, command->pieces, tablet->site.runtime, tablet->schema, out,
-                                error);
+    const struct tfs_schema *schema = tfs_tablet_schema(tablet);
+    int code = tfs_staging_seal(staging, command->pieces, tablet->site.runtime, schema, out, error);
+    tfs_schema_release(schema);
     tfs_staging_release(staging);
     return code;
 }

@@ -20,6 +20,7 @@ struct tfs_checkpoint {
     uint64_t index;
     uint64_t version;
     uint64_t rows;
+    const struct tfs_schema *schema; /* a reference */
     struct tfs_buffer stamp;
     struct tfs_buffer ledger; /* encoded; but `applied` has the tablet's own */
 };
@@ -29,6 +30,7 @@ struct tfs_resolved {
     struct tfs_batch_id batch_id;
     uint64_t term, pieces;
     uint64_t layout_count;
+    uint32_t schema_version;
     int64_t until_us; /* background maintenance stands back until then */
     struct tfs_resolution resolution;
 };
@@ -41,9 +43,7 @@ void tfs_resolved_destroy(struct tfs_resolved *resolved);
 struct tfs_tablet {
     struct tfs_site site;
     const char *directory;
-    const struct tfs_schema *schema;
-    struct tfs_tablet_origin origin;
-    int64_t history_us;
+    struct tfs_tablet_origin origin; /* with no schema: each checkpoint has its own */
 
     /* Held while the manifest on disk changes, together with `named` and `saved`. */
     struct tfs_monitor saving;
@@ -104,6 +104,13 @@ int tfs_tablet_make_stores(struct tfs_tablet *tablet, const struct tfs_tablet_or
                            struct tfs_error *error);
 /* With `lock`: true if the manifest is behind in a way that holds space, or loses history. */
 bool tfs_tablet_wants_saving(const struct tfs_tablet *tablet);
+
+/* With `lock`: how long the past stays readable. */
+int64_t tfs_tablet_history_us(const struct tfs_tablet *tablet);
+
+/* With `applying` held: gives it the schema of an ALTER that commits at `version`. */
+int tfs_tablet_apply_alter(struct tfs_tablet *tablet, struct tfs_slice schema, uint64_t version,
+                           struct tfs_error *error);
 
 /* ECANCELED if the command's condition fails. */
 int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_command *command,

@@ -56,7 +56,6 @@ void tfs_tablet_destroy(struct tfs_tablet *tablet)
     tfs_checkpoint_destroy(&tablet->frozen);
     tfs_checkpoint_destroy(&tablet->flushed);
     tfs_ledger_destroy(&tablet->ledger);
-    tfs_schema_release(tablet->schema);
     free(tablet);
 }
 
@@ -64,6 +63,8 @@ void tfs_checkpoint_destroy(struct tfs_checkpoint *checkpoint)
 {
     tfs_buffer_destroy(&checkpoint->stamp);
     tfs_buffer_destroy(&checkpoint->ledger);
+    tfs_schema_release(checkpoint->schema);
+    checkpoint->schema = NULL;
 }
 
 int tfs_checkpoint_copy(struct tfs_checkpoint *to, const struct tfs_checkpoint *from,
@@ -77,6 +78,7 @@ int tfs_checkpoint_copy(struct tfs_checkpoint *to, const struct tfs_checkpoint *
         tfs_checkpoint_destroy(&copy);
         return tfs_no_memory(error);
     }
+    copy.schema = from->schema != NULL ? tfs_schema_retain(from->schema) : NULL;
     tfs_checkpoint_destroy(to);
     *to = copy;
     return 0;
@@ -87,11 +89,12 @@ int tfs_tablet_make_stores(struct tfs_tablet *tablet, const struct tfs_tablet_or
 {
     struct tfs_runtime *runtime = tablet->site.runtime;
     const struct tfs_schema *commits = NULL;
-    const struct tfs_schema *schema = tablet->schema = tfs_schema_retain(origin->schema);
+    const struct tfs_schema *schema = origin->schema;
+    tablet->applied.schema = tfs_schema_retain(schema);
+    tablet->flushed.schema = tfs_schema_retain(schema);
     tablet->origin = *origin;
+    tablet->origin.schema = NULL;
     tablet->site.table_id = origin->table_id;
-    tablet->history_us = TFS_MAX(schema->settings.history_us,
-                                 origin->voter_count == 1 ? 0 : MIN_REPLICATED_HISTORY_US);
     TFS_TRY(tfs_layout_create(runtime, schema, &tablet->stores[TFS_ROW_STORE], error));
     TFS_TRY(tfs_commits_schema(&commits, error));
     int code = tfs_layout_create(runtime, commits, &tablet->stores[TFS_COMMIT_STORE], error);
@@ -127,9 +130,18 @@ const struct tfs_tablet_origin *tfs_tablet_origin(const struct tfs_tablet *table
     return &tablet->origin;
 }
 
-const struct tfs_schema *tfs_tablet_schema(const struct tfs_tablet *tablet)
+const struct tfs_schema *tfs_tablet_schema(struct tfs_tablet *tablet)
 {
-    return tablet->schema;
+    tfs_lock(&tablet->lock);
+    const struct tfs_schema *schema = tfs_schema_retain(tablet->applied.schema);
+    tfs_unlock(&tablet->lock);
+    return schema;
+}
+
+int64_t tfs_tablet_history_us(const struct tfs_tablet *tablet)
+{
+    return TFS_MAX(tablet->applied.schema->settings.history_us,
+                   tablet->origin.voter_count == 1 ? 0 : MIN_REPLICATED_HISTORY_US);
 }
 
 struct tfs_site *tfs_tablet_site(struct tfs_tablet *tablet)
@@ -205,7 +217,8 @@ void tfs_tablet_break(struct tfs_tablet *tablet)
 
 bool tfs_tablet_wants_saving(const struct tfs_tablet *tablet)
 {
-    int64_t wait_us = TFS_MAX(tablet->history_us / HISTORY_SAVE_SHARE, MIN_HISTORY_SAVE_US);
+    int64_t wait_us =
+        TFS_MAX(tfs_tablet_history_us(tablet) / HISTORY_SAVE_SHARE, MIN_HISTORY_SAVE_US);
     return tablet->manifest_stale ||
            (tablet->history.mark_count > 0 &&
             tfs_monotonic_us(tablet->site.runtime) - tablet->saved_us > wait_us);
@@ -215,7 +228,8 @@ struct tfs_tablet_stat tfs_tablet_stat(struct tfs_tablet *tablet)
 {
     tfs_lock(&tablet->lock);
     int64_t now_us = tfs_monotonic_us(tablet->site.runtime);
-    tfs_history_advance(&tablet->history, tablet->history_us, tablet->applied.version, now_us);
+    tfs_history_advance(&tablet->history, tfs_tablet_history_us(tablet), tablet->applied.version,
+                        now_us);
     struct tfs_tablet_stat stat = {
         .epoch = tablet->epoch,
         .version = tablet->applied.version,

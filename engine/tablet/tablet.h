@@ -52,7 +52,8 @@ void tfs_tablet_end_recovery(struct tfs_tablet *tablet);
 int tfs_tablet_erase(struct tfs_tablet *tablet, struct tfs_error *error);
 
 const struct tfs_tablet_origin *tfs_tablet_origin(const struct tfs_tablet *tablet);
-const struct tfs_schema *tfs_tablet_schema(const struct tfs_tablet *tablet);
+/* A reference to its schema as it is now, which its origin does not have. */
+const struct tfs_schema *tfs_tablet_schema(struct tfs_tablet *tablet);
 struct tfs_site *tfs_tablet_site(struct tfs_tablet *tablet);
 
 struct tfs_tablet_stat {

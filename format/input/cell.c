@@ -1,12 +1,8 @@
 #include "format/input/cell.h"
 
+#include "column/convert.h"
 #include "column/text/guess.h"
 #include "format/sql/sql.h"
-
-static bool is_integer(struct tfs_type type)
-{
-    return type.kind >= TFS_TINYINT && type.kind <= TFS_BIGINT;
-}
 
 /* Whoever chose a narrower number than inference would meant it, and a word there is a mistake. */
 static bool is_chosen_number(struct tfs_type type)
@@ -20,9 +16,10 @@ static void advise(const struct tfs_column *column, struct tfs_slice text,
                    struct tfs_spelling spelling, struct tfs_error *error)
 {
     struct tfs_type wider = tfs_type_admitting(column->type, text, spelling);
-    if (column->type.kind == TFS_BINARY || tfs_type_equal(wider, column->type) ||
-        (wider.kind == TFS_TEXT && is_chosen_number(column->type)) ||
-        (column->in_key && !is_integer(wider)))
+    if (!tfs_type_equal(wider, column->type) && !tfs_type_widens(column->type, wider))
+        wider = (struct tfs_type){.kind = TFS_TEXT};
+    if (column->type.kind == TFS_BINARY || !tfs_column_widens(column, wider) ||
+        (wider.kind == TFS_TEXT && is_chosen_number(column->type)))
         return;
     struct tfs_buffer name = {0};
     tfs_sql_print_name(&name, column->name);

@@ -1,5 +1,8 @@
 #include "format/input/layout.h"
 
+#include "column/names.h"
+#include "format/sql/sql.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -57,6 +60,24 @@ int32_t tfs_layout_target(const struct tfs_csv_layout *layout, struct tfs_slice 
     return column == NULL ? TFS_CSV_IGNORED : (int32_t)(column - layout->schema->columns);
 }
 
+static void advise_adding(struct tfs_slice name, struct tfs_error *error)
+{
+    enum {
+        MAX_SHOWN_BYTES = 64
+    };
+    char plain[MAX_SHOWN_BYTES + 1] = {0};
+    struct tfs_buffer quoted = {0};
+    struct tfs_error invalid;
+    if (name.size == 0 || name.size > MAX_SHOWN_BYTES || tfs_text_valid_bytes(name) < name.size ||
+        tfs_name_check(memcpy(plain, name.data, name.size), &invalid) != 0)
+        return;
+    tfs_sql_print_name(&quoted, plain);
+    if (!quoted.failed)
+        tfs_error_hint(error, "ALTER TABLE ADD COLUMN %.*s text would admit it", (int)quoted.size,
+                       quoted.data);
+    tfs_buffer_destroy(&quoted);
+}
+
 int tfs_layout_refuse_name(const struct tfs_csv_layout *layout, struct tfs_slice name,
                            struct tfs_error *error)
 {
@@ -65,7 +86,7 @@ int tfs_layout_refuse_name(const struct tfs_csv_layout *layout, struct tfs_slice
                         TFS_CSV_OPERATION_NAME);
     tfs_error_set(error, EINVAL, "unknown column %s; the nearest is \"%s\"",
                   tfs_text_excerpt(name).text, nearest_name(layout->schema, tfs_text_trim(name)));
-    tfs_error_hint(error, "ALTER TABLE ADD COLUMN would admit it");
+    advise_adding(tfs_text_trim(name), error);
     return EINVAL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "column/names.h"
+#include "format/sql/definition.h"
 #include "format/sql/partition_by.h"
 #include "format/sql/terms.h"
 
@@ -132,7 +133,7 @@ static int read_mention(struct parser *parser, struct mention *mention, struct t
                              error);
 }
 
-static int read_column(struct parser *parser, struct tfs_error *error)
+static int read_definition(struct parser *parser, struct tfs_error *error)
 {
     struct tfs_lexer *lexer = &parser->lexer;
     struct mention mention;
@@ -151,6 +152,35 @@ static int read_column(struct parser *parser, struct tfs_error *error)
     TFS_TRY(read_clauses(parser, column_clauses, error));
     if (last_definition(parser)->says_null && last_column(parser)->not_null)
         return tfs_lexer_fail(lexer, mention.token, error, "it is both NULL and NOT NULL");
+    return 0;
+}
+
+static void destroy_lists(struct parser *parser)
+{
+    free(parser->columns.items);
+    free(parser->definitions.items);
+    free(parser->key.items);
+}
+
+int tfs_sql_read_column(struct tfs_lexer *lexer, struct tfs_arena *arena, struct tfs_column *out,
+                        struct tfs_error *error)
+{
+    struct parser parser = {.lexer = *lexer, .arena = *arena};
+    int code = read_definition(&parser, error);
+    if (code == 0) {
+        *out = *last_column(&parser);
+        out->in_key = parser.key.count > 0;
+    }
+    *lexer = parser.lexer;
+    *arena = parser.arena;
+    destroy_lists(&parser);
+    return code;
+}
+
+static int read_column(struct parser *parser, struct tfs_error *error)
+{
+    struct tfs_lexer *lexer = &parser->lexer;
+    TFS_TRY(read_definition(parser, error));
     if (tfs_token_is(lexer->token, ",") || tfs_token_is(lexer->token, ")"))
         return 0;
     return tfs_lexer_fail(lexer, lexer->token, error,
@@ -232,9 +262,6 @@ static const struct clause table_clauses[] = {
 static int read_opening(struct parser *parser, struct tfs_error *error)
 {
     struct tfs_lexer *lexer = &parser->lexer;
-    struct tfs_token first = lexer->token;
-    if (tfs_token_is(first, "ALTER"))
-        return refuse_unbuilt(parser, first, "ALTER TABLE", error);
     TFS_TRY(tfs_lexer_expect(lexer, "CREATE TABLE", error));
     if (tfs_lexer_accept(lexer, "IF NOT"))
         TFS_TRY(tfs_lexer_expect(lexer, "EXISTS", error));
@@ -316,13 +343,19 @@ static int read_statement(struct parser *parser, const struct tfs_schema **out,
     return tfs_schema_assemble(&draft, out, error);
 }
 
+int tfs_sql_check_size(struct tfs_slice text, struct tfs_error *error)
+{
+    if (text.size > TFS_MAX_STATEMENT_BYTES)
+        return tfs_fail(error, EFBIG, "the statement is longer than the limit of %zu MiB",
+                        TFS_MAX_STATEMENT_BYTES / TFS_MIB);
+    return 0;
+}
+
 int tfs_sql_parse(struct tfs_slice text, const struct tfs_schema **out, bool *incomplete,
                   struct tfs_error *error)
 {
     *incomplete = false;
-    if (text.size > TFS_MAX_STATEMENT_BYTES)
-        return tfs_fail(error, EFBIG, "the statement is longer than the limit of %zu MiB",
-                        TFS_MAX_STATEMENT_BYTES / TFS_MIB);
+    TFS_TRY(tfs_sql_check_size(text, error));
     struct parser parser = {
         .lexer = tfs_lexer_of(text),
         .settings.history_us = TFS_DEFAULT_HISTORY_US,
@@ -330,9 +363,7 @@ int tfs_sql_parse(struct tfs_slice text, const struct tfs_schema **out, bool *in
     int code = read_statement(&parser, out, error);
     *incomplete = parser.lexer.incomplete;
     tfs_schema_release(parser.schema);
-    free(parser.columns.items);
-    free(parser.definitions.items);
-    free(parser.key.items);
+    destroy_lists(&parser);
     tfs_arena_destroy(&parser.arena);
     return code;
 }

@@ -152,7 +152,8 @@ static int read_range(struct parser *parser, struct tfs_partition_range *out,
         out->lower.after = !tfs_lexer_accept(lexer, "=");
     }
     TFS_TRY(tfs_lexer_expect(lexer, "VALUES", error));
-    if (tfs_token_is(lexer->token, ",") || tfs_token_is(lexer->token, ")"))
+    if (tfs_token_is(lexer->token, ",") || tfs_token_is(lexer->token, ")") ||
+        tfs_token_is(lexer->token, ";") || lexer->token.kind == TFS_TOKEN_END)
         return 0;
     if (!tfs_lexer_accept(lexer, "<"))
         return refuse_range(parser, error);
@@ -225,5 +226,16 @@ int tfs_sql_read_partition_by(struct tfs_lexer *lexer, struct tfs_token word,
     free(parser.ranges.items);
     tfs_buffer_destroy(&parser.values);
     tfs_arena_destroy(&parser.arena);
+    return code;
+}
+
+int tfs_sql_read_range(struct tfs_lexer *lexer, const struct tfs_schema *schema,
+                       struct tfs_arena *arena, struct tfs_partition_range *out,
+                       struct tfs_error *error)
+{
+    struct parser parser = {lexer, schema, *arena, .range_parts = schema->partitioning.range_parts};
+    int code = read_range(&parser, out, error);
+    *arena = parser.arena;
+    tfs_buffer_destroy(&parser.values);
     return code;
 }

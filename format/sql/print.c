@@ -133,6 +133,29 @@ static void put_range(struct tfs_buffer *out, const struct tfs_schema *schema,
     }
 }
 
+void tfs_sql_print_range_of(struct tfs_buffer *out, const struct tfs_schema *schema,
+                            struct tfs_slice key)
+{
+    struct tfs_key_parts parts = schema->partitioning.range_parts;
+    struct tfs_buffer values = {0};
+    for (size_t i = 0; i < parts.count; i++) {
+        struct tfs_cursor cursor = tfs_cursor_of(key);
+        struct tfs_slice value = {0};
+        for (size_t part = 0; part <= parts.items[i]; part++) {
+            enum tfs_storage storage = tfs_type_storage(tfs_key_column(schema, part)->type);
+            value = tfs_cursor_bytes(
+                &cursor,
+                tfs_key_value_bytes((struct tfs_slice){cursor.next, cursor.left}, storage));
+        }
+        tfs_buffer_put(&values, value.data, value.size);
+    }
+    struct tfs_range_bound bound = {tfs_buffer_slice(&values), false};
+    out->failed |= values.failed;
+    if (!values.failed)
+        put_range(out, schema, (struct tfs_partition_range){.lower = bound, .upper = bound});
+    tfs_buffer_destroy(&values);
+}
+
 static void put_partitioning(struct tfs_buffer *out, const struct tfs_schema *schema)
 {
     const struct tfs_partitioning *partitioning = &schema->partitioning;

@@ -1,6 +1,7 @@
 #include "fs/read/facts.h"
 
 #include "cluster/client/snapshot.h"
+#include "column/past.h"
 #include "format/print/printer.h"
 #include "format/sql/sql.h"
 #include "fs/read/spool.h"
@@ -62,7 +63,8 @@ static int write_schema(const struct tfs_table *table, struct tfs_snapshot *snap
                         struct tfs_spool *out, struct tfs_error *error)
 {
     if (snapshot != NULL)
-        tfs_sql_print(&out->bytes, table->name, tfs_snapshot_table(snapshot)->schema);
+        tfs_sql_print(&out->bytes, table->name,
+                      tfs_schema_at(table->schema, tfs_snapshot_version(snapshot)));
     else
         tfs_buffer_put(&out->bytes, table->key_clause, strlen(table->key_clause));
     return tfs_buffer_check(&out->bytes, error);
@@ -71,7 +73,12 @@ static int write_schema(const struct tfs_table *table, struct tfs_snapshot *snap
 int tfs_open_schema(struct tfs_client *client, const struct tfs_selection *selection,
                     struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
-    return open_fact(client, selection, write_schema, out, version, error);
+    /* A table under at/ has today's ranges, and only the catalog's has those of the past. */
+    struct tfs_selection whole = *selection;
+    TFS_TRY(tfs_client_get(client, selection->table->id, &whole.table, error));
+    int code = open_fact(client, &whole, write_schema, out, version, error);
+    tfs_table_release(whole.table);
+    return code;
 }
 
 static int write_commit_lines(struct tfs_source *commits, struct tfs_printer *writer,

@@ -1,13 +1,20 @@
 #include "fs/read/feed.h"
 
 #include "cluster/client/snapshot.h"
+#include "column/past.h"
 #include "format/print/printer.h"
+#include "meta/spans.h"
 
 #include <stdlib.h>
+
+enum {
+    MAX_LOOKS = 16
+};
 
 struct tfs_feed {
     struct tfs_client *client;
     const struct tfs_table *table;
+    const struct tfs_schema *schema; /* at the place; the next four are made for it */
     struct tfs_printer *writer;
     struct tfs_arena arena;
     uint32_t *column_ids;
@@ -99,9 +106,47 @@ static int write_changes(struct advance *advance, uint64_t version, struct tfs_s
     return 0;
 }
 
+static bool same_names(const struct tfs_schema *a, const struct tfs_schema *b)
+{
+    bool same = a != NULL && a->column_count == b->column_count;
+    for (size_t i = 0; same && i < a->column_count; i++)
+        same = strcmp(a->columns[i].name, b->columns[i].name) == 0;
+    return same;
+}
+
+/* After a failure it can be called again. */
+static int take_schema(struct tfs_feed *feed, const struct tfs_schema *schema,
+                       struct tfs_buffer *out, struct tfs_error *error)
+{
+    size_t count = schema->column_count;
+    tfs_printer_destroy(feed->writer);
+    feed->writer = NULL;
+    tfs_arena_reset(&feed->arena);
+    const char **names = TFS_ARENA_NEW(&feed->arena, const char *, count + 1);
+    feed->vectors = TFS_ARENA_NEW(&feed->arena, struct tfs_vector, count + 1);
+    feed->column_ids = TFS_ARENA_NEW(&feed->arena, uint32_t, count);
+    if (names == NULL || feed->vectors == NULL || feed->column_ids == NULL)
+        return tfs_no_memory(error);
+    names[0] = "_version";
+    for (size_t i = 0; i < count; i++) {
+        names[i + 1] = schema->columns[i].name;
+        feed->column_ids[i] = schema->columns[i].id;
+    }
+    TFS_TRY(tfs_printer_create(&tfs_rfc_4180, names, count + 1, true, &feed->writer, error));
+    if (!same_names(feed->schema, schema))
+        tfs_print_header(feed->writer, out);
+    TFS_TRY(tfs_buffer_check(out, error));
+    tfs_schema_release(feed->schema);
+    feed->schema = tfs_schema_retain(schema);
+    return 0;
+}
+
 static int write_commit(struct advance *advance, uint64_t version, struct tfs_error *error)
 {
     struct tfs_feed *feed = advance->feed;
+    const struct tfs_schema *schema = tfs_schema_at(feed->table->schema, version);
+    if (schema->version != feed->schema->version)
+        TFS_TRY(take_schema(feed, schema, advance->out, error));
     while (feed->tablet < feed->table->tablet_count) {
         if (has_enough(advance))
             return 0;
@@ -109,7 +154,8 @@ static int write_commit(struct advance *advance, uint64_t version, struct tfs_er
                                      .since = feed->version,
                                      .range.lower = tfs_buffer_slice(&feed->lower),
                                      .column_ids = feed->column_ids,
-                                     .column_count = feed->table->schema->column_count,
+                                     .column_count = schema->column_count,
+                                     .schema_version = schema->version,
                                      .with_keys = true};
         struct tfs_source *changes;
         TFS_TRY(tfs_snapshot_scan(advance->snapshot, feed->table->tablet_ids[feed->tablet], &spec,
@@ -138,6 +184,36 @@ static int write_commits(struct advance *advance, struct tfs_source *commits,
     return 0;
 }
 
+/* After an ALTER. A range that it added may come before the place. */
+static int look_again(struct tfs_feed *feed, struct tfs_error *error)
+{
+    const struct tfs_table *table = NULL;
+    tfs_client_refresh(feed->client);
+    TFS_TRY(tfs_client_get(feed->client, feed->table->id, &table, error));
+    size_t tablet = table->first_version == feed->table->first_version
+                        ? tfs_table_find_tablet(table, feed->table->tablet_ids[feed->tablet])
+                        : TFS_NO_TABLET;
+    if (tablet == TFS_NO_TABLET) {
+        tfs_table_release(table);
+        return tfs_fail(error, ESTALE, "the table has lost a range, or been given a new schema");
+    }
+    tfs_table_release(feed->table);
+    feed->table = table;
+    feed->tablet = feed->tablet == 0 && feed->lower.size == 0 ? 0 : tablet;
+    return 0;
+}
+
+static int take_snapshot(struct tfs_feed *feed, uint64_t since, struct tfs_snapshot **out,
+                         struct tfs_error *error)
+{
+    int code = tfs_client_snapshot(feed->client, feed->table, TFS_LATEST, since, out, error);
+    for (int tries = 0; code == ECANCELED && tries < MAX_LOOKS; tries++) {
+        TFS_TRY(look_again(feed, error));
+        code = tfs_client_snapshot(feed->client, feed->table, TFS_LATEST, since, out, error);
+    }
+    return code;
+}
+
 int tfs_feed_advance(struct tfs_feed *feed, struct tfs_buffer *out, size_t wanted_bytes,
                      struct tfs_error *error)
 {
@@ -149,8 +225,7 @@ int tfs_feed_advance(struct tfs_feed *feed, struct tfs_buffer *out, size_t wante
     if (stat.version <= feed->version)
         return 0;
 
-    TFS_TRY(tfs_client_snapshot(feed->client, feed->table, TFS_LATEST, feed->version,
-                                &advance.snapshot, error));
+    TFS_TRY(take_snapshot(feed, feed->version, &advance.snapshot, error));
     struct tfs_source *commits = NULL;
     int code = tfs_snapshot_commits(advance.snapshot, feed->version, &commits, error);
     if (code == 0)
@@ -162,26 +237,11 @@ int tfs_feed_advance(struct tfs_feed *feed, struct tfs_buffer *out, size_t wante
 
 static int start(struct tfs_feed *feed, struct tfs_buffer *out, struct tfs_error *error)
 {
-    const struct tfs_schema *schema = feed->table->schema;
-    size_t count = schema->column_count;
-    const char **names = TFS_ARENA_NEW(&feed->arena, const char *, count + 1);
-    feed->vectors = TFS_ARENA_NEW(&feed->arena, struct tfs_vector, count + 1);
-    feed->column_ids = TFS_ARENA_NEW(&feed->arena, uint32_t, count);
-    if (names == NULL || feed->vectors == NULL || feed->column_ids == NULL)
-        return tfs_no_memory(error);
-    names[0] = "_version";
-    for (size_t i = 0; i < count; i++) {
-        names[i + 1] = schema->columns[i].name;
-        feed->column_ids[i] = schema->columns[i].id;
-    }
-    TFS_TRY(tfs_printer_create(&tfs_rfc_4180, names, count + 1, true, &feed->writer, error));
-
     struct tfs_snapshot *now = NULL;
-    TFS_TRY(tfs_client_snapshot(feed->client, feed->table, TFS_LATEST, 0, &now, error));
+    TFS_TRY(take_snapshot(feed, 0, &now, error));
     feed->version = tfs_snapshot_version(now);
     tfs_snapshot_destroy(now);
-    tfs_print_header(feed->writer, out);
-    return tfs_buffer_check(out, error);
+    return take_schema(feed, feed->table->schema, out, error);
 }
 
 int tfs_feed_create(struct tfs_client *client, const struct tfs_table *table,
@@ -209,6 +269,7 @@ void tfs_feed_destroy(struct tfs_feed *feed)
     tfs_batch_destroy(feed->versions);
     tfs_printer_destroy(feed->writer);
     tfs_arena_destroy(&feed->arena);
+    tfs_schema_release(feed->schema);
     tfs_table_release(feed->table);
     free(feed);
 }

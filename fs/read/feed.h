@@ -1,5 +1,6 @@
 /* A place in a table's history, which moves on by writing the changes after it as CSV lines:
- * `_op,_version,columns`. It holds no snapshot between calls. For one thread at a time. */
+ * `_op,_version,columns`, with a new header line where an ALTER changes their names. It holds no
+ * snapshot between calls. For one thread at a time. */
 #pragma once
 
 #include "cluster/client/client.h"

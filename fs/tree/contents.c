@@ -5,15 +5,39 @@
 #include <unistd.h>
 
 enum {
+    MAX_REOPENINGS = 16,
     GUESSED_FIELD_BYTES = 8,
     GUESSED_SMALL_BYTES = 1024
 };
+
+/* An ALTER may come between the look at the catalog and the snapshot. */
+static int open_as_altered(const struct tfs_tree_site *site, struct tfs_content **out,
+                           uint64_t *version, int code, struct tfs_error *error)
+{
+    uint64_t revision = site->table->revision;
+    for (int tries = 0; (code == ECANCELED || code == ENOENT) && tries < MAX_REOPENINGS; tries++) {
+        struct tfs_tree_site anew;
+        if (code == ECANCELED)
+            tfs_client_refresh(site->fs->client);
+        TFS_TRY(tfs_site_enter(&anew, site->fs, site->caller, &site->entry, error));
+        bool hopeless = code == ENOENT && anew.table->revision == revision;
+        revision = anew.table->revision;
+        if (!hopeless)
+            code = site->entry.kind->open(&anew, out, version, error);
+        tfs_site_leave(&anew);
+        if (hopeless)
+            break;
+    }
+    return code;
+}
 
 int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                   struct tfs_error *error)
 {
     *version = 0;
     int code = site->entry.kind->open(site, out, version, error);
+    if (code != 0 && site->table != NULL)
+        code = open_as_altered(site, out, version, code, error);
     /* To the kernel, ESTALE means that the path should be walked again. */
     if (code == ESTALE)
         code = error->code = ENOENT;

@@ -1,5 +1,6 @@
 /* Walking the tree. */
 #include "fs/tree/kinds.h"
+#include "meta/spans.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -58,8 +59,14 @@ int tfs_site_enter(struct tfs_tree_site *site, struct tfs_fs *fs, struct tfs_cal
                    const struct tfs_tree_entry *entry, struct tfs_error *error)
 {
     *site = (struct tfs_tree_site){fs, caller, *entry, NULL};
-    return entry->table_id == 0 ? 0
-                                : tfs_client_get(fs->client, entry->table_id, &site->table, error);
+    const struct tfs_table *table = NULL;
+    if (entry->table_id == 0)
+        return 0;
+    TFS_TRY(tfs_client_get(fs->client, entry->table_id, &table, error));
+    int code = tfs_table_at(table, tfs_view_version(&entry->view, tfs_wall_us(fs->runtime)),
+                            &site->table, error);
+    tfs_table_release(table);
+    return code;
 }
 
 void tfs_site_leave(struct tfs_tree_site *site)

@@ -178,7 +178,8 @@ TEST(hot_row_does_not_make_reads_of_the_present_dearer)
     struct tfs_layout *layout = tfs_tablet_layout(rig->replica->tablet);
     struct tfs_memcursor cursor = {.store = layout->deltas[TFS_ACTIVE]};
     struct tfs_slice cells = tfs_memcursor_next(&cursor)->newest->cells;
-    assert_int_equal(tfs_cells_find(cells, LEDGER_N + 1).value.integer, CHANGES);
+    assert_int_equal(tfs_cells_find(cells, &(struct tfs_column){.id = LEDGER_N + 1}).value.integer,
+                     CHANGES);
     assert_in_range(cells.size, 1, 4);
     tfs_layout_release(layout);
 

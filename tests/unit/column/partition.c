@@ -154,8 +154,9 @@ TEST(longest_key_hashes_as_its_columns_joined)
 }
 
 static const struct tfs_hash_level two_levels[] = {{ON_S, 2}, {ON_N, 3}};
-static const struct tfs_partition_range three_ranges[] = {
-    {AFTER("\0\5"), UNBOUNDED}, {UNBOUNDED, BEFORE("\0\1")}, {BEFORE("\0\2"), AFTER("\0\3")}};
+static const struct tfs_partition_range three_ranges[] = {{AFTER("\0\5"), UNBOUNDED, 0},
+                                                          {UNBOUNDED, BEFORE("\0\1"), 0},
+                                                          {BEFORE("\0\2"), AFTER("\0\3"), 0}};
 static const struct tfs_partitioning example = {2, two_levels, ON_N, 3, three_ranges};
 
 TEST(keys_between_ranges_have_no_partition)
@@ -196,8 +197,8 @@ TEST(partitions_are_numbered_by_range_and_then_by_each_level)
 
 TEST(nothing_lies_between_neighbouring_integers)
 {
-    const struct tfs_partition_range ranges[] = {{UNBOUNDED, BEFORE("\1\0")},
-                                                 {AFTER("\0\xff"), UNBOUNDED}};
+    const struct tfs_partition_range ranges[] = {{UNBOUNDED, BEFORE("\1\0"), 0},
+                                                 {AFTER("\0\xff"), UNBOUNDED, 0}};
     const struct tfs_schema *schema;
     struct tfs_error error;
     OK(partition_pairs((struct tfs_partitioning){0, NULL, ON_N, 2, ranges}, &schema, &error));
@@ -209,8 +210,9 @@ TEST(broken_rules_are_named)
 {
     static const struct tfs_hash_level levels[] = {
         {ON_S, 7}, {ON_N, 143}, {ON_N, 2}, {ON_N, 1}, {{1, &past_the_key}, 2}};
-    static const struct tfs_partition_range ranges[] = {
-        {UNBOUNDED, AFTER("\0\5")}, {BEFORE("\0\5"), UNBOUNDED}, {AFTER("\0\1"), BEFORE("\0\2")}};
+    static const struct tfs_partition_range ranges[] = {{UNBOUNDED, AFTER("\0\5"), 0},
+                                                        {BEFORE("\0\5"), UNBOUNDED, 0},
+                                                        {AFTER("\0\1"), BEFORE("\0\2"), 0}};
     static const struct {
         struct tfs_partitioning partitioning;
         const char *words;
@@ -236,9 +238,10 @@ TEST(encoding_is_pinned_and_damage_is_refused_or_harmless)
 {
     static const char ending[] = "\2\1\1\2\1\0\3"
                                  "\1\0\3"
-                                 "\0\0\x08\x80\0\0\0\0\0\0\1\0"
-                                 "\x08\x80\0\0\0\0\0\0\2\0\x08\x80\0\0\0\0\0\0\3\1"
-                                 "\x08\x80\0\0\0\0\0\0\5\1\0\0";
+                                 "\0\0\x08\x80\0\0\0\0\0\0\1\0\0"
+                                 "\x08\x80\0\0\0\0\0\0\2\0\x08\x80\0\0\0\0\0\0\3\1\0"
+                                 "\x08\x80\0\0\0\0\0\0\5\1\0\0\0"
+                                 "\0\0\0\0\0\0\0";
     const struct tfs_schema *schema, *decoded;
     struct tfs_error error;
     struct tfs_buffer bytes = {0};

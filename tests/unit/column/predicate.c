@@ -113,7 +113,7 @@ static size_t count_wanted(const struct tfs_predicate *predicates, size_t count,
         {.name = "a", .type.kind = TFS_INT, .default_value.state = TFS_NULL},
         {.name = "b", .type.kind = TFS_INT, .default_value.state = TFS_NULL}};
     static const struct tfs_partition_range ranges[] = {
-        {.upper = BEFORE("\5")}, {BEFORE("\5"), BEFORE("\11")}, {.lower = BEFORE("\11")}};
+        {.upper = BEFORE("\5")}, {BEFORE("\5"), BEFORE("\11"), 0}, {.lower = BEFORE("\11")}};
     const struct tfs_schema *base, *schema;
     OK(tfs_schema_create(columns, 2, key, 2, (struct tfs_table_settings){0}, &base, &error));
     struct tfs_hash_level level = {{1, key}, 4};

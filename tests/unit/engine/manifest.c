@@ -32,6 +32,7 @@ static void write_and_flush(struct tfs_tablet *tablet, uint64_t index)
     OK(tfs_tablet_flush(tablet, true, &error));
     tfs_buffer_destroy(&entry);
     tfs_batch_destroy(rows);
+    tfs_schema_release(schema);
 }
 
 /* That of a tablet with one rowset, which has a redo file. */

@@ -96,21 +96,24 @@ TEST(cells_are_stored_as_documented)
 {
     struct tfs_buffer cells = {0};
     struct tfs_type bigint = {.kind = TFS_BIGINT};
-    tfs_cells_put(&cells, 1, bigint, (struct tfs_datum){.value.integer = -2});
-    tfs_cells_put(&cells, 2, bigint, (struct tfs_datum){.state = TFS_NULL});
-    tfs_cells_put(&cells, 3, (struct tfs_type){.kind = TFS_DOUBLE},
+    tfs_cells_put(&cells, &(struct tfs_column){.id = 1}, bigint,
+                  (struct tfs_datum){.value.integer = -2});
+    tfs_cells_put(&cells, &(struct tfs_column){.id = 2}, bigint,
+                  (struct tfs_datum){.state = TFS_NULL});
+    tfs_cells_put(&cells, &(struct tfs_column){.id = 3}, (struct tfs_type){.kind = TFS_DOUBLE},
                   (struct tfs_datum){.value.real = 1});
-    tfs_cells_put(&cells, 4, bigint, (struct tfs_datum){.state = TFS_ABSENT});
-    tfs_cells_put(&cells, 17, (struct tfs_type){.kind = TFS_TEXT},
+    tfs_cells_put(&cells, &(struct tfs_column){.id = 4}, bigint,
+                  (struct tfs_datum){.state = TFS_ABSENT});
+    tfs_cells_put(&cells, &(struct tfs_column){.id = 17}, (struct tfs_type){.kind = TFS_TEXT},
                   (struct tfs_datum){.value.bytes = BYTES("hi")});
     expect_bytes(tfs_buffer_slice(&cells), SAMPLE);
     tfs_buffer_destroy(&cells);
 
-    assert_int_equal(tfs_cells_find(SAMPLE, 1).value.integer, -2);
-    assert_int_equal(tfs_cells_find(SAMPLE, 2).state, TFS_NULL);
-    assert_true(tfs_cells_find(SAMPLE, 3).value.real == 1);
-    assert_int_equal(tfs_cells_find(SAMPLE, 4).state, TFS_ABSENT);
-    expect_bytes(tfs_cells_find(SAMPLE, 17).value.bytes, BYTES("hi"));
+    assert_int_equal(tfs_cells_find(SAMPLE, &(struct tfs_column){.id = 1}).value.integer, -2);
+    assert_int_equal(tfs_cells_find(SAMPLE, &(struct tfs_column){.id = 2}).state, TFS_NULL);
+    assert_true(tfs_cells_find(SAMPLE, &(struct tfs_column){.id = 3}).value.real == 1);
+    assert_int_equal(tfs_cells_find(SAMPLE, &(struct tfs_column){.id = 4}).state, TFS_ABSENT);
+    expect_bytes(tfs_cells_find(SAMPLE, &(struct tfs_column){.id = 17}).value.bytes, BYTES("hi"));
     assert_int_equal(tfs_cells_mask(SAMPLE), 0x2000e);
 }
 
@@ -138,7 +141,8 @@ static struct tfs_buffer pack(const int64_t values[COLUMNS])
         struct tfs_datum datum = {.value.integer = values[id]};
         if (values[id] < 2)
             datum = (struct tfs_datum){.state = values[id] == 0 ? TFS_ABSENT : TFS_NULL};
-        tfs_cells_put(&cells, id, (struct tfs_type){.kind = TFS_BIGINT}, datum);
+        tfs_cells_put(&cells, &(struct tfs_column){.id = id}, (struct tfs_type){.kind = TFS_BIGINT},
+                      datum);
     }
     return cells;
 }

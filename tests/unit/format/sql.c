@@ -268,7 +268,6 @@ TEST(refusals_name_the_line_the_word_and_the_cause)
         {PARTITIONED "RANGE (a) (PARTITION VALUE = 1, PARTITION VALUES < 2)",
          "[unbounded, 2) and [1, 1] overlap"},
         {"CREATE TABLE (FAMILY info)", "FAMILY is not supported yet"},
-        {"ALTER TABLE t DROP COLUMN a", "ALTER TABLE is not supported yet"},
     };
     for (size_t i = 0; i < TFS_COUNT(cases); i++) {
         const struct tfs_schema *schema;
