@@ -78,9 +78,9 @@ static bool is_up(struct tfs_steward *steward, const struct tfs_server_record *s
 }
 
 /* Two processes that claim one id or one address would otherwise take it from each other in turn.
- */
+ * A server that replaces a master may be one, whatever its own --masters said. */
 static int make_room(struct tfs_steward *steward, struct tfs_cluster *cluster,
-                     const struct tfs_server_record *server, struct tfs_error *error)
+                     struct tfs_server_record *server, struct tfs_error *error)
 {
     for (size_t i = 0; i < cluster->servers.count; i++) {
         struct tfs_server_record *other = &cluster->servers.items[i];
@@ -94,6 +94,7 @@ static int make_room(struct tfs_steward *steward, struct tfs_cluster *cluster,
                             other->id, other->address,
                             same_id ? "directory's identity" : "address");
         other->replaced |= !same_id;
+        server->may_be_master |= other->may_be_master;
     }
     return 0;
 }
@@ -120,11 +121,12 @@ int tfs_steward_admit(struct tfs_steward *steward, const struct tfs_catalog *cat
         (known != NULL && !known->replaced && strcmp(known->address, server->address) == 0))
         return 0;
     struct tfs_master_command command = {TFS_MASTER_SERVERS, .expected = catalog->cluster.revision};
+    struct tfs_server_record newcomer = *server;
     int code = tfs_cluster_copy(&command.cluster, &catalog->cluster, error);
     if (code == 0)
-        code = make_room(steward, &command.cluster, server, error);
+        code = make_room(steward, &command.cluster, &newcomer, error);
     if (code == 0)
-        code = enter(&command.cluster, server, error);
+        code = enter(&command.cluster, &newcomer, error);
     if (code == 0)
         code = tfs_steward_propose(steward, &command, error);
     if (code == 0)

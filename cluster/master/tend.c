@@ -87,6 +87,26 @@ static bool forget_gone(const struct round *round, struct tfs_cluster *cluster)
     return cluster->servers.count < count;
 }
 
+/* With no spare master, any server takes a dead one's place. One that has been replaced at its
+ * address has a spare on the way. */
+static bool promote(struct round *round, tfs_loads *loads, struct tfs_cluster *cluster)
+{
+    struct tfs_placement *masters = &cluster->masters;
+    size_t count = masters->count;
+    bool needed = false;
+    for (size_t i = 0; i < loads->count; i++) {
+        const struct tfs_holder *member = tfs_placement_find(masters, loads->items[i].server_id);
+        loads->items[i].eligible = round->loads.items[i].eligible;
+        needed |= member != NULL && !member->leaving && !cluster->servers.items[i].replaced &&
+                  loads->items[i].liveness == TFS_SERVER_DEAD;
+    }
+    if (!needed || !tend_group(round, loads, TFS_CATALOG_GROUP_ID, 0, masters))
+        return false;
+    for (size_t i = count; i < masters->count; i++)
+        tfs_cluster_find(cluster, masters->members[i].server_id)->may_be_master = true;
+    return true;
+}
+
 static int tend_masters(struct round *round, struct tfs_error *error)
 {
     const struct tfs_cluster *cluster = &round->catalog->cluster;
@@ -101,7 +121,8 @@ static int tend_masters(struct round *round, struct tfs_error *error)
     if (code == 0) {
         tfs_steward_lock(round->steward);
         bool changed = tend_group(round, &loads, TFS_CATALOG_GROUP_ID, TFS_MAX_VOTERS,
-                                  &command.cluster.masters);
+                                  &command.cluster.masters) ||
+                       promote(round, &loads, &command.cluster);
         tfs_unlock(&round->steward->lock);
         if (changed || forget_gone(round, &command.cluster))
             code = tfs_steward_propose(round->steward, &command, error);

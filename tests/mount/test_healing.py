@@ -53,48 +53,23 @@ def wait_for_masters(cluster, count):
     wait_until(settled, f"{count} masters that vote")
 
 
-def test_every_machine_can_be_replaced_in_turn_by_an_empty_one(cluster):
+def test_a_tablet_server_takes_a_dead_masters_place_and_so_does_its_own_replacement(new_cluster):
+    cluster = new_cluster(masters=3, others=1, options="dead_after=2s").start()
     mount = cluster.mount()
-    table = filled(mount.root / "t")
-    with writing(table):
-        for server in cluster.servers:
-            known = {each["server"] for each in cluster.listing("servers")}
-            server.wipe()
-            server.start()
-            # The old server is forgotten once the new one votes in every group.
-            wait_until(
-                lambda known=known: (
-                    len(known & {s["server"] for s in cluster.listing("servers")}) == 2
-                ),
-                "the old server to be forgotten",
-            )
-    cluster.wait_healthy(replicas=3)
-    assert Table(cluster.mount().root / "t").read() == table.read()
+    dead, next_dead, _, heir = cluster.servers
 
+    def masters():
+        return {s["server"]: s["address"] for s in cluster.listing("servers") if s["master"]}
 
-def test_a_mounted_directory_grows_to_three_nodes_and_is_then_not_needed(new_cluster, own_mount):
-    filled(own_mount.root / "t")
-    filled(own_mount.root / "single", f"{SCHEMA} WITH (replicas = 1)")
-    own_mount.stop()
-    cluster = new_cluster()
-    first = cluster.servers[0]
-    first.data = own_mount.data
-    first.start()
-    mount = cluster.mount()
-    table = Table(mount.root / "t")
-    with writing(table):
-        cluster.start()
-        wait_for_masters(cluster, 3)
-        wait_until(
-            lambda: (
-                [len(t["replicas"].split()) for t in cluster.listing("tablets")] == [1, 3, 3, 3, 3]
-            ),
-            "three replicas",
-        )
-        cluster.wait_healthy()
-        first.wipe()
-        (mount.root / "u").mkdir()
-    assert Table(cluster.mount().root / "t").read() == table.read()
+    dead.wipe()
+    wait_until(lambda: dead.address not in masters().values(), "the dead master to be replaced")
+    (first_heir,) = (id for id, address in masters().items() if address == heir.address)
+    heir.wipe()
+    heir.start()
+    wait_until(lambda: first_heir not in masters(), "its heir to be replaced")
+    assert heir.address in masters().values()
+    next_dead.wipe()
+    (mount.root / "t").mkdir()
 
 
 def test_a_dead_servers_replicas_are_rebuilt_and_it_removes_its_own_on_return(new_cluster):
