@@ -1,6 +1,9 @@
 #include "cluster/client/survey.h"
 
 #include "cluster/client/ask.h"
+#include "cluster/master/placement.h"
+
+#include <stdlib.h>
 
 #define PATIENCE_US (2 * TFS_SECOND_US)
 
@@ -93,6 +96,27 @@ static int canvass_tablets(struct tfs_client *client, struct tfs_survey *survey,
     return 0;
 }
 
+/* What the masters have yet to begin or finish: a script that waits for a good status before it
+ * stops a server must wait for these too. */
+static int add_unfinished(struct tfs_client *client, struct tfs_survey *survey,
+                          struct tfs_error *error)
+{
+    const struct tfs_catalog *catalog = tfs_mirror_catalog(client->mirror);
+    tfs_loads loads = {0};
+    int code = tfs_loads_count(catalog, &loads, error);
+    survey->masters_changing = catalog->cluster.masters.moving;
+    for (size_t i = 0; code == 0 && i < survey->census.tablet_count; i++) {
+        struct tfs_census_tablet *tablet = &survey->census.tablets[i];
+        const struct tfs_table *table = tfs_table_index_get(&catalog->tables, tablet->table_id);
+        if (tablet->health == TFS_TABLET_OK && table != NULL && table->schema != NULL &&
+            tablet->placement.count < tfs_replicas_wanted(&loads, table->schema->settings.replicas))
+            tablet->health = TFS_TABLET_DEGRADED;
+    }
+    free(loads.items);
+    tfs_catalog_release(catalog);
+    return code;
+}
+
 /* A new server may have the address of one that was lost. */
 static bool answers(struct tfs_client *client, uint64_t server_id)
 {
@@ -130,7 +154,8 @@ int tfs_client_survey_servers(struct tfs_client *client, struct tfs_survey *surv
 int tfs_client_survey(struct tfs_client *client, struct tfs_survey *survey, struct tfs_error *error)
 {
     TFS_TRY(tfs_client_survey_servers(client, survey, error));
-    return canvass_tablets(client, survey, error);
+    TFS_TRY(canvass_tablets(client, survey, error));
+    return add_unfinished(client, survey, error);
 }
 
 void tfs_survey_destroy(struct tfs_survey *survey)

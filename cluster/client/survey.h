@@ -10,6 +10,7 @@ struct tfs_survey {
     struct tfs_tables tables;
     /* No master answered, so it is of the servers and tables that were last known. */
     bool masterless;
+    bool masters_changing; /* one is being added or removed */
     struct tfs_arena arena;
 };
 

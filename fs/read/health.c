@@ -135,6 +135,8 @@ static void write_verdict(struct report *report)
     if (survey->masterless)
         tfs_buffer_printf(out, "PROBLEM: no majority of the masters answers, so no table can be "
                                "made, changed or dropped\n");
+    if (survey->masters_changing)
+        tfs_buffer_printf(out, "PROBLEM: a master is still being added or removed\n");
     if (down > 0)
         tfs_buffer_printf(out, "PROBLEM: %zu of %zu servers down\n", down, census->server_count);
     if (tablets[TFS_TABLET_UNAVAILABLE] > 0)
