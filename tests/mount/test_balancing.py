@@ -1,4 +1,4 @@
-"""Balancing, draining and changing masters, while a writer goes on."""
+"""Balancing and changing masters. test_operations_page.py adds and drains servers."""
 
 import errno
 
@@ -27,24 +27,6 @@ def joined(cluster):
     return mount
 
 
-def test_new_servers_get_their_share_and_a_drained_one_can_be_switched_off(new_cluster):
-    cluster = new_cluster(masters=1, others=2)
-    mount = joined(cluster)
-    table = filled(mount.root / "t", f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 5")
-    with writing(table):
-        newcomers = [cluster.add().start(), cluster.add().start()]
-        order(mount, "balance\n")
-        wait_for_shares(cluster, "tablets", [3] * 5)
-        drained = cluster.servers[1]
-        order(mount, f"drain {drained.address}")
-        wait_for_shares(cluster, "tablets", [0, 3, 4, 4, 4])
-        drained.wipe()
-        filled(mount.root / "u", SCHEMA)
-        cluster.wait_healthy(replicas=3)
-        newcomers[0].kill()
-        wait_until(lambda: drained.address not in column(cluster, "state"), "it to be forgotten")
-
-
 def test_leaders_return_to_a_restarted_server_with_no_command(new_cluster):
     cluster = new_cluster(masters=1, others=2, options="dead_after=2s")
     table = filled(joined(cluster).root / "t", f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 6")
@@ -54,18 +36,6 @@ def test_leaders_return_to_a_restarted_server_with_no_command(new_cluster):
         assert column(cluster, "leaders")[cluster.servers[2].address] == "0"
         cluster.start()
         wait_for_shares(cluster, "leaders", [2, 2, 2])
-
-
-def test_draining_a_dead_server_rebuilds_its_replicas_and_forgets_it(new_cluster):
-    cluster = new_cluster(masters=1, others=3)
-    mount = joined(cluster)
-    table = filled(mount.root / "t")
-    dead = cluster.servers[3]
-    with writing(table):
-        dead.wipe()
-        order(mount, f"drain {dead.address}\n")
-        wait_for_shares(cluster, "tablets", [4, 4, 4])
-        cluster.wait_healthy(replicas=3)
 
 
 def test_the_only_master_can_move_to_another_server_and_back(new_cluster):
