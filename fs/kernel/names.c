@@ -118,17 +118,28 @@ static void on_getattr(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info 
     tfs_request_end(&request, code);
 }
 
+static struct tfs_ownership change_of(const struct stat *wanted, int what)
+{
+    return (struct tfs_ownership){what & FUSE_SET_ATTR_UID ? wanted->st_uid : TFS_KEEP,
+                                  what & FUSE_SET_ATTR_GID ? wanted->st_gid : TFS_KEEP,
+                                  what & FUSE_SET_ATTR_MODE ? wanted->st_mode & ACCESSPERMS
+                                                            : TFS_KEEP};
+}
+
+/* The group counts too: a copy of a table that has its mode must be for the same group. */
 static int change_temporary(struct tfs_tree_site *site, const struct stat *wanted, int what,
                             struct tfs_error *error)
 {
     struct tfs_temporary *temporary = NULL;
     TFS_TRY(tfs_temporary_open(site->fs->temporaries, site->entry.item, &temporary, error));
     uid_t user = site->caller->user;
+    struct tfs_ownership change = change_of(wanted, what);
+    change.user = user == 0 ? change.user : TFS_KEEP;
     int code = 0;
-    if (user != 0 && user != tfs_temporary_stat(temporary).ownership.user)
+    if (user == 0 || user == tfs_temporary_stat(temporary).ownership.user)
+        tfs_temporary_own(temporary, change);
+    else
         code = what & FUSE_SET_ATTR_MODE ? EPERM : tfs_site_authorise(site, W_OK, error);
-    if (code == 0 && (what & FUSE_SET_ATTR_MODE))
-        tfs_temporary_set_mode(temporary, wanted->st_mode & ACCESSPERMS);
     if (code == 0 && (what & FUSE_SET_ATTR_SIZE))
         code = tfs_temporary_truncate(temporary, (uint64_t)wanted->st_size, error);
     tfs_temporary_close(temporary);
@@ -141,10 +152,7 @@ static int set_ownership(struct tfs_request *request, fuse_ino_t inode, const st
                          int what)
 {
     struct tfs_tree_site *site = &request->site;
-    struct tfs_ownership change = {what & FUSE_SET_ATTR_UID ? wanted->st_uid : TFS_KEEP,
-                                   what & FUSE_SET_ATTR_GID ? wanted->st_gid : TFS_KEEP,
-                                   what & FUSE_SET_ATTR_MODE ? wanted->st_mode & ACCESSPERMS
-                                                             : TFS_KEEP};
+    struct tfs_ownership change = change_of(wanted, what);
     bool is_table = tfs_entry_is_table(&site->entry);
     if (!is_table && !tfs_inodes_made_table(request->session->inodes, inode)) {
         tfs_site_ignore_mode(site, change.mode);

@@ -107,6 +107,7 @@ static int rename_away(const struct tfs_tree_site *site, const struct tfs_tree_s
     TFS_TRY(tfs_site_stat(site, &stat, error));
     TFS_TRY(tfs_temporary_make(site->fs->temporaries, site->caller, stat.st_mode & ACCESSPERMS,
                                &copy, error));
+    tfs_temporary_own(copy, (struct tfs_ownership){TFS_KEEP, stat.st_gid, TFS_KEEP});
     int code = copy_content(site, copy, error);
     tfs_temporary_set_origin(copy, origin_of(&site->entry, &stat));
     if (code == 0)

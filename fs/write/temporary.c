@@ -226,10 +226,10 @@ struct tfs_temporary_stat tfs_temporary_stat(struct tfs_temporary *temporary)
     return stat;
 }
 
-void tfs_temporary_set_mode(struct tfs_temporary *temporary, uint32_t mode)
+void tfs_temporary_own(struct tfs_temporary *temporary, struct tfs_ownership change)
 {
     tfs_lock(&temporary->monitor);
-    temporary->stat.ownership.mode = mode;
+    temporary->stat.ownership = tfs_ownership_changed(temporary->stat.ownership, change);
     tfs_unlock(&temporary->monitor);
 }
 

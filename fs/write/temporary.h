@@ -64,7 +64,8 @@ int tfs_temporary_name(struct tfs_temporary *temporary, struct tfs_folder folder
 void tfs_temporary_unname(struct tfs_temporary *temporary, bool committed);
 
 struct tfs_temporary_stat tfs_temporary_stat(struct tfs_temporary *temporary);
-void tfs_temporary_set_mode(struct tfs_temporary *temporary, uint32_t mode);
+/* Any part of `change` may be TFS_KEEP. */
+void tfs_temporary_own(struct tfs_temporary *temporary, struct tfs_ownership change);
 void tfs_temporary_set_origin(struct tfs_temporary *temporary, struct tfs_origin origin);
 
 /* `got` is less than `size` only at the end of the file. */

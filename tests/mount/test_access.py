@@ -96,6 +96,16 @@ def test_no_path_shows_another_user_a_row_of_a_table_with_mode_600(table_of_mode
     assert not may(table, "mv t.csv stolen.tmp", cwd=root)
 
 
+def test_a_copy_in_the_root_is_for_the_tables_group_and_not_its_makers(table_of_mode):
+    table = table_of_mode(0o750)
+    root = table.path.parent
+    os.chown(table.path, 0, 8)
+    run("sh", "-ec", "cp -p t.csv a.tmp; mv t.csv b.tmp", cwd=root, group=OTHER)
+    for name in ("a.tmp", "b.tmp"):
+        assert not may(table, f"cat {name}", cwd=root)
+        assert may(table, f"cat {name}", cwd=root, groups=[8])
+
+
 def test_a_mode_without_x_is_read_as_a_files(table_of_mode):
     table = table_of_mode(0o700)
     for owner, mode, expected in [
