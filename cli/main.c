@@ -1,4 +1,5 @@
 /* The command line: one table of commands, from which --help comes too. */
+#include "cli/check.h"
 #include "cli/dump.h"
 #include "cli/load.h"
 #include "cli/mount.h"
@@ -61,6 +62,11 @@ static int run_load(const struct arguments *arguments, struct tfs_error *error)
                             arguments->load_mode, error);
 }
 
+static int run_check(const struct arguments *arguments, struct tfs_error *error)
+{
+    return tfs_command_check(arguments->operands[0], error);
+}
+
 static int run_dump(const struct arguments *arguments, struct tfs_error *error)
 {
     return tfs_command_dump(arguments->operands[0], error);
@@ -78,6 +84,8 @@ static const struct command commands[] = {
      "Shows the servers, the tables and their health. It exits with 1 if something is wrong."},
     {"load", "FILE... TABLE_DIR [--upsert | --replace]", -2, "ur", run_load,
      "Writes CSV, TSV or JSON Lines files to a table as one batch. - is standard input."},
+    {"check", "DIR", 1, "", run_check,
+     "Verifies the data directory of a stopped node. It exits with 1 if something is damaged."},
     {"dump", "FILE", 1, "", run_dump,
      "Prints a .metadata, .data, .cfile, manifest or log file as text."},
 };

@@ -92,6 +92,8 @@ int tfs_process_open_node(struct tfs_process *process, struct tfs_node_options n
     node_options.flush_bytes = options->flush_bytes;
     node_options.timeout_us = options->timeout_us;
     node_options.dead_after_us = options->dead_after_us;
+    node_options.scrub_every_us = options->scrub_every_us;
+    node_options.probe_catalog = true;
     node_options.key_file = options->key_path;
     node_options.insecure = options->insecure;
     int code = tfs_node_open(process->runtime, &node_options, out, error);

@@ -81,13 +81,31 @@ int tfs_archive_open(struct tfs_env *env, const char *directory, bool create,
     struct tfs_archive *archive = calloc(1, sizeof *archive);
     if (archive == NULL)
         return tfs_no_memory(error);
-    int code = tfs_store_open(env, directory, create, &archive->store, error);
+    int code = tfs_store_open(env, directory, create ? TFS_OPEN_CREATE : TFS_OPEN_WRITE,
+                              &archive->store, error);
     if (code == 0)
         code = load(archive, directory, create, stamp, error);
     if (code == 0)
         *out = archive;
     else
         tfs_archive_destroy(archive);
+    return code;
+}
+
+int tfs_archive_read(struct tfs_env *env, const char *directory, const struct tfs_catalog **out,
+                     struct tfs_error *error)
+{
+    struct tfs_archive archive = {0};
+    struct tfs_buffer stamp = {0};
+    int code = tfs_store_open(env, directory, TFS_OPEN_READ, &archive.store, error);
+    if (code == 0)
+        code = load(&archive, directory, false, &stamp, error);
+    if (code == 0)
+        *out = archive.catalog;
+    else
+        tfs_catalog_release(archive.catalog);
+    tfs_store_destroy(archive.store);
+    tfs_buffer_destroy(&stamp);
     return code;
 }
 

@@ -12,6 +12,13 @@ int tfs_archive_open(struct tfs_env *env, const char *directory, bool create,
                      struct tfs_buffer *stamp, struct tfs_archive **out, struct tfs_error *error);
 void tfs_archive_destroy(struct tfs_archive *archive);
 
+/* Gives a reference to what is stored, and writes nothing. */
+int tfs_archive_read(struct tfs_env *env, const char *directory, const struct tfs_catalog **out,
+                     struct tfs_error *error);
+/* Reads it in a child process. EIO if damage makes that crash; other damage is left to the caller's
+ * own read. */
+int tfs_archive_probe(struct tfs_env *env, const char *directory, struct tfs_error *error);
+
 /* What is stored. It lasts until the next save. */
 const struct tfs_catalog *tfs_archive_catalog(const struct tfs_archive *archive);
 

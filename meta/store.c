@@ -58,18 +58,21 @@ static int check_exists(const struct tfs_store *store, struct tfs_env *env, stru
 }
 
 static int open_lmdb(struct tfs_store *store, struct tfs_env *env, const char *directory,
-                     bool create, struct tfs_error *error)
+                     enum tfs_open_mode mode, struct tfs_error *error)
 {
+    bool create = mode == TFS_OPEN_CREATE;
     TFS_TRY(tfs_path_format(&store->path, error, "%s/data.mdb", directory));
     TFS_TRY(create ? tfs_directory_make(env, directory, error) : check_exists(store, env, error));
     TFS_TRY(check(store, mdb_env_create(&store->lmdb), "open", error));
     TFS_TRY(check(store, mdb_env_set_mapsize(store->lmdb, FIRST_MAP_BYTES), "open", error));
     /* The node holds its directory and the caller takes turns, so no lock file is needed. */
-    unsigned flags = MDB_NOLOCK | MDB_NOTLS;
+    unsigned flags = MDB_NOLOCK | MDB_NOTLS | (mode == TFS_OPEN_READ ? MDB_RDONLY : 0);
     TFS_TRY(check(store, mdb_env_open(store->lmdb, directory, flags, FILE_MODE), "open", error));
     int handle = -1;
     TFS_TRY(check(store, mdb_env_get_fd(store->lmdb, &handle), "open", error));
     fcntl(handle, F_SETFD, FD_CLOEXEC);
+    if (mode == TFS_OPEN_READ)
+        return 0;
     TFS_TRY(cover_map(store, env, error));
     /* A killed process's last commit may be only in the page cache, and log will go because of it.
      */
@@ -77,13 +80,13 @@ static int open_lmdb(struct tfs_store *store, struct tfs_env *env, const char *d
     return create ? tfs_directory_sync(env, directory, error) : 0;
 }
 
-int tfs_store_open(struct tfs_env *env, const char *directory, bool create, struct tfs_store **out,
-                   struct tfs_error *error)
+int tfs_store_open(struct tfs_env *env, const char *directory, enum tfs_open_mode mode,
+                   struct tfs_store **out, struct tfs_error *error)
 {
     struct tfs_store *store = calloc(1, sizeof *store);
     if (store == NULL)
         return tfs_no_memory(error);
-    int code = open_lmdb(store, env, directory, create, error);
+    int code = open_lmdb(store, env, directory, mode, error);
     if (code != 0) {
         tfs_store_destroy(store);
         return code;

@@ -7,9 +7,9 @@
 
 struct tfs_store;
 
-/* Unless `create` is true, a missing store is EIO. */
-int tfs_store_open(struct tfs_env *env, const char *directory, bool create, struct tfs_store **out,
-                   struct tfs_error *error);
+/* A missing store is EIO, unless the mode is TFS_OPEN_CREATE. That keeps one that exists. */
+int tfs_store_open(struct tfs_env *env, const char *directory, enum tfs_open_mode mode,
+                   struct tfs_store **out, struct tfs_error *error);
 void tfs_store_destroy(struct tfs_store *store);
 
 struct tfs_store_item {

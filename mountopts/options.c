@@ -104,6 +104,8 @@ static const struct option table[] = {
      "30s", STORED_IN(timeout_us)},
     {"dead_after", "TIME", set_duration, "when a silent server's replicas are rebuilt",
      "5m", STORED_IN(dead_after_us)},
+    {"scrub_every", "TIME", set_duration, "how often all stored data is read and verified",
+     "1d", STORED_IN(scrub_every_us)},
     {"key_file", "FILE", set_path, "the cluster's shared secret, which turns on TLS",
      STORED_IN(key_path)},
     {"insecure", NULL, set_insecure, .help = "listen beyond loopback with no key"},

@@ -9,6 +9,7 @@ struct tfs_options {
     uint64_t split_bytes;
     int64_t timeout_us;
     int64_t dead_after_us;
+    int64_t scrub_every_us;
     char *key_path; /* NULL if none was given, as is `log_path` */
     char *log_path;
     bool follower_reads;

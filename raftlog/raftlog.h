@@ -155,6 +155,8 @@ struct tfs_group_status {
     uint64_t snapshot_index;
     uint64_t applied_index;
     uint64_t last_index;
+    bool paused; /* its log has no room */
+    bool failed; /* it has stopped until a restart */
 };
 
 struct tfs_group_status tfs_group_status(struct tfs_group *group);

@@ -1,6 +1,8 @@
 /* Counts, plans and scans of a snapshot, on whichever replicas hold its version. */
 #include "cluster/client/held.h"
 
+#include "cluster/client/inspect.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -23,7 +25,7 @@ struct tfs_subject tfs_snapshot_subject(const struct tfs_snapshot *snapshot, siz
 }
 
 /* Pins the version anew, on another server than `failed` if one will do it now. */
-static int move_pin(struct tfs_snapshot *snapshot, size_t index, uint64_t failed,
+static int move_pin(struct tfs_snapshot *snapshot, size_t index, uint64_t failed, bool damaged,
                     struct tfs_error *error)
 {
     struct tfs_subject subject = tfs_snapshot_subject(snapshot, index);
@@ -36,6 +38,15 @@ static int move_pin(struct tfs_snapshot *snapshot, size_t index, uint64_t failed
                                          .since = snapshot->since},
                             .subjects = &subject,
                             .count = 1};
+    /* The leader may be the damaged one, and then a follower must learn that it has everything. */
+    if (damaged) {
+        struct tfs_poll level = poll;
+        level.question.operation = TFS_READ_LEVEL;
+        level.question.flags = TFS_READ_LEADER;
+        level.subjects = &(struct tfs_subject){.tablet_id = subject.tablet_id};
+        tfs_poll_once(&level, error);
+        poll.question.flags = TFS_READ_PATIENT;
+    }
     int code = tfs_poll_all(&poll, error);
     if (code == ESTALE || code == ENOENT)
         return error->code = EIO;
@@ -57,10 +68,24 @@ int tfs_snapshot_ask(struct tfs_snapshot *snapshot, size_t index,
         if (!may_move || moves == TFS_MAX_MEMBERS)
             return tfs_no_other_server(code, error);
         tfs_lock(&snapshot->moving);
-        code = move_pin(snapshot, index, subject.server_id, error);
+        code = move_pin(snapshot, index, subject.server_id, code == EIO, error);
         tfs_unlock(&snapshot->moving);
         TFS_TRY(code);
     }
+}
+
+bool tfs_snapshot_shun(struct tfs_snapshot *snapshot, uint64_t tablet_id)
+{
+    struct tfs_error ignored;
+    size_t index = 0;
+    if (tfs_router_members(snapshot->client->router, tablet_id).count < 2 ||
+        tfs_snapshot_find(snapshot, tablet_id, &index, &ignored) != 0)
+        return false;
+    tfs_lock(&snapshot->moving);
+    int code =
+        move_pin(snapshot, index, tfs_snapshot_subject(snapshot, index).server_id, true, &ignored);
+    tfs_unlock(&snapshot->moving);
+    return code == 0;
 }
 
 static int ask_stragglers(struct tfs_snapshot *snapshot, const struct tfs_poll *poll,

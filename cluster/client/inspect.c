@@ -2,6 +2,7 @@
 #include "cluster/client/inspect.h"
 
 #include "cluster/client/held.h"
+#include "cluster/client/stored.h"
 
 #include <stdlib.h>
 
@@ -11,13 +12,6 @@ struct tfs_inspection {
     struct tfs_replica_info replica;
     struct tfs_tablet_description description;
     struct tfs_arena arena;
-};
-
-struct tfs_stored {
-    struct tfs_client *client;
-    struct tfs_lease lease;
-    struct tfs_part_chunk part;
-    char answer[]; /* which `part` points into */
 };
 
 /* These leases never move, so they are read with no lock. */
@@ -125,70 +119,12 @@ int tfs_inspection_log(struct tfs_inspection *inspection, struct tfs_buffer *out
     return tfs_client_ask_text(inspection->snapshot->client, &question, &subject, out, error);
 }
 
-static int keep_part(struct tfs_client *client, struct tfs_subject hold, struct tfs_slice answer,
-                     struct tfs_stored **out, struct tfs_error *error)
-{
-    struct tfs_stored *stored = calloc(1, sizeof *stored + answer.size);
-    if (stored == NULL)
-        return tfs_no_memory(error);
-    stored->client = client;
-    stored->lease.hold_id = hold.hold_id;
-    memcpy(stored->answer, answer.data, answer.size);
-    struct tfs_cursor cursor = tfs_cursor_of((struct tfs_slice){stored->answer, answer.size});
-    tfs_part_chunk_decode(&cursor, &stored->part);
-    int code = tfs_lease_place(&client->leases, &stored->lease, hold.server_id, error);
-    if (code == 0)
-        code = tfs_cursor_check(&cursor, "a server's answer", error);
-    if (code == 0)
-        *out = stored;
-    else
-        tfs_stored_close(stored);
-    return code;
-}
-
 int tfs_inspection_open_part(struct tfs_inspection *inspection,
                              const struct tfs_part_description *part, struct tfs_stored **out,
                              struct tfs_error *error)
 {
-    struct tfs_client *client = inspection->snapshot->client;
-    struct tfs_subject subject = subject_of(&inspection->lease);
-    struct tfs_question question = {.operation = TFS_READ_PART,
-                                    .item = part->place.id,
-                                    .new_hold_id = tfs_leases_new_id(&client->leases)};
-    struct tfs_buffer answer = {0};
-    int code = tfs_client_ask_text(client, &question, &subject, &answer, error);
-    subject.hold_id = question.new_hold_id;
-    if (code == 0)
-        code = keep_part(client, subject, tfs_buffer_slice(&answer), out, error);
-    tfs_buffer_destroy(&answer);
-    return code;
-}
-
-int tfs_stored_chunk(struct tfs_stored *stored, struct tfs_parquet_chunk *chunk, uint64_t *offset,
-                     struct tfs_error *error)
-{
-    const struct tfs_part_chunk *part = &stored->part;
-    if (part->damaged)
-        return tfs_fail(error, EIO, "%.*s", (int)part->cause.size, part->cause.data);
-    *chunk = part->chunk;
-    *offset = part->offset;
-    return 0;
-}
-
-int tfs_stored_read(struct tfs_stored *stored, uint64_t offset, void *data, size_t size,
-                    struct tfs_error *error)
-{
-    struct tfs_subject subject = subject_of(&stored->lease);
-    struct tfs_reads *own = tfs_client_own_reads(stored->client, subject.server_id);
-    if (own != NULL)
-        return tfs_reads_bytes(own, subject.hold_id, offset, data, size, error);
-    struct tfs_question question = {.operation = TFS_READ_BYTES, .offset = offset};
-    return tfs_client_ask_bytes(stored->client, question, &subject, data, size, error);
-}
-
-void tfs_stored_close(struct tfs_stored *stored)
-{
-    if (stored != NULL)
-        tfs_leases_end(&stored->client->leases, &stored->lease, 1);
-    free(stored);
+    struct tfs_stored_origin origin = {inspection->description.id, part->place.length};
+    struct tfs_question question = {.operation = TFS_READ_PART, .item = part->place.id};
+    return tfs_stored_open(inspection->snapshot->client, origin, question,
+                           subject_of(&inspection->lease), out, error);
 }

@@ -30,6 +30,9 @@ int tfs_inspection_deltamem(struct tfs_inspection *inspection, uint64_t rowset_i
 int tfs_inspection_log(struct tfs_inspection *inspection, struct tfs_buffer *out,
                        struct tfs_error *error);
 
+/* Moves to another replica, for later inspections. False if the tablet has none. */
+bool tfs_snapshot_shun(struct tfs_snapshot *snapshot, uint64_t tablet_id);
+
 /* Stored bytes, which stay until it is closed. Safe from any thread. */
 struct tfs_stored;
 
@@ -39,7 +42,7 @@ int tfs_inspection_open_part(struct tfs_inspection *inspection,
 /* Describes the part's first chunk, which lies at `offset` in it. */
 int tfs_stored_chunk(struct tfs_stored *stored, struct tfs_parquet_chunk *chunk, uint64_t *offset,
                      struct tfs_error *error);
-/* The bytes as they are; no checksum is verified. */
+/* Each page that the range touches is verified, each time. */
 int tfs_stored_read(struct tfs_stored *stored, uint64_t offset, void *data, size_t size,
                     struct tfs_error *error);
 void tfs_stored_close(struct tfs_stored *stored);

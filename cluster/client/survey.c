@@ -26,6 +26,8 @@ static int take_tablet(void *context, size_t index, struct tfs_cursor *answer,
         tablet->rows = standing.rows;
         tablet->bytes = standing.bytes;
     }
+    if (standing.damaged)
+        tablet->health = TFS_TABLET_DAMAGED;
     if (leads) {
         tablet->leader_id = canvass->server->id;
         canvass->server->leaders++;
@@ -36,7 +38,8 @@ static int take_tablet(void *context, size_t index, struct tfs_cursor *answer,
     return 0;
 }
 
-/* Asks about each tablet that the catalog gives the server. A damaged replica does not answer. */
+/* Asks about each tablet that the catalog gives the server. One that was not opened does not
+ * answer. */
 static void ask_server(struct canvass *canvass, unsigned flags)
 {
     struct tfs_poll *poll = &canvass->poll;
@@ -55,6 +58,8 @@ static void ask_server(struct canvass *canvass, unsigned flags)
 
 static enum tfs_tablet_health judge(const struct tfs_census_tablet *tablet, size_t replicas_up)
 {
+    if (tablet->leader_id != 0 && tablet->health == TFS_TABLET_DAMAGED)
+        return TFS_TABLET_DAMAGED;
     /* While replicas move, some of the members do not vote. */
     if (tablet->leader_id != 0 && tablet->placement.moving)
         return TFS_TABLET_DEGRADED;

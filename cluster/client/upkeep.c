@@ -1,4 +1,4 @@
-/* flush and compact, on every replica that can be reached. */
+/* flush, compact and scrub, on every replica that can be reached. */
 #include "cluster/client/ask.h"
 
 #include "base/list.h"
@@ -30,7 +30,8 @@ static int tell(struct upkeep *upkeep, uint64_t server_id, struct tfs_error *err
     struct tfs_cursor answer;
     int code = tfs_client_ask(upkeep->client, &upkeep->question, &subject, &reply, &answer, error);
     tfs_buffer_destroy(&reply);
-    if (code == TFS_ELSEWHERE && server_id != upkeep->leader)
+    if (code == TFS_ELSEWHERE &&
+        (server_id != upkeep->leader || (upkeep->question.flags & TFS_READ_SCRUB)))
         return 0;
     return tfs_no_other_server(code, error);
 }
@@ -77,6 +78,8 @@ int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
         .client = client,
         .question = {.operation = TFS_READ_UPKEEP,
                      .flags = upkeep == TFS_UPKEEP_COMPACT ? TFS_READ_COMPACT : 0}};
+    if (upkeep == TFS_UPKEEP_SCRUB)
+        job.question.flags = TFS_READ_SCRUB;
     int code = 0;
     for (size_t i = 0; code == 0 && i < table->tablet_count; i++)
         code = keep_tablet(&job, table->tablet_ids[i], error);

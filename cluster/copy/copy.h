@@ -47,6 +47,11 @@ void tfs_copier_expire(struct tfs_copier *copier, int64_t since_us);
 int tfs_copier_give(struct tfs_copier *copier, struct tfs_tablet *tablet, struct tfs_buffer *stamp,
                     struct tfs_buffer *state, struct tfs_error *error);
 
+enum {
+    /* In place of a block's id, with a version as the offset: see tfs_replica_vouch. */
+    TFS_COPY_VOUCH = 0
+};
+
 struct tfs_copy_request {
     uint64_t tablet_id, block_id, offset;
 };

@@ -17,6 +17,7 @@ void tfs_census_encode(struct tfs_buffer *out, const struct tfs_census *census)
         tfs_buffer_put_slice(out, tfs_slice_of(server->address));
         tfs_buffer_put_u8(out, server->role);
         tfs_buffer_put_u8(out, server->up);
+        tfs_buffer_put_u8(out, server->full);
         tfs_buffer_put_varint(out, server->tablets);
         tfs_buffer_put_varint(out, server->leaders);
         tfs_buffer_put_varint(out, server->bytes);
@@ -47,6 +48,7 @@ static void decode_server(struct tfs_cursor *cursor, struct tfs_census_server *s
     tfs_address_decode(cursor, server->address);
     server->role = decode_up_to(cursor, TFS_ROLE_LEADER);
     server->up = tfs_cursor_u8(cursor) != 0;
+    server->full = tfs_cursor_u8(cursor) != 0;
     server->tablets = tfs_cursor_varint(cursor);
     server->leaders = tfs_cursor_varint(cursor);
     server->bytes = tfs_cursor_varint(cursor);

@@ -16,6 +16,7 @@ struct tfs_census_server {
     char address[TFS_ADDRESS_BYTES]; /* empty for a directory that has only been mounted */
     enum tfs_master_role role;
     bool up;
+    bool full;        /* only its reserve of disk is left */
     uint64_t tablets; /* that the catalog gives it */
     uint64_t leaders;
     uint64_t bytes;
@@ -24,7 +25,8 @@ struct tfs_census_server {
 /* These numbers are sent. */
 enum tfs_tablet_health {
     TFS_TABLET_OK,
-    TFS_TABLET_DEGRADED,   /* a replica is down, damaged, or still being made */
+    TFS_TABLET_DEGRADED,   /* a replica is down, cannot be opened, or is still being made */
+    TFS_TABLET_DAMAGED,    /* a replica that still answers has a damaged block */
     TFS_TABLET_UNAVAILABLE /* it has no leader with a majority */
 };
 

@@ -84,6 +84,7 @@ void tfs_heartbeat_encode(struct tfs_buffer *out, const struct tfs_heartbeat *he
     tfs_buffer_put_u8(out, heartbeat->server.may_be_master);
     tfs_buffer_put_varint(out, heartbeat->space.total_bytes);
     tfs_buffer_put_varint(out, heartbeat->space.free_bytes);
+    tfs_buffer_put_u8(out, heartbeat->full);
     tfs_buffer_put_u64(out, heartbeat->serial);
     tfs_buffer_put_u64(out, heartbeat->base);
     tfs_buffer_put_varint(out, heartbeat->changes.count);
@@ -107,6 +108,7 @@ int tfs_heartbeat_decode(struct tfs_cursor *cursor, struct tfs_heartbeat *heartb
     heartbeat->server.may_be_master = tfs_cursor_u8(cursor) != 0;
     heartbeat->space.total_bytes = tfs_cursor_varint(cursor);
     heartbeat->space.free_bytes = tfs_cursor_varint(cursor);
+    heartbeat->full = tfs_cursor_u8(cursor) != 0;
     heartbeat->serial = tfs_cursor_u64(cursor);
     heartbeat->base = tfs_cursor_u64(cursor);
     uint64_t last_id = 0;

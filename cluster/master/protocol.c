@@ -95,7 +95,10 @@ int tfs_masters_beat(struct tfs_router *router, const struct tfs_heartbeat *hear
     int code = ask(router, &call, TFS_LANE_CONTROL, deadline_us, error);
     reply->revision = tfs_cursor_varint(&call.reply);
     reply->taken = tfs_cursor_u8(&call.reply) != 0;
-    reply->handover_count = 0;
+    reply->full_count = reply->handover_count = 0;
+    for (uint64_t id; (id = tfs_cursor_varint(&call.reply)) != 0 && !call.reply.failed;)
+        if (reply->full_count < TFS_MAX_BEAT_FULL)
+            reply->full_ids[reply->full_count++] = id;
     while (call.reply.left > 0 && reply->handover_count < TFS_MAX_BEAT_HANDOVERS) {
         struct tfs_handover *handover = &reply->handovers[reply->handover_count++];
         handover->tablet_id = tfs_cursor_varint(&call.reply);

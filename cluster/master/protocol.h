@@ -3,7 +3,7 @@
  *     operation  request after the u8   reply
  *     fetch      since                  cluster_id:u64  total_bytes  free_bytes  revision  [export]
  *     change     command                table_id
- *     beat       heartbeat              revision  taken:u8  (tablet_id  heir_id)...
+ *     beat       heartbeat              revision  taken:u8  full_id...  0  (tablet_id  heir_id)...
  *     census                            census
  *     order      order:u8 address:slice
  *
@@ -45,7 +45,8 @@ int tfs_masters_bar(struct tfs_router *router, uint64_t table_id, uint64_t table
                     int64_t deadline_us, struct tfs_error *error);
 
 enum {
-    TFS_MAX_BEAT_HANDOVERS = 64
+    TFS_MAX_BEAT_HANDOVERS = 64,
+    TFS_MAX_BEAT_FULL = 64
 };
 
 /* Advice to a tablet's leader, which it may fail to take. */
@@ -56,6 +57,8 @@ struct tfs_handover {
 struct tfs_beat_reply {
     uint64_t revision; /* of that master's catalog */
     bool taken;        /* false if it does not have the heartbeat's base */
+    size_t full_count; /* servers that have only their reserve of disk left */
+    uint64_t full_ids[TFS_MAX_BEAT_FULL];
     size_t handover_count;
     struct tfs_handover handovers[TFS_MAX_BEAT_HANDOVERS];
 };

@@ -123,6 +123,8 @@ static int serve_beat(struct call *call, struct tfs_error *error)
     free(heartbeat.changes.items);
     tfs_buffer_put_varint(call->reply, call->catalog->revision);
     tfs_buffer_put_u8(call->reply, taken);
+    tfs_watch_put_full(tfs_steward_lock(call->steward), TFS_MAX_BEAT_FULL, call->reply);
+    tfs_unlock(&call->steward->lock);
     tfs_steward_put_handovers(call->steward, heartbeat.server.id, call->reply);
     return code;
 }

@@ -57,6 +57,7 @@ int tfs_watch_hear(struct tfs_watch *watch, const struct tfs_heartbeat *heartbea
     heard->serial = heartbeat->serial;
     heard->time_us = watch->now_us;
     heard->space = heartbeat->space;
+    heard->full = heartbeat->full;
     return 0;
 }
 
@@ -104,6 +105,18 @@ struct tfs_space tfs_watch_space(const struct tfs_watch *watch)
     return space;
 }
 
+void tfs_watch_put_full(const struct tfs_watch *watch, size_t most, struct tfs_buffer *out)
+{
+    for (size_t i = 0; most > 0 && i < watch->heard.count; i++) {
+        const struct tfs_heard *heard = &watch->heard.items[i];
+        if (heard->full && is_recent(watch, heard)) {
+            tfs_buffer_put_varint(out, heard->server_id);
+            most--;
+        }
+    }
+    tfs_buffer_put_varint(out, 0);
+}
+
 const struct tfs_report *tfs_watch_report(const struct tfs_watch *watch, uint64_t server_id,
                                           uint64_t group_id)
 {
@@ -146,6 +159,7 @@ static void count_server(const struct tfs_watch *watch, const struct tfs_cluster
     server->id = record->id;
     memcpy(server->address, record->address, sizeof server->address);
     server->up = tfs_watch_liveness(watch, record) == TFS_SERVER_UP;
+    server->full = server->up && heard != NULL && heard->full;
     if (tfs_placement_find(&cluster->masters, record->id) != NULL)
         server->role = record->id == watch->own_id ? TFS_ROLE_LEADER : TFS_ROLE_FOLLOWER;
     for (size_t i = 0; heard != NULL && i < heard->reports.count; i++)

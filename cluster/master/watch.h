@@ -11,6 +11,7 @@ struct tfs_heard {
     int64_t time_us;
     uint64_t serial;
     struct tfs_space space;
+    bool full;
     tfs_reports reports;
 };
 
@@ -53,6 +54,9 @@ void tfs_watch_mark_unfit(const struct tfs_watch *watch, tfs_loads *loads, uint6
                           const struct tfs_placement *placement);
 
 /* What the members that are up say of one group. */
+/* Appends the ids of up to `most` servers that are up and full, and then a 0. */
+void tfs_watch_put_full(const struct tfs_watch *watch, size_t most, struct tfs_buffer *out);
+
 struct tfs_group_view {
     size_t working;
     uint64_t leader_id;       /* or 0 */

@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #define FILE_NAME "identity"
+#define DISOWNED_NAME "identity.disowned"
 
 static const struct tfs_format format = {"TFSIDENT", 1, "identity file"};
 
@@ -59,12 +60,19 @@ static int refuse_foreign(void *context, const char *name)
     return strcmp(name, "lost+found") == 0 || strcmp(name, FILE_NAME ".tmp") == 0 ? 0 : ENOTEMPTY;
 }
 
-static int make_identity(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
+static int draw_identity(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
                          struct tfs_error *error)
 {
     enum {
         SPARE_BITS = 24
     }; /* ids are shown in paths, so they are kept short */
+    *identity = (struct tfs_identity){.server_id = (env->random(env) >> SPARE_BITS) + 1};
+    return tfs_identity_save(env, directory, identity, error);
+}
+
+static int make_identity(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
+                         struct tfs_error *error)
+{
     int code = env->list(env, directory, refuse_foreign, NULL);
     if (code == ENOTEMPTY)
         return tfs_fail(error, EINVAL,
@@ -73,21 +81,85 @@ static int make_identity(struct tfs_env *env, const char *directory, struct tfs_
                         directory);
     if (code != 0)
         return tfs_fail(error, code, "cannot list %s: %s", directory, strerrordesc_np(code));
-    *identity = (struct tfs_identity){.server_id = (env->random(env) >> SPARE_BITS) + 1};
-    return tfs_identity_save(env, directory, identity, error);
+    return draw_identity(env, directory, identity, error);
 }
 
-int tfs_identity_load(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
+int tfs_identity_read(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
                       struct tfs_error *error)
 {
     struct tfs_path path;
     TFS_TRY(tfs_path_format(&path, error, "%s/" FILE_NAME, directory));
     struct tfs_buffer file = {0};
     int code = tfs_file_load(env, path.text, &file, error);
-    if (code == ENOENT)
-        code = make_identity(env, directory, identity, error);
-    else if (code == 0 && decode(tfs_buffer_slice(&file), identity, error) != 0)
+    if (code == 0 && decode(tfs_buffer_slice(&file), identity, error) != 0)
         code = tfs_context(error, "%s", path.text);
     tfs_buffer_destroy(&file);
     return code;
+}
+
+int tfs_identity_disown(struct tfs_env *env, const char *directory, struct tfs_error *error)
+{
+    struct tfs_path from;
+    struct tfs_path to;
+    TFS_TRY(tfs_path_format(&from, error, "%s/" FILE_NAME, directory));
+    TFS_TRY(tfs_path_format(&to, error, "%s/" DISOWNED_NAME, directory));
+    int code = env->rename(env, from.text, to.text);
+    if (code != 0)
+        return tfs_fail(error, code, "cannot make %s: %s", to.text, strerrordesc_np(code));
+    return tfs_directory_sync(env, directory, error);
+}
+
+struct folder {
+    struct tfs_env *env;
+    struct tfs_path path;
+};
+
+static int remove_entry(void *context, const char *name)
+{
+    struct folder *folder = context;
+    struct tfs_path path;
+    struct tfs_error ignored;
+    TFS_TRY(tfs_path_format(&path, &ignored, "%s/%s", folder->path.text, name));
+    return strcmp(name, "lost+found") == 0 ? 0 : tfs_file_remove(folder->env, path.text, &ignored);
+}
+
+/* The folders stay, since one may be a link to another disk. */
+static int empty_folders(struct tfs_env *env, const char *directory, struct tfs_error *error)
+{
+    static const char *const names[] = {"tablets", "data", "catalog", "wal"};
+    for (size_t i = 0; i < TFS_COUNT(names); i++) {
+        struct folder folder = {.env = env};
+        TFS_TRY(tfs_path_format(&folder.path, error, "%s/%s", directory, names[i]));
+        int code = env->list(env, folder.path.text, remove_entry, &folder);
+        if (code == 0)
+            code = env->sync_directory(env, folder.path.text);
+        if (code != 0 && code != ENOENT)
+            return tfs_fail(error, code, "cannot empty %s: %s", folder.path.text,
+                            strerrordesc_np(code));
+    }
+    return 0;
+}
+
+/* The mark goes last, so after a crash this begins again. ENOENT if there is none. */
+static int start_afresh(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
+                        struct tfs_error *error)
+{
+    struct tfs_path mark;
+    struct tfs_file *file = NULL;
+    TFS_TRY(tfs_path_format(&mark, error, "%s/" DISOWNED_NAME, directory));
+    TFS_TRY(tfs_file_open(env, mark.text, TFS_OPEN_READ, &file, error));
+    tfs_file_close(file);
+    TFS_TRY(empty_folders(env, directory, error));
+    TFS_TRY(draw_identity(env, directory, identity, error));
+    TFS_TRY(tfs_file_remove(env, mark.text, error));
+    return tfs_directory_sync(env, directory, error);
+}
+
+int tfs_identity_load(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
+                      struct tfs_error *error)
+{
+    int code = start_afresh(env, directory, identity, error);
+    if (code == ENOENT)
+        code = tfs_identity_read(env, directory, identity, error);
+    return code == ENOENT ? make_identity(env, directory, identity, error) : code;
 }

@@ -24,3 +24,8 @@ int tfs_identity_load(struct tfs_env *env, const char *directory, struct tfs_ide
                       struct tfs_error *error);
 int tfs_identity_save(struct tfs_env *env, const char *directory,
                       const struct tfs_identity *identity, struct tfs_error *error);
+/* Only reads it. ENOENT if there is none. */
+int tfs_identity_read(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
+                      struct tfs_error *error);
+/* Durably ends the server. The next load removes all that it stored, and makes a new identity. */
+int tfs_identity_disown(struct tfs_env *env, const char *directory, struct tfs_error *error);

@@ -1,6 +1,9 @@
 #include "cluster/node/parts.h"
 #include "meta/spans.h"
 
+#include "cluster/node/check.h"
+#include "meta/archive.h"
+
 #include <stdlib.h>
 
 #define USUAL_TIMEOUT_US (30 * TFS_SECOND_US)
@@ -162,17 +165,34 @@ static int bar(void *context, uint64_t table_id, uint64_t tablet_id, struct tfs_
     return 0;
 }
 
-static int open_storage(struct tfs_node *node, const struct tfs_node_options *options,
-                        struct tfs_error *error)
+/* Before any thread of its own runs, since a child process takes their locks as they are. */
+static int probe_catalog(struct tfs_node *node, struct tfs_error *error)
 {
     struct tfs_path path;
+    TFS_TRY(tfs_path_format(&path, error, "%s/catalog", node->directory.text));
+    return tfs_archive_probe(node->runtime->env, path.text, error);
+}
+
+/* What all the replicas share. */
+static int open_shared(struct tfs_node *node, const struct tfs_node_options *options,
+                       struct tfs_error *error)
+{
+    struct tfs_path path;
+    if (node->wire != NULL)
+        TFS_TRY(tfs_node_check_has_log(node->runtime->env, options->directory,
+                                       node->identity.has_catalog, error));
     TFS_TRY(tfs_path_format(&path, error, "%s/wal", options->directory));
     TFS_TRY(tfs_raftlog_open(node->runtime, path.text, node->id, &node->raftlog, error));
     if (node->wire != NULL)
         TFS_TRY(tfs_raftlog_connect(node->raftlog, &node->transport, error));
     TFS_TRY(tfs_node_open_master(node, error));
-    TFS_TRY(tfs_server_open(node->runtime, node->raftlog, node->router, node->id,
-                            options->directory, options->flush_bytes, &node->server, error));
+    return tfs_server_open(node->runtime, node->raftlog, node->router, node->id, options->directory,
+                           options->flush_bytes, &node->server, error);
+}
+
+static int open_storage(struct tfs_node *node, const struct tfs_node_options *options,
+                        struct tfs_error *error)
+{
     TFS_TRY(tfs_reads_create(node->server, &node->reads, error));
     if (node->wire == NULL)
         TFS_TRY(read_own_catalog(node, error));
@@ -192,16 +212,28 @@ static int start(struct tfs_node *node, const struct tfs_node_options *options,
     TFS_TRY(claim_directory(node, error));
     TFS_TRY(tfs_identity_load(node->runtime->env, options->directory, &node->identity, error));
     node->id = node->identity.server_id;
+    struct tfs_error cause;
+    bool probes = options->probe_catalog && node->identity.has_catalog;
+    int code = probes ? probe_catalog(node, &cause) : 0;
     TFS_TRY(open_network(node, options, error));
+    if (code == 0)
+        code = open_shared(node, options, &cause);
+    if (code != 0)
+        *error = cause;
+    if (code == EIO && node->wire != NULL && node->identity.cluster.servers.count > 1)
+        return tfs_node_disown(node, options, error);
+    TFS_TRY(code);
     TFS_TRY(open_storage(node, options, error));
     if (!options->manual_upkeep)
         TFS_TRY(tfs_scheduler_start(node->server->scheduler, error));
+    if (options->scrub_every_us != 0)
+        TFS_TRY(tfs_warden_start(node->server, options->scrub_every_us, error));
     node->is_open = true;
     return node->wire != NULL ? tfs_node_start_chores(node, error) : 0;
 }
 
-int tfs_node_open(struct tfs_runtime *runtime, const struct tfs_node_options *options,
-                  struct tfs_node **out, struct tfs_error *error)
+static int try_open(struct tfs_runtime *runtime, const struct tfs_node_options *options,
+                    struct tfs_node **out, bool *disowned, struct tfs_error *error)
 {
     struct tfs_node *node = calloc(1, sizeof *node);
     if (node == NULL)
@@ -215,11 +247,20 @@ int tfs_node_open(struct tfs_runtime *runtime, const struct tfs_node_options *op
     tfs_chore_init(&node->beater, runtime->env, "beater", node);
     tfs_chore_init(&node->keeper, runtime->env, "keeper", node);
     int code = start(node, options, error);
+    *disowned = node->disowned;
     if (code == 0)
         *out = node;
     else
         tfs_node_destroy(node);
     return code;
+}
+
+int tfs_node_open(struct tfs_runtime *runtime, const struct tfs_node_options *options,
+                  struct tfs_node **out, struct tfs_error *error)
+{
+    bool disowned = false;
+    int code = try_open(runtime, options, out, &disowned, error);
+    return disowned ? try_open(runtime, options, out, &disowned, error) : code;
 }
 
 void tfs_node_destroy(struct tfs_node *node)

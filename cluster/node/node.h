@@ -6,8 +6,10 @@
 struct tfs_node_options {
     const char *directory;
     size_t flush_bytes;
-    int64_t timeout_us; /* 0 for 30 seconds */
-    bool manual_upkeep; /* flush and compact only on request, so that a run can be repeated */
+    int64_t timeout_us;     /* 0 for 30 seconds */
+    bool manual_upkeep;     /* flush and compact only on request, so that a run can be repeated */
+    int64_t scrub_every_us; /* 0 for no warden */
+    bool probe_catalog;     /* see tfs_archive_probe */
 
     /* With no `listen` the node is a whole cluster, opens no socket, and ignores the rest. */
     const char *listen;   /* HOST:PORT */

@@ -36,6 +36,7 @@ struct tfs_node {
     struct tfs_steward steward;
     atomic_bool is_master; /* so `steward` may be used */
     atomic_bool is_open;   /* until then, peers get only a hello */
+    bool disowned;         /* its start failed, and the next will make a new server */
 
     struct tfs_pulse pulse;
     atomic_uint_least64_t heard_revision; /* of the leading master's catalog */
@@ -68,6 +69,11 @@ int tfs_node_form(struct tfs_node *node, const struct tfs_node_options *options,
 /* EINVAL, saying that the directory cannot be mounted alone. */
 int tfs_node_refuse_alone(struct tfs_node *node, const struct tfs_cluster *cluster,
                           struct tfs_error *error);
+
+/* renew.c: for a start that damage has failed, with that error. It waits until the cluster can do
+ * without this server, and sets `disowned`. It always fails. */
+int tfs_node_disown(struct tfs_node *node, const struct tfs_node_options *options,
+                    struct tfs_error *error);
 
 /* listen.c */
 int tfs_node_listen(struct tfs_node *node, const struct tfs_node_options *options,

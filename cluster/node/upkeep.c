@@ -82,6 +82,7 @@ static int send_changes(struct tfs_node *node, const tfs_reports *reports, bool 
     heartbeat.server.may_be_master = node->identity.may_be_master;
     tfs_unlock(&node->lock);
     env->space(env, node->directory.text, &heartbeat.space);
+    heartbeat.full = tfs_room_is_full(&node->server->room, heartbeat.space);
     struct tfs_beat_reply reply = {0};
     if (pulse->serial == 0)
         pulse->reports.count = 0;
@@ -90,6 +91,7 @@ static int send_changes(struct tfs_node *node, const tfs_reports *reports, bool 
         code = tfs_masters_beat(node->router, &heartbeat, patience(node), &reply, error);
     if (code == 0) {
         node->heard_revision = reply.revision;
+        tfs_room_hear(&node->server->room, reply.full_ids, reply.full_count);
         hand_over(node, &reply);
         code = tfs_reports_patch(&pulse->reports, &heartbeat.changes, error);
     }

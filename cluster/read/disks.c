@@ -61,6 +61,8 @@ static void catch_up(struct tfs_replica *replica, uint64_t version)
 
 int tfs_read_upkeep(struct tfs_read *read, struct tfs_error *error)
 {
+    if (read->question->flags & TFS_READ_SCRUB)
+        return tfs_replica_scrub(read->replica, error);
     catch_up(read->replica, read->question->version);
     return tfs_scheduler_run(read->reads->server->scheduler, read->replica,
                              (read->question->flags & TFS_READ_COMPACT) != 0, error);
@@ -68,5 +70,7 @@ int tfs_read_upkeep(struct tfs_read *read, struct tfs_error *error)
 
 int tfs_read_sweep(struct tfs_read *read, struct tfs_error *error)
 {
+    if (read->question->flags & TFS_READ_SCRUB)
+        return tfs_blocks_mend(read->reads->server->home.blocks, true, error);
     return tfs_scheduler_sweep(read->reads->server->scheduler, error);
 }

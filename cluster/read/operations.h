@@ -40,7 +40,8 @@ int tfs_hold_scan(const struct tfs_read_hold *hold, uint64_t rowset_id,
                   struct tfs_error *error);
 
 /* storage.c */
-tfs_read_handler tfs_read_inspect, tfs_read_deltamem, tfs_read_log, tfs_read_part, tfs_read_bytes;
+tfs_read_handler tfs_read_inspect, tfs_read_deltamem, tfs_read_log, tfs_read_part, tfs_read_twin,
+    tfs_read_bytes;
 
 /* disks.c */
 tfs_read_handler tfs_read_containers, tfs_read_container_bytes, tfs_read_container_metadata,

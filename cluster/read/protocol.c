@@ -72,6 +72,7 @@ int tfs_refuse_as_altered(struct tfs_error *error)
 void tfs_standing_encode(struct tfs_buffer *out, const struct tfs_standing *standing)
 {
     tfs_buffer_put_u8(out, standing->counted);
+    tfs_buffer_put_u8(out, standing->damaged);
     PUT_NUMBERS(out, standing->version, standing->oldest, standing->complete, standing->rows,
                 standing->bytes, standing->schema_version);
 }
@@ -79,6 +80,7 @@ void tfs_standing_encode(struct tfs_buffer *out, const struct tfs_standing *stan
 struct tfs_standing tfs_standing_decode(struct tfs_cursor *cursor)
 {
     struct tfs_standing standing = {.counted = tfs_cursor_u8(cursor) != 0};
+    standing.damaged = tfs_cursor_u8(cursor) != 0;
     GET_NUMBERS(cursor, &standing.version, &standing.oldest, &standing.complete, &standing.rows,
                 &standing.bytes, &standing.schema_version);
     return standing;

@@ -18,6 +18,7 @@ enum tfs_read_operation {
     TFS_READ_SETTLE,   /* version, since; makes the hold if need be -> tfs_standing */
     TFS_READ_ROW,      /* spec -> the version, and a page */
     TFS_READ_UPKEEP,   /* version, to be applied first */
+    TFS_READ_TWIN, /* as PART, of a block whose length is `offset` and first chunk's CRC `item` */
 
     /* Of a hold that has settled. */
     TFS_READ_COUNT,   /* spec -> rows */
@@ -50,6 +51,8 @@ enum {
     TFS_READ_PAST = 1 << 1,    /* PIN holds all history, and not only the newest version */
     TFS_READ_DECIDED = 1 << 2, /* PIN and ROW wait for the batches that are prepared */
     TFS_READ_COMPACT = 1 << 3, /* UPKEEP does more than flush */
+    TFS_READ_SCRUB = 1 << 6,   /* UPKEEP scrubs instead */
+    TFS_READ_PATIENT = 1 << 7, /* SETTLE waits a little for a follower to catch up */
 };
 
 #define TFS_MAX_READ_BYTES (4 * TFS_MIB) /* the most that `size` may be */
@@ -74,6 +77,7 @@ struct tfs_standing {
     uint64_t version;  /* of its last commit; for SETTLE, the last that the reader sees */
     uint64_t oldest;   /* that can be read */
     uint64_t complete; /* all that will ever commit at or below this has been applied */
+    bool damaged;      /* it has a block that is */
     bool counted;
     uint64_t rows; /* at `version`, if `counted` */
     uint64_t bytes;

@@ -1,6 +1,8 @@
 /* Finds each subject of a request, and hands it to the operation. */
 #include "cluster/read/operations.h"
 
+#include "engine/cfile/cfile.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -56,6 +58,7 @@ static const struct operation {
     [TFS_READ_SETTLE]   = {tfs_read_settle,   .of_tablet = true},
     [TFS_READ_ROW]      = {tfs_read_row,      .of_tablet = true, .with_spec = true},
     [TFS_READ_UPKEEP]   = {tfs_read_upkeep,   .of_tablet = true},
+    [TFS_READ_TWIN]     = {tfs_read_twin,     .of_tablet = true},
     [TFS_READ_COUNT]    = {tfs_read_count,    .holds = TFS_HOLD_VERSION, .with_spec = true},
     [TFS_READ_PLAN]     = {tfs_read_plan,     .holds = TFS_HOLD_VERSION, .with_spec = true},
     [TFS_READ_SCAN]     = {tfs_read_scan,     .holds = TFS_HOLD_VERSION | TFS_HOLD_LAYOUT,
@@ -97,12 +100,16 @@ static int run(struct tfs_read *read, uint64_t tablet_id, struct tfs_error *erro
     if (!operation->of_tablet)
         return operation->run(read, error);
     int code = tfs_server_find(read->reads->server, tablet_id, &read->replica, error);
-    if (code != 0)
-        return error->code = code == ENOENT ? TFS_ELSEWHERE : code;
+    if (code == ENOENT ||
+        (code != 0 && tfs_router_members(read->reads->server->router, tablet_id).count > 1))
+        return error->code = TFS_ELSEWHERE;
+    TFS_TRY(code);
     /* There is no majority to wait for, only work in this process. */
     if (!read->remote && tfs_replica_is_alone(read->replica))
         read->deadline_us = TFS_NO_DEADLINE;
     code = operation->run(read, error);
+    if (read->question->operation != TFS_READ_UPKEEP)
+        code = tfs_replica_excuse(read->replica, code, error);
     tfs_replica_release(read->replica);
     return code;
 }
@@ -188,7 +195,8 @@ int tfs_reads_bytes(struct tfs_reads *reads, uint64_t hold_id, uint64_t offset, 
     struct tfs_read_hold *hold = NULL;
     int code = find_hold(reads, hold_id, TFS_HOLD_BLOCK, &hold, error);
     if (code == 0)
-        code = tfs_block_read(hold->block, offset, data, size, error);
+        code = tfs_cfile_read_stored(reads->server->home.runtime->cache, hold->block, offset, data,
+                                     size, error);
     tfs_hold_release(hold);
     return code;
 }

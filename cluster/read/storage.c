@@ -129,7 +129,8 @@ static void describe_chunk(struct tfs_read *read, struct tfs_block *block)
     struct tfs_cfile cfile = {0};
     struct tfs_part_chunk part = {0};
     struct tfs_error cause;
-    part.damaged = tfs_cfile_open(read->hold->layout->runtime->cache, block, &cfile, &cause) != 0;
+    part.damaged =
+        tfs_cfile_open(read->reads->server->home.runtime->cache, block, &cfile, &cause) != 0;
     if (part.damaged) {
         part.cause = tfs_slice_of(cause.message);
     } else {
@@ -138,6 +139,17 @@ static void describe_chunk(struct tfs_read *read, struct tfs_block *block)
     }
     tfs_cfile_close(&cfile);
     tfs_part_chunk_encode(read->answer, &part);
+}
+
+static int hold_block(struct tfs_read *read, struct tfs_block *block, struct tfs_error *error)
+{
+    describe_chunk(read, block);
+    struct tfs_read_hold *hold = NULL;
+    TFS_TRY(tfs_hold_create(read->question->new_hold_id, TFS_HOLD_BLOCK, NULL, &hold, error));
+    hold->block = tfs_block_retain(block);
+    int code = tfs_holds_add(&read->reads->holds, hold, read->remote, error);
+    tfs_hold_release(hold);
+    return code;
 }
 
 int tfs_read_part(struct tfs_read *read, struct tfs_error *error)
@@ -149,12 +161,32 @@ int tfs_read_part(struct tfs_read *read, struct tfs_error *error)
         block = find_block(layout->rowsets.items[i], question->item);
     if (block == NULL)
         return tfs_fail(error, ENOENT, "the tablet has no block %" PRIu64, question->item);
-    describe_chunk(read, block);
-    struct tfs_read_hold *hold = NULL;
-    TFS_TRY(tfs_hold_create(question->new_hold_id, TFS_HOLD_BLOCK, NULL, &hold, error));
-    hold->block = tfs_block_retain(block);
-    int code = tfs_holds_add(&read->reads->holds, hold, read->remote, error);
-    tfs_hold_release(hold);
+    return hold_block(read, block, error);
+}
+
+static bool is_twin(const struct tfs_read *read, struct tfs_block *block)
+{
+    struct tfs_cfile cfile = {0};
+    struct tfs_error ignored;
+    bool same = tfs_block_place(block)->length == read->question->offset &&
+                !tfs_block_is_suspect(block) &&
+                tfs_cfile_open(read->replica->runtime->cache, block, &cfile, &ignored) == 0 &&
+                cfile.index->chunks[0].parquet.crc == read->question->item;
+    tfs_cfile_close(&cfile);
+    return same;
+}
+
+int tfs_read_twin(struct tfs_read *read, struct tfs_error *error)
+{
+    tfs_block_list blocks = {0};
+    size_t i = 0;
+    int code = tfs_tablet_list_blocks(read->replica->tablet, &blocks, error);
+    while (i < blocks.count && !is_twin(read, blocks.items[i]))
+        i++;
+    if (code == 0)
+        code = i < blocks.count ? hold_block(read, blocks.items[i], error)
+                                : tfs_fail(error, ENOENT, "the replica has no such block");
+    tfs_block_list_destroy(&blocks);
     return code;
 }
 
@@ -165,5 +197,6 @@ int tfs_read_bytes(struct tfs_read *read, struct tfs_error *error)
     if (data == NULL)
         return tfs_no_memory(error);
     read->answer->size += size;
-    return tfs_block_read(read->hold->block, read->question->offset, data, size, error);
+    return tfs_cfile_read_stored(read->reads->server->home.runtime->cache, read->hold->block,
+                                 read->question->offset, data, size, error);
 }

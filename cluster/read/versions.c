@@ -18,6 +18,7 @@ int tfs_read_stat(struct tfs_read *read, struct tfs_error *error)
     struct tfs_tablet_stat stat = tfs_tablet_stat(read->replica->tablet);
     struct tfs_standing standing = {
         .version = stat.version,
+        .damaged = read->replica->damage.condition != TFS_BLOCKS_SOUND,
         .counted = true,
         .rows = stat.rows,
         .bytes = stat.stored_bytes + stat.active_bytes + stat.frozen_bytes,
@@ -127,6 +128,10 @@ int tfs_read_settle(struct tfs_read *read, struct tfs_error *error)
         return tfs_fail(error, ESTALE,
                         "the history of tablet %" PRIu64 " has moved past the reader",
                         read->replica->id);
+    /* If this fails, so does the fence. */
+    if ((question->flags & TFS_READ_PATIENT) && tfs_replica_term(read->replica) == 0)
+        tfs_tablet_await(tablet, question->version, true,
+                         tfs_monotonic_us(read->replica->runtime) + TFS_SECOND_US, error);
     if (tfs_tablet_settled_version(tablet) < question->version)
         TFS_TRY(tfs_replica_fence(read->replica, question->version, read->deadline_us, error));
 

@@ -93,6 +93,7 @@ int tfs_replica_stage(struct tfs_replica *replica, struct tfs_batch_id batch_id,
         return pass_refusal(&verdict, error);
     if (piece.size == 0)
         return 0;
+    TFS_TRY(tfs_replica_find_room(replica, TFS_DEMAND_ROWS, piece.size, error));
     if (tfs_replica_is_alone(replica))
         return tfs_tablet_stage(replica->tablet, batch_id, piece, error);
     TFS_TRY(tfs_replica_propose(replica, &command, NULL, deadline_us, &verdict, error));

@@ -108,6 +108,12 @@ static int join_queue(struct tfs_proposal *proposal, const struct tfs_write_requ
     /* The slow part comes before any key is held, and where `echo` would see the error. */
     if (bulk)
         TFS_TRY(tfs_blocks_sync(tfs_tablet_site(replica->tablet)->blocks, error));
+    enum tfs_demand demand =
+        command->operation == TFS_DELETE ? TFS_DEMAND_DELETES : TFS_DEMAND_ROWS;
+    if (!bulk)
+        TFS_TRY(tfs_replica_find_room(
+            replica, *rows == NULL || (*rows)->rows == 0 ? TFS_DEMAND_NOTHING : demand,
+            command->batch.size, error));
     if (bulk || *rows != NULL || command->replace)
         TFS_TRY(tfs_scheduler_admit(replica->scheduler, replica, bulk, error));
     tfs_locks_request(&replica->locks, &proposal->hold, proposal->keys);

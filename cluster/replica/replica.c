@@ -74,7 +74,11 @@ static int install(struct tfs_machine *machine, uint64_t server_id, struct tfs_s
     struct tfs_replica *replica = replica_of(machine);
     struct tfs_copy_source source = {replica->host->router, server_id, &replica->stopped};
     (void)stamp; /* the manifest has it */
-    TFS_TRY(tfs_copier_install(&replica->copier, replica->tablet, source, state, error));
+    int code = tfs_copier_install(&replica->copier, replica->tablet, source, state, error);
+    /* So that the giver finds its damage, and makes way for a sound replica. */
+    if (code == EBADMSG)
+        tfs_replica_ask_to_vouch(replica, server_id, NULL);
+    TFS_TRY(code);
     tfs_log(replica->runtime, TFS_LOG_INFO, "tablet %" PRIu64 " was copied from server %" PRIu64,
             replica->id, server_id);
     return 0;
@@ -101,6 +105,7 @@ int tfs_replica_create(const struct tfs_replica_host *host, uint64_t id, struct 
     tfs_monitor_init(&replica->locks.monitor, runtime->env);
     tfs_monitor_init(&replica->fence.monitor, runtime->env);
     tfs_monitor_init(&replica->copier.lock, runtime->env);
+    tfs_monitor_init(&replica->damage.lock, runtime->env);
     tfs_monitor_init(&replica->log_lock, runtime->env);
     int code = tfs_tablet_create(&host->home, id, &replica->tablet, error);
     if (code == 0)

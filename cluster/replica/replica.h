@@ -2,8 +2,10 @@
 #pragma once
 
 #include "cluster/copy/copy.h"
+#include "cluster/replica/damage.h"
 #include "cluster/replica/fence.h"
 #include "cluster/replica/locks.h"
+#include "cluster/replica/room.h"
 #include "engine/tablet/tablet.h"
 #include "raftlog/raftlog.h"
 
@@ -19,6 +21,7 @@ struct tfs_replica_host {
     struct tfs_raftlog *raftlog;
     struct tfs_router *router;
     struct tfs_scheduler *scheduler;
+    struct tfs_room *room;
 };
 
 struct tfs_replica {
@@ -31,6 +34,7 @@ struct tfs_replica {
     struct tfs_locks locks;
     struct tfs_fence fence;
     struct tfs_copier copier;
+    struct tfs_damage damage;
     struct tfs_machine machine;
     tfs_references references;
 

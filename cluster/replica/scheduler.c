@@ -355,6 +355,11 @@ int tfs_scheduler_run(struct tfs_scheduler *scheduler, struct tfs_replica *repli
 
 int tfs_scheduler_sweep(struct tfs_scheduler *scheduler, struct tfs_error *error)
 {
-    TFS_TRY(tfs_blocks_collect(scheduler->options.blocks, error));
+    int code = tfs_blocks_collect(scheduler->options.blocks, error);
+    if (code == ENOSPC) {
+        tfs_room_give_back(scheduler->options.room);
+        code = tfs_blocks_collect(scheduler->options.blocks, error);
+    }
+    TFS_TRY(code);
     return tfs_raftlog_trim(scheduler->options.raftlog, error);
 }

@@ -12,6 +12,7 @@ struct tfs_scheduler_options {
     struct tfs_blocks *blocks;
     struct tfs_raftlog *raftlog;
     size_t flush_bytes;
+    struct tfs_room *room;
 };
 
 int tfs_scheduler_create(const struct tfs_scheduler_options *options, struct tfs_scheduler **out,

@@ -15,6 +15,7 @@ static int open_parts(struct tfs_server *server, const char *directory, size_t f
 {
     struct tfs_runtime *runtime = server->home.runtime;
     struct tfs_path path;
+    TFS_TRY(tfs_room_init(&server->room, runtime, directory, error));
     TFS_TRY(tfs_path_format(&path, error, "%s/tablets", directory));
     TFS_TRY(tfs_directory_make(runtime->env, path.text, error));
     /* A manifest renamed just before a kill may not be durable, and space is freed on its word. */
@@ -25,11 +26,15 @@ static int open_parts(struct tfs_server *server, const char *directory, size_t f
     TFS_TRY(tfs_path_format(&path, error, "%s/data", directory));
     TFS_TRY(tfs_blocks_open(runtime, path.text, &server->home.blocks, error));
     tfs_raftlog_retain(server->raftlog, RETAINED_FLUSHES * (uint64_t)flush_bytes);
-    struct tfs_scheduler_options options = {runtime, &server->roster, server->home.blocks,
-                                            server->raftlog, flush_bytes};
+    struct tfs_scheduler_options options = {runtime,         &server->roster, server->home.blocks,
+                                            server->raftlog, flush_bytes,     &server->room};
     TFS_TRY(tfs_scheduler_create(&options, &server->scheduler, error));
-    server->host = (struct tfs_replica_host){server->id, server->home, server->raftlog,
-                                             server->router, .scheduler = server->scheduler};
+    server->host = (struct tfs_replica_host){server->id,
+                                             server->home,
+                                             server->raftlog,
+                                             server->router,
+                                             .scheduler = server->scheduler,
+                                             .room = &server->room};
     return 0;
 }
 
@@ -46,6 +51,7 @@ int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
     server->home.runtime = runtime;
     tfs_monitor_init(&server->changing, runtime->env);
     tfs_monitor_init(&server->roster.lock, runtime->env);
+    tfs_chore_init(&server->warden.chore, runtime->env, "warden", server);
     int code = open_parts(server, directory, flush_bytes, error);
     if (code == 0)
         *out = server;
@@ -58,6 +64,7 @@ void tfs_server_destroy(struct tfs_server *server)
 {
     if (server == NULL)
         return;
+    tfs_chore_stop(&server->warden.chore);
     for (size_t i = 0; i < server->roster.replicas.count; i++)
         tfs_replica_stop(server->roster.replicas.items[i]);
     tfs_scheduler_destroy(server->scheduler);
@@ -149,8 +156,9 @@ static struct tfs_replica_report report_on(struct tfs_replica *replica)
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
     report.table_id = tfs_tablet_origin(replica->tablet)->table_id;
     report.leads = tfs_replica_term(replica) != 0;
-    report.damaged = stat.broken;
-    report.term = tfs_replica_log_status(replica).term;
+    struct tfs_group_status log = tfs_replica_log_status(replica);
+    report.damaged = stat.broken || log.failed || replica->damage.condition == TFS_BLOCKS_GIVEN_UP;
+    report.term = log.term;
     report.rows = stat.rows;
     report.bytes = stat.stored_bytes;
     report.version = stat.version;
@@ -175,7 +183,9 @@ int tfs_server_serve_copy(struct tfs_server *server, struct tfs_slice body,
     struct tfs_replica *replica = NULL;
     TFS_TRY(tfs_copy_request_decode(body, &request, error));
     TFS_TRY(tfs_server_find(server, request.tablet_id, &replica, error));
-    int code = tfs_copier_serve(&replica->copier, request, reply, error);
+    int code = request.block_id == TFS_COPY_VOUCH
+                   ? tfs_replica_vouch(replica, request.offset, error)
+                   : tfs_copier_serve(&replica->copier, request, reply, error);
     tfs_replica_release(replica);
     return code;
 }

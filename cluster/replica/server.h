@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/replica/scheduler.h"
+#include "cluster/replica/warden.h"
 #include "cluster/route/router.h"
 
 struct tfs_server {
@@ -13,7 +14,9 @@ struct tfs_server {
     struct tfs_scheduler *scheduler;
     struct tfs_replica_host host;
     struct tfs_monitor changing; /* held while tablets are added or removed */
-    bool doubtful; /* a manifest that was not understood may name blocks and need the log */
+    atomic_bool doubtful; /* a manifest that was not understood may name blocks and need the log */
+    struct tfs_room room;
+    struct tfs_warden warden;
     struct tfs_arena arena;
 };
 

@@ -195,7 +195,7 @@ static int take(struct tfs_writes *writes, const struct tfs_write_request *reque
         return error->code = TFS_ELSEWHERE;
     TFS_TRY(code);
     visit.request.command.epoch = tfs_tablet_stat(visit.replica->tablet).epoch;
-    code = run_on_leader(&visit, own, error);
+    code = tfs_replica_excuse(visit.replica, run_on_leader(&visit, own, error), error);
     tfs_replica_release(visit.replica);
     return code;
 }

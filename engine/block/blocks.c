@@ -60,6 +60,28 @@ const struct tfs_block_place *tfs_block_place(const struct tfs_block *block)
     return &block->entry.place;
 }
 
+int tfs_block_blame(struct tfs_block *block, int code)
+{
+    if (code == EIO && !atomic_exchange(&block->suspect, true))
+        block->container->store->suspicions++;
+    return code;
+}
+
+void tfs_block_acquit(struct tfs_block *block)
+{
+    block->suspect = false;
+}
+
+bool tfs_block_is_suspect(const struct tfs_block *block)
+{
+    return block->suspect;
+}
+
+uint64_t tfs_blocks_suspicions(const struct tfs_blocks *blocks)
+{
+    return blocks->suspicions;
+}
+
 /* With `lock`, which it gives up while it reads. */
 static int read_data(struct tfs_container *container, uint64_t offset, void *data, size_t size,
                      struct tfs_error *error)

@@ -27,7 +27,8 @@ struct tfs_block_place {
 };
 
 /* Opens the containers in `directory`, which is made if missing. Their blocks start with no
- * references, and are kept until tfs_blocks_reclaim. */
+ * references, and are kept until tfs_blocks_reclaim. Damaged records are logged as errors, and
+ * lose only their own blocks. */
 int tfs_blocks_open(struct tfs_runtime *runtime, const char *directory, struct tfs_blocks **out,
                     struct tfs_error *error);
 /* Takes a reference to a stored block. EIO, naming it, if there is none. */
@@ -64,6 +65,21 @@ const struct tfs_block_place *tfs_block_place(const struct tfs_block *block);
 /* EIO if the range is not inside the block. The checksums are in what the block holds. */
 int tfs_block_read(struct tfs_block *block, uint64_t offset, void *data, size_t size,
                    struct tfs_error *error);
+
+/* A block is a suspect from when a read finds it damaged until it is acquitted. */
+
+/* Makes it one if `code` is EIO, and returns `code`. */
+int tfs_block_blame(struct tfs_block *block, int code);
+void tfs_block_acquit(struct tfs_block *block);
+bool tfs_block_is_suspect(const struct tfs_block *block);
+/* Rises whenever a block becomes one. */
+uint64_t tfs_blocks_suspicions(const struct tfs_blocks *blocks);
+
+/* Writes damaged records and headers again from memory: those that opening found, unless a block is
+ * missing, and with `all` those that it finds by reading them. */
+int tfs_blocks_mend(struct tfs_blocks *blocks, bool all, struct tfs_error *error);
+/* Says that nothing needs the missing blocks any more, so reclaiming and mending may go ahead. */
+void tfs_blocks_write_off(struct tfs_blocks *blocks);
 
 struct tfs_container_info {
     uint64_t number;

@@ -27,6 +27,12 @@ static int inherit_blocks(struct tfs_container *container, const struct tfs_bloc
     return 0;
 }
 
+static void note_damage(struct tfs_container *container, const struct tfs_error *cause)
+{
+    container->salvaged = true;
+    tfs_log(container->store->runtime, TFS_LOG_ERROR, "%s", cause->message);
+}
+
 static int load_metadata(struct tfs_container *container, struct tfs_error *error)
 {
     struct tfs_path path;
@@ -34,8 +40,13 @@ static int load_metadata(struct tfs_container *container, struct tfs_error *erro
     struct tfs_block_entries entries = {0};
     TFS_TRY(tfs_container_path(container->store, container->number, ".metadata", &path, error));
     int code = tfs_file_load(container->store->runtime->env, path.text, &file, error);
-    if (code == 0 && (tfs_records_decode(tfs_buffer_slice(&file), &entries, error) != 0 ||
-                      inherit_blocks(container, &entries, error) != 0))
+    if (code == 0 && tfs_records_decode(tfs_buffer_slice(&file), &entries, error) != 0)
+        code = tfs_context(error, "%s", path.text);
+    if (entries.damaged) {
+        note_damage(container, error);
+        code = 0;
+    }
+    if (code == 0 && inherit_blocks(container, &entries, error) != 0)
         code = tfs_context(error, "%s", path.text);
     free(entries.list.items);
     tfs_buffer_destroy(&file);
@@ -45,12 +56,11 @@ static int load_metadata(struct tfs_container *container, struct tfs_error *erro
 
 static int check_data(struct tfs_container *container, struct tfs_error *error)
 {
-    char header[TFS_HEADER_BYTES];
-    struct tfs_cursor cursor = {header, sizeof header, false};
-    TFS_TRY(tfs_file_read(container->data, 0, header, sizeof header, error));
-    if (tfs_header_read(&cursor, &tfs_container_data_format, error) != 0)
-        return tfs_context(error, "%s/%" PRIu64 ".data", container->store->directory,
-                           container->number);
+    int code = tfs_container_check_header(container, error);
+    if (code == EIO)
+        note_damage(container, error);
+    else
+        TFS_TRY(code);
     TFS_TRY(tfs_file_size(container->data, &container->data_bytes, error));
     container->end = TFS_MAX(container->end, container->data_bytes);
     return 0;

@@ -84,13 +84,25 @@ static bool frame_at(struct tfs_slice file, uint64_t position, struct tfs_slice 
     return tfs_cursor_u64(&ahead) == position && tfs_frame_read(&cursor, payload);
 }
 
-/* A later frame proves that the bad one had been synced. */
-static int check_tail(struct tfs_slice file, uint64_t bad, struct tfs_error *error)
+/* A later frame proves that a bad one had been synced. */
+static int read_frames(struct tfs_slice file, struct tfs_block_entries *out,
+                       struct tfs_error *error)
 {
     struct tfs_slice payload;
-    for (uint64_t position = bad + 1; position < file.size; position++)
-        if (frame_at(file, position, &payload))
-            return tfs_fail(error, EIO, "the records at byte %" PRIu64 " are damaged", bad);
+    out->intact_bytes = TFS_HEADER_BYTES;
+    for (uint64_t position = TFS_HEADER_BYTES; position < file.size;) {
+        if (!frame_at(file, position, &payload)) {
+            position++;
+            continue;
+        }
+        if (position > out->intact_bytes) {
+            tfs_error_set(error, EIO, "the records at byte %" PRIu64 " are damaged",
+                          out->intact_bytes);
+            out->damaged = true;
+        }
+        TFS_TRY(read_records(payload, out, error));
+        out->intact_bytes = position += TFS_FRAME_BYTES + payload.size;
+    }
     return 0;
 }
 
@@ -119,7 +131,8 @@ static int apply_deletions(struct tfs_block_entries *entries, struct tfs_error *
             items[kept++] = items[i];
         } else if (!items[i].live && kept > 0 && items[kept - 1].place.id == place.id) {
             items[kept - 1].live = false;
-        } else {
+        } else if (items[i].live || !entries->damaged) {
+            entries->damaged = false; /* nothing can be believed */
             return tfs_fail(error, EIO, "the record of block %" PRIu64 " contradicts the others",
                             place.id);
         }
@@ -132,15 +145,14 @@ int tfs_records_decode(struct tfs_slice file, struct tfs_block_entries *out,
                        struct tfs_error *error)
 {
     struct tfs_cursor cursor = tfs_cursor_of(file);
-    TFS_TRY(tfs_header_read(&cursor, &tfs_container_metadata_format, error));
-    struct tfs_slice payload;
-    out->intact_bytes = TFS_HEADER_BYTES;
-    while (frame_at(file, out->intact_bytes, &payload)) {
-        TFS_TRY(read_records(payload, out, error));
-        out->intact_bytes += TFS_FRAME_BYTES + payload.size;
-    }
-    TFS_TRY(check_tail(file, out->intact_bytes, error));
-    return apply_deletions(out, error);
+    int code = tfs_header_read(&cursor, &tfs_container_metadata_format, error);
+    out->damaged = code == EIO;
+    if (code == 0 || code == EIO)
+        code = read_frames(file, out, error);
+    out->damaged &= code == 0;
+    TFS_TRY(code);
+    TFS_TRY(apply_deletions(out, error));
+    return out->damaged ? EIO : 0;
 }
 
 int tfs_container_metadata_read(struct tfs_slice file,

@@ -26,6 +26,7 @@ struct tfs_block_entry {
 struct tfs_block_entries {
     TFS_LIST(struct tfs_block_entry) list; /* by offset */
     uint64_t intact_bytes;                 /* what follows is a torn write */
+    bool damaged;
 };
 
 /* Starts, in an empty buffer, a frame that will lie at `position`. End it with tfs_frame_end. */
@@ -33,6 +34,7 @@ void tfs_records_begin(struct tfs_buffer *out, uint64_t container, uint64_t posi
 void tfs_records_put_creation(struct tfs_buffer *out, const struct tfs_block_entry *entry);
 void tfs_records_put_deletion(struct tfs_buffer *out, const struct tfs_block_place *place);
 
-/* `out` starts as zeros. The caller frees its list, after a failure too. */
+/* `out` starts as zeros. The caller frees its list, after a failure too. If it is `damaged` the
+ * result is EIO, and the list has the blocks whose records are sound. */
 int tfs_records_decode(struct tfs_slice file, struct tfs_block_entries *out,
                        struct tfs_error *error);

@@ -26,6 +26,7 @@ struct tfs_block {
     enum tfs_block_state state;
     bool inherited; /* from an earlier process; the store holds a reference until it reclaims */
     bool deleting;  /* the collection under way covers it */
+    atomic_bool suspect;
     struct tfs_block *prev, *next;
     UT_hash_handle hh;
 };
@@ -42,7 +43,8 @@ struct tfs_container {
     bool unsynced;       /* some block is WRITTEN, or it is `filled` */
     bool filled;         /* a block has taken bytes since it was made */
     bool has_garbage;
-    bool unswept; /* a crash may have left bytes between its blocks */
+    bool unswept;  /* a crash may have left bytes between its blocks */
+    bool salvaged; /* opening found its header or its records damaged */
 
     struct tfs_file *data; /* NULL while closed */
     size_t users;          /* of `data` */
@@ -75,6 +77,7 @@ struct tfs_blocks {
     size_t open_count;
     uint64_t use_clock;
     atomic_bool has_garbage;
+    atomic_uint_least64_t suspicions;
     bool block_missing;
     bool keep_all;
 };
@@ -109,6 +112,9 @@ int tfs_container_record(struct tfs_container *container, struct tfs_buffer *fra
 /* No id at or above `limit` was ever given out. */
 int tfs_block_ids_load(const struct tfs_blocks *store, uint64_t *limit, struct tfs_error *error);
 int tfs_block_ids_store(const struct tfs_blocks *store, uint64_t limit, struct tfs_error *error);
+
+/* mend.c: of N.data, in a container that has been entered. */
+int tfs_container_check_header(struct tfs_container *container, struct tfs_error *error);
 
 /* blocks.c */
 

@@ -91,5 +91,9 @@ int tfs_cfile_narrow(struct tfs_cfile *cfile, size_t page, struct tfs_cfile_test
 /* Makes it ready for another file. */
 void tfs_cfile_test_reset(struct tfs_cfile_test *test);
 
-/* Reads all of a block's CFile, and checks every checksum. It decodes no value. */
-int tfs_cfile_verify(struct tfs_cache *cache, struct tfs_block *block, struct tfs_error *error);
+/* Reads all of a block's CFile, and checks every checksum. It decodes no value, and takes nothing
+ * from the cache. A sound block is acquitted; here and above, a damaged one becomes a suspect. */
+int tfs_cfile_verify(struct tfs_block *block, struct tfs_error *error);
+/* As tfs_block_read, and checks every page that the range touches. */
+int tfs_cfile_read_stored(struct tfs_cache *cache, struct tfs_block *block, uint64_t offset,
+                          void *data, size_t size, struct tfs_error *error);

@@ -27,3 +27,6 @@ struct tfs_cfile_bytes {
  * tile the rest of the file. */
 int tfs_cfile_index_load(const struct tfs_cfile_bytes *file, struct tfs_arena *arena,
                          struct tfs_cfile_index *index, struct tfs_error *error);
+/* The same, of a block. */
+int tfs_cfile_index_of(struct tfs_block *block, struct tfs_arena *arena,
+                       struct tfs_cfile_index *index, struct tfs_error *error);

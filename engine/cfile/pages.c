@@ -112,6 +112,7 @@ static int end_fetch(struct fetch *fetch, int code, struct tfs_error *error)
     tfs_cache_release(fetch->dictionary);
     if (code == 0)
         return 0;
+    tfs_block_blame(fetch->cfile->block, code);
     return tfs_context(
         error, "block %" PRIu64 ", chunk %td, page %td", tfs_block_place(fetch->cfile->block)->id,
         fetch->chunk - fetch->cfile->index->chunks, fetch->place - fetch->chunk->pages);

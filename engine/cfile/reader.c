@@ -10,14 +10,20 @@ static int read_block(void *block, uint64_t offset, void *data, size_t size,
     return tfs_block_read(block, offset, data, size, error);
 }
 
+int tfs_cfile_index_of(struct tfs_block *block, struct tfs_arena *arena,
+                       struct tfs_cfile_index *index, struct tfs_error *error)
+{
+    struct tfs_cfile_bytes file = {tfs_block_place(block)->length, read_block, block};
+    return tfs_block_blame(block, tfs_cfile_index_load(&file, arena, index, error));
+}
+
 static int load_index(void *block, struct tfs_cache_value *value, struct tfs_error *error)
 {
     struct tfs_cached *cached = calloc(1, sizeof *cached);
     if (cached == NULL)
         return tfs_no_memory(error);
-    struct tfs_cfile_bytes file = {tfs_block_place(block)->length, read_block, block};
     return tfs_cached_hand_over(
-        cached, tfs_cfile_index_load(&file, &cached->arena, &cached->index, error), value);
+        cached, tfs_cfile_index_of(block, &cached->arena, &cached->index, error), value);
 }
 
 int tfs_cfile_open(struct tfs_cache *cache, struct tfs_block *block, struct tfs_cfile *cfile,

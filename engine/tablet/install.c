@@ -38,12 +38,11 @@ int tfs_tablet_give(struct tfs_tablet *tablet, struct tfs_buffer *stamp,
     return code;
 }
 
-static int verify_rowset(struct tfs_cache *cache, const struct tfs_rowset *rowset,
-                         struct tfs_error *error)
+static int verify_rowset(const struct tfs_rowset *rowset, struct tfs_error *error)
 {
     for (size_t kind = 0; kind < TFS_PART_KINDS; kind++) {
         for (size_t i = 0; i < rowset->parts[kind].count; i++)
-            TFS_TRY(tfs_cfile_verify(cache, rowset->parts[kind].items[i].block, error));
+            TFS_TRY(tfs_cfile_verify(rowset->parts[kind].items[i].block, error));
     }
     return 0;
 }
@@ -51,18 +50,17 @@ static int verify_rowset(struct tfs_cache *cache, const struct tfs_rowset *rowse
 /* Damage on the giver's disk must not spread. */
 static int verify(const struct tfs_tablet *copy, struct tfs_error *error)
 {
-    struct tfs_cache *cache = copy->site.runtime->cache;
     for (size_t store = 0; store < TFS_STORES; store++) {
         const tfs_rowsets *rowsets = &copy->stores[store]->rowsets;
         for (size_t i = 0; i < rowsets->count; i++)
-            TFS_TRY(verify_rowset(cache, rowsets->items[i], error));
+            TFS_TRY(verify_rowset(rowsets->items[i], error));
     }
     for (size_t i = 0; i < copy->stagings.count; i++) {
         const struct tfs_staging *staging = copy->stagings.items[i];
         for (size_t j = 0; j < staging->arrivals.count; j++) {
             const struct tfs_arrival *arrival = &staging->arrivals.items[j];
             if (memchr(arrival->written.data, 0, arrival->written.size) == NULL)
-                TFS_TRY(verify_rowset(cache, arrival->group.rowset, error));
+                TFS_TRY(verify_rowset(arrival->group.rowset, error));
         }
     }
     return 0;

@@ -185,6 +185,14 @@ struct tfs_block_source {
 int tfs_tablet_install(struct tfs_tablet *tablet, struct tfs_slice manifest,
                        struct tfs_block_source source, struct tfs_error *error);
 
+/* Scrubbing. */
+
+/* Appends a reference to each block of its rows and commits, by ascending id. */
+int tfs_tablet_list_blocks(struct tfs_tablet *tablet, tfs_block_list *blocks,
+                           struct tfs_error *error);
+/* Reads the manifest on disk. After a failure, the next flush writes it again. */
+int tfs_tablet_check_manifest(struct tfs_tablet *tablet, struct tfs_error *error);
+
 /* Maintenance. One step runs at a time; unless `wait`, these return EBUSY instead of waiting, and
  * also while a bulk batch is about to commit. */
 

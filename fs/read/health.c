@@ -11,6 +11,7 @@ static const char *const role_names[] = {
     [TFS_ROLE_NONE] = "", [TFS_ROLE_FOLLOWER] = "follower", [TFS_ROLE_LEADER] = "leader"};
 static const char *const health_names[] = {[TFS_TABLET_OK] = "ok",
                                            [TFS_TABLET_DEGRADED] = "degraded",
+                                           [TFS_TABLET_DAMAGED] = "damaged",
                                            [TFS_TABLET_UNAVAILABLE] = "unavailable"};
 
 struct report {
@@ -126,9 +127,11 @@ static void write_verdict(struct report *report)
     const struct tfs_survey *survey = &report->survey;
     const struct tfs_census *census = &survey->census;
     struct tfs_buffer *out = &report->text;
-    size_t down = 0, tablets[TFS_COUNT(health_names)] = {0};
-    for (size_t i = 0; i < census->server_count; i++)
+    size_t down = 0, full = 0, tablets[TFS_COUNT(health_names)] = {0};
+    for (size_t i = 0; i < census->server_count; i++) {
         down += !census->servers[i].up;
+        full += census->servers[i].full;
+    }
     for (size_t i = 0; i < census->tablet_count; i++)
         tablets[census->tablets[i].health]++;
 
@@ -142,6 +145,13 @@ static void write_verdict(struct report *report)
     if (tablets[TFS_TABLET_UNAVAILABLE] > 0)
         tfs_buffer_printf(out, "PROBLEM: %zu of %zu tablets unavailable: no working leader\n",
                           tablets[TFS_TABLET_UNAVAILABLE], census->tablet_count);
+    if (full > 0)
+        tfs_buffer_printf(out,
+                          "PROBLEM: %zu of %zu servers full: only the reserve of disk is left\n",
+                          full, census->server_count);
+    if (tablets[TFS_TABLET_DAMAGED] > 0)
+        tfs_buffer_printf(out, "PROBLEM: %zu of %zu tablets damaged: a replica has a bad block\n",
+                          tablets[TFS_TABLET_DAMAGED], census->tablet_count);
     if (tablets[TFS_TABLET_DEGRADED] > 0)
         tfs_buffer_printf(out,
                           "PROBLEM: %zu of %zu tablets degraded: working, but short of a replica\n",
@@ -171,8 +181,10 @@ static void write_status(struct report *report)
     for (size_t i = 0; i < survey->census.server_count; i++) {
         const struct tfs_census_server *server = &survey->census.servers[i];
         tfs_buffer_printf(out, "%-11s  %-8s  %7" PRIu64 "  %12" PRIu64 "  ",
-                          server->up ? "up" : "down", role_names[server->role], server->tablets,
-                          server->leaders);
+                          server->full ? "full"
+                          : server->up ? "up"
+                                       : "down",
+                          role_names[server->role], server->tablets, server->leaders);
         put_size(out, server->bytes);
         tfs_buffer_printf(out, "  ");
         tfs_client_put_address(report->client, server->id, out);

@@ -24,9 +24,10 @@ static const struct menu table_menu = {
     (const struct command[]){
         {"flush", .upkeep = TFS_UPKEEP_FLUSH},
         {"compact", .upkeep = TFS_UPKEEP_COMPACT},
+        {"scrub", .upkeep = TFS_UPKEEP_SCRUB},
         {0},
     },
-    "flush or compact",
+    "flush, compact or scrub",
 };
 
 static const struct menu cluster_menu = {

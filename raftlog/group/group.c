@@ -220,6 +220,8 @@ struct tfs_group_status tfs_group_status(struct tfs_group *group)
         .snapshot_index = group->core.snapshot_index,
         .applied_index = group->applied_index,
         .last_index = group->core.last_index,
+        .paused = group->peers.pause_code != 0,
+        .failed = group->failed,
     };
     tfs_unlock(&group->lock);
     return status;

@@ -7,6 +7,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum {
+    MAX_MOVES = 4 /* of one tablet, from a damaged replica to the next */
+};
+
 /* Some tablets whose groups are made together, so that small tablets too keep every core busy. */
 struct round {
     const struct tfs_gathering *gathering;
@@ -108,6 +112,26 @@ static int add_tablets(struct tfs_gathering *gathering, const uint64_t *ids, siz
     return code;
 }
 
+/* An inspection stays with its replica, so after damage the groups are made from others. */
+static int add_sound_tablets(struct tfs_gathering *gathering, const uint64_t *ids, size_t count,
+                             struct tfs_error *error)
+{
+    size_t known = gathering->groups.chunks.count;
+    int code = add_tablets(gathering, ids, count, error);
+    if (code != EIO || gathering->groups.chunks.count > known)
+        return code;
+    for (size_t i = 0; i < count; i++) {
+        known = gathering->groups.chunks.count;
+        code = count == 1 ? EIO : add_tablets(gathering, ids + i, 1, error);
+        for (size_t moves = 0; code == EIO && gathering->groups.chunks.count == known &&
+                               moves < MAX_MOVES && tfs_snapshot_shun(gathering->snapshot, ids[i]);
+             moves++)
+            code = add_tablets(gathering, ids + i, 1, error);
+        TFS_TRY(code);
+    }
+    return 0;
+}
+
 /* limit/ shows the same rows as in a text file, so they are scanned in key order. */
 static int add_first_rows(struct tfs_gathering *gathering, uint64_t tablet_id, uint64_t *rows,
                           struct tfs_error *error)
@@ -191,7 +215,7 @@ int tfs_gather_groups(struct tfs_gathering *gathering, struct tfs_error *error)
         TFS_TRY(add_first_rows(gathering, ids[i], &rows, error));
     size_t step = 2 * tfs_tasks_width(gathering->runtime->tasks);
     for (size_t i = 0; !selection->limited && i < count; i += step)
-        TFS_TRY(add_tablets(gathering, ids + i, TFS_MIN(step, count - i), error));
+        TFS_TRY(add_sound_tablets(gathering, ids + i, TFS_MIN(step, count - i), error));
     return 0;
 }
 

@@ -47,7 +47,7 @@ void tfs_piece_release(struct tfs_piece *piece);
 /* False if its server no longer gives a byte of it. */
 bool tfs_piece_answers(struct tfs_piece *piece);
 
-/* Not every Parquet reader checks page CRCs, so the first read verifies the whole piece. EIO if it
- * is damaged, or if its server is lost. */
+/* Not every Parquet reader checks page CRCs, so each read of a stored piece verifies its pages, and
+ * the first read of another verifies it whole. EIO if it is damaged or lost. */
 int tfs_piece_read(struct tfs_piece *piece, uint64_t offset, char *data, size_t size,
                    struct tfs_error *error);

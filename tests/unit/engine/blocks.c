@@ -203,8 +203,10 @@ TEST(damaged_records_are_reported_and_their_data_is_kept)
     close_store(&rig);
     for (off_t offset = 0; offset < last_frame; offset++) {
         flip(&rig, "1.metadata", offset);
-        REFUSED(tfs_blocks_open(rig.world->runtime, rig.world->directory, &rig.blocks, &error), EIO,
-                "1.metadata");
+        open_store(&rig);
+        assert_true(rig.blocks->containers->salvaged);
+        expect(&rig, id, MAX_BLOCK_BYTES, 2);
+        close_store(&rig);
         flip(&rig, "1.metadata", offset);
     }
 
@@ -219,6 +221,29 @@ TEST(damaged_records_are_reported_and_their_data_is_kept)
     flip(&rig, "1.metadata", last_frame + 20);
     open_store(&rig);
     expect(&rig, id, MAX_BLOCK_BYTES, 2);
+    finish(&rig);
+}
+
+TEST(damaged_records_and_headers_are_written_again_from_memory)
+{
+    struct tfs_error error;
+    struct rig rig = start(1);
+    uint64_t first = create_synced(&rig, 100, 1);
+    uint64_t second = create_synced(&rig, 200, 2);
+    const off_t offsets[] = {3, 30, status_of(&rig, "1.metadata").st_size - 1};
+    for (size_t i = TFS_COUNT(offsets); i-- > 0;) {
+        flip(&rig, "1.metadata", offsets[i]);
+        OK(tfs_blocks_mend(rig.blocks, true, &error));
+    }
+    flip(&rig, "1.data", 3);
+    OK(tfs_blocks_mend(rig.blocks, true, &error));
+    uint64_t third = create_synced(&rig, 300, 3);
+    close_store(&rig);
+    open_store(&rig);
+    assert_false(rig.blocks->containers->salvaged);
+    expect(&rig, first, 100, 1);
+    expect(&rig, second, 200, 2);
+    expect(&rig, third, 300, 3);
     finish(&rig);
 }
 
@@ -355,6 +380,7 @@ int main(void)
         cmocka_unit_test(tiny_dead_blocks_free_their_pages_and_then_their_container),
         cmocka_unit_test(start_up_reclaims_unrecorded_bytes_and_unfound_blocks),
         cmocka_unit_test(damaged_records_are_reported_and_their_data_is_kept),
+        cmocka_unit_test(damaged_records_and_headers_are_written_again_from_memory),
         cmocka_unit_test(a_full_disk_passes_but_a_failed_fsync_is_final),
         cmocka_unit_test(many_containers_need_few_descriptors),
         cmocka_unit_test(synced_blocks_survive_crashes_and_faults),

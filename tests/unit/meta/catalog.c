@@ -169,7 +169,7 @@ static void tamper(struct unit_world *world, struct tfs_store_item item)
 {
     struct tfs_error error;
     struct tfs_store *store = NULL;
-    OK(tfs_store_open(&world->env, world->directory, false, &store, &error));
+    OK(tfs_store_open(&world->env, world->directory, TFS_OPEN_WRITE, &store, &error));
     OK(tfs_store_write(store, &item, 1, &error));
     tfs_store_destroy(store);
 }

@@ -1,0 +1,77 @@
+/* A server whose log or catalog is damaged has lost votes and promises, so it must never speak
+ * under its id again. If the cluster can do without it, it empties its directory and joins as a new
+ * server, which copies each replica before it votes. */
+#include "cluster/master/protocol.h"
+#include "cluster/node/parts.h"
+
+#include <inttypes.h>
+
+#define PATIENCE_US (2 * TFS_SECOND_US)
+
+/* ENOTRECOVERABLE if it has the only replica of something, and EAGAIN if it has to wait. */
+static int weigh(const struct tfs_node *node, const struct tfs_census *census,
+                 struct tfs_error *error)
+{
+    int code = 0;
+    const struct tfs_census_server *own = tfs_census_server(census, node->id);
+    /* Until then the master still counts what this server last reported. */
+    if (own != NULL && own->up)
+        code = tfs_fail(error, EAGAIN, "the masters have yet to miss it");
+    for (size_t i = 0; i < census->tablet_count; i++) {
+        const struct tfs_census_tablet *tablet = &census->tablets[i];
+        if (tfs_placement_find(&tablet->placement, node->id) == NULL)
+            continue;
+        if (tablet->placement.count == 1)
+            return tfs_fail(error, ENOTRECOVERABLE, "it has the only replica of tablet %" PRIu64,
+                            tablet->id);
+        if (code == 0 && tablet->health == TFS_TABLET_UNAVAILABLE)
+            code = tfs_fail(error, EAGAIN, "tablet %" PRIu64 " has no majority without it",
+                            tablet->id);
+    }
+    return code;
+}
+
+static int ask_masters(struct tfs_node *node, struct tfs_error *error)
+{
+    const struct tfs_placement *masters = &node->identity.cluster.masters;
+    if (masters->count == 1 && masters->members[0].server_id == node->id)
+        return tfs_fail(error, ENOTRECOVERABLE, "it is the only master");
+    struct tfs_arena arena = {0};
+    struct tfs_census census;
+    int64_t deadline_us = tfs_monotonic_us(node->runtime) + PATIENCE_US;
+    int code = tfs_masters_census(node->router, deadline_us, &arena, &census, error) == 0
+                   ? weigh(node, &census, error)
+                   : tfs_fail(error, EAGAIN, "no majority of the masters answers");
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
+int tfs_node_disown(struct tfs_node *node, const struct tfs_node_options *options,
+                    struct tfs_error *error)
+{
+    struct tfs_error obstacle;
+    struct tfs_error logged = {0};
+    int code;
+    tfs_log(node->runtime, TFS_LOG_ERROR, "%s", error->message);
+    while ((code = ask_masters(node, &obstacle)) == EAGAIN) {
+        if (strcmp(logged.message, obstacle.message) != 0)
+            tfs_log(node->runtime, TFS_LOG_WARNING, "waiting to start afresh: %s",
+                    obstacle.message);
+        logged = obstacle;
+        if (options->interrupted != NULL && options->interrupted())
+            return tfs_fail(error, EINTR, "stopped while waiting for the masters");
+        tfs_lock(&node->lock);
+        tfs_wait_until(&node->lock, tfs_monotonic_us(node->runtime) + TFS_BEAT_US);
+        tfs_unlock(&node->lock);
+    }
+    if (code != 0) {
+        tfs_error_hint(error, "the server cannot start afresh, because %s", obstacle.message);
+        return tfs_error_code(error);
+    }
+    tfs_log(node->runtime, TFS_LOG_WARNING,
+            "the other servers have all that %s holds, so it starts afresh as a new server",
+            node->directory.text);
+    TFS_TRY(tfs_identity_disown(node->runtime->env, node->directory.text, error));
+    node->disowned = true;
+    return tfs_fail(error, EIO, "%s has been disowned", node->directory.text);
+}

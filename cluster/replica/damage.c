@@ -1,0 +1,160 @@
+#include "cluster/replica/damage.h"
+
+#include "cluster/replica/scheduler.h"
+#include "engine/cfile/cfile.h"
+
+#include <inttypes.h>
+
+#define CATCH_UP_US (2 * TFS_SECOND_US)
+/* Each round of asking may make the others read the whole tablet. */
+#define FIRST_PAUSE_US (500 * TFS_MILLISECOND_US)
+#define LONGEST_PAUSE_US (300 * TFS_SECOND_US)
+
+/* Stops at the first damaged block. */
+static int verify(struct tfs_replica *replica, bool only_suspects, struct tfs_error *error)
+{
+    tfs_block_list blocks = {0};
+    int code = tfs_tablet_list_blocks(replica->tablet, &blocks, error);
+    for (size_t i = 0; code == 0 && i < blocks.count; i++) {
+        if (replica->stopped)
+            code = tfs_fail(error, TFS_ELSEWHERE, "the replica has been closed");
+        else if (!only_suspects || tfs_block_is_suspect(blocks.items[i]))
+            code = tfs_cfile_verify(blocks.items[i], error);
+    }
+    tfs_block_list_destroy(&blocks);
+    return code == 0 ? 0 : tfs_context(error, "tablet %" PRIu64, replica->id);
+}
+
+int tfs_replica_vouch(struct tfs_replica *replica, uint64_t version, struct tfs_error *error)
+{
+    struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
+    if (stat.broken || tfs_replica_log_status(replica).failed)
+        return tfs_fail(error, EIO, "tablet %" PRIu64 " has failed", replica->id);
+    if (stat.version < version)
+        TFS_TRY(tfs_tablet_await(replica->tablet, version, true,
+                                 tfs_monotonic_us(replica->runtime) + CATCH_UP_US, error));
+    TFS_TRY(verify(replica, true, error));
+    return verify(replica, false, error);
+}
+
+bool tfs_replica_ask_to_vouch(struct tfs_replica *replica, uint64_t server_id, bool *answered)
+{
+    struct tfs_buffer body = {0};
+    struct tfs_error ignored;
+    uint64_t version = tfs_tablet_stat(replica->tablet).version;
+    tfs_copy_request_encode(&body, (struct tfs_copy_request){replica->id, TFS_COPY_VOUCH, version});
+    struct tfs_request request = {TFS_SERVICE_COPY, TFS_LANE_BULK, &body,
+                                  .deadline_us = TFS_NO_DEADLINE};
+    int code = tfs_router_ask_server(replica->host->router, server_id, &request, &ignored);
+    tfs_buffer_destroy(&body);
+    tfs_buffer_destroy(&request.reply);
+    if (answered != NULL)
+        *answered = request.answered;
+    return code == 0;
+}
+
+/* The others must also be able to go on as a majority without it. */
+static void ask_others(struct tfs_replica *replica)
+{
+    struct tfs_members members = tfs_router_members(replica->host->router, replica->id);
+    size_t others = 0;
+    size_t present = 0;
+    uint64_t heir_id = 0;
+    for (size_t i = 0; i < members.count; i++) {
+        bool answered = false;
+        if (members.ids[i] == replica->host->server_id)
+            continue;
+        if (tfs_replica_ask_to_vouch(replica, members.ids[i], &answered))
+            heir_id = members.ids[i];
+        others++;
+        present += answered;
+    }
+    bool replaceable = heir_id != 0 && 2 * present > others;
+    replica->damage.heir_id = heir_id;
+    replica->damage.condition = replaceable ? TFS_BLOCKS_GIVEN_UP : TFS_BLOCKS_STRANDED;
+    if (replaceable)
+        tfs_log(replica->runtime, TFS_LOG_WARNING,
+                "tablet %" PRIu64 " will be rebuilt: server %" PRIu64 " has a sound replica",
+                replica->id, heir_id);
+}
+
+/* With the lock. EIO if it is stranded. */
+static int assess(struct tfs_replica *replica, struct tfs_error *error)
+{
+    struct tfs_damage *damage = &replica->damage;
+    if (damage->condition == TFS_BLOCKS_GIVEN_UP)
+        return 0;
+    int code = verify(replica, true, error);
+    if (code == 0) {
+        damage->condition = TFS_BLOCKS_SOUND;
+        damage->heir_id = 0;
+    }
+    if (code != EIO)
+        return code;
+    if (damage->condition == TFS_BLOCKS_SOUND) {
+        tfs_log(replica->runtime, TFS_LOG_ERROR, "%s", error->message);
+        damage->condition = TFS_BLOCKS_DAMAGED;
+        damage->pause_us = FIRST_PAUSE_US;
+    }
+    ask_others(replica);
+    damage->retry_us = tfs_monotonic_us(replica->runtime) + damage->pause_us;
+    damage->pause_us = TFS_MIN(2 * damage->pause_us, LONGEST_PAUSE_US);
+    return damage->condition == TFS_BLOCKS_GIVEN_UP ? 0 : EIO;
+}
+
+void tfs_replica_tend(struct tfs_replica *replica, bool news)
+{
+    struct tfs_damage *damage = &replica->damage;
+    struct tfs_error ignored;
+    if (!news && damage->condition == TFS_BLOCKS_SOUND)
+        return;
+    tfs_lock(&damage->lock);
+    if (damage->condition == TFS_BLOCKS_SOUND ||
+        tfs_monotonic_us(replica->runtime) >= damage->retry_us)
+        assess(replica, &ignored);
+    tfs_unlock(&damage->lock);
+    uint64_t heir_id = damage->heir_id;
+    if (heir_id != 0 && tfs_replica_term(replica) != 0)
+        tfs_replica_transfer(replica, heir_id, 0, &ignored);
+}
+
+int tfs_replica_mend_manifest(struct tfs_replica *replica, struct tfs_error *error)
+{
+    if (tfs_tablet_check_manifest(replica->tablet, error) == 0)
+        return 0;
+    tfs_log(replica->runtime, TFS_LOG_WARNING, "%s; it will be written again", error->message);
+    return tfs_scheduler_run(replica->scheduler, replica, false, error);
+}
+
+int tfs_replica_scrub(struct tfs_replica *replica, struct tfs_error *error)
+{
+    TFS_TRY(tfs_replica_mend_manifest(replica, error));
+    int code = verify(replica, false, error);
+    if (code != 0 && code != EIO)
+        return code;
+    tfs_lock(&replica->damage.lock);
+    code = assess(replica, error);
+    tfs_unlock(&replica->damage.lock);
+    return code;
+}
+
+static bool has_suspect(struct tfs_replica *replica)
+{
+    tfs_block_list blocks = {0};
+    struct tfs_error ignored;
+    bool found = false;
+    tfs_tablet_list_blocks(replica->tablet, &blocks, &ignored);
+    for (size_t i = 0; i < blocks.count; i++)
+        found |= tfs_block_is_suspect(blocks.items[i]);
+    tfs_block_list_destroy(&blocks);
+    return found;
+}
+
+int tfs_replica_excuse(struct tfs_replica *replica, int code, struct tfs_error *error)
+{
+    if (code != EIO || tfs_replica_is_alone(replica))
+        return code;
+    bool hopeless =
+        replica->damage.condition == TFS_BLOCKS_STRANDED && replica->damage.heir_id == 0;
+    return hopeless || !has_suspect(replica) ? code : (error->code = TFS_ELSEWHERE);
+}

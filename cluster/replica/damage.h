@@ -1,0 +1,43 @@
+/* What a replica does about its damaged blocks. It is given up, and so rebuilt, only once another
+ * has read all of its own copy and found it sound; until then it may hold the last copy of
+ * something. Safe from any thread. */
+#pragma once
+
+#include "base/error.h"
+#include "base/monitor.h"
+
+#include <stdatomic.h>
+
+struct tfs_replica;
+
+enum tfs_condition_of_blocks {
+    TFS_BLOCKS_SOUND,
+    TFS_BLOCKS_DAMAGED,  /* it has yet to hear from the others */
+    TFS_BLOCKS_STRANDED, /* they cannot replace it, so far */
+    TFS_BLOCKS_GIVEN_UP
+};
+
+/* All zero, with a lock, is a sound replica's. */
+struct tfs_damage {
+    _Atomic(enum tfs_condition_of_blocks) condition;
+    atomic_uint_least64_t heir_id; /* a server whose replica is sound, or 0 */
+    struct tfs_monitor lock;       /* held to change those two, and guards the rest */
+    int64_t retry_us, pause_us;
+};
+
+/* Reads its suspect blocks again, unless `news` is false and it is too soon. It then asks the
+ * others, and hands its lead to a sound one. Quick for a sound replica with no news. */
+void tfs_replica_tend(struct tfs_replica *replica, bool news);
+
+/* Logs a damaged manifest, and writes it again. */
+int tfs_replica_mend_manifest(struct tfs_replica *replica, struct tfs_error *error);
+/* Reads all that it has stored. EIO, naming a block, for damage that the others cannot heal. */
+int tfs_replica_scrub(struct tfs_replica *replica, struct tfs_error *error);
+
+/* Succeeds if it has every commit up to `version`, and all its blocks are sound. */
+int tfs_replica_vouch(struct tfs_replica *replica, uint64_t version, struct tfs_error *error);
+/* Asks that of another server's replica. `answered` may be NULL. */
+bool tfs_replica_ask_to_vouch(struct tfs_replica *replica, uint64_t server_id, bool *answered);
+
+/* Passes a leader's result on, but as TFS_ELSEWHERE if it met damage and may yet find an heir. */
+int tfs_replica_excuse(struct tfs_replica *replica, int code, struct tfs_error *error);

@@ -1,0 +1,292 @@
+"""Damaged bytes never reach a reader, and a cluster heals them by itself."""
+
+import errno
+import os
+import random
+import shutil
+
+import pytest
+
+from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, refused, run
+from mounting import TABLETFS, wait_until
+
+# How many more times a server of one cluster is damaged at random.
+ROUNDS = int(os.environ.get("TABLETFS_DAMAGE_ROUNDS", "0"))
+
+MARK = b"the-mark-of-row-7"
+PLAIN = " WITH (compression = 'none')"
+ROWS = "".join(f"{n},{MARK.decode() if n == 7 else f'name{n}'},1.00\n" for n in range(300))
+
+
+def flip(path, offset):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        byte = file.read(1)[0]
+        file.seek(offset)
+        file.write(bytes([byte ^ 0x10]))
+
+
+def flip_text(directory, pattern, text):
+    """Damages each place where the files hold this text."""
+    places = 0
+    for path in directory.glob(pattern):
+        data = path.read_bytes()
+        offset = data.find(text)
+        while offset >= 0:
+            flip(path, offset)
+            places += 1
+            offset = data.find(text, offset + 1)
+    assert places
+
+
+def damage_block(node):
+    flip_text(node.data, "data/*.data", MARK)
+
+
+def damage_records(node):
+    flip(next(node.data.glob("data/*.metadata")), 40)
+
+
+def damage_manifest(node):
+    flip(min(node.data.glob("tablets/*.manifest"), key=lambda path: int(path.stem)), 30)
+
+
+def damage_log(node):
+    flip(max(node.data.glob("wal/*.wal"), key=lambda path: int(path.stem)), 30)
+
+
+def lose_log(node):
+    shutil.rmtree(node.data / "wal")
+
+
+def damage_catalog(node):
+    flip_text(node.data, "catalog/data.mdb", b"TFSCATLG")
+
+
+def damage_catalog_pages(node):
+    """The first offset in each of LMDB's leaf pages now points far outside the file."""
+    path, size = node.data / "catalog/data.mdb", os.sysconf("SC_PAGE_SIZE")
+    data = bytearray(path.read_bytes())
+    for page in range(2 * size, len(data), size):
+        data[page + 16 : page + 18] = b"\xf0\xff"
+    path.write_bytes(data)
+
+
+def filled(path, partitions=""):
+    table = Table.create(path, SCHEMA + partitions + PLAIN, ROWS)
+    table.ctl("flush")
+    return table
+
+
+def check(node):
+    return run(TABLETFS, "check", node.data, check=False)
+
+
+def status(mount):
+    return (mount.root / ".cluster/status").read_text()
+
+
+def test_with_one_replica_a_bad_block_is_eio_for_its_table_alone(own_mount):
+    table = filled(own_mount.root / "t")
+    other = Table.create(own_mount.root / "other", rows=FRUIT)
+    other.ctl("flush")
+    table.ctl("scrub")
+    assert MARK in (table / "rows.parquet").read_bytes()
+    with table.open("select/name/rows.parquet", "r") as opened_before:
+        damage_block(own_mount)
+        with refused(errno.EIO):
+            opened_before.read(1 << 20)
+    with refused(errno.EIO):
+        table.read()
+    with refused(errno.EIO):
+        table.ctl("scrub")
+    assert len(table.errors()) == 3
+    assert all(" t: " in line and "block " in line for line in table.errors()), table.errors()
+    assert "1 of 2 tablets damaged" in status(own_mount)
+    assert table.read("select/id/rows.csv").split() == ["id", *map(str, range(300))]
+    other.append("4,fig,2.00\n")
+    assert other.ids() == [1, 2, 3, 4]
+    run("rm", "-r", table.path)
+    assert "PROBLEM" not in status(own_mount)
+
+
+def test_the_background_scrub_finds_what_nobody_reads_and_mends_what_it_can(new_mount):
+    mount = new_mount().start("scrub_every=1s")
+    filled(mount.root / "t")
+    for damage in (damage_block, damage_records, damage_manifest):
+        damage(mount)
+    wait_until(lambda: "tablets damaged" in status(mount), "the block to be found")
+    wait_until(lambda: "it has been written again" in mount.stderr.read_text(), "the records")
+    wait_until(lambda: "it will be written again" in mount.stderr.read_text(), "the manifest")
+    mount.stop()
+    (line,) = check(mount).stdout.splitlines()
+    assert "table t: tablet " in line
+    assert ".data: block " in line
+
+
+def test_check_names_what_is_damaged_and_changes_nothing(own_mount, tmp_path):
+    filled(own_mount.root / "t")
+    other = Table.create(own_mount.root / "other", rows=FRUIT)
+    other.ctl("flush")
+    assert "in use" in check(own_mount).stderr
+    assert "not a tabletfs data" in run(TABLETFS, "check", tmp_path, check=False).stderr
+    own_mount.stop()
+    assert check(own_mount).stdout.startswith("ok: tablets 2, ")
+    sound = shutil.copytree(own_mount.data, tmp_path / "sound")
+
+    def contents():
+        paths = (path for path in own_mount.data.rglob("*") if path.is_file())
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
+
+    for damage, words in [
+        (damage_block, "1.data: block"),
+        (damage_manifest, ".manifest"),
+        (lambda node: next(node.data.glob("tablets/*.manifest")).unlink(), ".manifest"),
+        (damage_log, ".wal"),
+        (lose_log, "wal is missing"),
+        (damage_catalog, "data.mdb"),
+        (damage_catalog_pages, "data.mdb"),
+        (damage_records, "1.metadata"),
+    ]:
+        shutil.rmtree(own_mount.data)
+        shutil.copytree(sound, own_mount.data)
+        damage(own_mount)
+        before = contents()
+        result = check(own_mount)
+        assert (result.returncode, words in result.stdout) == (1, True), result
+        assert contents() == before
+
+    own_mount.start()
+    with refused(errno.EIO):
+        Table(own_mount.root / "t").read()
+    assert other.read() == HEADER + FRUIT
+
+
+def replica_is_sound(server):
+    return any(MARK in path.read_bytes() for path in server.data.glob("data/*.data"))
+
+
+def holder_of_mark(cluster, table):
+    """The leader of the tablet that has row 7."""
+    tablets = [each["tablet"] for each in cluster.listing("tablets")]
+    for partition, tablet in enumerate(tablets):
+        if any(MARK in path.read_bytes() for path in (table / "tablets" / tablet).rglob("*.cfile")):
+            return cluster.leader("t", partition)
+    raise AssertionError("no tablet has the mark")
+
+
+def test_a_leaders_bad_block_is_not_noticed_and_its_replica_is_rebuilt(cluster):
+    table = filled(cluster.mount().root / "t", " PARTITION BY HASH (id) PARTITIONS 2")
+    rows = table.read()
+
+    def upsert():
+        table.write("increment.csv", "id,price\n7,0\n")
+        return table.read("row/7/name")
+
+    for read in (
+        lambda: assert_same(table.read(), rows),
+        lambda: (table / "rows.parquet").read_bytes().index(MARK),
+        lambda: upsert().index(MARK.decode()),
+    ):
+        cluster.wait_healthy(3)
+        victim = holder_of_mark(cluster, table)
+        damage_block(victim)
+        read()
+        wait_until(lambda victim=victim: replica_is_sound(victim), "the replica to be copied")
+    cluster.wait_healthy(3)
+    table.ctl("scrub")
+    assert table.errors() == []
+
+
+def test_the_last_replicas_are_kept_though_damaged(cluster):
+    mount = cluster.mount()
+    table = filled(mount.root / "t")
+    cluster.wait_healthy(3)
+    table.ctl("flush")
+    for server in cluster.servers:
+        damage_block(server)
+    with refused(errno.EIO):
+        table.ctl("scrub")
+    with refused(errno.EIO):
+        table.read()
+    (tablet,) = cluster.listing("tablets")
+    assert (tablet["state"], len(tablet["replicas"].split())) == ("damaged", 3)
+    assert len(table.read("select/id/rows.csv").split()) == 301
+
+
+def heal(cluster, table, victim, damage):
+    """Damages a stopped server, and expects it to be whole again, with no row lost."""
+    known = {each["server"] for each in cluster.listing("servers")}
+    rows = table.read()
+    victim.stop()
+    damage(victim)
+    damaged = check(victim).returncode == 1
+    victim.start()
+    assert_same(table.read(), rows)
+    table.append(f"{table.count()},later,1.00\n")
+    table.ctl("scrub")
+    if damaged:
+        wait_until(lambda: " was copied from " in victim.messages(), "a copy")
+    wait_until(lambda: len(cluster.listing("servers")) == 3, "an old server to be forgotten")
+    cluster.wait_healthy(3)
+    return known - {each["server"] for each in cluster.listing("servers")}
+
+
+@pytest.mark.parametrize(
+    ("damage", "is_new"),
+    [(damage_records, False), (damage_log, True)]
+    + [(damage_manifest, False), (lose_log, True), (damage_catalog, True)] * bool(ROUNDS)
+    + [(damage_catalog_pages, True), (damage_block, False)] * bool(ROUNDS),
+)
+def test_a_server_heals_what_it_finds_at_its_start(cluster, damage, is_new):
+    table = filled(cluster.mount().root / "t")
+    cluster.wait_healthy(3)
+    victim = cluster.leader("t")
+    forgotten = heal(cluster, table, victim, damage)
+    assert len(forgotten) == is_new  # one that has lost votes never speaks under its id again
+    assert replica_is_sound(victim)
+    victim.stop()
+    assert check(victim).returncode == 0
+
+
+def test_a_server_with_the_only_replica_of_a_table_does_not_start_afresh(new_cluster):
+    cluster = new_cluster(masters=1, others=1).start()
+    mount = cluster.mount()
+    wait_until(lambda: len(cluster.listing("servers")) == 2, "both servers to join")
+    filled(mount.root / "t", " PARTITION BY HASH (id) PARTITIONS 2")
+    victim = cluster.servers[1]
+    victim.stop()
+    damage_log(victim)
+    with pytest.raises(RuntimeError, match="only replica of tablet"):
+        victim.start()
+    victim.kill()
+    assert any(victim.data.glob("tablets/*.manifest"))
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_a_bit_flipped_anywhere_is_healed_or_harmless(cluster, seed):
+    draw = random.Random(seed)
+    table = filled(cluster.mount().root / "t")
+    cluster.wait_healthy(3)
+    pattern = ["data/*.data", "data/*.metadata", "tablets/*", "wal/*.wal", "catalog/*"][seed % 5]
+
+    def damage(node):
+        path = draw.choice(sorted(node.data.glob(pattern)))
+        flip(path, draw.choice([at for at, byte in enumerate(path.read_bytes()) if byte]))
+
+    victim = draw.choice(cluster.servers)
+    rows = table.read()
+    victim.stop()
+    damage(victim)
+    victim.start()
+
+    def is_whole():
+        table.ctl("scrub")
+        cluster.wait_healthy(3)
+        return replica_is_sound(victim) and len(cluster.listing("servers")) == 3
+
+    assert_same(table.read(), rows)
+    wait_until(is_whole, "the server to be whole")
+    draw.choice([server for server in cluster.servers if server is not victim]).wipe()
+    table.append("1000,later,1.00\n")
+    assert_same(table.read(), rows + "1000,later,1.00\n")
