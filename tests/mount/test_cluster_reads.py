@@ -135,8 +135,8 @@ def test_an_open_text_file_outlives_its_server(cluster, fate):
         table.write("delete.csv", "id\n59999\n")
         getattr(server, fate)()
         assert_same((start + text.read()).decode(), HEADER + rows)
-        with refused(errno.EIO):
-            parquet.read()
+        whole = parquet.read()  # from a replica that was sent the same blocks
+        assert whole[:4] == whole[-4:] == b"PAR1"
     assert table.count() == 59_999
 
 

@@ -135,10 +135,12 @@ def test_a_lost_server_is_eio_and_the_next_open_uses_another(cluster, tmp_path):
     unread = table / "select/id,name,price/rows.parquet"
     unread.open("rb").close()
     with table.open("rows.parquet", "r") as file:
+        table.write("update.csv", "id,name\n2,peer\n")
+        table.ctl("compact")  # so that no other replica has the file's block of names
         cluster.leader("t").kill()
         with refused(errno.EIO):
             file.read()
-    table.write("update.csv", "id,price\n2,8\n")
+    table.write("update.csv", "id,name,price\n2,pear,8\n")
     for path in (table / "rows.parquet", unread):
         (tmp_path / "copy.parquet").write_bytes(path.read_bytes())
         found = duckdb(f"FROM '{tmp_path}/copy.parquet' ORDER BY id")
