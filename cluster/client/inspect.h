@@ -42,9 +42,12 @@ int tfs_inspection_open_part(struct tfs_inspection *inspection,
 /* Describes the part's first chunk, which lies at `offset` in it. */
 int tfs_stored_chunk(struct tfs_stored *stored, struct tfs_parquet_chunk *chunk, uint64_t *offset,
                      struct tfs_error *error);
-/* Each page that the range touches is verified, each time. */
+/* Each page that the range touches is verified, each time. If that fails, or the server is lost, it
+ * goes on from another replica that has the same bytes. */
 int tfs_stored_read(struct tfs_stored *stored, uint64_t offset, void *data, size_t size,
                     struct tfs_error *error);
+/* False if the server that it was opened on no longer gives a byte of it. */
+bool tfs_stored_answers(struct tfs_stored *stored);
 void tfs_stored_close(struct tfs_stored *stored);
 
 /* A server's containers, by ascending number, in `arena`. */

@@ -115,6 +115,13 @@ int tfs_stored_read(struct tfs_stored *stored, uint64_t offset, void *data, size
     return code;
 }
 
+bool tfs_stored_answers(struct tfs_stored *stored)
+{
+    char byte;
+    struct tfs_error ignored;
+    return stored->twin == NULL && read_own(stored, 0, &byte, 1, &ignored) == 0;
+}
+
 void tfs_stored_close(struct tfs_stored *stored)
 {
     for (struct tfs_stored *twin; stored != NULL; stored = twin) {

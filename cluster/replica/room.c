@@ -1,6 +1,6 @@
 #include "cluster/replica/room.h"
 
-#include "cluster/replica/replica.h"
+#include "cluster/replica/scheduler.h"
 
 #include <inttypes.h>
 
@@ -11,8 +11,7 @@
 /* On a small disk, each takes no more than this part of it. */
 enum {
     LOG_SHARE = 16,
-    COMPACTION_SHARE = 8,
-    FLUSH_SHARE = 4
+    COMPACTION_SHARE = 8
 };
 
 int tfs_room_init(struct tfs_room *room, struct tfs_runtime *runtime, const char *directory,
@@ -43,7 +42,7 @@ static uint64_t reserve(const struct tfs_room *room, struct tfs_space space)
 {
     uint64_t unflushed = atomic_load(&room->runtime->stores.used_bytes);
     return log_reserve(space) + TFS_MIN(COMPACTION_BYTES, space.total_bytes / COMPACTION_SHARE) +
-           TFS_MIN(unflushed, space.total_bytes / FLUSH_SHARE);
+           unflushed;
 }
 
 bool tfs_room_is_full(const struct tfs_room *room, struct tfs_space space)
@@ -132,6 +131,18 @@ static bool hand_over(struct tfs_replica *replica, const struct tfs_members *hei
     return false;
 }
 
+/* A flush turns its reserve and its log into room, and what was dropped or refused a moment ago may
+ * not have been swept yet. */
+static struct tfs_space tidy(struct tfs_replica *replica, struct tfs_space space)
+{
+    struct tfs_error ignored;
+    uint64_t unflushed = tfs_tablet_stat(replica->tablet).active_bytes;
+    if (unflushed >= TFS_WORTH_FLUSHING_BYTES && unflushed < space.free_bytes)
+        tfs_scheduler_run(replica->scheduler, replica, false, &ignored);
+    tfs_scheduler_sweep(replica->scheduler, &ignored);
+    return tfs_room_measure(replica->host->room);
+}
+
 static int refuse(const struct tfs_room *room, struct tfs_space space, struct tfs_error *error)
 {
     return tfs_fail(
@@ -150,10 +161,8 @@ int tfs_replica_find_room(struct tfs_replica *replica, enum tfs_demand demand, s
         return 0;
     }
     struct tfs_space space = tfs_room_measure(room);
-    /* What was dropped or refused a moment ago may not have been swept yet. */
-    if (space.free_bytes < reserve(room, space) + bytes &&
-        tfs_blocks_collect(replica->host->home.blocks, error) == 0)
-        space = tfs_room_measure(room);
+    if (space.free_bytes < reserve(room, space) + bytes)
+        space = tidy(replica, space);
     bool log_fits = space.free_bytes >= log_reserve(space) + bytes;
     bool fits =
         demand == TFS_DEMAND_DELETES ? log_fits : space.free_bytes >= reserve(room, space) + bytes;

@@ -8,6 +8,7 @@
 #include "cluster/route/router.h"
 
 #define TFS_RESERVE_FILE "reserve"
+#define TFS_WORTH_FLUSHING_BYTES TFS_MIB /* for the sake of room */
 
 struct tfs_replica;
 

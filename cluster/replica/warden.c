@@ -92,7 +92,7 @@ static void settle(struct tfs_server *server)
 static void economise(struct tfs_server *server, struct tfs_replica *replica)
 {
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
-    if (stat.active_bytes >= TFS_MIB)
+    if (stat.active_bytes >= TFS_WORTH_FLUSHING_BYTES)
         replica->flush_requested = true;
     if (tfs_replica_log_status(replica).paused)
         tfs_room_give_back(&server->room);

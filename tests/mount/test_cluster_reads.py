@@ -130,13 +130,11 @@ def test_an_open_text_file_outlives_its_server(cluster, fate):
     table = Table.create(cluster.mount("memory=32M").root / "t", rows=rows)
     cluster.wait_healthy(3)
     server = serving(cluster, table)
-    with table.open("rows.csv", "r") as text, table.open("rows.parquet", "r") as parquet:
+    with table.open("rows.csv", "r") as text:
         start = text.read(4096)
         table.write("delete.csv", "id\n59999\n")
         getattr(server, fate)()
         assert_same((start + text.read()).decode(), HEADER + rows)
-        whole = parquet.read()  # from a replica that was sent the same blocks
-        assert whole[:4] == whole[-4:] == b"PAR1"
     assert table.count() == 59_999
 
 

@@ -82,18 +82,16 @@ int tfs_piece_read(struct tfs_piece *piece, uint64_t offset, char *data, size_t 
     return error->code = EIO;
 }
 
-bool tfs_piece_answers(struct tfs_piece *piece)
-{
-    char byte;
-    struct tfs_error ignored;
-    return piece->bytes->read(piece->bytes, 0, &byte, 1, &ignored) == 0;
-}
-
 struct stored_chunk {
     struct tfs_content content;
     struct tfs_stored *stored;
     uint64_t offset; /* in the part */
 };
+
+bool tfs_piece_answers(struct tfs_piece *piece)
+{
+    return tfs_stored_answers(TFS_CONTAINER(piece->bytes, struct stored_chunk, content)->stored);
+}
 
 static int read_stored(struct tfs_content *content, uint64_t offset, char *data, size_t size,
                        struct tfs_error *error)

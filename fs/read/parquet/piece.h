@@ -44,7 +44,7 @@ struct tfs_piece *tfs_piece_retain(struct tfs_piece *piece);
 /* Accepts NULL. */
 void tfs_piece_release(struct tfs_piece *piece);
 
-/* False if its server no longer gives a byte of it. */
+/* Of a stored piece: false if its server no longer gives a byte of it. */
 bool tfs_piece_answers(struct tfs_piece *piece);
 
 /* Not every Parquet reader checks page CRCs, so each read of a stored piece verifies its pages, and
