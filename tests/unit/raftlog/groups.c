@@ -31,7 +31,9 @@ TEST(a_restart_applies_exactly_the_entries_after_the_stamp)
     OK(tally_open(&rig, 5, &tally, &error));
     assert_int_equal(tally.now.sum, 321);
     struct tfs_group_status status = tfs_group_status(tally.group);
-    assert_memory_equal(&status, (&(struct tfs_group_status){1, 2, 4, 4}), sizeof status);
+    uint64_t numbers[] = {status.term, status.snapshot_index, status.applied_index,
+                          status.last_index};
+    assert_memory_equal(numbers, ((uint64_t[]){1, 2, 4, 4}), sizeof numbers);
     uint64_t indexes = 0;
     OK(tfs_group_read(tally.group, sum_indexes, &indexes, &error));
     assert_int_equal(indexes, 3 + 4);
