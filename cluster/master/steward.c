@@ -22,10 +22,22 @@ void tfs_steward_destroy(struct tfs_steward *steward)
     tfs_cluster_destroy(&steward->founders);
 }
 
+static uint64_t fallen_leader(struct tfs_steward *steward)
+{
+    struct tfs_membership masters = tfs_group_members(tfs_master_group(steward->master));
+    for (size_t i = 0; i < masters.count; i++) {
+        if (masters.items[i].id == steward->predecessor_id && !masters.items[i].reachable)
+            return masters.items[i].id;
+    }
+    return 0;
+}
+
 struct tfs_watch *tfs_steward_lock(struct tfs_steward *steward)
 {
     uint64_t term = tfs_group_status(tfs_master_group(steward->master)).term;
+    uint64_t fallen_id = fallen_leader(steward);
     tfs_lock(&steward->lock);
+    steward->watch.fallen_id = fallen_id;
     tfs_watch_advance(&steward->watch, term, tfs_monotonic_us(steward->runtime));
     return &steward->watch;
 }
@@ -55,7 +67,10 @@ int tfs_steward_lead(struct tfs_steward *steward, bool fenced, const struct tfs_
                      struct tfs_error *error)
 {
     struct tfs_group *group = tfs_master_group(steward->master);
-    if (fenced || tfs_group_leader(group) != steward->server_id)
+    uint64_t leader_id = tfs_group_leader(group);
+    if (leader_id != 0 && leader_id != steward->server_id)
+        steward->predecessor_id = leader_id;
+    if (fenced || leader_id != steward->server_id)
         TFS_TRY(tfs_group_fence(group, tfs_monotonic_us(steward->runtime) + PATIENCE_US, error));
     const struct tfs_catalog *catalog = tfs_master_catalog(steward->master);
     if (catalog->revision == 0) {

@@ -22,6 +22,8 @@ struct tfs_steward {
     bool alone;                  /* no other server can join */
     struct tfs_cluster founders; /* which it owns; they become an empty catalog's servers */
 
+    atomic_uint_least64_t predecessor_id; /* the last other master that it saw lead */
+
     struct tfs_monitor lock; /* guards the rest; never held for I/O */
     struct tfs_watch watch;
     struct tfs_spread spread;

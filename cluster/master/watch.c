@@ -67,7 +67,8 @@ enum tfs_liveness tfs_watch_liveness(const struct tfs_watch *watch,
     int64_t silent_us = watch->now_us - (heard != NULL ? heard->time_us : watch->began_us);
     if (server->replaced)
         return TFS_SERVER_DEAD;
-    if (server->id == watch->own_id || silent_us < TFS_DOWN_US)
+    bool fallen = heard == NULL && server->id == watch->fallen_id;
+    if (server->id == watch->own_id || (silent_us < TFS_DOWN_US && !fallen))
         return TFS_SERVER_UP;
     return silent_us < watch->dead_after_us ? TFS_SERVER_DOWN : TFS_SERVER_DEAD;
 }

@@ -18,6 +18,7 @@ struct tfs_heard {
 struct tfs_watch {
     uint64_t own_id; /* this server is always up */
     int64_t dead_after_us;
+    uint64_t fallen_id; /* the last leader, if it is out of reach; it is given no time to speak */
     uint64_t term;
     int64_t began_us, now_us;
     TFS_LIST(struct tfs_heard) heard;

@@ -182,6 +182,23 @@ TEST(silence_counts_only_while_this_master_listens)
     tfs_watch_destroy(&watch);
 }
 
+TEST(a_new_master_does_not_wait_for_the_one_that_fell_silent)
+{
+    struct tfs_error error;
+    struct tfs_watch watch = {.own_id = 1, .dead_after_us = 5 * TFS_SECOND_US, .fallen_id = 2};
+    struct tfs_server_record servers[] = {{.id = 1}, {.id = 2}, {.id = 3}};
+    struct tfs_cluster cluster = {.servers = {servers, TFS_COUNT(servers)}};
+    bool taken = false;
+    tfs_watch_advance(&watch, 1, 0);
+    assert_false(tfs_watch_is_complete(&watch, &cluster));
+    OK(tfs_watch_hear(&watch, &(struct tfs_heartbeat){.server.id = 3}, &taken, &error));
+    assert_true(tfs_watch_is_complete(&watch, &cluster));
+    assert_int_equal(tfs_watch_liveness(&watch, &servers[1]), TFS_SERVER_DOWN);
+    OK(tfs_watch_hear(&watch, &(struct tfs_heartbeat){.server.id = 2}, &taken, &error));
+    assert_int_equal(tfs_watch_liveness(&watch, &servers[1]), TFS_SERVER_UP);
+    tfs_watch_destroy(&watch);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +207,7 @@ int main(void)
         cmocka_unit_test(repair_replaces_the_dead_and_grows_by_pairs),
         cmocka_unit_test(heartbeats_of_changes_add_up_and_a_gap_is_noticed),
         cmocka_unit_test(silence_counts_only_while_this_master_listens),
+        cmocka_unit_test(a_new_master_does_not_wait_for_the_one_that_fell_silent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
