@@ -1,5 +1,7 @@
 #include "cluster/client/ask.h"
 
+#include "cluster/client/keeper.h"
+
 #include <inttypes.h>
 
 static int take_result(struct tfs_cursor *reply, struct tfs_cursor *answer, struct tfs_error *error)
@@ -174,24 +176,79 @@ static int take_results(struct tfs_poll *poll, const struct tfs_request *request
     return 0;
 }
 
-static int ask_together(struct tfs_poll *poll, uint64_t server_id, struct tfs_error *refusal,
-                        struct tfs_error *error)
+enum {
+    SERVERS_AT_ONCE = 16
+};
+
+/* One request, about all the subjects that are asking its server. */
+struct errand {
+    uint64_t server_id;
+    struct tfs_request request;
+    int code;
+    struct tfs_error error;
+};
+
+struct errands {
+    const struct tfs_poll *poll;
+    size_t count;
+    struct errand items[SERVERS_AT_ONCE];
+};
+
+static int run_errand(void *context, size_t index, struct tfs_error *error)
 {
+    struct errands *errands = context;
+    struct errand *errand = &errands->items[index];
+    const struct tfs_poll *poll = errands->poll;
+    (void)error;
     size_t count = 0;
     for (size_t i = 0; i < poll->count; i++)
-        count += poll->subjects[i].asking == server_id;
+        count += poll->subjects[i].asking == errand->server_id;
     struct tfs_buffer body = {0};
     tfs_question_encode(&body, &poll->question);
     tfs_buffer_put_varint(&body, count);
     for (size_t i = 0; i < poll->count; i++) {
-        if (poll->subjects[i].asking == server_id)
+        if (poll->subjects[i].asking == errand->server_id)
             tfs_subject_encode(&body, poll->subjects[i].tablet_id, poll->subjects[i].hold_id);
     }
-    struct tfs_request request = request_of(&poll->question, &body, poll->deadline_us);
-    int code = ask_server(poll->client, server_id, &request, error);
-    code = take_results(poll, &request, code, refusal, error);
-    tfs_buffer_destroy(&request.reply);
+    errand->request = request_of(&poll->question, &body, poll->deadline_us);
+    errand->code = ask_server(poll->client, errand->server_id, &errand->request, &errand->error);
+    errand->request.body = NULL;
     tfs_buffer_destroy(&body);
+    return 0;
+}
+
+/* False if no subject is asking. */
+static bool plan_errands(const struct tfs_poll *poll, struct errands *errands)
+{
+    errands->poll = poll;
+    errands->count = 0;
+    for (size_t i = 0; i < poll->count && errands->count < SERVERS_AT_ONCE; i++) {
+        uint64_t server_id = poll->subjects[i].asking;
+        size_t at = 0;
+        while (at < errands->count && errands->items[at].server_id != server_id)
+            at++;
+        if (server_id != 0 && at == errands->count)
+            errands->items[errands->count++].server_id = server_id;
+    }
+    return errands->count > 0;
+}
+
+static int run_errands(struct tfs_poll *poll, struct errands *errands, struct tfs_error *refusal,
+                       struct tfs_error *error)
+{
+    if (errands->count == 1)
+        run_errand(errands, 0, error);
+    else
+        tfs_tasks_for_each(tfs_keeper_callers(poll->client->keeper), errands->count,
+                           SERVERS_AT_ONCE, run_errand, errands, error);
+    int code = 0;
+    for (struct errand *each = errands->items; each < errands->items + errands->count; each++) {
+        if (code == 0 && each->code != 0)
+            *error = each->error;
+        if (code == 0)
+            code = take_results(poll, &each->request, each->code, refusal, error);
+        tfs_buffer_destroy(&each->request.reply);
+    }
     return code;
 }
 
@@ -210,11 +267,8 @@ int tfs_poll_once(struct tfs_poll *poll, struct tfs_error *error)
         asked = false;
         for (size_t i = 0; i < poll->count; i++)
             subjects[i].asking = subjects[i].answered ? 0 : next_server(poll, &subjects[i]);
-        for (size_t i = 0; i < poll->count; i++) {
-            asked |= subjects[i].asking != 0;
-            if (subjects[i].asking != 0)
-                TFS_TRY(ask_together(poll, subjects[i].asking, &refusal, error));
-        }
+        for (struct errands errands; plan_errands(poll, &errands); asked = true)
+            TFS_TRY(run_errands(poll, &errands, &refusal, error));
     }
     for (size_t i = 0; refusal.code != 0 && i < poll->count; i++) {
         if (subjects[i].refused && !subjects[i].answered) {

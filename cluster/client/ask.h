@@ -23,7 +23,8 @@ struct tfs_subject {
 typedef int tfs_answer_taker(void *context, size_t index, struct tfs_cursor *answer,
                              struct tfs_error *error);
 
-/* One question to many tablets. Those on one server travel together. */
+/* One question to many tablets. Those on one server travel together, and servers are asked at once.
+ */
 struct tfs_poll {
     struct tfs_client *client;
     struct tfs_question question;

@@ -5,6 +5,10 @@
 /* For steps that only spare a leader the wait for a lease to end. */
 #define COURTESY_US (500 * TFS_MILLISECOND_US)
 
+enum {
+    MANY_TABLETS = 16 /* to visit in turn */
+};
+
 struct round {
     const struct tfs_party *party;
     const struct tfs_commit *commit;
@@ -168,6 +172,15 @@ int tfs_party_tell(struct tfs_party *party, enum tfs_write_step step, struct tfs
 
 int tfs_party_claim(struct tfs_party *party, enum tfs_write_step step, struct tfs_error *error)
 {
+    /* Keys that are free can be taken in any order. A refusal is sought again below, so that it is
+     * always the first tablet's. */
+    if (party->shares.count >= MANY_TABLETS && party->client->node == NULL) {
+        struct tfs_commit all = {.step = step, .claim = TFS_CLAIM_TRY, .end = party->shares.count};
+        struct tfs_commit_news news = tfs_party_step(party, &all, error);
+        if (news.code == ETIMEDOUT || (news.code == 0 && !news.lost))
+            return news.code;
+        TFS_TRY(tfs_party_tell(party, TFS_STEP_RELEASE, error));
+    }
     for (size_t i = 0; i < party->shares.count; i++) {
         struct tfs_commit one = {.step = step, .claim = TFS_CLAIM_WAIT, .first = i, .end = i + 1};
         TFS_TRY(tfs_party_step(party, &one, error).code);

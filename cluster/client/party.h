@@ -36,5 +36,5 @@ void tfs_party_run(struct tfs_party *party, struct tfs_commit *commit, struct tf
 
 /* Takes one step on every tablet at once. */
 int tfs_party_tell(struct tfs_party *party, enum tfs_write_step step, struct tfs_error *error);
-/* Takes it on one after another, waiting for the keys of each. */
+/* Takes it with the keys of each, which are waited for in partition order. It must hold none. */
 int tfs_party_claim(struct tfs_party *party, enum tfs_write_step step, struct tfs_error *error);
