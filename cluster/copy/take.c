@@ -122,7 +122,8 @@ int tfs_copier_install(struct tfs_copier *copier, struct tfs_tablet *tablet,
                        struct tfs_error *error)
 {
     struct taker taker = {source, tfs_tablet_site(tablet), .haul.server_id = source.server_id};
-    taker.request = (struct tfs_request){TFS_SERVICE_COPY, TFS_LANE_BULK, .body = &taker.body};
+    /* The giver's bulk lane may be full of writes that wait for this replica to make a majority. */
+    taker.request = (struct tfs_request){TFS_SERVICE_COPY, TFS_LANE_CONTROL, .body = &taker.body};
     tfs_lock(&copier->lock);
     taker.earlier = copier->haul;
     copier->haul = (struct tfs_haul){0};

@@ -8,6 +8,9 @@
 struct tfs_reads {
     struct tfs_server *server;
     struct tfs_holds holds;
+    atomic_size_t patient_readers; /* that wait for prepared batches */
+    struct tfs_monitor lock;       /* guards `waiters` */
+    struct tfs_tasks *waiters;     /* threads for the tablets of one request, or NULL so far */
 };
 
 /* A question about one subject. */

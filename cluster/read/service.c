@@ -4,6 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* The tablets of a request wait side by side, and so share their messages and syncs. */
+enum {
+    MANY_SUBJECTS = 4, /* fewer are not worth waking threads for */
+    WAITERS = 32,
+    ROUND_SUBJECTS = 256
+};
+
 int tfs_reads_create(struct tfs_server *server, struct tfs_reads **out, struct tfs_error *error)
 {
     struct tfs_reads *reads = malloc(sizeof *reads);
@@ -11,14 +18,17 @@ int tfs_reads_create(struct tfs_server *server, struct tfs_reads **out, struct t
         return tfs_no_memory(error);
     *reads = (struct tfs_reads){.server = server};
     tfs_holds_init(&reads->holds, server->home.runtime);
+    tfs_monitor_init(&reads->lock, server->home.runtime->env);
     *out = reads;
     return 0;
 }
 
 void tfs_reads_destroy(struct tfs_reads *reads)
 {
-    if (reads != NULL)
-        tfs_holds_destroy(&reads->holds);
+    if (reads == NULL)
+        return;
+    tfs_tasks_destroy(reads->waiters);
+    tfs_holds_destroy(&reads->holds);
     free(reads);
 }
 
@@ -49,11 +59,12 @@ static const struct operation {
     unsigned holds; /* the kinds that it works on, if any */
     bool of_tablet;
     bool with_spec;
+    bool waits; /* for a majority or the log */
 } operations[TFS_READ_OPERATIONS] = {
     [TFS_READ_STAT]     = {tfs_read_stat,     .of_tablet = true},
-    [TFS_READ_PIN]      = {tfs_read_pin,      .of_tablet = true},
-    [TFS_READ_LEVEL]    = {tfs_read_level,    .of_tablet = true},
-    [TFS_READ_SETTLE]   = {tfs_read_settle,   .of_tablet = true},
+    [TFS_READ_PIN]      = {tfs_read_pin,      .of_tablet = true, .waits = true},
+    [TFS_READ_LEVEL]    = {tfs_read_level,    .of_tablet = true, .waits = true},
+    [TFS_READ_SETTLE]   = {tfs_read_settle,   .of_tablet = true, .waits = true},
     [TFS_READ_ROW]      = {tfs_read_row,      .of_tablet = true, .with_spec = true},
     [TFS_READ_UPKEEP]   = {tfs_read_upkeep,   .of_tablet = true},
     [TFS_READ_COUNT]    = {tfs_read_count,    .holds = TFS_HOLD_VERSION, .with_spec = true},
@@ -107,18 +118,24 @@ static int run(struct tfs_read *read, uint64_t tablet_id, struct tfs_error *erro
     return code;
 }
 
-static int answer_subject(struct tfs_read read, struct tfs_cursor *subjects,
-                          struct tfs_error *error)
+struct subject {
+    uint64_t tablet_id, hold_id;
+};
+
+static struct subject get_subject(struct tfs_cursor *subjects)
+{
+    uint64_t tablet_id = tfs_cursor_varint(subjects);
+    return (struct subject){tablet_id, tfs_cursor_u64(subjects)};
+}
+
+static int answer_subject(struct tfs_read read, struct subject subject, struct tfs_error *error)
 {
     struct tfs_buffer *reply = read.answer;
-    uint64_t tablet_id = tfs_cursor_varint(subjects);
-    read.hold_id = tfs_cursor_u64(subjects);
+    read.hold_id = subject.hold_id;
     uint32_t head[2] = {0};
     tfs_buffer_put(reply, head, sizeof head);
     size_t start = reply->size;
-    int code = tfs_cursor_check(subjects, "a read request", error);
-    if (code == 0)
-        code = run(&read, tablet_id, error);
+    int code = run(&read, subject.tablet_id, error);
     tfs_hold_release(read.hold);
     if (code != 0) {
         reply->size = start;
@@ -131,15 +148,69 @@ static int answer_subject(struct tfs_read read, struct tfs_cursor *subjects,
     return code;
 }
 
+struct round {
+    struct tfs_read read;
+    struct subject subjects[ROUND_SUBJECTS];
+    struct tfs_buffer answers[ROUND_SUBJECTS];
+};
+
+static int answer_apart(void *context, size_t index, struct tfs_error *error)
+{
+    struct round *round = context;
+    struct tfs_arena arena = {0};
+    struct tfs_read read = round->read;
+    read.arena = &arena;
+    read.answer = &round->answers[index];
+    answer_subject(read, round->subjects[index], error);
+    tfs_arena_destroy(&arena);
+    return 0;
+}
+
+/* NULL if no thread can be started. */
+static struct tfs_tasks *waiters_of(struct tfs_reads *reads)
+{
+    struct tfs_error no_threads;
+    tfs_lock(&reads->lock);
+    if (reads->waiters == NULL)
+        tfs_tasks_create(reads->lock.env, WAITERS, &reads->waiters, &no_threads);
+    struct tfs_tasks *waiters = reads->waiters;
+    tfs_unlock(&reads->lock);
+    return waiters;
+}
+
+static int answer_at_once(struct tfs_read read, struct tfs_tasks *waiters, size_t count,
+                          struct tfs_cursor *subjects, struct tfs_error *error)
+{
+    struct round round = {.read = read};
+    for (size_t i = 0; i < count; i++)
+        round.subjects[i] = get_subject(subjects);
+    TFS_TRY(tfs_cursor_check(subjects, "a read request", error));
+    int code = tfs_tasks_for_each(waiters, count, WAITERS, answer_apart, &round, error);
+    for (size_t i = 0; i < count; i++) {
+        tfs_buffer_put(read.answer, round.answers[i].data, round.answers[i].size);
+        read.answer->failed |= round.answers[i].failed;
+        tfs_buffer_destroy(&round.answers[i]);
+    }
+    return code;
+}
+
 static int answer_all(struct tfs_read read, struct tfs_cursor *subjects, struct tfs_error *error)
 {
+    const struct operation *operation = &operations[read.question->operation];
     size_t count = tfs_cursor_count(subjects);
-    subjects->failed |=
-        operations[read.question->operation].with_spec && read.question->spec == NULL;
-    for (size_t i = 0; i < count && !subjects->failed; i++) {
+    subjects->failed |= operation->with_spec && read.question->spec == NULL;
+    struct tfs_tasks *waiters =
+        operation->waits && count >= MANY_SUBJECTS ? waiters_of(read.reads) : NULL;
+    for (size_t done = 0, step = 1; done < count && !subjects->failed; done += step) {
         if (read.answer->size > TFS_WIRE_MAX_BODY_BYTES && read.remote)
             return tfs_fail(error, EMSGSIZE, "the answer is too large to send");
-        int code = answer_subject(read, subjects, error);
+        if (waiters != NULL) {
+            step = TFS_MIN(count - done, (size_t)ROUND_SUBJECTS);
+            TFS_TRY(answer_at_once(read, waiters, step, subjects, error));
+            continue;
+        }
+        struct subject subject = get_subject(subjects);
+        int code = subjects->failed ? 0 : answer_subject(read, subject, error);
         if (code != 0 && count == 1)
             return code;
     }

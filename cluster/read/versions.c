@@ -4,8 +4,10 @@
 #include <inttypes.h>
 
 enum {
-    WINDOW_GROWTH = 16
+    WINDOW_GROWTH = 16,
+    MAX_PATIENT_READERS = TFS_MAX_CREW_THREADS / 2
 };
+#define IMPATIENCE_US (20 * TFS_MILLISECOND_US)
 #define FIRST_WINDOW_US ((uint64_t)(10 * TFS_MILLISECOND_US))
 
 int tfs_read_stat(struct tfs_read *read, struct tfs_error *error)
@@ -24,6 +26,33 @@ int tfs_read_stat(struct tfs_read *read, struct tfs_error *error)
     return 0;
 }
 
+/* A prepared batch ends by a request that needs one of the wire's threads. So only some readers may
+ * keep theirs while they wait, and the others ask again. */
+static int await_outcomes(struct tfs_read *read, uint64_t version, bool settled,
+                          struct tfs_error *error)
+{
+    struct tfs_tablet *tablet = read->replica->tablet;
+    if (!read->remote)
+        return tfs_tablet_await(tablet, version, settled, read->deadline_us, error);
+    int64_t soon_us = tfs_monotonic_us(read->replica->runtime) + IMPATIENCE_US;
+    int code =
+        tfs_tablet_await(tablet, version, settled, TFS_MIN(soon_us, read->deadline_us), error);
+    if (code != ETIMEDOUT)
+        return code;
+    if (read->reads->patient_readers++ < MAX_PATIENT_READERS)
+        code = tfs_tablet_await(tablet, version, settled, read->deadline_us, error);
+    else
+        code = error->code = TFS_ELSEWHERE;
+    read->reads->patient_readers--;
+    return code;
+}
+
+static int fence(struct tfs_read *read, uint64_t version, struct tfs_error *error)
+{
+    TFS_TRY(tfs_replica_fence(read->replica, version, read->deadline_us, error));
+    return await_outcomes(read, version, false, error);
+}
+
 static int await_prepared(struct tfs_read *read, struct tfs_error *error)
 {
     struct tfs_tablet *tablet = read->replica->tablet;
@@ -33,7 +62,7 @@ static int await_prepared(struct tfs_read *read, struct tfs_error *error)
     uint64_t version = 0;
     for (size_t i = 0; i < count; i++)
         version = TFS_MAX(version, prepared[i].version);
-    return count == 0 ? 0 : tfs_replica_fence(read->replica, version, read->deadline_us, error);
+    return count == 0 ? 0 : fence(read, version, error);
 }
 
 int tfs_read_catch_up(struct tfs_read *read, struct tfs_error *error)
@@ -68,7 +97,7 @@ int tfs_read_level(struct tfs_read *read, struct tfs_error *error)
 {
     uint64_t version = read->question->version;
     TFS_TRY(tfs_replica_advance(read->replica, version, read->deadline_us, error));
-    return tfs_tablet_await(read->replica->tablet, version, true, read->deadline_us, error);
+    return await_outcomes(read, version, true, error);
 }
 
 static int open_commits(const struct tfs_read_hold *hold, uint64_t after, uint64_t until,
@@ -126,7 +155,7 @@ int tfs_read_settle(struct tfs_read *read, struct tfs_error *error)
                         "the history of tablet %" PRIu64 " has moved past the reader",
                         read->replica->id);
     if (tfs_tablet_settled_version(tablet) < question->version)
-        TFS_TRY(tfs_replica_fence(read->replica, question->version, read->deadline_us, error));
+        TFS_TRY(fence(read, question->version, error));
 
     struct tfs_standing standing = {.version = question->version, .oldest = hold->moment.oldest};
     TFS_TRY(lower_to_commit(hold, &standing.version, error));

@@ -186,11 +186,9 @@ int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, int64_t dea
                    : 0;
     /* Without the entry a sole voter's promise still holds while this process lives, and afterwards
      * unless the clock is set back. So a log that is full, or has failed, does not stop reads. */
-    if (!alone) {
-        TFS_TRY(code);
-        TFS_TRY(check_still_leads(replica, term, error));
-    }
-    return tfs_tablet_await(replica->tablet, version, false, deadline_us, error);
+    if (alone)
+        return 0;
+    return code != 0 ? code : check_still_leads(replica, term, error);
 }
 
 int tfs_replica_advance(struct tfs_replica *replica, uint64_t version, int64_t deadline_us,

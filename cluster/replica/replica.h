@@ -99,7 +99,8 @@ int tfs_replica_settle(struct tfs_replica *replica, struct tfs_batch_id batch_id
 
 /* The Raft fence: returns once it has applied all that was acknowledged before the call. */
 int tfs_replica_confirm(struct tfs_replica *replica, int64_t deadline_us, struct tfs_error *error);
-/* The version fence: returns once all that will ever commit at or below `version` is applied. */
+/* The version fence: returns once all that will ever commit at or below `version` is applied, or
+ * prepared. tfs_tablet_await waits for the latter. */
 int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, int64_t deadline_us,
                       struct tfs_error *error);
 /* Lets the followers' tfs_tablet_settled_version reach `version`, though nothing is written. */

@@ -13,8 +13,7 @@
 
 /* A channel is a lane's messages, or its calls. */
 enum {
-    TFS_CHANNEL_COUNT = 2 * TFS_LANE_COUNT,
-    TFS_MAX_CREW_THREADS = 64
+    TFS_CHANNEL_COUNT = 2 * TFS_LANE_COUNT
 };
 
 static inline uint8_t tfs_channel_of(enum tfs_lane lane, bool calls)

@@ -22,6 +22,10 @@ struct tfs_wire_request {
 typedef int tfs_wire_handler(void *context, const struct tfs_wire_request *request,
                              struct tfs_buffer *reply, struct tfs_error *error);
 
+enum {
+    TFS_MAX_CREW_THREADS = 64 /* that handle the calls of the bulk lane */
+};
+
 struct tfs_wire_options {
     uint64_t cluster;     /* 0, for a process that does not know it yet, matches any */
     uint64_t sender;      /* how this process names itself to handlers */
