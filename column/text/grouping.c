@@ -30,7 +30,8 @@ static bool may_lead_groups(struct tfs_slice digits)
 }
 
 /* Returns the end of what it wrote, or NULL if a group is malformed. */
-static char *copy_groups(struct tfs_letters *letters, char decimal_mark, char *out)
+static char *copy_groups(struct tfs_letters *letters, char decimal_mark, char *out,
+                         char *group_mark)
 {
     struct tfs_slice first = tfs_letters_digits(letters);
     out = mempcpy(out, first.data, first.size);
@@ -39,6 +40,7 @@ static char *copy_groups(struct tfs_letters *letters, char decimal_mark, char *o
         if (!may_lead_groups(first) || group.size != TFS_GROUP_DIGITS ||
             (used != 0 && mark != used))
             return NULL;
+        *group_mark = first.data[first.size];
         out = mempcpy(out, group.data, group.size);
     }
     return out;
@@ -84,8 +86,8 @@ bool tfs_number_respell(struct tfs_slice *text, enum tfs_decimal_mark mark,
                         struct tfs_plain_number *plain)
 {
     struct tfs_letters letters = {text->data, text->data + text->size};
-    plain->had_comma = false;
-    plain->may_be_thousands = mark == TFS_DECIMALS_EITHER && may_be_thousands(*text);
+    plain->had_comma = plain->may_be_thousands = false;
+    plain->group_mark = '\0';
     if (mark == TFS_DECIMALS_UNSTATED && is_ambiguous(*text, plain))
         return false;
     char decimal_mark = mark == TFS_DECIMALS_COMMA ? ',' : '.';
@@ -102,7 +104,7 @@ bool tfs_number_respell(struct tfs_slice *text, enum tfs_decimal_mark mark,
     else if (take_text(&letters, "+"))
         *out++ = '+';
     if (mark != TFS_DECIMALS_UNSTATED)
-        out = copy_groups(&letters, decimal_mark, out);
+        out = copy_groups(&letters, decimal_mark, out, &plain->group_mark);
     plain->cause = mark == TFS_DECIMALS_COMMA && memchr(text->data, '.', text->size) != NULL
                        ? "under with/decimal.comma, a point stands between groups of three digits"
                        : "";
@@ -114,5 +116,6 @@ bool tfs_number_respell(struct tfs_slice *text, enum tfs_decimal_mark mark,
     }
     out = mempcpy(out, letters.at, (size_t)(letters.end - letters.at));
     *text = (struct tfs_slice){plain->text, (size_t)(out - plain->text)};
+    plain->may_be_thousands = mark == TFS_DECIMALS_EITHER && may_be_thousands(*text);
     return true;
 }

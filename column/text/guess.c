@@ -75,6 +75,18 @@ static bool is_written_as_number(struct tfs_slice text, const struct tfs_numeral
            (numeral->whole.size < 2 || numeral->whole.data[0] != '0');
 }
 
+static uint16_t seen_in_marks(const struct tfs_plain_number *plain, bool has_fraction,
+                              enum tfs_decimal_mark mark)
+{
+    char groups = (char)(mark == TFS_DECIMALS_EITHER ? plain->group_mark : '\0');
+    uint16_t seen = groups != '\0' ? TFS_SEEN_GROUPS : 0;
+    if (groups == '.' || (has_fraction && plain->had_comma))
+        seen |= TFS_SEEN_COMMA;
+    else if (groups == ',' || has_fraction)
+        seen |= TFS_SEEN_POINT;
+    return has_fraction && !plain->may_be_thousands ? seen | TFS_SEEN_SURE_MARK : seen;
+}
+
 static bool add_number(struct tfs_guess *guess, struct tfs_slice text, enum tfs_decimal_mark mark)
 {
     struct tfs_plain_number plain;
@@ -86,8 +98,7 @@ static bool add_number(struct tfs_guess *guess, struct tfs_slice text, enum tfs_
     struct tfs_guess one = {TFS_SEEN_NUMBER,
                             clamped((int64_t)numeral.whole.size + numeral.exponent),
                             clamped((int64_t)numeral.fraction.size - numeral.exponent)};
-    if (numeral.fraction.size > 0)
-        one.seen |= plain.had_comma ? TFS_SEEN_COMMA : TFS_SEEN_POINT;
+    one.seen |= seen_in_marks(&plain, numeral.fraction.size > 0, mark);
     if (numeral.has_exponent)
         one.seen |= TFS_SEEN_EXPONENT;
     if (one.whole_digits > TFS_MAX_NARROW_DIGITS &&
@@ -135,6 +146,9 @@ static struct tfs_type number_type(struct tfs_guess guess)
     unsigned digits = guess.whole_digits + guess.scale;
     if ((guess.seen & TFS_SEEN_POINT) && (guess.seen & TFS_SEEN_COMMA))
         return (struct tfs_type){.kind = TFS_TEXT};
+    /* With no decimals, groups may be those of 192.168.100.200 or of a telephone number. */
+    if ((guess.seen & TFS_SEEN_GROUPS) && !(guess.seen & TFS_SEEN_SURE_MARK))
+        return (struct tfs_type){.kind = TFS_TEXT};
     if ((guess.seen & (TFS_SEEN_EXPONENT | TFS_SEEN_NOT_FINITE)) &&
         !(guess.seen & TFS_SEEN_PAST_DOUBLE))
         return (struct tfs_type){.kind = TFS_DOUBLE};
@@ -167,6 +181,12 @@ struct tfs_type tfs_guess_type(struct tfs_guess guess)
     }
 }
 
+unsigned tfs_guess_decimal_mark(struct tfs_guess guess)
+{
+    bool sure = (guess.seen & TFS_SEEN_SURE_MARK) && tfs_type_is_number(tfs_guess_type(guess));
+    return sure ? guess.seen & (TFS_SEEN_POINT | TFS_SEEN_COMMA) : 0;
+}
+
 /* What the values of a type would show, at worst. */
 static struct tfs_guess guess_of_type(struct tfs_type type)
 {
@@ -197,6 +217,7 @@ struct tfs_type tfs_type_admitting(struct tfs_type type, struct tfs_slice text,
                                    struct tfs_spelling spelling)
 {
     struct tfs_guess guess = guess_of_type(type);
+    guess.seen |= TFS_SEEN_SURE_MARK;
     tfs_guess_add(&guess, text, spelling);
     return tfs_guess_type(guess);
 }

@@ -16,11 +16,13 @@ enum {
     TFS_SEEN_NUMBER = 1 << 7,
     TFS_SEEN_NOT_FINITE = 1 << 8, /* nan or inf */
     /* These say more of a number. */
-    TFS_SEEN_POINT = 1 << 9,
+    TFS_SEEN_POINT = 1 << 9, /* as its decimal mark, be it only because commas group it */
     TFS_SEEN_COMMA = 1 << 10,
     TFS_SEEN_EXPONENT = 1 << 11,
     TFS_SEEN_PAST_BIGINT = 1 << 12,
     TFS_SEEN_PAST_DOUBLE = 1 << 13,
+    TFS_SEEN_SURE_MARK = 1 << 14, /* decimals that cannot be thousands, as those of 1.500 can */
+    TFS_SEEN_GROUPS = 1 << 15,    /* that no option announced */
 };
 
 enum {
@@ -39,6 +41,9 @@ bool tfs_text_is_marker(struct tfs_slice text);
 
 void tfs_guess_add(struct tfs_guess *guess, struct tfs_slice text, struct tfs_spelling spelling);
 void tfs_guess_merge(struct tfs_guess *guess, struct tfs_guess other);
+
+/* TFS_SEEN_POINT or TFS_SEEN_COMMA if it is of numbers that surely have that mark; otherwise 0. */
+unsigned tfs_guess_decimal_mark(struct tfs_guess guess);
 
 /* Numbers get room for larger ones to come: a bigint, or a decimal of 18 or 38 digits. */
 struct tfs_type tfs_guess_type(struct tfs_guess guess);

@@ -92,8 +92,8 @@ static const char *spelled(struct tfs_type type, struct tfs_slice text,
     if (tfs_type_storage(type) == TFS_STORE_REAL)
         return tfs_spelled_real(type, text, out);
     if (plain.may_be_thousands && type.scale < TFS_GROUP_DIGITS)
-        return "between semicolons its point is ambiguous; with/decimal.comma reads it as "
-               "thousands, and with/decimal.point as decimals";
+        return "between semicolons its mark is ambiguous; give with/decimal.comma for 1.234,5 "
+               "or with/decimal.point for 1,234.5";
     return tfs_spelled_number(type, text, out);
 }
 

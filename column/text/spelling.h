@@ -35,9 +35,10 @@ enum {
 };
 
 struct tfs_plain_number {
-    const char *cause; /* of a refusal */
-    bool had_comma;    /* for its decimals */
-    bool may_be_thousands;
+    const char *cause;     /* of a refusal */
+    bool had_comma;        /* for its decimals */
+    char group_mark;       /* its first byte, or 0 */
+    bool may_be_thousands; /* 1.500 or 1,500, where either mark may be the decimal one */
     char text[TFS_RESPELLED_BYTES];
 };
 

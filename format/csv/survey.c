@@ -69,7 +69,8 @@ pass(struct tfs_csv_block block, size_t row, size_t field, struct cover cover,
 
 static struct cover cover_of_numbers(struct tfs_guess guess, enum tfs_decimal_mark mark)
 {
-    unsigned scale = (guess.seen & TFS_SEEN_POINT) && mark != TFS_DECIMALS_COMMA ? guess.scale : 0;
+    bool points = (guess.seen & TFS_SEEN_POINT) && (guess.seen & TFS_SEEN_SURE_MARK);
+    unsigned scale = points && mark != TFS_DECIMALS_COMMA ? guess.scale : 0;
     scale = TFS_MIN(scale, (unsigned)TFS_MAX_NARROW_DIGITS);
     unsigned digits = TFS_MIN(guess.whole_digits + scale, (unsigned)TFS_MAX_NARROW_DIGITS);
     /* "0.5" has a digit before its point, though it is below any limit. */

@@ -149,11 +149,19 @@ static int settle_totals(struct tfs_inference *inference, uint64_t *totals_line,
     return EINVAL;
 }
 
-static struct tfs_type type_of(struct tfs_guess guess, bool in_key, bool beside_decimal_commas)
+/* A column of nothing but the likes of 1.500 goes by the decimal marks that the others show. If
+ * they show none, semicolons speak for a decimal comma, and against a point. */
+static bool may_be_thousands(struct tfs_guess guess, unsigned marks)
 {
-    /* A key is never NULL, and 1.234 beside 5,6 may be more than a thousand. */
-    if ((in_key && (guess.seen & TFS_SEEN_MARKER)) ||
-        (beside_decimal_commas && (guess.seen & TFS_SEEN_POINT) && guess.scale == TFS_GROUP_DIGITS))
+    unsigned own = guess.seen & (TFS_SEEN_POINT | TFS_SEEN_COMMA);
+    return own != 0 && !(guess.seen & TFS_SEEN_SURE_MARK) &&
+           own != (marks != 0 ? marks : TFS_SEEN_COMMA);
+}
+
+static struct tfs_type type_of(struct tfs_guess guess, bool in_key, unsigned marks)
+{
+    /* A key is never NULL. */
+    if ((in_key && (guess.seen & TFS_SEEN_MARKER)) || may_be_thousands(guess, marks))
         guess.seen |= TFS_SEEN_TEXT;
     return tfs_guess_type(guess);
 }
@@ -176,15 +184,15 @@ static int make_schema(const struct tfs_inference *inference, const struct tfs_s
     const struct tfs_schema *names = inference->names;
     const struct tfs_guess *guesses = inference->survey->guesses;
     size_t count = column_count(inference);
-    bool commas = false;
+    unsigned marks = 0;
     for (size_t i = 0; i < count; i++)
-        commas |= (guesses[i].seen & (TFS_SEEN_COMMA | TFS_SEEN_TEXT)) == TFS_SEEN_COMMA;
+        marks |= tfs_guess_decimal_mark(guesses[i]);
     struct tfs_column *columns = calloc(names->column_count + 1, sizeof *columns);
     if (columns == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < count; i++) {
         columns[i] = names->columns[i];
-        columns[i].type = type_of(guesses[i], columns[i].in_key, commas);
+        columns[i].type = type_of(guesses[i], columns[i].in_key, marks);
     }
     int code = tfs_schema_create(columns, count, names->key,
                                  tfs_schema_has_row_key(names) ? 0 : names->key_count,

@@ -86,6 +86,33 @@ def test_a_type_is_chosen_only_if_every_value_fits_it(bare, order, quote):
         assert (types[name], [record[name] for record in records]) == (kind, expected), values
 
 
+# Two values between semicolons, and the numbers that they are, if any, beside 1, 2.5 and 2,5.
+MARKED = [
+    (("1.500", "980"), None, ("1.500", "980.000"), None),
+    (("1,500", "980"), ("1.500", "980.000"), None, ("1.500", "980.000")),
+    (("1.500", "0.125"), *[("1.500", "0.125")] * 3),
+    (("1.234.567", "2,5"), *[("1234567.0", "2.5")] * 3),
+    (("1 500", "2,5"), *[("1500.0", "2.5")] * 3),
+    (("1.234.567", "2.5"), None, None, None),
+    (("1.234.567", "1.500"), None, None, None),
+    (("1,234,567", "1,500"), None, None, None),
+    (("192.168.100.200", "10.100.200.101"), None, None, None),
+    (("555 123 456", "600 700 800"), None, None, None),
+    (("101,102,103", "5"), None, None, None),
+]
+
+
+@pytest.mark.parametrize("case", MARKED, ids=lambda case: ";".join(case[0]))
+def test_marks_that_may_mean_something_else_make_text(new_path, case):
+    values, *outcomes = case
+    for neighbour, numbers in zip(("1", "2.5", "2,5"), outcomes, strict=True):
+        table = Table(new_path())
+        text = "a;b\n" + "".join(f"{neighbour};{value}\n" for value in values)
+        table.path.with_suffix(".csv").write_text(text)
+        assert (types_of(table)["b"] == "text") == (numbers is None), neighbour
+        assert tuple(record["b"] for record in table.records()) == (numbers or values)
+
+
 def test_the_last_value_of_a_large_batch_counts(bare):
     text = "n,m\n" + "".join(f"{n},{n}\n" for n in range(200_000)) + "12b,0\n"
     bare.append(text)

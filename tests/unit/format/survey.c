@@ -24,6 +24,8 @@ static void put_value(struct tfs_buffer *out, uint64_t *seed, size_t kind, size_
                                          "-0.0",
                                          "nan",
                                          "1,5",
+                                         "1.500",
+                                         "1.234.567",
                                          "2026-02-30",
                                          "9007199254740993"};
     if (kind < 4 || unit_below(seed, 12) == 0) {
@@ -64,6 +66,7 @@ TEST(the_quick_loops_choose_the_type_that_the_plain_guess_does)
         OK(tfs_csv_survey(&layout, &piece, NULL, survey, &error));
         struct tfs_type type = tfs_guess_type(survey->guesses[0]);
         assert_string_equal(tfs_type_name(type).text, tfs_type_name(tfs_guess_type(plain)).text);
+        assert_int_equal(tfs_guess_decimal_mark(survey->guesses[0]), tfs_guess_decimal_mark(plain));
 
         /* And that type takes every value. */
         struct tfs_csv_layout typed = layout;
