@@ -61,13 +61,25 @@ static bool read_stat(pid_t thread, uint64_t fields[FIELD_COUNT])
     return true;
 }
 
-struct tfs_program tfs_caller_program(const struct tfs_caller *caller)
+static bool is_among(char *name, const char *const *programs)
 {
-    struct tfs_program program = {""};
+    name[strcspn(name, "0123456789.- \n")] = '\0';
+    while (*programs != NULL && strcmp(name, *programs) != 0)
+        programs++;
+    return *programs != NULL;
+}
+
+bool tfs_caller_runs(const struct tfs_caller *caller, const char *const *programs)
+{
+    char path[PROC_PATH_BYTES];
     char text[PROC_TEXT_BYTES];
-    if (read_proc(caller->thread, "comm", text))
-        memcpy(program.name, text, TFS_MIN(strcspn(text, "\n"), sizeof program.name - 1));
-    return program;
+    if (read_proc(caller->thread, "comm", text) && is_among(text, programs))
+        return true;
+    snprintf(path, sizeof path, "/proc/%d/exe", caller->thread);
+    ssize_t size = readlink(path, text, sizeof text - 1);
+    text[TFS_MAX(size, 0)] = '\0';
+    char *slash = strrchr(text, '/');
+    return slash != NULL && is_among(slash + 1, programs);
 }
 
 static struct tfs_process find_thread_group(pid_t thread)

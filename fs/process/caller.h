@@ -46,12 +46,9 @@ struct tfs_process tfs_caller_process(struct tfs_caller *caller);
 enum tfs_fate tfs_caller_fate(struct tfs_caller *caller);
 bool tfs_caller_descends_from(struct tfs_caller *caller, struct tfs_process ancestor);
 
-struct tfs_program {
-    char name[16];
-};
-
-/* As ps shows it. Empty if /proc does not. */
-struct tfs_program tfs_caller_program(const struct tfs_caller *caller);
+/* True if the caller runs one of these programs, a list that ends with NULL: by the name that ps
+ * shows, or else by its executable's. A version after the name, as in python3.11, is ignored. */
+bool tfs_caller_runs(const struct tfs_caller *caller, const char *const *programs);
 
 /* Prints on the caller's standard error, if that is a terminal that its user owns. Never waits. */
 void tfs_caller_tell(const struct tfs_caller *caller, struct tfs_slice text);

@@ -57,39 +57,46 @@ static int drop_table(const struct tfs_tree_site *site, struct tfs_error *error)
     return 0;
 }
 
-/* These programs unlink a file in order to write it anew, or have only moved it. If that deleted
- * rows, a refusal of the new ones would lose them. */
-static bool means_to_replace(const struct tfs_caller *caller)
-{
-    static const char *const programs[] = {"mv",  "cp",     "ln",   "install", "rsync",
-                                           "tar", "bsdtar", "cpio", "unzip",   "vi",
-                                           "vim", "nvim",   "emacs"};
-    struct tfs_program program = tfs_caller_program(caller);
-    program.name[strcspn(program.name, ".-")] = '\0';
-    for (size_t i = 0; i < TFS_COUNT(programs); i++) {
-        if (strcmp(program.name, programs[i]) == 0)
-            return true;
-    }
-    return false;
-}
+/* These programs unlink a file in order to write it anew, or have only moved it. */
+static const char *const replacers[] = {"mv",  "cp",     "ln",    "install", "rsync",
+                                        "tar", "bsdtar", "cpio",  "unzip",   "vi",
+                                        "vim", "nvim",   "emacs", NULL};
+/* These unlink only what their user has told them to remove. */
+static const char *const removers[] = {"rm", "unlink", "find", "python", NULL};
 
-static bool removes_rows(const struct tfs_tree_site *site)
+static bool removes_rows(const struct tfs_tree_site *parent, const struct tfs_tree_site *site,
+                         const char *name)
 {
     return (site->entry.kind->flags & TFS_KIND_REMOVES) != 0 &&
            (site->entry.view.steps & (TFS_STEP_WHERE | TFS_STEP_ROW)) != 0 &&
-           !means_to_replace(site->caller);
+           !tfs_caller_runs(site->caller, replacers) &&
+           !tfs_temporaries_replacing(site->fs->temporaries, site->caller, tfs_site_folder(parent),
+                                      name);
+}
+
+/* An unlink does not say whether a write will follow. If it deleted rows, a refusal of the new ones
+ * would lose them; if it only hid the name, a wanted delete would silently not happen. */
+static int remove_rows(const struct tfs_tree_site *site, const char *name, struct tfs_error *error)
+{
+    if (!tfs_caller_runs(site->caller, removers)) {
+        return tfs_fail(error, EPERM,
+                        "cannot tell whether this program unlinks %s to delete rows or to write it "
+                        "anew, so nothing was deleted; use rm, or write the keys to delete.csv",
+                        name);
+    }
+    return tfs_remove_rows(site->fs->client, site->table, &site->entry.view, error);
 }
 
 static int remove_entry(const struct tfs_tree_site *parent, const struct tfs_tree_site *site,
-                        struct tfs_error *error)
+                        const char *name, struct tfs_error *error)
 {
     if (tfs_entry_is_table(&site->entry))
         return drop_table(site, error);
     if (tfs_entry_in_view(&site->entry))
         TFS_TRY(tfs_entry_check_writable(&site->entry, error));
     TFS_TRY(tfs_site_authorise(parent, W_OK, error));
-    if (removes_rows(site))
-        return tfs_remove_rows(site->fs->client, site->table, &site->entry.view, error);
+    if (removes_rows(parent, site, name))
+        return remove_rows(site, name, error);
     if (!tfs_entry_is_temporary(&site->entry)) {
         tfs_site_set_hidden(parent, &site->entry, true);
         return 0;
@@ -109,7 +116,7 @@ int tfs_site_remove(const struct tfs_tree_site *parent, const char *name,
     TFS_TRY(tfs_site_enter_child(parent, name, &site, &error));
     *removed = site.entry;
     bool done = tfs_site_authorise_unnaming(parent, name, &error) == 0 &&
-                remove_entry(parent, &site, &error) == 0;
+                remove_entry(parent, &site, name, &error) == 0;
     int code = done ? 0 : tfs_site_refuse(&site, &error);
     tfs_site_leave(&site);
     return code;

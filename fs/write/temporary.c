@@ -130,6 +130,27 @@ bool tfs_temporaries_backing_up(struct tfs_temporaries *all, struct tfs_caller *
     return found;
 }
 
+static bool is_named_after(const char *name, const char *target)
+{
+    size_t size = strlen(target);
+    name += strncmp(name, "tmp_", 4) == 0 ? 4 : name[0] == '.';
+    return strncmp(name, target, size) == 0 && (name[size] == '\0' || name[size] == '.');
+}
+
+bool tfs_temporaries_replacing(struct tfs_temporaries *all, struct tfs_caller *caller,
+                               struct tfs_folder folder, const char *target)
+{
+    struct tfs_process process = tfs_caller_process(caller);
+    bool found = false;
+    tfs_lock(&all->monitor);
+    for (struct tfs_temporary *file = all->files; file != NULL && !found; file = file->next) {
+        found = file->folder.serial == folder.serial && tfs_process_equal(file->maker, process) &&
+                is_named_after(file->name, target);
+    }
+    tfs_unlock(&all->monitor);
+    return found;
+}
+
 static int enrol(struct tfs_temporaries *all, struct tfs_temporary *file, struct tfs_error *error)
 {
     tfs_lock(&all->monitor);

@@ -47,6 +47,10 @@ int tfs_temporaries_list(struct tfs_temporaries *all, struct tfs_folder folder,
 void tfs_temporaries_drop_table(struct tfs_temporaries *all, uint64_t table_id);
 /* True while the caller's process holds open a file that it made with a name that ends in "~". */
 bool tfs_temporaries_backing_up(struct tfs_temporaries *all, struct tfs_caller *caller);
+/* True if the caller's process has made a file in the folder that is named after `target`, such as
+ * tmp_TARGET or TARGET.tmp. */
+bool tfs_temporaries_replacing(struct tfs_temporaries *all, struct tfs_caller *caller,
+                               struct tfs_folder folder, const char *target);
 
 /* Makes an empty file with no name, and opens it. EFBIG if there are too many. */
 int tfs_temporary_make(struct tfs_temporaries *all, struct tfs_caller *caller, uint32_t mode,

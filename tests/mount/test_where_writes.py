@@ -1,6 +1,8 @@
 """Writing under where/: delete by predicate, replace of the matching rows, compare-and-set."""
 
 import errno
+import shutil
+import sys
 
 import pytest
 
@@ -89,6 +91,38 @@ def test_tools_that_remove_their_target_first_lose_nothing(fruit, tmp_path, comm
     assert lines(fruit) == PLUM + "4,fig,0.20\n"
 
 
+@pytest.mark.parametrize("name", [f"{CHEAP}/rows.csv", "row/2.csv", "row/2/price"])
+def test_an_unlink_by_an_unknown_program_is_refused(fruit, tmp_path, name):
+    """Under another name, install stands for any program that unlinks its target first."""
+    shutil.copy(shutil.which("install"), tmp_path / "deploy")
+    (tmp_path / "new").write_text("2,pear,cheap\n")
+    with fruit.unchanged():
+        assert run(tmp_path / "deploy", tmp_path / "new", fruit / name, check=False).returncode == 1
+    assert "delete.csv" in fruit.errors()[-1]
+
+
+def test_programs_that_remove_are_known_under_any_title(fruit, tmp_path):
+    script = tmp_path / "tidy"
+    script.write_text(f"#!{sys.executable} -S\nimport os\nos.unlink('row/1.csv')\n")
+    script.chmod(0o755)
+    fruit.shell('"$1" && unlink row/2.csv && find where/id.eq.3 -name rows.csv -delete', script)
+    assert fruit.count() == 0
+
+
+@pytest.mark.parametrize("spare", ["tmp_rows.csv", "rows.csv.tmp", ".rows.csv.x1"])
+def test_unlinking_a_target_to_rename_a_file_over_it_loses_nothing(fruit, spare):
+    target = fruit / CHEAP / "rows.csv"
+    fruit.write(f"{CHEAP}/{spare}", HEADER + "4,fig,cheap\n")
+    with fruit.refusing(errno.EINVAL, "cheap"):
+        target.unlink()
+        target.with_name(spare).rename(target)
+    fruit.write(f"{CHEAP}/{spare}", HEADER + "4,fig,0.20\n")
+    target.with_name(spare).rename(target)
+    assert lines(fruit) == PLUM + "4,fig,0.20\n"
+    target.unlink()
+    assert lines(fruit) == PLUM
+
+
 def test_a_view_is_edited_through_a_temporary_file_of_its_own(stock):
     stock.shell(f"sed -i s/pear/fig/ {CHEAP}/rows.csv && touch {CHEAP}/a.tmp")
     assert lines(stock) == FRUIT.replace("pear", "fig")
@@ -101,6 +135,9 @@ def test_a_view_is_edited_through_a_temporary_file_of_its_own(stock):
 
 def test_duckdb_copies_over_a_view(fruit):
     view = fruit / CHEAP / "rows.csv"
+    with fruit.unchanged():
+        outside = f"COPY (SELECT 4 AS id, 'fig' AS name, 9 AS price) TO '{view}'"
+        assert run(peer("duckdb"), "-c", outside, check=False).returncode != 0
     run(peer("duckdb"), "-c", f"COPY (SELECT * FROM '{view}' WHERE id = 2) TO '{view}'")
     assert lines(fruit) == "2,pear,0.75\n" + PLUM
 
