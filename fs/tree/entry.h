@@ -47,6 +47,7 @@ enum {
     TFS_KIND_TEMPORARY = 1 << 4, /* write/temporary.h */
     TFS_KIND_TWINNED = 1 << 5,   /* X.csv is also X.tsv and X.jsonl, which are not listed */
     TFS_KIND_REMOVES = 1 << 6,   /* under where/ or row/, unlinking it removes what it shows */
+    TFS_KIND_FOLDER = 1 << 7,    /* it can hold temporary files, unless its view is read-only */
 };
 
 typedef int tfs_selection_opener(struct tfs_client *client, const struct tfs_selection *selection,

@@ -5,6 +5,7 @@
 
 extern const struct tfs_kind tfs_table_kind;
 extern const struct tfs_kind tfs_temporary_kind;
+extern const struct tfs_kind tfs_row_step_kind; /* row/ */
 
 /* A child of this kind, whose serial follows from its parent's and its name. */
 struct tfs_tree_entry tfs_entry_child(const struct tfs_tree_entry *parent,
@@ -20,7 +21,7 @@ int tfs_site_search(const struct tfs_tree_site *site, const char *name,
 int tfs_visit_numbered(struct tfs_visitor *visitor, const struct tfs_tree_entry *child,
                        uint64_t number, const char *suffix);
 
-/* True for a table's directory, and for a view of it that can be written. */
+/* True for a table's directory, and for a view, row/ or row/KEY/ that can be written. */
 bool tfs_entry_holds_temporaries(const struct tfs_tree_entry *entry);
 
 static inline struct tfs_folder tfs_site_folder(const struct tfs_tree_site *site)
@@ -39,12 +40,10 @@ void tfs_site_describe(const struct tfs_tree_site *site, const struct tfs_table_
 
 static inline bool tfs_entry_is_row_file(const struct tfs_tree_entry *entry)
 {
-    return (entry->view.steps & TFS_STEP_ROW) != 0 && !tfs_entry_is_directory(entry);
+    return (entry->view.steps & TFS_STEP_ROW) != 0 && !tfs_entry_is_directory(entry) &&
+           !tfs_entry_is_temporary(entry);
 }
 
-/* For the `find` of row/. */
-int tfs_find_row(const struct tfs_tree_site *site, const char *name, struct tfs_tree_entry *child,
-                 struct tfs_error *error);
 /* As tfs_client_stat, of the site's one row alone. */
 int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
                  struct tfs_error *error);

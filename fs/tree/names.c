@@ -33,7 +33,7 @@ bool tfs_site_has(const struct tfs_tree_site *parent, const char *name,
     return tfs_site_find(parent, name, child, &ignored) == 0;
 }
 
-bool tfs_site_takes_temporary(const struct tfs_tree_site *parent, const char *name)
+bool tfs_site_suits_temporary(const struct tfs_tree_site *parent, const char *name)
 {
     static const char prefix[] = "tmp_";
     struct tfs_tree_entry target;
@@ -42,6 +42,15 @@ bool tfs_site_takes_temporary(const struct tfs_tree_site *parent, const char *na
     return tfs_name_is_temporary(name) || (strncmp(name, prefix, strlen(prefix)) == 0 &&
                                            tfs_site_has(parent, name + strlen(prefix), &target) &&
                                            target.kind->target.type != NULL);
+}
+
+/* Under row/, a key or a column may have such a shape too, and comes first. */
+bool tfs_site_takes_temporary(const struct tfs_tree_site *parent, const char *name)
+{
+    struct tfs_tree_entry taken;
+    return tfs_site_suits_temporary(parent, name) &&
+           (tfs_site_is_root(parent) || !tfs_site_has(parent, name, &taken) ||
+            tfs_entry_is_temporary(&taken));
 }
 
 int tfs_site_fail_new_name(const struct tfs_tree_site *parent, const char *name,

@@ -14,6 +14,8 @@ void tfs_site_set_hidden(const struct tfs_tree_site *parent, const struct tfs_tr
 bool tfs_site_has(const struct tfs_tree_site *parent, const char *name,
                   struct tfs_tree_entry *child);
 
+/* True if the name has a temporary one's shape, in a directory that holds them. */
+bool tfs_site_suits_temporary(const struct tfs_tree_site *parent, const char *name);
 /* True if a file of this name, made here, is a temporary one. */
 bool tfs_site_takes_temporary(const struct tfs_tree_site *parent, const char *name);
 

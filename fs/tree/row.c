@@ -1,9 +1,10 @@
-/* TABLE/row/. It lists nothing. row/KEY/ is always there, so that a value can be written to a row
+/* TABLE/row/. It lists no rows. row/KEY/ is always there, so that a value can be written to a row
  * that is not; the files are there while their row is. */
 #include "fs/read/row.h"
-#include "fs/tree/kinds.h"
+#include "fs/tree/names.h"
 #include "fs/write/row.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 
 enum {
@@ -73,7 +74,26 @@ static int list_columns(const struct tfs_tree_site *site, struct tfs_visitor *vi
     TFS_TRY(tfs_stat_row(site, &row, error));
     for (size_t i = 0; row.rows > 0 && i < site->table->schema->visible_count; i++)
         TFS_TRY(visit_column(site, &site->table->schema->columns[i], visitor, error));
-    return 0;
+    return tfs_list_temporaries(site, visitor, error);
+}
+
+/* A name that is no key or column may be a temporary file's. */
+static int end_finding(const struct tfs_tree_site *site, int code, const char *name,
+                       struct tfs_tree_entry *child, struct tfs_error *error)
+{
+    if (code == 0 || !tfs_site_suits_temporary(site, name))
+        return tfs_end_finding(code, name, child);
+    child->kind = NULL;
+    return tfs_site_search(site, name, child, error);
+}
+
+/* A key of text could be any name. But a directory called .git would mislead every tool, and sed
+ * needs a name that is free. */
+static bool is_no_key(const struct tfs_tree_site *site, const char *name)
+{
+    static const char *const sed[] = {"sed", NULL};
+    return tfs_name_is_probe(name) ||
+           (fnmatch("sed??????", name, 0) == 0 && tfs_caller_runs(site->caller, sed));
 }
 
 static int find_column(const struct tfs_tree_site *site, const char *name,
@@ -81,13 +101,14 @@ static int find_column(const struct tfs_tree_site *site, const char *name,
 {
     *child = tfs_entry_child(&site->entry, &value_kind, name);
     int code = tfs_view_take_column(&child->view, name, site->table->schema, error);
-    return tfs_end_finding(code, name, child);
+    return end_finding(site, code, name, child, error);
 }
 
-static const struct tfs_kind key_kind = {.list = list_columns, .find = find_column};
+static const struct tfs_kind key_kind = {
+    .flags = TFS_KIND_FOLDER, .list = list_columns, .find = find_column};
 
-int tfs_find_row(const struct tfs_tree_site *site, const char *name, struct tfs_tree_entry *child,
-                 struct tfs_error *error)
+static int find_row(const struct tfs_tree_site *site, const char *name,
+                    struct tfs_tree_entry *child, struct tfs_error *error)
 {
     enum tfs_syntax syntax = TFS_SYNTAX_JSONL;
     const char *dot = strrchr(name, '.');
@@ -98,9 +119,8 @@ int tfs_find_row(const struct tfs_tree_site *site, const char *name, struct tfs_
     if (is_file && strcmp(dot, ".json") != 0)
         syntax = strcmp(dot, ".csv") == 0 ? TFS_SYNTAX_CSV : TFS_SYNTAX_TSV;
 
-    /* A key of text could be any name, and a directory called .git would mislead every tool. */
-    if (!is_file && tfs_name_is_probe(name))
-        return 0;
+    if (!is_file && is_no_key(site, name))
+        return end_finding(site, ENOENT, name, child, error);
     *child = tfs_entry_child(&site->entry, is_file ? &row_kind : &key_kind, name);
     child->step = NULL;
     child->view.syntax = syntax;
@@ -108,5 +128,8 @@ int tfs_find_row(const struct tfs_tree_site *site, const char *name, struct tfs_
     if (code == 0 && !is_file && (child->view.steps & (TFS_STEP_SELECT | TFS_STEP_WITH)) != 0)
         code = tfs_fail(error, EINVAL,
                         "row/%.200s: after select/ or with/, give KEY.csv or KEY.json", name);
-    return tfs_end_finding(code, name, child);
+    return end_finding(site, code, name, child, error);
 }
+
+const struct tfs_kind tfs_row_step_kind = {
+    .flags = TFS_KIND_FOLDER, .list = tfs_list_temporaries, .find = find_row};

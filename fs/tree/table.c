@@ -136,6 +136,7 @@ static const struct tfs_kind view_children[] = {
 /* clang-format on */
 
 static const struct tfs_kind view_kind = {
+    .flags = TFS_KIND_FOLDER,
     .children = view_children,
     .list = tfs_list_temporaries,
     .find = find_in_table,
@@ -143,8 +144,7 @@ static const struct tfs_kind view_kind = {
 
 bool tfs_entry_holds_temporaries(const struct tfs_tree_entry *entry)
 {
-    return tfs_entry_is_table(entry) ||
-           (entry->kind == &view_kind && !tfs_view_is_read_only(&entry->view));
+    return (entry->kind->flags & TFS_KIND_FOLDER) != 0 && !tfs_view_is_read_only(&entry->view);
 }
 
 static int find_argument(const struct tfs_tree_site *site, const char *name,
@@ -157,7 +157,6 @@ static int find_argument(const struct tfs_tree_site *site, const char *name,
 }
 
 static const struct tfs_kind step_kind = {.find = find_argument};
-static const struct tfs_kind row_step_kind = {.find = tfs_find_row};
 
 static void find_twin(const struct tfs_tree_site *site, const char *name,
                       struct tfs_tree_entry *child)
@@ -184,7 +183,7 @@ static int find_unlisted(const struct tfs_tree_site *site, const char *name,
         return 0;
     }
     bool is_row = tfs_view_step_bit(step) == TFS_STEP_ROW;
-    *child = tfs_entry_child(&site->entry, is_row ? &row_step_kind : &step_kind, name);
+    *child = tfs_entry_child(&site->entry, is_row ? &tfs_row_step_kind : &step_kind, name);
     child->step = step;
     return 0;
 }
@@ -223,6 +222,7 @@ static int find_in_table(const struct tfs_tree_site *site, const char *name,
 }
 
 const struct tfs_kind tfs_table_kind = {
+    .flags = TFS_KIND_FOLDER,
     .children = table_children,
     .list = tfs_list_temporaries,
     .find = find_in_table,

@@ -125,6 +125,30 @@ def test_a_refused_move_onto_a_row_loses_nothing(fruit, tmp_path):
     assert fruit.read("row/2.csv") == HEADER + "2,pear,9.00\n"
 
 
+@pytest.mark.parametrize("key", ["int", "text"])
+@pytest.mark.parametrize("name", ["2.csv", "2.json", "2/name"])
+def test_a_row_is_edited_through_a_temporary_file(new_table, tmp_path, key, name):
+    table = new_table(SCHEMA.replace("id int", f"id {key}"), FRUIT)
+    script = """set -e
+        sed -i s/pear/fig/ "$1"
+        sed s/fig/lime/ "$1" > "$2/new"; rsync -I "$2/new" "$1"
+        vim -N -u NONE -i NONE -es -c %s/lime/kiwi/ -c wq "$1""""
+    table.shell(script, f"row/{name}", tmp_path)
+    assert table.read() == HEADER + FRUIT.replace("pear", "kiwi")
+    assert os.listdir(table / "row") == []
+    assert os.listdir(table / "row/2") == ["id", "name", "price"]
+
+
+def test_a_key_or_column_may_look_like_a_temporary_name(new_table):
+    table = new_table('CREATE TABLE (k text PRIMARY KEY, "v.tmp" int)')
+    keys = ["a.part", "b~", "sedentary", "tmp_users"]
+    for key in keys:
+        table.write(f"row/{key}/v.tmp", "1\n")
+        table.shell('sed -i s/1/2/ "$1"', f"row/{key}.csv")
+    table.shell("sed -i s/2/3/ row/b~/v.tmp")
+    assert table.read() == "k,v.tmp\na.part,2\nb~,3\nsedentary,2\ntmp_users,2\n"
+
+
 def test_the_past_of_a_row_is_read_only(fruit):
     with fruit.refusing(errno.EROFS, "read-only"):
         fruit.write("at/-0s/row/1/name", "fig\n")
