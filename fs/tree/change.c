@@ -84,7 +84,7 @@ static int remove_rows(const struct tfs_tree_site *site, const char *name, struc
                         "anew, so nothing was deleted; use rm, or write the keys to delete.csv",
                         name);
     }
-    return tfs_remove_rows(site->fs->client, site->table, &site->entry.view, error);
+    return tfs_remove_rows(site->fs, site->caller, site->table, &site->entry.view, error);
 }
 
 static int remove_entry(const struct tfs_tree_site *parent, const struct tfs_tree_site *site,

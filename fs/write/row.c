@@ -2,6 +2,7 @@
 
 #include "cluster/client/write.h"
 #include "fs/view/terms.h"
+#include "fs/write/guard.h"
 
 /* Up to this size, a value is checked inside the write that ends it. */
 #define CHECKED_BYTES (64 * TFS_KIB)
@@ -90,16 +91,25 @@ static int begin_line(const struct line *line, struct tfs_write **out, struct tf
     return code;
 }
 
-int tfs_remove_rows(struct tfs_client *client, const struct tfs_table *table,
+static int commit_as(struct tfs_fs *fs, struct tfs_caller *caller, uint64_t table_id,
+                     struct tfs_write *write, struct tfs_error *error)
+{
+    struct tfs_guard guard = tfs_guard_begin(fs, caller, table_id, false);
+    uint64_t version = 0;
+    TFS_TRY(tfs_write_commit(write, &version, error));
+    tfs_guard_end(&guard, version);
+    return 0;
+}
+
+int tfs_remove_rows(struct tfs_fs *fs, struct tfs_caller *caller, const struct tfs_table *table,
                     const struct tfs_view *view, struct tfs_error *error)
 {
-    struct line line = {client, table, view,
+    struct line line = {fs->client, table, view,
                         .operation = view->steps & TFS_STEP_COLUMN ? TFS_UPDATE : TFS_DELETE};
     struct tfs_write *write = NULL;
-    uint64_t version = 0;
     int code = begin_line(&line, &write, error);
     if (code == 0)
-        code = tfs_write_commit(write, &version, error);
+        code = commit_as(fs, caller, table->id, write, error);
     tfs_write_destroy(write);
     return code;
 }
@@ -164,11 +174,9 @@ static void discard(struct tfs_sink *sink)
 static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_error *error)
 {
     struct value_sink *value = value_of(sink);
-    uint64_t version = 0;
-    (void)caller;
     int code = value->write != NULL ? 0 : begin_value(value, error);
     if (code == 0)
-        code = tfs_write_commit(value->write, &version, error);
+        code = commit_as(sink->fs, caller, sink->table_id, value->write, error);
     discard(sink);
     return code;
 }

@@ -9,5 +9,5 @@ extern const struct tfs_sink_type tfs_value_sink;
 
 /* Deletes the view's row, or with no row/ all those that match. If the view names a column of its
  * row, this sets that to NULL instead. */
-int tfs_remove_rows(struct tfs_client *client, const struct tfs_table *table,
+int tfs_remove_rows(struct tfs_fs *fs, struct tfs_caller *caller, const struct tfs_table *table,
                     const struct tfs_view *view, struct tfs_error *error);

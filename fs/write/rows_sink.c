@@ -1,6 +1,6 @@
-/* Rows, and the guard against a lost update. */
-#include "cluster/client/snapshot.h"
+/* Rows. */
 #include "fs/view/terms.h"
+#include "fs/write/guard.h"
 #include "fs/write/json_fold.h"
 #include "fs/write/loader.h"
 #include "fs/write/sink.h"
@@ -96,42 +96,14 @@ static int write_rows(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs_
     return code;
 }
 
-static bool is_at_version(const struct rows_sink *rows, uint64_t version)
-{
-    struct tfs_table_stat stat;
-    struct tfs_error ignored;
-    return tfs_client_stat(rows->sink.fs->client, tfs_loader_table(rows->loader), &stat,
-                           &ignored) == 0 &&
-           stat.version == version;
-}
-
-/* True if history shows a commit between the two. */
-static bool overtaken(const struct rows_sink *rows, uint64_t after, uint64_t version)
-{
-    struct tfs_snapshot *snapshot = NULL;
-    struct tfs_source *commits = NULL;
-    const struct tfs_batch *batch = NULL;
-    struct tfs_error ignored;
-    bool found = tfs_client_snapshot(rows->sink.fs->client, tfs_loader_table(rows->loader), version,
-                                     0, &snapshot, &ignored) == 0 &&
-                 tfs_snapshot_commits(snapshot, after, &commits, &ignored) == 0 &&
-                 commits->next(commits, &batch, &ignored) == 0 && batch != NULL &&
-                 (uint64_t)batch->vectors[TFS_COMMIT_VERSION].integers[0] < version;
-    tfs_source_destroy(commits);
-    tfs_snapshot_destroy(snapshot);
-    return found;
-}
-
-/* A process knows what it wrote, so its own commit counts as read, unless another came between. */
 static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_error *error)
 {
     struct rows_sink *rows = rows_of(sink);
-    uint64_t known = version_read(rows, caller);
-    bool up_to_date = known != 0 && (rows->replace || is_at_version(rows, known));
+    bool whole = rows->replace && rows->terms.filter.count == 0;
+    struct tfs_guard guard = tfs_guard_begin(sink->fs, caller, sink->table_id, whole);
     uint64_t version = 0;
     TFS_TRY(tfs_loader_commit(rows->loader, &version, error));
-    if (up_to_date && version != 0 && (rows->replace || !overtaken(rows, known, version)))
-        tfs_mark_set(sink->fs->marks, caller, TFS_MARK_READ, sink->table_id, version);
+    tfs_guard_end(&guard, version);
     return 0;
 }
 
