@@ -47,6 +47,16 @@ def run(*command, check=True, **options):
     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
 
+def race(spawn, table, scripts, shell="bash"):
+    """Runs the scripts, all let go at once, and gives their exit statuses."""
+    shells = [spawn(shell, "-c", f"echo; read go; {script}", cwd=table.path) for script in scripts]
+    for process in shells:
+        process.stdout.readline()
+    for process in shells:
+        process.stdin.close()
+    return [process.wait() for process in shells]
+
+
 def python(code, *arguments):
     """The command that runs Python code in a process of its own."""
     return (sys.executable, "-S", "-c", code, *arguments)
@@ -134,8 +144,8 @@ class Table:
     def records(self, name="rows.csv"):
         return parse_csv(self.read(name))
 
-    def ids(self):
-        return [int(record["id"]) for record in self.records()]
+    def ids(self, name="rows.csv"):
+        return [int(record["id"]) for record in self.records(name)]
 
     def count(self):
         return int(self.read("count"))

@@ -2,20 +2,10 @@
 
 import pytest
 
-from harness import HEADER, assert_same, bulk_rows, write_all
+from harness import HEADER, assert_same, bulk_rows, race, write_all
 from mounting import wait_until
 
 RIVALS = 16
-
-
-def race(spawn, table, scripts, shell="bash"):
-    """Runs the scripts, all let go at once, and gives their exit statuses."""
-    shells = [spawn(shell, "-c", f"echo; read go; {script}", cwd=table.path) for script in scripts]
-    for process in shells:
-        process.stdout.readline()
-    for process in shells:
-        process.stdin.close()
-    return [process.wait() for process in shells]
 
 
 @pytest.mark.parametrize("shell", ["bash", "dash"])

@@ -132,7 +132,8 @@ def test_a_row_is_edited_through_a_temporary_file(new_table, tmp_path, key, name
     script = """set -e
         sed -i s/pear/fig/ "$1"
         sed s/fig/lime/ "$1" > "$2/new"; rsync -I "$2/new" "$1"
-        vim -N -u NONE -i NONE -es -c %s/lime/kiwi/ -c wq "$1""""
+        vim -N -u NONE -i NONE -es -c %s/lime/kiwi/ -c wq "$1"
+    """
     table.shell(script, f"row/{name}", tmp_path)
     assert table.read() == HEADER + FRUIT.replace("pear", "kiwi")
     assert os.listdir(table / "row") == []

@@ -295,8 +295,23 @@ def test_what_is_pruned_is_not_read(own_mount):
             own_mount, lambda v=view, f=found: f.extend(table.records(f"{v}/rows.csv"))
         )
         assert (len(found), spent < most) == (rows, True), (view, spent, whole)
-    listing = "ls -l . where/luck.gt.5 limit/90000; find where/day.gt.1; du -s select/note"
-    assert bytes_read(own_mount, lambda: table.shell(listing)) < whole / 100
+
+
+def test_listing_neither_scans_nor_encodes(own_mount):
+    """With a change pending in each page, no exact size is to be had without reading it."""
+    rng = random.Random(2)
+    rows = "".join(f"{n},{rng.getrandbits(1024):x},1\n" for n in range(20_000))
+    table = Table.create(own_mount.root / "t", rows=rows)
+    table.ctl("flush")
+    table.write("update.csv", "id,name\n" + "".join(f"{n},\n" for n in range(0, 20_000, 100)))
+    listing = """set -e
+        for place in .. where/name.gt.8 limit/19000 select/name at/-0s since/$(cat version); do
+            ls -lR $place; ls -l $place/*; find $place -ls -size +1; du -ab $place
+        done"""
+    spent = bytes_read(own_mount, lambda: table.shell(listing))
+    for name in ("rows.csv", "rows.parquet"):
+        opening = bytes_read(own_mount, lambda name=name: table.open(name, "r").close())
+        assert spent < opening / 4, name
 
 
 def test_a_filtered_file_too_large_to_keep_reads_the_same(new_mount):

@@ -1,12 +1,13 @@
 """Writing under where/: delete by predicate, replace of the matching rows, compare-and-set."""
 
+import contextlib
 import errno
 import shutil
 import sys
 
 import pytest
 
-from harness import FRUIT, HEADER, SCHEMA, assert_same, bulk_rows, peer, run
+from harness import FRUIT, HEADER, SCHEMA, assert_same, bulk_rows, peer, race, run
 
 CHEAP = "where/price.lt.1"
 PLUM = "3,plum,1.20\n"
@@ -150,3 +151,65 @@ def test_a_pruned_read_guards_a_replace_as_any_other_does(stock):
     stock.shell("echo 9 > row/1/price")
     with pytest.raises(OSError, match="canceled"):
         stock.write("where/id.eq.1/rows.csv", seen)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo 1,{n},0.50 > where/name.eq.apple/update.csv",
+        "echo {n} > where/name.eq.apple/row/1/name",
+    ],
+)
+def test_exactly_one_of_rival_compare_and_sets_succeeds(stock, spawn, script):
+    statuses = race(spawn, stock, [script.format(n=n) for n in range(16)])
+    assert statuses.count(0) == 1
+    assert stock.read("row/1/name") == f"{statuses.index(0)}\n"
+
+
+def test_a_delete_beside_other_writers_takes_just_what_matches_as_it_commits(stock, spawn):
+    """Each row is added cheap. An update that finds it and makes it dear must save it."""
+    writer = """for id in {%d..%d}; do
+        echo $id,new,0 >> rows.csv || exit
+        echo $id,dear,5 2>/dev/null > update.csv && echo $id
+    done > "$1"; exit 0"""
+    saved = [stock / f"{n}.tmp" for n in range(3)]
+    scripts = [
+        f"set {path}; " + writer % (n * 100 + 100, n * 100 + 129) for n, path in enumerate(saved)
+    ]
+    remover = f"for _ in {{1..15}}; do rm {CHEAP}/rows.csv || exit; done"
+    assert race(spawn, stock, [*scripts, remover]) == [0] * 4
+    kept = [int(word) for path in saved for word in path.read_text().split()]
+    assert sorted(stock.ids()) == [3, *kept]
+    deletes = [each for each in stock.records("commits.csv") if each["operation"] == "delete"]
+    assert deletes
+    for commit in deletes:
+        assert stock.read(f"at/{commit['version']}/{CHEAP}/count") == "0\n"
+
+
+def test_rival_replaces_of_a_view_leave_the_rows_of_one(stock, spawn):
+    scripts = [
+        f"printf 'id,price\\n{n}1,0\\n{n}2,0\\n' | cat > {CHEAP}/rows.csv" for n in range(1, 7)
+    ]
+    assert race(spawn, stock, scripts) == [0] * 6
+    assert sorted(stock.ids()) in [[3, n * 10 + 1, n * 10 + 2] for n in range(1, 7)]
+
+
+def test_a_process_is_not_its_own_rival(fruit):
+    seen = fruit.read(f"{CHEAP}/rows.csv")
+    fruit.write("row/3/name", "fig\n")
+    (fruit / "row/1.csv").unlink()
+    (fruit / CHEAP / "rows.csv").unlink()
+    fruit.write(f"{CHEAP}/rows.csv", seen)
+    assert lines(fruit) == FRUIT.replace("plum", "fig")
+
+
+def test_replacing_a_part_does_not_count_as_reading_the_rest(new_table):
+    ranges = " PARTITION BY RANGE (id) (PARTITION VALUES < 10, PARTITION 10 <= VALUES)"
+    table = new_table(SCHEMA + ranges, FRUIT)
+    seen = table.read()
+    table.shell("echo 20,fig,1 >> rows.csv")
+    with contextlib.suppress(OSError):
+        table.write("where/id.lt.10/rows.csv", seen)
+    with pytest.raises(OSError, match="canceled"):
+        table.write("rows.csv", seen)
+    assert table.ids() == [1, 2, 3, 20]
