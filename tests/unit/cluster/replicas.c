@@ -1,4 +1,6 @@
 /* The replicas of one tablet, through elections, power cuts, full disks and copies. */
+#include "cluster/client/ask.h"
+#include "cluster/read/service.h"
 #include "engine/tablet/state.h"
 #include "unit/cluster/support/troop.h"
 
@@ -165,6 +167,46 @@ TEST(a_new_leader_keeps_the_promises_of_the_old_and_none_of_its_locks)
     AWAIT(troop, tfs_tablet_settled_version(old->replica->tablet) == promised);
     troop_expect(troop);
     troop_batch_destroy(&batch);
+    troop_destroy(troop);
+}
+
+static int read_as_leader(struct troop *troop, struct member *member,
+                          enum tfs_read_operation operation, int64_t patience_us)
+{
+    struct tfs_error error;
+    struct tfs_reads *reads;
+    struct tfs_buffer body = {0};
+    struct tfs_buffer reply = {0};
+    struct tfs_scan_spec spec = {.version = TFS_LATEST};
+    tfs_question_encode(&body, &(struct tfs_question){operation, TFS_READ_LEADER, .spec = &spec});
+    tfs_buffer_put_varint(&body, 1);
+    tfs_subject_encode(&body, TROOP_TABLET, 1);
+    struct tfs_wire_request request = {.deadline_us = troop_now_us(troop) + patience_us,
+                                       .body = tfs_buffer_slice(&body)};
+    OK(tfs_reads_create(member->server, &reads, &error));
+    int code = tfs_reads_serve(reads, &request, &reply, &error);
+    tfs_reads_destroy(reads);
+    tfs_buffer_destroy(&body);
+    tfs_buffer_destroy(&reply);
+    return code;
+}
+
+TEST(a_leader_that_has_not_heard_of_its_successor_serves_no_read)
+{
+    struct troop *troop = troop_create(3, 3, 3);
+    struct member *old = troop_leader(troop);
+    /* With no clock and no packets, it believes that it leads for as long as the test likes. */
+    tfs_chore_stop(&old->ticker);
+    old->open = false;
+    troop_write(troop, LINES(TFS_INSERT, 0, 1, 1));
+    assert_int_not_equal(tfs_replica_term(old->replica), 0);
+    static const enum tfs_read_operation operations[] = {TFS_READ_PIN, TFS_READ_ROW};
+    for (size_t i = 0; i < TFS_COUNT(operations); i++) {
+        assert_int_equal(read_as_leader(troop, old, operations[i], 50 * TFS_MILLISECOND_US),
+                         ETIMEDOUT);
+        AWAIT(troop, read_as_leader(troop, troop_leader(troop), operations[i], TFS_SECOND_US) == 0);
+    }
+    old->open = true;
     troop_destroy(troop);
 }
 
@@ -576,6 +618,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_repeat_gets_the_first_verdict_from_any_later_leader),
         cmocka_unit_test(a_decision_outlasts_results_and_an_abort_bars_its_batch),
         cmocka_unit_test(a_new_leader_keeps_the_promises_of_the_old_and_none_of_its_locks),
+        cmocka_unit_test(a_leader_that_has_not_heard_of_its_successor_serves_no_read),
         cmocka_unit_test(staged_pieces_outlive_their_leader_and_a_power_cut),
         cmocka_unit_test(a_prepared_bulk_batch_commits_after_its_rows_have_moved),
         cmocka_unit_test(an_abandoned_batch_is_aborted_everywhere_and_frees_its_space),
