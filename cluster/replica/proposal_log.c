@@ -53,8 +53,13 @@ int tfs_proposal_log(struct tfs_proposal *proposal, const struct tfs_write_reque
                      struct tfs_write_answer *answer, struct tfs_error *error)
 {
     const struct tfs_command *command = &request->command;
+    struct tfs_tablet *tablet = proposal->replica->tablet;
     struct tfs_verdict verdict;
-    if (tfs_tablet_recall(proposal->replica->tablet, command->batch_id, command->since, &verdict)) {
+    /* A staged batch may have been aborted before `since`, while it was being readied. To log it
+     * without its pieces would end every replica. */
+    bool ended = command->kind == TFS_COMMAND_COMMIT &&
+                 tfs_tablet_recall(tablet, command->batch_id, 0, &verdict);
+    if (ended || tfs_tablet_recall(tablet, command->batch_id, command->since, &verdict)) {
         if (!proposal->prepared)
             tfs_proposal_withdraw(proposal);
         return give_verdict(&verdict, answer, error);

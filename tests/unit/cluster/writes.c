@@ -202,6 +202,33 @@ TEST(bulk_batch_that_is_prepared_takes_its_lost_keys_back)
     rig_destroy(rig);
 }
 
+TEST(bulk_batch_that_is_aborted_while_it_is_readied_is_refused_and_harms_nothing)
+{
+    struct tfs_error error;
+    struct rig *rig = create();
+    struct tfs_shares bulk;
+    struct tfs_batch *piece = ledger_piece(rig, INCREMENT(0, 3, 1));
+    OK(rig_stage(rig, piece, (struct tfs_write_options){0}, (struct rig_cut){.group_rows = IDS},
+                 &bulk, &error));
+    tfs_batch_destroy(piece);
+    struct tfs_commit commit = tfs_commit_begin(1, true, false);
+    step(&bulk, &commit);
+    assert_int_equal(commit.step, TFS_STEP_READY);
+    OK(tfs_party_step(&bulk.party, &commit, &error).code);
+
+    /* The leader had just found it abandoned, and answers only afterwards. */
+    struct tfs_command entry = {TFS_COMMAND_ABORT, .batch_id = bulk.party.request.command.batch_id};
+    struct tfs_verdict verdict;
+    OK(tfs_replica_propose(rig->replica, &entry, NULL, TFS_NO_DEADLINE, &verdict, &error));
+    tfs_party_run(&bulk.party, &commit, &error);
+    assert_int_equal(commit.result, TFS_COMMIT_REFUSED);
+    assert_int_equal(error.code, ECANCELED);
+    tfs_shares_destroy(&bulk);
+    ledger_write(rig, INCREMENT(0, 1, 2));
+    expect(rig, "200111222333");
+    rig_destroy(rig);
+}
+
 TEST(hold_whose_holder_has_gone_is_barred_before_writers_are_let_in)
 {
     struct tfs_error error;
@@ -319,6 +346,8 @@ int main(void)
         cmocka_unit_test(small_batch_that_was_aborted_while_its_writer_was_silent_starts_over),
         cmocka_unit_test(batches_that_each_lost_keys_to_the_other_both_commit_once),
         cmocka_unit_test(bulk_batch_that_is_prepared_takes_its_lost_keys_back),
+        cmocka_unit_test(
+            bulk_batch_that_is_aborted_while_it_is_readied_is_refused_and_harms_nothing),
         cmocka_unit_test(hold_whose_holder_has_gone_is_barred_before_writers_are_let_in),
         cmocka_unit_test(ignore_skips_and_counts_duplicate_and_missing_keys),
         cmocka_unit_test(filter_limits_a_replace_and_is_the_condition_of_an_update),
