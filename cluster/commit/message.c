@@ -1,6 +1,12 @@
 #include "cluster/commit/message.h"
 
+#include "base/monitor.h"
+
 #include <inttypes.h>
+
+/* The least time between two requests of a batch that is told to ask again. */
+#define FIRST_PACE_US (4 * TFS_MILLISECOND_US)
+#define SLOWEST_PACE_US (64 * TFS_MILLISECOND_US)
 
 void tfs_write_request_encode(struct tfs_buffer *out, const struct tfs_write_request *request)
 {
@@ -71,6 +77,17 @@ static int ask_once(struct tfs_router *router, uint64_t tablet_id, struct tfs_re
     return tfs_context(error, "no majority answered in time");
 }
 
+static int64_t pause_until(struct tfs_runtime *runtime, int64_t time_us)
+{
+    struct tfs_monitor nobody;
+    tfs_monitor_init(&nobody, runtime->env);
+    tfs_lock(&nobody);
+    if (tfs_monotonic_us(runtime) < time_us)
+        tfs_wait_until(&nobody, time_us);
+    tfs_unlock(&nobody);
+    return tfs_monotonic_us(runtime);
+}
+
 int tfs_write_ask(struct tfs_runtime *runtime, struct tfs_router *router,
                   const struct tfs_write_request *request, int64_t patience_us,
                   struct tfs_write_answer *answer, struct tfs_error *error)
@@ -83,7 +100,9 @@ int tfs_write_ask(struct tfs_runtime *runtime, struct tfs_router *router,
     if (patience_us == 0)
         patience_us = tfs_router_deadline(router) - now_us;
     int code;
-    for (int64_t give_up_us = now_us + patience_us;;) {
+    for (int64_t give_up_us = now_us + patience_us, pace_us = FIRST_PACE_US;;
+         pace_us = TFS_MIN(2 * pace_us, SLOWEST_PACE_US)) {
+        int64_t next_us = now_us + pace_us;
         /* A long job outlasts its call. The next finds it at work, and that counts as progress. */
         call.deadline_us = TFS_MIN(give_up_us, now_us + patience_us / 2);
         code = ask_once(router, request->tablet_id, &call, answer, error);
@@ -92,6 +111,7 @@ int tfs_write_ask(struct tfs_runtime *runtime, struct tfs_router *router,
             give_up_us = now_us + patience_us;
         else if (code != ETIMEDOUT || now_us >= give_up_us)
             break;
+        now_us = pause_until(runtime, TFS_MIN(next_us, give_up_us));
     }
     tfs_buffer_destroy(&call.reply);
     tfs_buffer_destroy(&body);

@@ -45,6 +45,15 @@ static const struct tfs_hold *find_rival(const struct tfs_locks *locks, const st
     return NULL;
 }
 
+static bool is_far_back(const struct tfs_locks *locks, const struct tfs_hold *hold)
+{
+    size_t ahead = 0;
+    for (const struct tfs_hold *other = locks->queue; other != hold && ahead < TFS_NEAR_WAITERS;
+         other = other->next)
+        ahead += other->until_us == 0 && conflict(&hold->keys, &other->keys);
+    return ahead == TFS_NEAR_WAITERS;
+}
+
 static void dequeue(struct tfs_locks *locks, struct tfs_hold *hold)
 {
     if (hold->queued) {
@@ -102,6 +111,8 @@ enum tfs_grant tfs_locks_await(struct tfs_locks *locks, struct tfs_hold *hold, b
                                int64_t deadline_us)
 {
     tfs_lock(&locks->monitor);
+    if (hold->queued && hold->until_us == 0 && is_far_back(locks, hold))
+        deadline_us = 0;
     enum tfs_grant grant = await(locks, hold, firm, deadline_us);
     tfs_unlock(&locks->monitor);
     return grant;

@@ -42,6 +42,12 @@ enum tfs_grant {
     TFS_GRANT_CLOSED,
 };
 
+/* A hold that is behind this many waiters for its keys does not wait. It would keep a thread that
+ * those ahead of it need, to take their turn and to commit. */
+enum {
+    TFS_NEAR_WAITERS = 16
+};
+
 /* Waits, at most until the monotonic deadline, for no rival to have any of the keys. The hold keeps
  * its place either way. Unless a call is `firm`, a grant lapses after TFS_RESERVATION_US. */
 enum tfs_grant tfs_locks_await(struct tfs_locks *locks, struct tfs_hold *hold, bool firm,

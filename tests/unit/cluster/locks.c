@@ -155,12 +155,33 @@ TEST(bulk_batch_holds_up_only_small_ones_that_share_a_key)
     rig_destroy(rig);
 }
 
+TEST(a_hold_far_back_in_the_queue_keeps_its_place_and_no_thread)
+{
+    struct rig *rig =
+        rig_create_sql("CREATE TABLE (id bigint PRIMARY KEY)", (struct rig_options){0});
+    struct tfs_locks *locks = &rig->replica->locks;
+    struct tfs_hold holds[TFS_NEAR_WAITERS + 2] = {0};
+    for (size_t i = 0; i < TFS_COUNT(holds); i++)
+        tfs_locks_request(locks, &holds[i], (struct tfs_key_set){.whole_tablet = true});
+    struct tfs_hold *last = &holds[TFS_NEAR_WAITERS + 1];
+    for (size_t i = 0; i <= TFS_NEAR_WAITERS; i++) {
+        assert_int_equal(tfs_locks_await(locks, &holds[i], true, 0), TFS_GRANTED);
+        assert_int_equal(tfs_locks_await(locks, last, true, i == 0 ? TFS_NO_DEADLINE : 0),
+                         TFS_GRANT_QUEUED);
+        tfs_locks_release(locks, &holds[i]);
+    }
+    assert_int_equal(tfs_locks_await(locks, last, true, 0), TFS_GRANTED);
+    tfs_locks_release(locks, last);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rivals_are_served_in_the_order_that_they_came),
         cmocka_unit_test(reservation_lapses_after_two_seconds_and_its_batch_is_checked_again),
         cmocka_unit_test(bulk_batch_holds_up_only_small_ones_that_share_a_key),
+        cmocka_unit_test(a_hold_far_back_in_the_queue_keeps_its_place_and_no_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
