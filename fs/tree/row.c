@@ -87,11 +87,27 @@ static int end_finding(const struct tfs_tree_site *site, int code, const char *n
     return tfs_site_search(site, name, child, error);
 }
 
+static bool has_row(const struct tfs_tree_site *site, const char *name)
+{
+    struct tfs_tree_site file;
+    struct tfs_table_stat row = {0};
+    struct tfs_error ignored;
+    if (tfs_site_enter_child(site, name, &file, &ignored) != 0)
+        return false;
+    bool found = tfs_entry_is_row_file(&file.entry) && tfs_stat_row(&file, &row, &ignored) == 0;
+    tfs_site_leave(&file);
+    return found && row.rows > 0;
+}
+
 /* A key of text could be any name. But a directory called .git would mislead every tool, and sed
- * needs a name that is free. */
-static bool is_no_key(const struct tfs_tree_site *site, const char *name)
+ * and DuckDB do not mean a row by the names of their temporary files. */
+static bool is_no_key(const struct tfs_tree_site *site, const char *name, bool is_file)
 {
     static const char *const sed[] = {"sed", NULL};
+    static const char *const duckdb[] = {"duckdb", NULL};
+    if (is_file)
+        return fnmatch("tmp_*", name, 0) == 0 && tfs_caller_runs(site->caller, duckdb) &&
+               has_row(site, name + strlen("tmp_"));
     return tfs_name_is_probe(name) ||
            (fnmatch("sed??????", name, 0) == 0 && tfs_caller_runs(site->caller, sed));
 }
@@ -119,7 +135,7 @@ static int find_row(const struct tfs_tree_site *site, const char *name,
     if (is_file && strcmp(dot, ".json") != 0)
         syntax = strcmp(dot, ".csv") == 0 ? TFS_SYNTAX_CSV : TFS_SYNTAX_TSV;
 
-    if (!is_file && is_no_key(site, name))
+    if (is_no_key(site, name, is_file))
         return end_finding(site, ENOENT, name, child, error);
     *child = tfs_entry_child(&site->entry, is_file ? &row_kind : &key_kind, name);
     child->step = NULL;

@@ -25,12 +25,17 @@ static int put_value(const struct line *line, const struct tfs_view_terms *terms
     struct tfs_vector *vector = tfs_batch_vector(piece, column->id);
     enum tfs_storage storage = tfs_type_storage(column->type);
     struct tfs_datum datum = {.state = TFS_NULL};
-    if (line->text.data != NULL && (line->text.size > 0 || storage == TFS_STORE_BYTES)) {
+    struct tfs_slice text = line->text;
+    /* The rest of a CRLF. In text it may be meant. */
+    if (storage != TFS_STORE_BYTES && text.size > 0 && text.data[text.size - 1] == '\r')
+        text.size--;
+    if (text.data != NULL && (text.size > 0 || storage == TFS_STORE_BYTES)) {
         datum.state = TFS_SET;
-        TFS_TRY(tfs_value_parse(column->type, line->text, &piece->arena, &datum.value, error));
+        TFS_TRY(tfs_value_parse(column->type, text, &piece->arena, &datum.value, error));
     }
     if (column->in_key && !tfs_datum_identical(storage, datum, tfs_vector_get(vector, 0)))
-        return tfs_fail(error, EINVAL, "it is in the key, so it cannot be changed");
+        return tfs_fail(error, EINVAL,
+                        "it is in the key, so it cannot be changed; rm row/KEY.csv deletes a row");
     tfs_vector_put(vector, 0, datum);
     return 0;
 }

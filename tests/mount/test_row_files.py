@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import FRUIT, HEADER, SCHEMA, refused, run
+from harness import FRUIT, HEADER, SCHEMA, peer, refused, run
 
 
 @pytest.fixture(params=["in memory", "on disk", "hashed"])
@@ -42,7 +42,7 @@ def test_an_absent_row_is_quietly_absent(stock):
 def test_writing_upserts(stock):
     before = stock.version()
     stock.shell("""set -e
-        echo 0.80 > row/2/price
+        printf '0.80\\r\\n' > row/2/price
         echo fig > row/4/name
         echo 5,kiwi,2 > row/5.csv
         printf 'name\\nlime\\n' > row/1.csv
@@ -138,6 +138,13 @@ def test_a_row_is_edited_through_a_temporary_file(new_table, tmp_path, key, name
     assert table.read() == HEADER + FRUIT.replace("pear", "kiwi")
     assert os.listdir(table / "row") == []
     assert os.listdir(table / "row/2") == ["id", "name", "price"]
+
+
+@pytest.mark.parametrize("key", ["int", "text"])
+def test_duckdb_copies_over_a_row(new_table, key):
+    table = new_table(SCHEMA.replace("id int", f"id {key}"), FRUIT)
+    run(peer("duckdb"), "-c", f"COPY (SELECT 'fig' AS name) TO '{table.path}/row/2.csv'")
+    assert table.read() == HEADER + FRUIT.replace("pear", "fig")
 
 
 def test_a_key_or_column_may_look_like_a_temporary_name(new_table):
