@@ -176,7 +176,7 @@ static void find_twin(const struct tfs_tree_site *site, const char *name,
 static int find_unlisted(const struct tfs_tree_site *site, const char *name,
                          struct tfs_tree_entry *child, struct tfs_error *error)
 {
-    const struct tfs_view_step *step = tfs_view_find_step(&site->entry.view, name);
+    const struct tfs_view_step *step = tfs_view_find_step(name);
     (void)error;
     if (step == NULL) {
         find_twin(site, name, child);

@@ -75,9 +75,12 @@ static int parse_value(struct compiler *compiler, const struct tfs_column *colum
                        struct tfs_type type, struct tfs_slice text, union tfs_value *out)
 {
     TFS_TRY(decode(compiler, &text));
-    if (tfs_value_parse(type, text, compiler->arena, out, compiler->error) != 0)
-        return tfs_context(compiler->error, "column %s", column->name);
-    return 0;
+    if (tfs_value_parse(type, text, compiler->arena, out, compiler->error) == 0)
+        return 0;
+    bool advises_option = strstr(compiler->error->message, "with/") != NULL;
+    return tfs_context(compiler->error, "column %s%s", column->name,
+                       advises_option ? " (spell it as rows.csv does; with/ is not for paths)"
+                                      : "");
 }
 
 /* A value that is too large for its column can still be compared with it. */

@@ -95,10 +95,10 @@ static const struct tfs_view_step steps[] = {
 static const struct tfs_view_step column_step = {"row/KEY", TFS_STEP_COLUMN, 0, NULL,
                                                  "a column, with %3D for ="};
 
-const struct tfs_view_step *tfs_view_find_step(const struct tfs_view *view, const char *name)
+const struct tfs_view_step *tfs_view_find_step(const char *name)
 {
     for (const struct tfs_view_step *step = steps; step < steps + TFS_COUNT(steps); step++) {
-        if (strcmp(step->name, name) == 0 && (view->steps & step->not_after) == 0)
+        if (strcmp(step->name, name) == 0)
             return step;
     }
     return NULL;
@@ -138,6 +138,12 @@ int tfs_view_take_step(struct tfs_view *view, const struct tfs_view_step *step,
             error, EINVAL,
             "%s/%.200s: a step may not hold \"=\", which DuckDB reads as a column; give %s",
             step->name, argument, step->expected);
+    }
+    for (const struct tfs_view_step *taken = steps; taken < steps + TFS_COUNT(steps); taken++) {
+        if (view->steps & step->not_after & taken->bit)
+            return tfs_fail(error, EINVAL, "%s/%.200s: a path that has %s/ cannot have %s%s/",
+                            step->name, argument, taken->name, taken == step ? "a second " : "",
+                            step->name);
     }
     view->steps |= step->bit;
     if (step->bit == TFS_STEP_WITH)

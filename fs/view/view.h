@@ -40,8 +40,8 @@ struct tfs_view {
 
 struct tfs_view_step;
 
-/* NULL if no step has this name, or if it cannot follow those that the view has taken. */
-const struct tfs_view_step *tfs_view_find_step(const struct tfs_view *view, const char *name);
+/* NULL if no step has this name. */
+const struct tfs_view_step *tfs_view_find_step(const char *name);
 /* Its TFS_STEP_ bit. */
 unsigned tfs_view_step_bit(const struct tfs_view_step *step);
 

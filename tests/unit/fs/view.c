@@ -8,7 +8,7 @@
 static int take(struct tfs_view *view, const char *name, const char *argument,
                 struct tfs_error *error)
 {
-    const struct tfs_view_step *step = tfs_view_find_step(view, name);
+    const struct tfs_view_step *step = tfs_view_find_step(name);
     assert_non_null(step);
     return tfs_view_take_step(view, step, argument, NULL, error);
 }
@@ -58,9 +58,9 @@ TEST(steps_chain_but_none_repeats)
     OK(take(&view, "at", "9", &error));
     assert_int_equal(view.since, 5);
     assert_int_equal(tfs_view_version(&view, MARCH_US), 9);
-    assert_null(tfs_view_find_step(&view, "at"));
-    assert_null(tfs_view_find_step(&view, "since"));
-    assert_null(tfs_view_find_step(&view, ".git"));
+    assert_int_equal(take(&view, "at", "1", &error), EINVAL);
+    assert_int_equal(take(&view, "since", "1", &error), EINVAL);
+    assert_null(tfs_view_find_step(".git"));
 }
 
 int main(void)
