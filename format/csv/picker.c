@@ -64,6 +64,12 @@ static int refuse_header(const struct tfs_csv_layout *layout, const struct tfs_c
                          struct tfs_error *error)
 {
     bool first = layout->header.size == 0;
+    if (first && layout->dialect.syntax == TFS_SYNTAX_TSV && span->text.data[0] == '"') {
+        tfs_error_set(error, EINVAL, "line %" PRIu64 ": %s looks like CSV, since it has quotes",
+                      span->line, tfs_text_excerpt(span->text).text);
+        tfs_error_hint(error, "write it to a name that ends in .csv, where tabs will do too");
+        return EINVAL;
+    }
     tfs_error_set(error, EINVAL, "line %" PRIu64 ": %s is a header, but %s", span->line,
                   tfs_text_excerpt(span->text).text,
                   first ? "other lines come before it" : "it differs from the first");
@@ -189,8 +195,8 @@ __attribute__((noinline)) static int examine(struct tfs_csv_picker *picker,
         describe_shape(layout, span, error);
         return reject(picker, span, true, error);
     }
-    if (span->line == layout->totals_line) {
-        tfs_error_set(error, EINVAL, "line %" PRIu64 ": %s looks like totals", span->line,
+    if (span->line == layout->stray_line) {
+        tfs_error_set(error, EINVAL, "line %" PRIu64 ": %s is not like the rows", span->line,
                       tfs_text_excerpt(span->text).text);
         return reject(picker, span, true, error);
     }
@@ -215,7 +221,7 @@ int tfs_csv_pick(struct tfs_csv_picker *picker, struct tfs_error *error)
         struct tfs_csv_span span = tfs_csv_next_span(scanner, i);
         if (__builtin_expect(picker->only_text || span.field_count != layout->field_count ||
                                  !tfs_csv_span_is_text(scanner, &span) ||
-                                 is_passed_over(picker, &span) || span.line == layout->totals_line,
+                                 is_passed_over(picker, &span) || span.line == layout->stray_line,
                              false)) {
             /* A copy, so that the others' spans can stay in registers. */
             struct tfs_csv_span odd = span;

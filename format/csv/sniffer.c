@@ -40,6 +40,8 @@ bool tfs_csv_sniff(struct tfs_csv_sniffer *sniffer, struct tfs_slice head)
             *sniffer = (struct tfs_csv_sniffer){.start = sniffer->end + 1, .end = sniffer->end};
         else
             pass(sniffer, byte);
+        sniffer->spaced_commas += byte == ' ' && !sniffer->in_quotes && sniffer->end > 0 &&
+                                  head.data[sniffer->end - 1] == ',';
     }
     return false;
 }
@@ -48,9 +50,11 @@ bool tfs_csv_sniff(struct tfs_csv_sniffer *sniffer, struct tfs_slice head)
 char tfs_csv_likeliest_delimiter(const struct tfs_csv_sniffer *sniffer)
 {
     const size_t *counts = sniffer->counts;
+    /* "Name, first;Age, years" has two names, each with a comma. */
+    size_t prose = TFS_MIN(sniffer->spaced_commas, counts[SEMICOLON] + 1);
     if (counts[TAB] > 0 && 2 * counts[TAB] >= counts[COMMA])
         return '\t';
-    if (counts[SEMICOLON] > 0 && counts[SEMICOLON] >= counts[COMMA])
+    if (counts[SEMICOLON] > 0 && counts[SEMICOLON] >= counts[COMMA] - prose)
         return ';';
     return counts[PIPE] > counts[COMMA] ? '|' : ',';
 }

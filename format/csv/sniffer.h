@@ -15,6 +15,7 @@ struct tfs_csv_sniffer {
     bool in_quotes;
     bool after_quote;
     size_t counts[sizeof TFS_CSV_DELIMITERS - 1]; /* outside quotes */
+    size_t spaced_commas;                         /* of those, the commas before a space */
 };
 
 /* `head` is the text so far. True once the line has ended. */

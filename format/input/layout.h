@@ -19,7 +19,7 @@ struct tfs_csv_layout {
     const int32_t *targets;  /* for each field: a position in the schema, or one of the above */
     struct tfs_slice header; /* with no line end; empty if there was none */
     bool never_header;       /* the writer has said that no line is one */
-    uint64_t totals_line;    /* is a bad line, if not 0 */
+    uint64_t stray_line;     /* is a bad line, if not 0 */
 };
 
 bool tfs_is_operation_name(struct tfs_slice name);

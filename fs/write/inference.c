@@ -79,6 +79,8 @@ static int read_header(struct tfs_inference *inference, const struct tfs_csv_pie
     struct tfs_csv_record record;
     if (header->layout.dialect.syntax == TFS_SYNTAX_JSONL)
         return tfs_loader_header_read(header, piece, false, error);
+    if (!header->with->no_header && !header->with->header_yes)
+        TFS_TRY(tfs_top_lines_check_format(piece, error));
     TFS_TRY(tfs_csv_split(header->layout.dialect, piece, arena, &record, error));
     if (record.field_count == 0 || tfs_text_trim(record.line).size == 0)
         return 0;
@@ -88,9 +90,13 @@ static int read_header(struct tfs_inference *inference, const struct tfs_csv_pie
     return tfs_loader_header_read(header, piece, false, error);
 }
 
-int tfs_inference_read_header(struct tfs_inference *inference, const struct tfs_csv_piece *piece,
-                              struct tfs_error *error)
+int tfs_inference_look(struct tfs_inference *inference, const struct tfs_csv_piece *piece,
+                       struct tfs_error *error)
 {
+    if (tfs_loader_header_decided(inference->header)) {
+        tfs_strays_set_aside(&inference->strays, &inference->top, inference->survey);
+        return tfs_top_lines_look(&inference->top, inference->header, piece, error);
+    }
     struct tfs_arena arena = {0};
     int code = read_header(inference, piece, &arena, error);
     tfs_arena_destroy(&arena);
@@ -117,36 +123,6 @@ static int name_keys(struct tfs_inference *inference, struct tfs_error *error)
     memcpy(survey->guesses, by_column, sizeof by_column);
     inference->named_count = inference->names->visible_count;
     return 0;
-}
-
-/* A row that begins with "Total" is totals if it breaks a rule that all the others keep. */
-static bool has_totals(const struct tfs_inference *inference)
-{
-    const struct tfs_type_survey *survey = inference->survey;
-    for (size_t i = 0; survey->totals_line != 0 && i < inference->names->visible_count; i++) {
-        struct tfs_guess others = survey->guesses[i];
-        uint16_t seen = survey->totals[i].seen;
-        if (((seen & TFS_SEEN_TEXT) && tfs_guess_type(others).kind != TFS_TEXT) ||
-            ((seen & TFS_SEEN_GAP) && !(others.seen & TFS_SEEN_GAP) && survey->rows > 1))
-            return true;
-    }
-    return false;
-}
-
-static int settle_totals(struct tfs_inference *inference, uint64_t *totals_line,
-                         struct tfs_error *error)
-{
-    if (!has_totals(inference)) {
-        tfs_type_survey_admit_totals(inference->survey);
-        return 0;
-    }
-    *totals_line = inference->survey->totals_line;
-    if (inference->header->with->skip_bad)
-        return 0;
-    tfs_error_set(error, EINVAL, "line %" PRIu64 ": it looks like totals, and not like a row",
-                  *totals_line);
-    tfs_error_hint(error, "with/skip-bad skips it; if it is a row, write schema.sql first");
-    return EINVAL;
 }
 
 /* A column of nothing but the likes of 1.500 goes by the decimal marks that the others show. If
@@ -202,23 +178,24 @@ static int make_schema(const struct tfs_inference *inference, const struct tfs_s
 }
 
 /* Leaves `names` NULL if no line named a column. */
-static int end_survey(struct tfs_inference *inference, uint64_t *totals_line,
+static int end_survey(struct tfs_inference *inference, uint64_t *stray_line,
                       struct tfs_error *error)
 {
     if (inference->survey->keys.count > 0)
         TFS_TRY(name_keys(inference, error));
     if (inference->names == NULL)
         return 0;
-    TFS_TRY(settle_totals(inference, totals_line, error));
-    return tfs_top_lines_confirm(&inference->top, &inference->header->layout,
-                                 inference->survey->guesses, error);
+    TFS_TRY(tfs_strays_settle(&inference->strays, &inference->top, inference->header->with,
+                              inference->survey, stray_line, error));
+    return tfs_top_lines_confirm(&inference->top, &inference->header->layout, inference->survey,
+                                 error);
 }
 
 /* Files may differ in their columns, so what each shows is gathered by name, as JSON's keys are. */
 static int end_file(struct tfs_inference *inference, struct tfs_error *error)
 {
     struct tfs_type_survey *earlier = inference->earlier;
-    TFS_TRY(end_survey(inference, &inference->files.items[inference->files.count - 1].totals_line,
+    TFS_TRY(end_survey(inference, &inference->files.items[inference->files.count - 1].stray_line,
                        error));
     size_t count = inference->names != NULL ? column_count(inference) : 0;
     for (size_t i = 0; i < count; i++) {
@@ -246,15 +223,15 @@ int tfs_inference_next_file(struct tfs_inference *inference, struct tfs_input_fi
 }
 
 int tfs_inference_conclude(struct tfs_inference *inference, const struct tfs_schema **out,
-                           uint64_t *totals_line, struct tfs_error *error)
+                           uint64_t *stray_line, struct tfs_error *error)
 {
-    *totals_line = 0;
+    *stray_line = 0;
     if (inference->files.count > 0) {
         TFS_TRY(end_file(inference, error));
         inference->survey = inference->earlier;
         inference->earlier = NULL;
     }
-    TFS_TRY(end_survey(inference, totals_line, error));
+    TFS_TRY(end_survey(inference, stray_line, error));
     if (inference->names == NULL)
         return tfs_fail(error, EINVAL, "the table has no columns yet, and no line names any");
     return make_schema(inference, out, error);

@@ -22,7 +22,7 @@ void tfs_load_end(struct tfs_load *load)
     tfs_buffer_destroy(&load->batch.piece.text);
     memset(&load->batch, 0, sizeof load->batch);
     tfs_loader_header_end_batch(&load->header);
-    load->header.layout.totals_line = 0;
+    load->header.layout.stray_line = 0;
 }
 
 void tfs_load_destroy(struct tfs_load *load)
@@ -82,9 +82,7 @@ static int look_at_top(struct tfs_load *load, struct tfs_error *error)
     const struct tfs_csv_piece *piece = &load->batch.piece;
     if (inference == NULL)
         return tfs_loader_header_read(&load->header, piece, load->batch.options.replace, error);
-    if (!tfs_loader_header_decided(&load->header))
-        return tfs_inference_read_header(inference, piece, error);
-    return tfs_top_lines_look(&inference->top, &load->header, piece, error);
+    return tfs_inference_look(inference, piece, error);
 }
 
 /* Sends the cutter's whole records, if it has any, on their way. */

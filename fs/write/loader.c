@@ -129,7 +129,7 @@ struct first_batch {
     struct tfs_write_options options;
     const struct tfs_table *bare; /* the table before it */
     const struct tfs_schema *schema;
-    uint64_t totals_line;
+    uint64_t stray_line;
     struct tfs_content *bytes;
     tfs_surveyed_files files; /* none for a plain stream */
     bool defined;             /* the table took this schema, and not a rival's */
@@ -153,13 +153,13 @@ static int replay_bytes(struct tfs_load *load, const struct first_batch *first, 
 
 static int replay(struct tfs_load *load, const struct first_batch *first, struct tfs_error *error)
 {
-    load->header.layout.totals_line = first->totals_line;
+    load->header.layout.stray_line = first->stray_line;
     TFS_TRY(tfs_load_begin(load, first->options, error));
     uint64_t offset = 0;
     for (size_t i = 0; i < first->files.count; i++) {
         struct tfs_surveyed_file *file = &first->files.items[i];
         TFS_TRY(tfs_load_next_file(load, &file->file, error));
-        load->header.layout.totals_line = file->totals_line;
+        load->header.layout.stray_line = file->stray_line;
         TFS_TRY(replay_bytes(load, first, offset, offset + file->bytes, error));
         offset += file->bytes;
     }
@@ -204,7 +204,7 @@ static int commit_first(struct tfs_load *load, bool whole, uint64_t *version,
         return 0;
     struct first_batch first = {.options = load->batch.options,
                                 .bare = tfs_table_retain(load->table)};
-    int code = tfs_inference_conclude(inference, &first.schema, &first.totals_line, error);
+    int code = tfs_inference_conclude(inference, &first.schema, &first.stray_line, error);
     first.files = inference->files;
     inference->files = (tfs_surveyed_files){0};
     if (code == 0)

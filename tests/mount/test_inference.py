@@ -143,6 +143,13 @@ def test_the_last_value_of_a_large_batch_counts(bare):
             '{"a":"007","b":"1.50","c":1}\n{"b":"2","c":"x"}',
             "a,b,c\n007,1.50,1\n,2,x\n",
         ),
+        ("rows.csv", "a, b;c, d\nx, y;3,5\n", '"a, b","c, d"\n"x, y",3.5\n'),
+        ("rows.csv", "a,b\nx,absent\ny,1\n", "a,b\nx,absent\ny,1\n"),
+        ("rows.csv", "a,b,c\nx,NA,\ny,1,2\n", "a,b,c\nx,,\ny,1,2\n"),
+        ("rows.csv", "a,b,c\nx,-,-\ny,1,2\nz,-,-\n", "a,b,c\nx,-,-\ny,1,2\nz,-,-\n"),
+        ("rows.csv", "land,2026\nx,5\n", "land,2026\nx,5\n"),
+        ("with/header.yes/rows.csv", "a,b\nm,kg\n1,2\n", "a,b\nm,kg\n1,2\n"),
+        ("with/skip-bad/rows.csv", "a,b\n\nm,kg\n1,2.5\n", "a,b\n1,2.5\n"),
         ("with/header.no/rows.csv", "1,x\n", "column1,column2\n1,x\n"),
         ("with/header.yes/rows.csv", "0,1\n2,3\n", "0,1\n2,3\n"),
         ("with/dates.mdy/rows.csv", "d\n03/04/2026\n", "d\n2026-03-04\n"),
@@ -163,6 +170,18 @@ def test_a_file_makes_its_table_and_can_be_written_to_it_again(bare, name, text,
     [
         ("1,2.5,2026-01-01\n2,3.5,2026-01-02\n", ["line 1", "with/header.no"]),
         ("1,apple,0.50\n2,pear,0.75\n", ["line 1", "with/header.no"]),
+        ("2020,Ann\n2021,Bob\n", ["line 1", "with/header.no"]),
+        ("Ann,1990\nBob,1985\n", ["line 1", "with/header.no"]),
+        ("apple,0.50\n", ["line 1", "with/header.no"]),
+        *(
+            (f"{title}\nname,n\nx,1\n", ["line 2", "with/skip.1"])
+            for title in ("# made by x,y", "Date:,today", "Report,2026", "Sales, March")
+        ),
+        ("a,b,c\n,m,kg\nx,1,2\n", ["line 2", "units", "with/skip-bad"]),
+        ('{"a":1,"b":2}\n', ["line 1", "JSON Lines", ".jsonl"]),
+        ('\ufeff[{"a":1},{"a":2}]', ["line 1", "JSON", "jq"]),
+        ("<!DOCTYPE html>\n<p>Not found</p>\n", ["line 1", "HTML"]),
+        ("size (a;b;c),n\n1,2\n", ["line 1", "with/delimiter."]),
         ("Sales\n\nid,name\n1,x\n", ["line 1", "with/skip.2"]),
         ("Sales,,\n,,\nid,name,price\n1,x,2\n", ["line 1", "with/skip.2"]),
         ("Sales\nMarch\nid;name\n1;x\n", ["line 1", "with/skip.2"]),
@@ -224,6 +243,17 @@ def test_csv_under_the_name_of_tsv_is_refused(bare, text):
         bare.write("rows.tsv", text)
     bare.write("rows.csv", text)
     assert bare.read() == "a,b\n1,2\n"
+
+
+def test_a_quoted_header_in_tsv_is_refused_as_csv(fruit):
+    with fruit.refusing(errno.EINVAL, "line 1", "looks like CSV", ".csv"):
+        fruit.write("insert.tsv", '"id"\t"name"\t"price"\n"4"\t"fig"\t"1"\n')
+
+
+@pytest.mark.parametrize("line", ["1,apple,0.50", "2026-03-01,rain"])
+def test_a_first_echo_of_a_row_fails_in_its_write(bare, line):
+    assert bare.shell('echo "$1" >> rows.csv', line, check=False).returncode == 1
+    assert bare.read("schema.sql") == ""
 
 
 def test_an_editor_saves_through_an_alias_and_a_refusal_keeps_the_table(fruit):
