@@ -167,7 +167,7 @@ static int replay(struct tfs_load *load, const struct first_batch *first, struct
 }
 
 /* If a rival has given the table a schema meanwhile, the batch is written under that one. */
-static int define(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
+static int define_once(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
 {
     struct tfs_error cause;
     TFS_TRY(look_again(load, error));
@@ -183,6 +183,18 @@ static int define(struct tfs_load *load, struct first_batch *first, struct tfs_e
         return tfs_fail(error, ECANCELED, "the table's schema was changed meanwhile");
     *error = cause;
     return tfs_error_code(error);
+}
+
+/* A stream waits for a majority. A try that timed out may yet have given the table its schema. */
+static int define(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
+{
+    int code = define_once(load, first, error);
+    if (code != ETIMEDOUT || !first->options.patient)
+        return code;
+    while (code == ETIMEDOUT)
+        code = define_once(load, first, error);
+    first->defined |= code == 0 && tfs_schema_equivalent(load->table->schema, first->schema);
+    return code;
 }
 
 /* It fails if a rival has committed under the schema, which then stays. */

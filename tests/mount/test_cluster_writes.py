@@ -218,6 +218,25 @@ def test_a_write_with_no_majority_times_out_and_errors_says_how_it_ended(cluster
     assert patient.ids() == ([1, 3] if "was committed" in outcome else [3])
 
 
+@pytest.mark.parametrize("schema", [SCHEMA, "PRIMARY KEY (id)"], ids=["typed", "inferred"])
+def test_a_stream_waits_for_a_majority_past_the_timeout(cluster, schema):
+    patient = cluster.mount()
+    create(cluster, patient, "probe", SCHEMA)
+    Table.create(patient.root / "t", schema)
+    root = cluster.mount("timeout=1s").root
+    table, probe = Table(root / "t"), Table(root / "probe")
+    with ThreadPoolExecutor() as pool, table.open("with/every.20ms/insert.csv", "w") as file:
+        with out_of_service(cluster.servers[1:], "pause"):
+            first = pool.submit(write_all, file, HEADER + "1,early,1.00\n")
+            for _ in range(2):
+                with refused(errno.ETIMEDOUT):
+                    probe.append("1,lost,1\n")
+        first.result()
+        write_all(file, "2,late,2.00\n")
+    assert table.errors() == []
+    assert Table(patient.root / "t").read() == HEADER + "1,early,1.00\n2,late,2.00\n"
+
+
 def test_rmdir_waits_for_a_writer_on_another_mount_and_then_finds_its_rows(cluster):
     table = create(cluster, cluster.mount(), "t", HASHED)
     elsewhere = Table(cluster.mount().root / "t")
