@@ -196,11 +196,26 @@ void tfs_sessions_evict(struct tfs_sessions *sessions, uint64_t tablet_id)
     destroy_all(doomed);
 }
 
+/* A server that was itself paused has yet to read the renewals that it was sent. A writer is
+ * excused once, since a resolver that waits for deciders leaves the same gaps. */
+static void excuse_after_pause(struct tfs_sessions *sessions)
+{
+    int64_t now_us = tfs_monotonic_us(sessions->runtime);
+    bool paused = now_us - sessions->searched_us > TFS_BATCH_LEASE_US / 2;
+    for (struct tfs_session *each = sessions->table; paused && each != NULL; each = each->hh.next) {
+        if (each->lease_us > sessions->searched_us && each->lease_us != each->excused_us)
+            each->lease_us = each->excused_us =
+                TFS_MAX(each->lease_us, now_us + TFS_BATCH_LEASE_US / 2);
+    }
+    sessions->searched_us = now_us;
+}
+
 int tfs_sessions_orphans(struct tfs_sessions *sessions, int64_t by_us, tfs_orphans *orphans,
                          struct tfs_error *error)
 {
     int code = 0;
     tfs_lock(&sessions->monitor);
+    excuse_after_pause(sessions);
     for (struct tfs_session *session = sessions->table; code == 0 && session != NULL;
          session = session->hh.next) {
         const struct tfs_proposal *proposal = &session->proposal;

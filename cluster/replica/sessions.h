@@ -14,7 +14,8 @@ struct tfs_session {
     struct tfs_proposal proposal; /* its visitor's; with none, guarded as the rest is */
     struct tfs_session_key key;
     bool visited;
-    int64_t lease_us; /* when it ends */
+    int64_t lease_us;   /* when it ends */
+    int64_t excused_us; /* the same, if that was put off for this server's own pause */
     UT_hash_handle hh;
 };
 
@@ -25,6 +26,7 @@ struct tfs_sessions {
     struct tfs_monitor monitor;  /* guards the rest */
     struct tfs_session *table;
     int64_t swept_us;
+    int64_t searched_us; /* for orphans */
 };
 
 void tfs_sessions_init(struct tfs_sessions *sessions, struct tfs_runtime *runtime);
@@ -59,6 +61,7 @@ struct tfs_orphan {
 
 typedef TFS_LIST(struct tfs_orphan) tfs_orphans;
 
-/* Appends those whose lease ends by that monotonic time. */
+/* Appends those whose lease ends by that monotonic time. Call it several times in a lease: after a
+ * longer gap, writers get a little more time to be heard. */
 int tfs_sessions_orphans(struct tfs_sessions *sessions, int64_t by_us, tfs_orphans *orphans,
                          struct tfs_error *error);

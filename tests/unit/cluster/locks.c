@@ -1,4 +1,5 @@
 /* Who waits for whose keys, and for how long. */
+#include "cluster/replica/sessions.h"
 #include "unit/cluster/support/ledger.h"
 
 #include <sched.h>
@@ -175,6 +176,43 @@ TEST(a_hold_far_back_in_the_queue_keeps_its_place_and_no_thread)
     rig_destroy(rig);
 }
 
+static size_t orphans_after(struct rig *rig, struct tfs_sessions *sessions, int64_t duration_us)
+{
+    struct tfs_error error;
+    tfs_orphans orphans = {0};
+    machine_pass_time(rig->machine, duration_us);
+    OK(tfs_sessions_orphans(sessions, tfs_monotonic_us(rig->runtime), &orphans, &error));
+    free(orphans.items);
+    return orphans.count;
+}
+
+TEST(a_server_does_not_take_its_own_pause_for_a_writers_silence)
+{
+    struct tfs_error error;
+    struct rig *rig = ledger_create("7d", (struct rig_options){0});
+    struct tfs_sessions sessions;
+    struct tfs_session *session;
+    struct tfs_session_key key = {{1, 1}, rig->replica->id, 1};
+    enum tfs_progress progress;
+    tfs_sessions_init(&sessions, rig->runtime);
+    OK(tfs_sessions_enter(&sessions, rig->replica, key, &session, &progress, &error));
+    session->proposal.wants_keys = session->proposal.prepared = true;
+    tfs_sessions_leave(&sessions, session, 0);
+    assert_int_equal(orphans_after(rig, &sessions, 10 * TFS_BATCH_LEASE_US), 1);
+
+    for (int pauses = 0; pauses < 2; pauses++) {
+        tfs_sessions_renew(&sessions, key);
+        assert_int_equal(orphans_after(rig, &sessions, 10 * TFS_BATCH_LEASE_US), 0);
+    }
+    assert_int_equal(orphans_after(rig, &sessions, 10 * TFS_BATCH_LEASE_US), 1);
+
+    tfs_sessions_renew(&sessions, key);
+    for (size_t quarter = 1; quarter <= 4; quarter++)
+        assert_int_equal(orphans_after(rig, &sessions, TFS_BATCH_LEASE_US / 4), quarter == 4);
+    tfs_sessions_destroy(&sessions);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -182,6 +220,7 @@ int main(void)
         cmocka_unit_test(reservation_lapses_after_two_seconds_and_its_batch_is_checked_again),
         cmocka_unit_test(bulk_batch_holds_up_only_small_ones_that_share_a_key),
         cmocka_unit_test(a_hold_far_back_in_the_queue_keeps_its_place_and_no_thread),
+        cmocka_unit_test(a_server_does_not_take_its_own_pause_for_a_writers_silence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
