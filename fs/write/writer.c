@@ -1,31 +1,17 @@
 #include "fs/write/writer.h"
 
+#include "fs/write/authors.h"
 #include "fs/write/report.h"
 #include "fs/write/ticker.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <utlist.h>
-
-/* One process's batch. Processes that share the descriptor at the same time get one each, so that
- * neither can commit half of the other's line; those that take turns use the same one. */
-struct stream {
-    struct stream *next;
-    struct tfs_sink *sink;
-    bool open; /* a batch has begun, and what follows describes it */
-    bool replace;
-    int refusal;
-    uint64_t owner;
-    uid_t user;
-    struct tfs_process process;
-    struct tfs_process giver; /* whose bytes begin the batch, if it changed hands */
-};
 
 struct tfs_writer {
     struct tfs_sink model;
     struct tfs_view view;
     struct tfs_monitor monitor; /* guards the rest, and is held through a write or a commit */
-    struct stream *streams;
+    struct tfs_author *authors;
     bool truncated;       /* and no byte has been written since */
     bool from_start;      /* it has been truncated, so `next_offset` is its size */
     uint64_t next_offset; /* TFS_AT_END if any will do */
@@ -82,112 +68,60 @@ void tfs_writer_destroy(struct tfs_writer *writer)
                       "changes nothing (a header alone empties rows.csv)");
         report(writer, NULL, &error);
     }
-    for (struct stream *stream = writer->streams, *next; stream != NULL; stream = next) {
-        next = stream->next;
-        writer->model.target->type->destroy(stream->sink);
-        free(stream->sink);
-        free(stream);
-    }
+    tfs_authors_destroy(writer->authors);
     tfs_file_names_destroy(&writer->files);
     free(writer);
 }
 
 /* Fails the rest of the batch. */
-static int refuse(struct tfs_writer *writer, struct stream *stream, struct tfs_caller *caller,
+static int refuse(struct tfs_writer *writer, struct tfs_author *author, struct tfs_caller *caller,
                   const struct tfs_error *error)
 {
-    writer->model.target->type->discard(stream->sink);
+    writer->model.target->type->discard(author->sink);
     tfs_report_describe(&writer->model, error, &writer->last_refusal);
-    stream->refusal = tfs_report_refusal(
+    author->refusal = tfs_report_refusal(
         &writer->model, writer->files.list.count > 0 ? NULL : caller, writer->owns_table, error);
-    if (stream->replace || tfs_sink_is_stream(&writer->model))
-        writer->lasting_refusal = stream->refusal;
-    if (stream->giver.id != 0)
-        writer->let_down = stream->giver;
-    return stream->refusal;
+    if (author->replace || tfs_sink_is_stream(&writer->model))
+        writer->lasting_refusal = author->refusal;
+    if (author->giver.id != 0)
+        writer->let_down = author->giver;
+    return author->refusal;
 }
 
-static int commit_lines(struct tfs_writer *writer, struct stream *stream, struct tfs_caller *caller)
+static int commit_lines(struct tfs_writer *writer, struct tfs_author *author,
+                        struct tfs_caller *caller)
 {
     struct tfs_error error;
-    if (stream->refusal == 0 && writer->model.target->type->commit_lines(stream->sink, &error) != 0)
-        refuse(writer, stream, caller, &error);
-    return stream->refusal;
+    if (author->refusal == 0 && writer->model.target->type->commit_lines(author->sink, &error) != 0)
+        refuse(writer, author, caller, &error);
+    return author->refusal;
 }
 
 /* A batch is open only until its process closes the file, so that process is there to be told. */
 static void tick(struct tfs_ticker *ticker)
 {
     struct tfs_writer *writer = TFS_CONTAINER(ticker, struct tfs_writer, ticker);
-    for (struct stream *stream = writer->streams; stream != NULL; stream = stream->next) {
-        struct tfs_caller caller = {.thread = stream->process.id, .user = stream->user};
-        if (stream->open)
-            commit_lines(writer, stream, caller.thread != 0 ? &caller : NULL);
+    for (struct tfs_author *author = writer->authors; author != NULL; author = author->next) {
+        struct tfs_caller caller = {.thread = author->process.id, .user = author->user};
+        if (author->open)
+            commit_lines(writer, author, caller.thread != 0 ? &caller : NULL);
     }
 }
 
-static struct stream *stream_of_owner(struct tfs_writer *writer, uint64_t owner)
-{
-    struct stream *stream = writer->streams;
-    while (stream != NULL && !(stream->open && stream->owner == owner))
-        stream = stream->next;
-    return stream;
-}
-
-static struct stream *stream_of_process(struct tfs_writer *writer, struct tfs_caller *caller)
-{
-    struct stream *stream = writer->streams;
-    while (stream != NULL &&
-           !(stream->open && tfs_process_equal(stream->process, tfs_caller_process(caller))))
-        stream = stream->next;
-    return stream;
-}
-
-/* In `{ echo header; cat body; } > rows.csv` the shell does not close before cat writes. */
-static struct stream *inherit_stream(struct tfs_writer *writer, struct tfs_caller *caller)
-{
-    for (struct stream *stream = writer->streams; stream != NULL; stream = stream->next) {
-        if (stream->open && tfs_caller_descends_from(caller, stream->process)) {
-            stream->giver = stream->process;
-            return stream;
-        }
-    }
-    return NULL;
-}
-
-static struct stream *idle_stream(struct tfs_writer *writer)
-{
-    struct stream *stream = NULL;
-    LL_SEARCH_SCALAR(writer->streams, stream, open, false);
-    if (stream != NULL)
-        return stream;
-    stream = calloc(1, sizeof *stream);
-    struct tfs_sink *sink = calloc(1, writer->model.target->type->bytes);
-    if (stream == NULL || sink == NULL) {
-        free(stream);
-        free(sink);
-        return NULL;
-    }
-    *sink = writer->model;
-    stream->sink = sink;
-    LL_APPEND(writer->streams, stream);
-    return stream;
-}
-
-static int begin_batch(struct tfs_writer *writer, struct stream *stream, struct tfs_caller *caller,
-                       struct tfs_error *error)
+static int begin_batch(struct tfs_writer *writer, struct tfs_author *author,
+                       struct tfs_caller *caller, struct tfs_error *error)
 {
     const struct tfs_target *target = writer->model.target;
-    struct stream *first = writer->streams;
-    *stream = (struct stream){stream->next, stream->sink, .open = true,
-                              .replace = writer->truncated && target->replaces};
+    struct tfs_author *first = writer->authors;
+    *author = (struct tfs_author){author->next, author->sink, .open = true,
+                                  .replace = writer->truncated && target->replaces};
     writer->truncated = false;
     if (writer->lasting_refusal != 0) {
         return tfs_fail(error, writer->lasting_refusal, "%s was refused",
                         tfs_sink_is_stream(&writer->model) ? "an earlier line of this stream"
                                                            : "the replace that began this file");
     }
-    if (first != stream && first->replace) {
+    if (first != author && first->replace) {
         return tfs_fail(error, EBUSY,
                         "another process is replacing the rows through the same descriptor");
     }
@@ -195,11 +129,11 @@ static int begin_batch(struct tfs_writer *writer, struct stream *stream, struct 
         TFS_TRY(tfs_ticker_start(&writer->ticker, error));
     if (target->type->begin == NULL)
         return 0;
-    return target->type->begin(stream->sink, caller, stream->replace,
-                               first == stream ? NULL : first->sink, error);
+    return target->type->begin(author->sink, caller, author->replace,
+                               first == author ? NULL : first->sink, error);
 }
 
-static int begin_file(struct tfs_writer *writer, struct stream *stream, struct tfs_error *error)
+static int begin_file(struct tfs_writer *writer, struct tfs_author *author, struct tfs_error *error)
 {
     struct tfs_file_names *files = &writer->files;
     if (files->begun == files->list.count)
@@ -207,7 +141,7 @@ static int begin_file(struct tfs_writer *writer, struct stream *stream, struct t
     if (tfs_sink_is_stream(&writer->model))
         return tfs_fail(error, EINVAL, "with/every makes many batches, and a load is one");
     TFS_TRY(writer->model.target->type->next_file(
-        stream->sink, &files->list.items[files->list.count - 1].file, error));
+        author->sink, &files->list.items[files->list.count - 1].file, error));
     files->begun = files->list.count;
     return 0;
 }
@@ -216,31 +150,30 @@ static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, ui
                         uint64_t offset, struct tfs_slice bytes)
 {
     struct tfs_error error;
-    struct stream *stream = stream_of_owner(writer, owner);
-    if (stream == NULL) {
-        stream = inherit_stream(writer, caller);
-        stream = stream != NULL ? stream : idle_stream(writer);
-        if (stream == NULL)
+    struct tfs_author *author = tfs_author_of_owner(writer->authors, owner);
+    if (author == NULL) {
+        author = tfs_authors_take(&writer->authors, &writer->model, caller);
+        if (author == NULL)
             return ENOMEM;
-        if (!stream->open && begin_batch(writer, stream, caller, &error) != 0)
-            refuse(writer, stream, caller, &error);
-        stream->owner = owner;
-        stream->user = caller->user;
-        stream->process = tfs_caller_process(caller);
+        if (!author->open && begin_batch(writer, author, caller, &error) != 0)
+            refuse(writer, author, caller, &error);
+        author->owner = owner;
+        author->user = caller->user;
+        author->process = tfs_caller_process(caller);
     }
-    if (stream->refusal != 0)
-        return stream->refusal;
+    if (author->refusal != 0)
+        return author->refusal;
     if (offset != TFS_AT_END && writer->next_offset != TFS_AT_END &&
         offset != writer->next_offset) {
         tfs_error_set(&error, ESPIPE,
                       "a write at byte %" PRIu64 " does not follow the last one; "
                       "this file must be written in order",
                       offset);
-        return refuse(writer, stream, caller, &error);
+        return refuse(writer, author, caller, &error);
     }
-    if (begin_file(writer, stream, &error) != 0 ||
-        writer->model.target->type->write(stream->sink, bytes, &error) != 0)
-        return refuse(writer, stream, caller, &error);
+    if (begin_file(writer, author, &error) != 0 ||
+        writer->model.target->type->write(author->sink, bytes, &error) != 0)
+        return refuse(writer, author, caller, &error);
     writer->next_offset = offset == TFS_AT_END ? TFS_AT_END : offset + bytes.size;
     return 0;
 }
@@ -262,7 +195,7 @@ int tfs_writer_next_file(struct tfs_writer *writer, enum tfs_syntax syntax, stru
         return ENOTTY;
     tfs_lock(&writer->monitor);
     /* Bytes that came before the first file would belong to none. */
-    int code = writer->streams != NULL && writer->files.list.count == 0
+    int code = writer->authors != NULL && writer->files.list.count == 0
                    ? EBUSY
                    : tfs_file_names_add(&writer->files, syntax, name, &writer->last_refusal);
     tfs_unlock(&writer->monitor);
@@ -274,23 +207,16 @@ struct tfs_tally tfs_writer_report(struct tfs_writer *writer, struct tfs_error *
     const struct tfs_sink_type *type = writer->model.target->type;
     struct tfs_tally tally = {0};
     tfs_lock(&writer->monitor);
-    if (type->tally != NULL && writer->streams != NULL)
-        tally = type->tally(writer->streams->sink);
+    if (type->tally != NULL && writer->authors != NULL)
+        tally = type->tally(writer->authors->sink);
     *refusal = writer->last_refusal;
     tfs_unlock(&writer->monitor);
     return tally;
 }
 
-/* The header goes too, so the sinks are made anew. */
 static void start_again(struct tfs_writer *writer)
 {
-    const struct tfs_sink_type *type = writer->model.target->type;
-    for (struct stream *stream = writer->streams; stream != NULL; stream = stream->next) {
-        type->destroy(stream->sink);
-        memset(stream->sink, 0, type->bytes);
-        *stream->sink = writer->model;
-        stream->open = false;
-    }
+    tfs_authors_reset(writer->authors, &writer->model);
     writer->truncated = writer->from_start = true;
     writer->next_offset = 0;
     writer->lasting_refusal = 0;
@@ -298,10 +224,10 @@ static void start_again(struct tfs_writer *writer)
 
 static int truncate_locked(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t size)
 {
-    struct stream *own = stream_of_process(writer, caller);
+    struct tfs_author *own = tfs_author_of_process(writer->authors, caller);
     struct tfs_error error;
-    for (struct stream *stream = writer->streams; stream != NULL; stream = stream->next) {
-        if (stream->open && stream != own) {
+    for (struct tfs_author *author = writer->authors; author != NULL; author = author->next) {
+        if (author->open && author != own) {
             tfs_error_set(&error, EBUSY, "another process is writing through the same descriptor");
             return report(writer, caller, &error);
         }
@@ -333,22 +259,22 @@ static const char *const bad_ends[] = {
     [TFS_FATE_FAILED] = "the writer exited with a failure status",
 };
 
-static int end_batch(struct tfs_writer *writer, struct stream *stream, struct tfs_caller *caller,
-                     enum tfs_fate fate)
+static int end_batch(struct tfs_writer *writer, struct tfs_author *author,
+                     struct tfs_caller *caller, enum tfs_fate fate)
 {
     struct tfs_error error;
-    stream->open = false;
-    if (stream->refusal != 0)
-        return stream->refusal;
+    author->open = false;
+    if (author->refusal != 0)
+        return author->refusal;
     if (fate != TFS_FATE_WELL && tfs_sink_is_stream(&writer->model)) {
-        TFS_TRY(commit_lines(writer, stream, caller));
-        writer->model.target->type->discard(stream->sink);
+        TFS_TRY(commit_lines(writer, author, caller));
+        writer->model.target->type->discard(author->sink);
         return 0;
     }
     int code = fate == TFS_FATE_WELL
-                   ? writer->model.target->type->commit(stream->sink, caller, &error)
+                   ? writer->model.target->type->commit(author->sink, caller, &error)
                    : tfs_fail(&error, ECANCELED, "%s", bad_ends[fate]);
-    return code == 0 ? 0 : refuse(writer, stream, caller, &error);
+    return code == 0 ? 0 : refuse(writer, author, caller, &error);
 }
 
 static int tell_if_let_down(struct tfs_writer *writer, struct tfs_caller *caller)
@@ -363,11 +289,11 @@ static int tell_if_let_down(struct tfs_writer *writer, struct tfs_caller *caller
 int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller)
 {
     tfs_lock(&writer->monitor);
-    struct stream *stream = stream_of_process(writer, caller);
-    int code = stream == NULL ? 0
+    struct tfs_author *author = tfs_author_of_process(writer->authors, caller);
+    int code = author == NULL ? 0
                : tfs_sink_is_stream(&writer->model)
-                   ? commit_lines(writer, stream, caller)
-                   : end_batch(writer, stream, caller, TFS_FATE_WELL);
+                   ? commit_lines(writer, author, caller)
+                   : end_batch(writer, author, caller, TFS_FATE_WELL);
     code = code != 0 ? code : tell_if_let_down(writer, caller);
     tfs_unlock(&writer->monitor);
     return code;
@@ -376,8 +302,8 @@ int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller)
 int tfs_writer_close(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner)
 {
     tfs_lock(&writer->monitor);
-    struct stream *stream = stream_of_owner(writer, owner);
-    int code = stream == NULL ? 0 : end_batch(writer, stream, caller, tfs_caller_fate(caller));
+    struct tfs_author *author = tfs_author_of_owner(writer->authors, owner);
+    int code = author == NULL ? 0 : end_batch(writer, author, caller, tfs_caller_fate(caller));
     code = code != 0 ? code : tell_if_let_down(writer, caller);
     tfs_unlock(&writer->monitor);
     return code;
