@@ -164,6 +164,28 @@ static inline bool is_passed_over(const struct tfs_csv_picker *picker,
     return tfs_slice_equal(text, layout->header);
 }
 
+/* A value that begins with a byte order mark is written in quotes. */
+static inline bool begins_another_file(const struct tfs_csv_layout *layout, struct tfs_slice text)
+{
+    return tfs_starts_with_bom(text) && layout->dialect.syntax == TFS_SYNTAX_CSV;
+}
+
+/* Under another header, the lines that follow would be misread too, so that is never skipped. */
+static int refuse_another_file(struct tfs_csv_picker *picker, const struct tfs_csv_span *span,
+                               struct tfs_error *error)
+{
+    const struct tfs_csv_layout *layout = picker->layout;
+    bool has_header = layout->header.size > 0;
+    tfs_error_set(error, EINVAL,
+                  "line %" PRIu64 ": %s has a byte order mark, so another file begins there%s",
+                  span->line, tfs_text_excerpt(span->text).text,
+                  has_header ? ", and not with the same header" : "");
+    tfs_error_hint(error, "write each file by itself; if the mark is data, quote its field");
+    bool harmless =
+        !has_header || tfs_csv_like_header(layout, &picker->scanner, span) == TFS_SAME_HEADER;
+    return tfs_skips_take(harmless ? picker->skips : NULL, span->line, error);
+}
+
 /* Text columns would take a header for a row, and no value would object. */
 static bool is_hidden_header(const struct tfs_csv_picker *picker, const struct tfs_csv_span *span)
 {
@@ -191,6 +213,8 @@ __attribute__((noinline)) static int examine(struct tfs_csv_picker *picker,
     }
     if (is_passed_over(picker, span))
         return 0;
+    if (begins_another_file(layout, span->text))
+        return refuse_another_file(picker, span, error);
     if (span->field_count != layout->field_count || is_glued_by_mark(layout, span->text)) {
         describe_shape(layout, span, error);
         return reject(picker, span, true, error);
@@ -219,10 +243,11 @@ int tfs_csv_pick(struct tfs_csv_picker *picker, struct tfs_error *error)
     TFS_TRY(TFS_RESERVE(&picker->lines, scanner->tokens.records.count, error));
     for (size_t i = 0; i < scanner->tokens.records.count; i++) {
         struct tfs_csv_span span = tfs_csv_next_span(scanner, i);
-        if (__builtin_expect(picker->only_text || span.field_count != layout->field_count ||
-                                 !tfs_csv_span_is_text(scanner, &span) ||
-                                 is_passed_over(picker, &span) || span.line == layout->stray_line,
-                             false)) {
+        if (__builtin_expect(
+                picker->only_text || span.field_count != layout->field_count ||
+                    !tfs_csv_span_is_text(scanner, &span) || is_passed_over(picker, &span) ||
+                    begins_another_file(layout, span.text) || span.line == layout->stray_line,
+                false)) {
             /* A copy, so that the others' spans can stay in registers. */
             struct tfs_csv_span odd = span;
             bool is_row;

@@ -1,5 +1,9 @@
 #include "fs/write/intake.h"
 
+#include "column/text/quoting.h"
+
+#include <strings.h>
+
 /* Room for the longest header. A first line that is longer is judged by this much of it. */
 #define MAX_HEAD_BYTES (4 * TFS_MIB)
 #define HEAD_STEP_BYTES (4 * TFS_KIB)
@@ -101,6 +105,13 @@ static int decode(struct tfs_intake *intake, struct tfs_slice bytes, struct tfs_
     return 0;
 }
 
+static bool contradicts_encoding(const struct tfs_intake *intake)
+{
+    const char *name = intake->with->encoding;
+    return name[0] != '\0' && strcasecmp(name, "utf-8") != 0 && strcasecmp(name, "utf8") != 0 &&
+           tfs_starts_with_bom((struct tfs_slice){intake->opening, intake->opening_bytes});
+}
+
 static int check_opening(struct tfs_intake *intake, struct tfs_slice bytes, struct tfs_error *error)
 {
     size_t size = TFS_MIN(bytes.size, sizeof intake->opening - intake->opening_bytes);
@@ -108,6 +119,8 @@ static int check_opening(struct tfs_intake *intake, struct tfs_slice bytes, stru
     intake->opening_bytes += size;
     const char *cause = tfs_why_not_text((struct tfs_slice){intake->opening, intake->opening_bytes},
                                          intake->with->encoding[0] != '\0');
+    if (cause == NULL && contradicts_encoding(intake))
+        cause = "it begins with the byte order mark of UTF-8 (hint: leave out with/encoding)";
     if (cause == NULL)
         return 0;
     intake->opening_bytes = 0;

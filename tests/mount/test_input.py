@@ -131,6 +131,32 @@ def test_a_second_header_is_quoted_as_the_first_was(new_table):
         table.append('"city","land"\n"Oslo","Norway"\n"land","city"\n')
 
 
+@pytest.mark.parametrize("schema", ["CREATE TABLE (n text, s text)", "PRIMARY KEY (n)"])
+@pytest.mark.parametrize("name", ["insert.csv", "with/skip-bad/insert.csv"])
+@pytest.mark.parametrize("second", ["n,other", "x,y", "x"])
+def test_a_byte_order_mark_shows_a_second_file_with_other_names(new_table, schema, name, second):
+    table = new_table(schema)
+    with table.refusing(errno.EINVAL, "line 3", "another file"):
+        table.write(name, f"\ufeffn,s\n1,a\n\ufeff{second}\n2,b\n")
+
+
+def test_a_byte_order_mark_is_a_value_only_in_quotes(new_table):
+    table = new_table("CREATE TABLE (s text, n int)")
+    with table.refusing(errno.EINVAL, "line 2", "another file"):
+        table.append("\ufeffa,1\n\ufeffb,2\n")
+    text = 's,n\n"\ufeffb",2\n'
+    table.append(text)
+    assert table.read() == text
+
+
+def test_a_file_marked_as_utf8_is_not_read_in_another_encoding(new_table):
+    table = new_table("CREATE TABLE (s text)")
+    with table.refusing(errno.EINVAL, "UTF-8", "with/encoding"):
+        table.write("with/encoding.windows-1252/insert.csv", "\ufeffé\n")
+    table.write("with/encoding.UTF-8/insert.csv", "\ufeffé\n")
+    assert table.read() == "s\né\n"
+
+
 def test_a_header_glued_to_a_lone_value_is_refused(new_table):
     table = new_table("CREATE TABLE (name text)")
     with table.refusing(errno.EINVAL, "line 3", "final line end"):
