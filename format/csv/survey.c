@@ -115,15 +115,35 @@ static void add_plainly(const struct tfs_csv_dialect *dialect, struct tfs_slice 
         tfs_guess_add(guess, field, dialect->spelling);
 }
 
-static void add_rows(const struct tfs_csv_layout *layout, const struct tfs_csv_block *block,
-                     struct tfs_guess *guesses)
+static void add_column(const struct tfs_csv_picker *picker, const struct tfs_csv_block *block,
+                       size_t field, struct tfs_type_survey *survey)
 {
-    for (size_t field = 0; field < layout->field_count; field++) {
-        if (layout->targets[field] < 0)
+    int32_t target = picker->layout->targets[field];
+    const char *name = picker->layout->schema->columns[target].name;
+    struct tfs_guess *guess = &survey->guesses[target];
+    for (size_t row = 0; (row = pass_covered(block, row, field, *guess)) < block->count; row++) {
+        struct tfs_slice text = tfs_csv_field(block, row, field);
+        struct tfs_guess before = *guess;
+        add_plainly(block->dialect, text, guess);
+        if (!(guess->seen & ~before.seen & TFS_SEEN_TEXT) ||
+            !tfs_text_is_word(tfs_csv_within_quotes(tfs_text_trim(text)), name))
             continue;
-        struct tfs_guess *guess = &guesses[layout->targets[field]];
-        for (size_t row = 0; (row = pass_covered(block, row, field, *guess)) < block->count; row++)
-            add_plainly(block->dialect, tfs_csv_field(block, row, field), guess);
+        *guess = before;
+        if (survey->name_lines[target] == 0)
+            survey->name_lines[target] = picker->lines.items[row];
+    }
+}
+
+static void add_totals(const struct tfs_csv_picker *picker, size_t row,
+                       struct tfs_type_survey *survey)
+{
+    const struct tfs_csv_layout *layout = picker->layout;
+    struct tfs_csv_block last = tfs_csv_picked(picker, row, NULL);
+    survey->totals_line = picker->lines.items[row];
+    for (size_t field = 0; field < layout->field_count; field++) {
+        if (layout->targets[field] >= 0)
+            add_plainly(last.dialect, tfs_csv_field(&last, 0, field),
+                        &survey->totals[layout->targets[field]]);
     }
 }
 
@@ -135,12 +155,12 @@ static int add_block(struct tfs_csv_picker *picker, struct tfs_type_survey *surv
     if (block.count == 0)
         return 0;
     tfs_type_survey_admit_totals(survey);
-    if (tfs_csv_is_totals(picker, block.count - 1)) {
-        struct tfs_csv_block last = tfs_csv_picked(picker, --block.count, NULL);
-        survey->totals_line = picker->lines.items[block.count];
-        add_rows(picker->layout, &last, survey->totals);
+    if (tfs_csv_is_totals(picker, block.count - 1))
+        add_totals(picker, --block.count, survey);
+    for (size_t field = 0; field < picker->layout->field_count; field++) {
+        if (picker->layout->targets[field] >= 0)
+            add_column(picker, &block, field, survey);
     }
-    add_rows(picker->layout, &block, survey->guesses);
     survey->rows += block.count;
     return 0;
 }

@@ -40,6 +40,8 @@ int tfs_type_survey_merge(struct tfs_type_survey *survey, const struct tfs_type_
         if (i < next->keys.count)
             TFS_TRY(tfs_keys_number(&survey->keys, next->keys.names[i], &number, error));
         tfs_guess_merge(&survey->guesses[number], next->guesses[i]);
+        if (survey->name_lines[number] == 0)
+            survey->name_lines[number] = next->name_lines[i];
     }
     return 0;
 }

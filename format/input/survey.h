@@ -16,6 +16,8 @@ struct tfs_type_survey {
     /* The last row, if it looks like totals. It is not among the others. */
     uint64_t totals_line;
     struct tfs_guess totals[TFS_MAX_KEYS];
+    /* The first line on which a column holds its own name, or 0. Its guess may lack that value. */
+    uint64_t name_lines[TFS_MAX_KEYS];
 };
 
 int tfs_type_survey_create(struct tfs_type_survey **out, struct tfs_error *error);

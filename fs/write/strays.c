@@ -46,6 +46,26 @@ static int refuse_second(const struct tfs_top_lines *top, bool may_skip, struct 
     return EINVAL;
 }
 
+/* In `cat *.csv`, a header with other names shows where it keeps one among numbers or dates. */
+static int settle_names(const struct tfs_with *with, struct tfs_type_survey *survey,
+                        struct tfs_error *error)
+{
+    for (size_t i = 0; i < TFS_MAX_KEYS; i++) {
+        if (survey->name_lines[i] == 0)
+            continue;
+        if (!with->header_yes && !with->no_header &&
+            tfs_guess_type(survey->guesses[i]).kind != TFS_TEXT) {
+            tfs_error_set(error, EINVAL,
+                          "line %" PRIu64 ": it looks like a header, but it differs from the first",
+                          survey->name_lines[i]);
+            tfs_error_hint(error, "write each file by itself; with/header.yes takes it as a row");
+            return EINVAL;
+        }
+        survey->guesses[i].seen |= TFS_SEEN_TEXT;
+    }
+    return 0;
+}
+
 int tfs_strays_settle(struct tfs_strays *strays, const struct tfs_top_lines *top,
                       const struct tfs_with *with, struct tfs_type_survey *survey,
                       uint64_t *stray_line, struct tfs_error *error)
@@ -67,5 +87,5 @@ int tfs_strays_settle(struct tfs_strays *strays, const struct tfs_top_lines *top
     if (!totals)
         tfs_type_survey_admit_totals(survey);
     *stray_line = second ? top->wordy_line : survey->totals_line;
-    return 0;
+    return settle_names(with, survey, error);
 }

@@ -1,5 +1,6 @@
-/* Lines of a first batch that have a row's shape and are none: totals at the end, and units or the
- * true header below the first line. Taken as rows, they would make their columns text. */
+/* Lines of a first batch that have a row's shape and are none: totals at the end, units or the true
+ * header below the first line, and another file's header. Taken as rows, they would make their
+ * columns text. */
 #pragma once
 
 #include "format/input/survey.h"
