@@ -4,7 +4,9 @@
 #include "column/type.h"
 
 enum {
-    TFS_PARQUET_PAGE_ROWS = 4096 /* the most in a page */
+    /* The most in a page. DuckDB makes four system calls for each page, so with half as many its
+     * scans take a tenth longer; but reading one row decodes up to a page of every column. */
+    TFS_PARQUET_PAGE_ROWS = 8192
 };
 
 /* These numbers are Parquet's. */

@@ -1,12 +1,13 @@
 #include "samples.h"
 
+#include "format/parquet/values.h"
 #include "support/unit.h"
 
 #include <float.h>
 #include <math.h>
 
 enum {
-    STRETCH_ROWS = 4096,
+    STRETCH_ROWS = TFS_PARQUET_PAGE_ROWS,
     LONG_CHARACTERS = 90
 };
 

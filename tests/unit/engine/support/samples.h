@@ -16,7 +16,7 @@ enum sample_shape {
 enum sample_nulls {
     SAMPLE_NO_NULLS,
     SAMPLE_SOME_NULLS,
-    SAMPLE_NULL_STRETCHES, /* of 4,096 rows, the first among them */
+    SAMPLE_NULL_STRETCHES, /* of a page each, the first among them */
     SAMPLE_ALL_NULLS,
     SAMPLE_NULL_PATTERNS
 };
