@@ -221,6 +221,7 @@ TEST(staged_pieces_outlive_their_leader_and_a_power_cut)
     assert_int_equal(troop_send(troop, &first).refusal.code, ECANCELED);
     troop_trim(troop);
     stage(troop, &second, 1, 2);
+    troop->manual_upkeep = true; /* or a merge might change the count of rowsets below */
     restart_all(troop);
     stage(troop, &first, 0, 1);
     troop_elect(troop, troop_follower(troop));
@@ -592,7 +593,7 @@ static void write_at_random(struct troop *troop)
     troop_batch_destroy(&batch);
 }
 
-/* TFS_SEEDS=N runs more. The threads are real, so a seed fixes the plan and not the interleaving.
+/* TABLETFS_SEEDS=N runs more. The threads are real, so a seed fixes the plan and not the interleaving.
  */
 TEST(replicas_agree_row_for_row_through_storms)
 {

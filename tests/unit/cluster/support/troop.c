@@ -88,7 +88,8 @@ void troop_start(struct troop *troop, struct member *member)
                        member->world->directory, 4 * TFS_MIB, &member->server, &error));
     tfs_raftlog_retain(member->raftlog, 0);
     OK(tfs_server_replay(member->server, &error));
-    OK(tfs_scheduler_start(member->server->scheduler, &error));
+    if (!troop->manual_upkeep)
+        OK(tfs_scheduler_start(member->server->scheduler, &error));
     member->replica = tfs_roster_find(&member->server->roster, TROOP_TABLET);
     if (member->replica != NULL && member->replica->failure.code != 0 && !troop->behind_rafts_back)
         fail_msg("%s", member->replica->failure.message);

@@ -44,6 +44,7 @@ struct troop {
     struct troop_rows rows;
     uint64_t version; /* of the last commit */
     uint64_t seed, batches;
+    bool manual_upkeep;     /* for members that start from now on */
     bool behind_rafts_back; /* a tablet may be loaded whose group then refuses to open */
 };
 
