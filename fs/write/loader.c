@@ -129,7 +129,7 @@ struct first_batch {
     struct tfs_write_options options;
     const struct tfs_table *bare; /* the table before it */
     const struct tfs_schema *schema;
-    uint64_t totals_line;
+    uint64_t stray_line;
     struct tfs_content *bytes;
     tfs_surveyed_files files; /* none for a plain stream */
     bool defined;             /* the table took this schema, and not a rival's */
@@ -153,13 +153,13 @@ static int replay_bytes(struct tfs_load *load, const struct first_batch *first, 
 
 static int replay(struct tfs_load *load, const struct first_batch *first, struct tfs_error *error)
 {
-    load->header.layout.totals_line = first->totals_line;
+    load->header.layout.stray_line = first->stray_line;
     TFS_TRY(tfs_load_begin(load, first->options, error));
     uint64_t offset = 0;
     for (size_t i = 0; i < first->files.count; i++) {
         struct tfs_surveyed_file *file = &first->files.items[i];
         TFS_TRY(tfs_load_next_file(load, &file->file, error));
-        load->header.layout.totals_line = file->totals_line;
+        load->header.layout.stray_line = file->stray_line;
         TFS_TRY(replay_bytes(load, first, offset, offset + file->bytes, error));
         offset += file->bytes;
     }
@@ -167,7 +167,7 @@ static int replay(struct tfs_load *load, const struct first_batch *first, struct
 }
 
 /* If a rival has given the table a schema meanwhile, the batch is written under that one. */
-static int define(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
+static int define_once(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
 {
     struct tfs_error cause;
     TFS_TRY(look_again(load, error));
@@ -183,6 +183,18 @@ static int define(struct tfs_load *load, struct first_batch *first, struct tfs_e
         return tfs_fail(error, ECANCELED, "the table's schema was changed meanwhile");
     *error = cause;
     return tfs_error_code(error);
+}
+
+/* A stream waits for a majority. A try that timed out may yet have given the table its schema. */
+static int define(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
+{
+    int code = define_once(load, first, error);
+    if (code != ETIMEDOUT || !first->options.patient)
+        return code;
+    while (code == ETIMEDOUT)
+        code = define_once(load, first, error);
+    first->defined |= code == 0 && tfs_schema_equivalent(load->table->schema, first->schema);
+    return code;
 }
 
 /* It fails if a rival has committed under the schema, which then stays. */
@@ -204,7 +216,7 @@ static int commit_first(struct tfs_load *load, bool whole, uint64_t *version,
         return 0;
     struct first_batch first = {.options = load->batch.options,
                                 .bare = tfs_table_retain(load->table)};
-    int code = tfs_inference_conclude(inference, &first.schema, &first.totals_line, error);
+    int code = tfs_inference_conclude(inference, &first.schema, &first.stray_line, error);
     first.files = inference->files;
     inference->files = (tfs_surveyed_files){0};
     if (code == 0)

@@ -2,6 +2,7 @@
 
 #include "cluster/client/write.h"
 #include "fs/view/terms.h"
+#include "fs/write/guard.h"
 
 /* Up to this size, a value is checked inside the write that ends it. */
 #define CHECKED_BYTES (64 * TFS_KIB)
@@ -24,12 +25,17 @@ static int put_value(const struct line *line, const struct tfs_view_terms *terms
     struct tfs_vector *vector = tfs_batch_vector(piece, column->id);
     enum tfs_storage storage = tfs_type_storage(column->type);
     struct tfs_datum datum = {.state = TFS_NULL};
-    if (line->text.data != NULL && (line->text.size > 0 || storage == TFS_STORE_BYTES)) {
+    struct tfs_slice text = line->text;
+    /* The rest of a CRLF. In text it may be meant. */
+    if (storage != TFS_STORE_BYTES && text.size > 0 && text.data[text.size - 1] == '\r')
+        text.size--;
+    if (text.data != NULL && (text.size > 0 || storage == TFS_STORE_BYTES)) {
         datum.state = TFS_SET;
-        TFS_TRY(tfs_value_parse(column->type, line->text, &piece->arena, &datum.value, error));
+        TFS_TRY(tfs_value_parse(column->type, text, &piece->arena, &datum.value, error));
     }
     if (column->in_key && !tfs_datum_identical(storage, datum, tfs_vector_get(vector, 0)))
-        return tfs_fail(error, EINVAL, "it is in the key, so it cannot be changed");
+        return tfs_fail(error, EINVAL,
+                        "it is in the key, so it cannot be changed; rm row/KEY.csv deletes a row");
     tfs_vector_put(vector, 0, datum);
     return 0;
 }
@@ -90,16 +96,25 @@ static int begin_line(const struct line *line, struct tfs_write **out, struct tf
     return code;
 }
 
-int tfs_remove_rows(struct tfs_client *client, const struct tfs_table *table,
+static int commit_as(struct tfs_fs *fs, struct tfs_caller *caller, uint64_t table_id,
+                     struct tfs_write *write, struct tfs_error *error)
+{
+    struct tfs_guard guard = tfs_guard_begin(fs, caller, table_id, false);
+    uint64_t version = 0;
+    TFS_TRY(tfs_write_commit(write, &version, error));
+    tfs_guard_end(&guard, version);
+    return 0;
+}
+
+int tfs_remove_rows(struct tfs_fs *fs, struct tfs_caller *caller, const struct tfs_table *table,
                     const struct tfs_view *view, struct tfs_error *error)
 {
-    struct line line = {client, table, view,
+    struct line line = {fs->client, table, view,
                         .operation = view->steps & TFS_STEP_COLUMN ? TFS_UPDATE : TFS_DELETE};
     struct tfs_write *write = NULL;
-    uint64_t version = 0;
     int code = begin_line(&line, &write, error);
     if (code == 0)
-        code = tfs_write_commit(write, &version, error);
+        code = commit_as(fs, caller, table->id, write, error);
     tfs_write_destroy(write);
     return code;
 }
@@ -164,11 +179,9 @@ static void discard(struct tfs_sink *sink)
 static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_error *error)
 {
     struct value_sink *value = value_of(sink);
-    uint64_t version = 0;
-    (void)caller;
     int code = value->write != NULL ? 0 : begin_value(value, error);
     if (code == 0)
-        code = tfs_write_commit(value->write, &version, error);
+        code = commit_as(sink->fs, caller, sink->table_id, value->write, error);
     discard(sink);
     return code;
 }
