@@ -141,7 +141,7 @@ void tfs_site_ignore_mode(const struct tfs_tree_site *site, uint32_t mode)
 {
     uint32_t withdrawn = tfs_site_ownership(site).mode & ~mode & (READ_BITS | WRITE_BITS);
     if (site->table != NULL && withdrawn != 0 &&
-        strcmp(tfs_caller_program(site->caller).name, "chmod") == 0)
+        tfs_caller_runs(site->caller, (const char *const[]){"chmod", NULL}))
         tfs_refusals_add(site->fs->refusals, site->table, site->caller,
                          "chmod inside a table changes nothing; chmod the table's directory");
 }
