@@ -199,7 +199,7 @@ def test_a_file_makes_its_table_and_can_be_written_to_it_again(bare, name, text,
         ("\n\n", ["no line names any"]),
         (",".join(f"c{i}" for i in range(2001)) + "\n", ["2000 columns"]),
         ("n" * 257 + "\n", ["256 characters"]),
-        (gzip.compress(b"a,b\n"), ["not text", "gzip"]),
+        (gzip.compress(b"a,b\n", mtime=0), ["not text", "gzip"]),
     ],
     ids=lambda value: repr(value)[:30],
 )

@@ -593,7 +593,8 @@ static void write_at_random(struct troop *troop)
     troop_batch_destroy(&batch);
 }
 
-/* TABLETFS_SEEDS=N runs more. The threads are real, so a seed fixes the plan and not the interleaving.
+/* TABLETFS_SEEDS=N runs more. The threads are real, so a seed fixes the plan and not the
+ * interleaving.
  */
 TEST(replicas_agree_row_for_row_through_storms)
 {

@@ -1,6 +1,7 @@
 #include "engine/cfile/cfile.h"
 #include "column/text.h"
 #include "engine/cfile/dump.h"
+#include "format/parquet/dictionary.h"
 #include "support/samples.h"
 #include "support/unit.h"
 
@@ -164,6 +165,9 @@ TEST(random_files_read_back_with_true_statistics)
 
 TEST(encoding_follows_the_data_and_the_setting)
 {
+    enum {
+        FULL_PAGES = TFS_DICTIONARY_MAX_VALUES / PAGE
+    };
     static const struct {
         enum tfs_type_kind kind;
         enum tfs_encoding setting;
@@ -179,8 +183,8 @@ TEST(encoding_follows_the_data_and_the_setting)
         {TFS_TEXT, TFS_ENCODING_PLAIN, SAMPLE_FEW, 2, "plain"},
         {TFS_INT, TFS_ENCODING_DELTA, SAMPLE_FEW, 2, "delta"},
         {TFS_DOUBLE, TFS_ENCODING_DELTA, SAMPLE_FEW, 2, "plain"},
-        {TFS_BIGINT, TFS_ENCODING_DICTIONARY, SAMPLE_RISING, 8, "dictionary"},
-        {TFS_BIGINT, TFS_ENCODING_DICTIONARY, SAMPLE_RISING, 9, "dictionary+delta"},
+        {TFS_BIGINT, TFS_ENCODING_DICTIONARY, SAMPLE_RISING, FULL_PAGES, "dictionary"},
+        {TFS_BIGINT, TFS_ENCODING_DICTIONARY, SAMPLE_RISING, FULL_PAGES + 1, "dictionary+delta"},
     };
     for (size_t i = 0; i < TFS_COUNT(cases); i++) {
         struct tfs_column column = column_of(cases[i].kind, TFS_COMPRESSION_LZ4);

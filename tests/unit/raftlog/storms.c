@@ -1,4 +1,5 @@
-/* Clients, changes of voters and faults, all at once. TABLETFS_SEEDS sets how many storms are run. */
+/* Clients, changes of voters and faults, all at once. TABLETFS_SEEDS sets how many storms are run.
+ */
 #include "support/fleet.h"
 
 #include <unistd.h>
