@@ -6,7 +6,7 @@ from pathlib import Path
 
 from figure import Figure, timed
 from mounting import wait_until
-from serving import Cluster, Server
+from serving import Server
 from sides import Bench, Tabletfs, check_equal
 
 ROWS_PER_TABLET = 3000  # 1,000 tablets at the default size
@@ -37,31 +37,31 @@ def load(bench: Bench) -> list[Figure]:
     ]
 
 
-def pause_after(cluster: Cluster, table: Path, fault: str) -> float:
-    """Seconds from the fault of the tablet's leader until a write is acknowledged."""
-    leader = cluster.leader(table.name)
-    began = time.perf_counter()
-    leader.kill() if fault == "kill -9" else leader.pause()
-    with (table / "rows.csv").open("a") as file:
-        file.write(f"{fault}\n")
-    seconds = time.perf_counter() - began
-    leader.start() if fault == "kill -9" else leader.resume()
-    cluster.wait_healthy(replicas=3)
-    return seconds
-
-
-def failover(bench: Bench) -> list[Figure]:
+def pause_after(bench: Bench, fault: str) -> Figure:
+    """The server that leads the masters leads a tablet too, and the batch touches every tablet."""
+    keys = [str(key) for key in range(100)]
     with bench.cluster() as cluster:
         table = cluster.mount().root / "faults"
         table.mkdir()
-        (table / "schema.sql").write_text(f"CREATE TABLE (fault text PRIMARY KEY){REPLICATED}")
+        partitioning = "PARTITION BY HASH (id) PARTITIONS 6"
+        (table / "schema.sql").write_text(
+            f"CREATE TABLE (id int PRIMARY KEY) {partitioning}{REPLICATED}"
+        )
         cluster.wait_healthy(replicas=3)
-        pauses = {fault: pause_after(cluster, table, fault) for fault in ("SIGSTOP", "kill -9")}
-        check_equal((table / "rows.csv").read_text().splitlines(), ["fault", *pauses])
-    return [
-        Figure(f"pause after {fault} of the leader", "s", seconds, at_most=3)
-        for fault, seconds in pauses.items()
-    ]
+        leader = cluster.master_leader()
+        if leader.address not in [tablet["leader"] for tablet in cluster.listing("tablets")]:
+            raise SystemExit("the leader of the masters leads no tablet")
+        began = time.perf_counter()
+        {"kill -9": leader.kill, "SIGSTOP": leader.pause}[fault]()
+        with (table / "rows.csv").open("a") as file:
+            file.write("\n".join(keys))
+        seconds = time.perf_counter() - began
+        check_equal(sorted((table / "rows.csv").read_text().split()[1:]), sorted(keys))
+    return Figure(f"pause after {fault} of the leader", "s", seconds, at_most=3)
+
+
+def failover(bench: Bench) -> list[Figure]:
+    return [pause_after(bench, fault) for fault in ("kill -9", "SIGSTOP")]
 
 
 def processor_seconds(server: Server) -> float:
