@@ -6,6 +6,7 @@ They are not part of the project: TABLETFS_TEST_DATA names their folder (see doc
 import csv
 import json
 import os
+import re
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -73,10 +74,10 @@ def test_csv_spectrum(node):
         assert table.records() == expected, source.name
 
 
-def same_value(ours, theirs):
+def same_value(ours, theirs, is_text):
     """`ours` is from rows.jsonl, and `theirs` is a field as Python's csv module reads it."""
     if ours is None:
-        return theirs in ("", "NA")
+        return theirs == "" or (theirs == "NA" and not is_text)
     if isinstance(ours, Decimal):
         return ours == Decimal(theirs.replace(",", "."))
     return ours == theirs or datetime.fromisoformat(ours) == datetime.fromisoformat(theirs)
@@ -116,5 +117,6 @@ def test_a_plain_cp_makes_a_table_with_every_value_equal(mount, name):
     with source.open(encoding="utf-8-sig", newline="") as file:
         expected = list(csv.DictReader(file, delimiter=";" if "stations" in name else ","))
     assert list(rows[0]) == list(expected[0])
+    texts = re.findall(r'^ +"?(.+?)"? text,?$', table.read("schema.sql"), re.M)
     for row, record in zip(rows, expected, strict=True):
-        assert all(same_value(row[column], record[column]) for column in record), record
+        assert all(same_value(row[key], record[key], key in texts) for key in record), record
