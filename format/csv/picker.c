@@ -83,6 +83,23 @@ static int refuse_header(const struct tfs_csv_layout *layout, const struct tfs_c
     return EINVAL;
 }
 
+/* A stray quote takes the lines down to the next one with it, and those may be good. */
+static int skip(struct tfs_csv_picker *picker, const struct tfs_csv_span *span,
+                struct tfs_error *error)
+{
+    struct tfs_slice text = span->text;
+    uint64_t last = span->line;
+    for (size_t i = 0; i < text.size; i++)
+        last +=
+            text.data[i] == '\r' || (text.data[i] == '\n' && (i == 0 || text.data[i - 1] != '\r'));
+    if (last > span->line) {
+        struct tfs_error cause = *error;
+        tfs_error_set(error, cause.code, "%.*s; its quotes run on to line %" PRIu64,
+                      (int)(tfs_error_hints(&cause) - cause.message), cause.message, last);
+    }
+    return tfs_skips_take(picker->skips, span->line, error);
+}
+
 /* Takes the recorded refusal of a record. `stray` says that it may be no row at all. */
 static int reject(struct tfs_csv_picker *picker, const struct tfs_csv_span *span, bool stray,
                   struct tfs_error *error)
@@ -92,8 +109,8 @@ static int reject(struct tfs_csv_picker *picker, const struct tfs_csv_span *span
     if (likeness == TFS_OTHER_HEADER || (likeness == TFS_SAME_HEADER && picker->skips == NULL))
         return refuse_header(layout, span, error);
     if (picker->skips != NULL)
-        return tfs_skips_take(picker->skips, span->line, error);
-    if (stray && span->line <= TFS_CSV_TOP_LINES &&
+        return skip(picker, span, error);
+    if (stray && error->code != EFBIG && span->line <= TFS_CSV_TOP_LINES &&
         (layout->header.size == 0 || layout->field_count == 1))
         tfs_error_hint(error, SKIP_HINT);
     if (stray)

@@ -259,6 +259,16 @@ def test_skip_bad_keeps_every_good_line_and_lists_the_others(table, copies):
     assert all(f": line {2 + 2 * n}" in errors[n] for n in range(3))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_skip_bad_says_how_many_lines_a_stray_quote_took(table, end):
+    lines = ["id,name", '1,"a', "2,b", '3,"c"', "4,d"]
+    table.write("with/skip-bad/insert.csv", end.join(lines))
+    assert table.ids() == [4]
+    (message,) = table.errors()
+    assert "line 2, " in message
+    assert "run on to line 4" in message
+
+
 def test_ignore_skips_keys_and_skip_bad_does_not(fruit):
     with fruit.refusing(errno.EEXIST):
         fruit.write("with/skip-bad/insert.csv", "1,again,1\n4,fig,1\n")
