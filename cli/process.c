@@ -90,6 +90,7 @@ int tfs_process_open_node(struct tfs_process *process, struct tfs_node_options n
 {
     const struct tfs_options *options = process->options;
     node_options.flush_bytes = options->flush_bytes;
+    node_options.split_bytes = options->split_bytes;
     node_options.timeout_us = options->timeout_us;
     node_options.dead_after_us = options->dead_after_us;
     node_options.scrub_every_us = options->scrub_every_us;

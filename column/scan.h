@@ -18,6 +18,27 @@ static inline bool tfs_key_range_is_empty(struct tfs_key_range range)
     return range.upper.size > 0 && tfs_slice_compare(range.lower, range.upper) >= 0;
 }
 
+/* The keys that are in both. */
+static inline struct tfs_key_range tfs_key_range_within(struct tfs_key_range range,
+                                                        struct tfs_key_range bounds)
+{
+    if (tfs_slice_compare(bounds.lower, range.lower) > 0)
+        range.lower = bounds.lower;
+    if (bounds.upper.size > 0 &&
+        (range.upper.size == 0 || tfs_slice_compare(bounds.upper, range.upper) < 0))
+        range.upper = bounds.upper;
+    return range;
+}
+
+static inline bool tfs_key_range_has(struct tfs_key_range range, struct tfs_slice key)
+{
+    return tfs_slice_compare(key, range.lower) >= 0 &&
+           (range.upper.size == 0 || tfs_slice_compare(key, range.upper) < 0);
+}
+
+/* The refusal of a request that was meant for a tablet as it was before a split. */
+#define TFS_SPLIT ECHRNG
+
 /* True if `upper` is `lower` and a zero byte, so that no other key lies in it. */
 static inline bool tfs_key_range_is_point(struct tfs_key_range range)
 {

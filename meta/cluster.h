@@ -8,6 +8,8 @@
 
 enum {
     TFS_MAX_PLACED = 7, /* five voters, and two on their way in or out */
+    TFS_HEIR_GENERATION =
+        1, /* a split's upper half begins at it, since it cannot be founded empty */
     TFS_MAX_SERVERS = 1000,
     TFS_ADDRESS_BYTES = TFS_HOST_BYTES + sizeof "[]:65535"
 };

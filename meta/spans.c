@@ -45,6 +45,15 @@ size_t tfs_table_find_tablet(const struct tfs_table *table, uint64_t tablet_id)
     return find_from(table, tablet_id, 0);
 }
 
+bool tfs_table_has_tablet(const struct tfs_table *table, uint64_t tablet_id)
+{
+    for (size_t i = 0; i < table->tablet_count; i++) {
+        if (table->tablet_ids[i] == tablet_id || table->spans[i].heir_id == tablet_id)
+            return true;
+    }
+    return false;
+}
+
 struct tfs_key_range tfs_table_range(const struct tfs_table *table, size_t index)
 {
     struct tfs_key_range range = {.lower = table->spans[index].lower};

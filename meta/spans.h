@@ -11,6 +11,8 @@
 size_t tfs_table_tablet_of(const struct tfs_table *table, struct tfs_slice key);
 /* TFS_NO_TABLET if it has none with that id. */
 size_t tfs_table_find_tablet(const struct tfs_table *table, uint64_t tablet_id);
+/* True also for the heir of a split that it has yet to hear of. */
+bool tfs_table_has_tablet(const struct tfs_table *table, uint64_t tablet_id);
 /* The tablet's keys, within its partition. */
 struct tfs_key_range tfs_table_range(const struct tfs_table *table, size_t index);
 

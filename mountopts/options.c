@@ -97,7 +97,7 @@ static const struct option table[] = {
      "512M", "32M", STORED_IN(memory_bytes)},
     {"flush_size", "SIZE", set_size, "the MemRowSet size that starts a flush",
      "32M", "1K", STORED_IN(flush_bytes)},
-    {"split_size", "SIZE", set_size, "unused so far: tablets do not split",
+    {"split_size", "SIZE", set_size, "tablet size that starts a split",
      "1G", "1K", STORED_IN(split_bytes)},
     {"reads", "WHICH", set_reads, "leader, or follower for snapshots that may lag", .preset = "leader"},
     {"timeout", "TIME", set_duration, "how long to wait for a majority",

@@ -9,6 +9,7 @@
 #define TFS_MAX_ENTRY_BYTES (256 * TFS_MIB)
 
 enum {
+    TFS_SEED_INDEX = 1, /* of the stamp that tfs_group_seed gives */
     TFS_MAX_VOTERS = 5,
     TFS_MAX_GROUP_SIZE = 2 * TFS_MAX_VOTERS, /* voters and learners, while the voters change */
     TFS_TICK_MS = 50,
@@ -74,6 +75,9 @@ struct tfs_voters {
 int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_voters voters,
                          struct tfs_slice stamp, struct tfs_machine *machine,
                          struct tfs_group **out, struct tfs_error *error);
+/* Appends the first stamp of a machine that is not empty when its group begins. Founders open the
+ * group with it, and a newcomer is then always sent a snapshot. */
+int tfs_group_seed(struct tfs_buffer *stamp, struct tfs_voters founders, struct tfs_error *error);
 /* Makes calls that wait for other servers, now or later, fail as if the lead were lost. A replica
  * that has others falls silent, so it is to be closed next. */
 void tfs_group_interrupt(struct tfs_group *group);
@@ -110,6 +114,9 @@ uint64_t tfs_group_leader(struct tfs_group *group);
 /* Has this voter stand for election at once, unless it knows a leader. Call it on one founder of a
  * new group, which then leads as soon as a majority has been opened. It does not wait. */
 void tfs_group_stand(struct tfs_group *group);
+/* Lets a newcomer vote before it has been sent anything. It is only for a founder that lacks the
+ * machine's first state, and so has never run; one that has lost its state has forgotten votes. */
+void tfs_group_vote_while_empty(struct tfs_group *group);
 /* Hands the lead to another voter, once the proposals that are under way have their results. New
  * ones wait meanwhile. It returns 0 once this replica has ceased to lead, and EINPROGRESS at the
  * deadline, which may be 0. EREMOTE on a follower, EINVAL if the server is no voter, and EAGAIN if

@@ -30,7 +30,7 @@ static void encode_one(struct tfs_buffer *body, const struct tfs_question *quest
 {
     tfs_question_encode(body, question);
     tfs_buffer_put_varint(body, 1);
-    tfs_subject_encode(body, subject->tablet_id, subject->hold_id);
+    tfs_subject_encode(body, subject->tablet_id, subject->epoch, subject->hold_id);
 }
 
 /* Failures of this process's own stay as they are. */
@@ -168,6 +168,12 @@ static int take_results(struct tfs_poll *poll, const struct tfs_request *request
             if (poll->question.flags & TFS_READ_LEADER)
                 tfs_router_prefer(poll->client->router, subject->tablet_id, request->server_id);
             TFS_TRY(accept_answer(poll, i, request->server_id, &answer, error));
+        } else if (result == TFS_SPLIT) {
+            /* Other replicas could only lag. The remaining results are still taken, for their
+             * holds. */
+            subject->asked_count = TFS_COUNT(subject->asked);
+            subject->refused = true;
+            *refusal = *error;
         } else if (result != TFS_ELSEWHERE && result != ETIMEDOUT && !poll->of_one_server) {
             subject->refused = true;
             *refusal = *error;
@@ -208,7 +214,8 @@ static int run_errand(void *context, size_t index, struct tfs_error *error)
     tfs_buffer_put_varint(&body, count);
     for (size_t i = 0; i < poll->count; i++) {
         if (poll->subjects[i].asking == errand->server_id)
-            tfs_subject_encode(&body, poll->subjects[i].tablet_id, poll->subjects[i].hold_id);
+            tfs_subject_encode(&body, poll->subjects[i].tablet_id, poll->subjects[i].epoch,
+                               poll->subjects[i].hold_id);
     }
     errand->request = request_of(&poll->question, &body, poll->deadline_us);
     errand->code = ask_server(poll->client, errand->server_id, &errand->request, &errand->error);

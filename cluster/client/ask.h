@@ -6,6 +6,7 @@
 
 struct tfs_subject {
     uint64_t tablet_id;
+    uint64_t epoch; /* that it must be in, or 0 */
     uint64_t hold_id;
     uint64_t server_id; /* to ask first, or 0; a poll sets it to the one that answered */
     uint64_t shunned;   /* a server that a poll asks last, or 0 */
@@ -72,8 +73,10 @@ static inline struct tfs_reads *tfs_client_own_reads(struct tfs_client *client, 
 }
 
 /* Appends to a request that has its question and its count. */
-static inline void tfs_subject_encode(struct tfs_buffer *out, uint64_t tablet_id, uint64_t hold_id)
+static inline void tfs_subject_encode(struct tfs_buffer *out, uint64_t tablet_id, uint64_t epoch,
+                                      uint64_t hold_id)
 {
     tfs_buffer_put_varint(out, tablet_id);
+    tfs_buffer_put_varint(out, epoch);
     tfs_buffer_put_u64(out, hold_id);
 }

@@ -96,6 +96,7 @@ int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
 enum tfs_upkeep {
     TFS_UPKEEP_FLUSH,
     TFS_UPKEEP_SCRUB,
+    TFS_UPKEEP_SPLIT, /* each tablet that has two keys or more, once */
     TFS_UPKEEP_COMPACT
 };
 

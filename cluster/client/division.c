@@ -1,6 +1,6 @@
 #include "cluster/client/division.h"
 
-#include "column/partition.h"
+#include "meta/spans.h"
 
 #include <assert.h>
 
@@ -9,21 +9,21 @@ int tfs_divide(const struct tfs_table *table, const struct tfs_batch *const *bat
                struct tfs_error *error)
 {
     size_t *starts = TFS_ARENA_NEW(&division->arena, size_t, table->tablet_count + 2);
-    uint32_t *partitions = TFS_ARENA_NEW(&division->arena, uint32_t, rows);
+    uint32_t *tablets = TFS_ARENA_NEW(&division->arena, uint32_t, rows);
     struct tfs_row_ref *ordered = TFS_ARENA_NEW(&division->arena, struct tfs_row_ref, rows);
-    if (starts == NULL || partitions == NULL || ordered == NULL)
+    if (starts == NULL || tablets == NULL || ordered == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < rows; i++) {
         struct tfs_row_ref ref = refs != NULL ? refs[i] : (struct tfs_row_ref){0, (uint32_t)i};
-        size_t partition = tfs_partition_of(table->schema, batches[ref.batch]->keys[ref.row]);
-        assert(partition < table->tablet_count);
-        partitions[i] = (uint32_t)partition;
-        starts[partition + 2]++;
+        size_t tablet = tfs_table_tablet_of(table, batches[ref.batch]->keys[ref.row]);
+        assert(tablet < table->tablet_count);
+        tablets[i] = (uint32_t)tablet;
+        starts[tablet + 2]++;
     }
     for (size_t i = 2; i < table->tablet_count + 2; i++)
         starts[i] += starts[i - 1];
     for (size_t i = 0; i < rows; i++)
-        ordered[starts[partitions[i] + 1]++] =
+        ordered[starts[tablets[i] + 1]++] =
             refs != NULL ? refs[i] : (struct tfs_row_ref){0, (uint32_t)i};
     division->refs = ordered;
     division->starts = starts;

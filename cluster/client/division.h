@@ -1,4 +1,4 @@
-/* Rows, put in partition order without disturbing their order within one. Private to this folder.
+/* Rows, put in tablet order without disturbing their order within one. Private to this folder.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 /* All zero is an empty one. */
 struct tfs_division {
     const struct tfs_row_ref *refs;
-    size_t *starts; /* for each partition, and one more */
+    size_t *starts; /* for each tablet, and one more */
     struct tfs_arena arena;
 };
 

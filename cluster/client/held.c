@@ -20,6 +20,8 @@ struct tfs_subject tfs_snapshot_subject(const struct tfs_snapshot *snapshot, siz
 {
     const struct tfs_lease *lease = &snapshot->leases[index];
     return (struct tfs_subject){.tablet_id = snapshot->held[index].tablet_id,
+                                .epoch =
+                                    snapshot->table->spans[snapshot->held[index].position].epoch,
                                 .hold_id = lease->hold_id,
                                 .server_id = tfs_lease_server(&snapshot->client->leases, lease)};
 }
@@ -29,6 +31,8 @@ static int move_pin(struct tfs_snapshot *snapshot, size_t index, uint64_t failed
                     struct tfs_error *error)
 {
     struct tfs_subject subject = tfs_snapshot_subject(snapshot, index);
+    if (snapshot->held[index].heirs != NULL)
+        return tfs_fail(error, TFS_SPLIT, "the tablet has split");
     if (subject.server_id != failed)
         return 0;
     subject.shunned = failed;
@@ -48,6 +52,11 @@ static int move_pin(struct tfs_snapshot *snapshot, size_t index, uint64_t failed
         poll.question.flags = TFS_READ_PATIENT;
     }
     int code = tfs_poll_all(&poll, error);
+    struct tfs_snapshot *heirs = NULL;
+    if (code == TFS_SPLIT && (code = tfs_snapshot_of_heirs(snapshot, index, &heirs, error)) == 0) {
+        snapshot->held[index].heirs = heirs;
+        return tfs_fail(error, TFS_SPLIT, "the tablet has split");
+    }
     if (code == ESTALE || code == ENOENT)
         return error->code = EIO;
     TFS_TRY(code);
@@ -59,6 +68,8 @@ int tfs_snapshot_ask(struct tfs_snapshot *snapshot, size_t index,
                      const struct tfs_question *question, struct tfs_buffer *reply,
                      struct tfs_cursor *answer, struct tfs_error *error)
 {
+    if (snapshot->held[index].heirs != NULL)
+        return tfs_fail(error, TFS_SPLIT, "the tablet has split");
     for (size_t moves = 0;; moves++) {
         struct tfs_subject subject = tfs_snapshot_subject(snapshot, index);
         int code = tfs_client_ask(snapshot->client, question, &subject, reply, answer, error);
@@ -98,6 +109,11 @@ static int ask_stragglers(struct tfs_snapshot *snapshot, const struct tfs_poll *
         if (poll->subjects[i].answered)
             continue;
         code = tfs_snapshot_ask(snapshot, i, &poll->question, &reply, &answer, error);
+        if (code == TFS_SPLIT) {
+            code = tfs_snapshot_poll(snapshot->held[i].heirs, &poll->question, NULL, poll->take,
+                                     poll->context, error);
+            continue;
+        }
         if (code == 0)
             code = poll->take(poll->context, i, &answer, error);
         if (code == 0)
@@ -173,6 +189,19 @@ int tfs_snapshot_count_matching(struct tfs_snapshot *snapshot, const struct tfs_
     return tfs_snapshot_poll(snapshot, &question, NULL, add_rows, rows, error);
 }
 
+/* Plans are only an aid, so a tablet that has split and lost its pin does without. */
+static int plan_as_one(struct tfs_segment whole, struct tfs_arena *arena,
+                       struct tfs_segment **segments, size_t *count, struct tfs_error *error)
+{
+    *segments = TFS_ARENA_NEW(arena, struct tfs_segment, 1);
+    if (*segments == NULL || !tfs_arena_keep(arena, &whole.range.lower) ||
+        !tfs_arena_keep(arena, &whole.range.upper))
+        return tfs_no_memory(error);
+    **segments = whole;
+    *count = 1;
+    return 0;
+}
+
 int tfs_snapshot_plan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
                       const struct tfs_scan_spec *spec, struct tfs_arena *arena,
                       struct tfs_segment **segments, size_t *count, struct tfs_error *error)
@@ -186,15 +215,36 @@ int tfs_snapshot_plan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
     int code = tfs_snapshot_ask(snapshot, index, &question, &reply, &answer, error);
     if (code == 0)
         code = tfs_segments_decode(&answer, arena, segments, count, error);
+    else if (code == TFS_SPLIT)
+        code = plan_as_one((struct tfs_segment){tablet_id, .range = spec->range}, arena, segments,
+                           count, error);
     tfs_buffer_destroy(&reply);
     return code;
 }
 
-static int ask_for_page(const struct tfs_page_origin *origin, const struct tfs_question *question,
+static int ask_for_page(struct tfs_page_origin *origin, const struct tfs_question *question,
                         struct tfs_buffer *reply, struct tfs_cursor *answer,
                         struct tfs_error *error)
 {
-    return tfs_snapshot_ask(origin->owner, origin->item, question, reply, answer, error);
+    struct tfs_snapshot *snapshot = origin->owner;
+    size_t index = origin->item;
+    struct tfs_key_range range = question->spec->range;
+    int code;
+    origin->sequel = (struct tfs_slice){0};
+    while ((code = tfs_snapshot_ask(snapshot, index, question, reply, answer, error)) ==
+           TFS_SPLIT) {
+        snapshot = snapshot->held[index].heirs;
+        for (index = 0; index + 1 < snapshot->count; index++) {
+            struct tfs_slice next =
+                snapshot->table->spans[snapshot->held[index + 1].position].lower;
+            if (tfs_slice_compare(next, range.lower) <= 0)
+                continue;
+            if (tfs_key_range_has(range, next))
+                origin->sequel = next;
+            break;
+        }
+    }
+    return code;
 }
 
 int tfs_snapshot_scan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
@@ -208,6 +258,6 @@ int tfs_snapshot_scan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
     struct tfs_reads *own = tfs_client_own_reads(snapshot->client, subject.server_id);
     if (own != NULL)
         return tfs_reads_scan(own, subject.hold_id, 0, &bounded, out, error);
-    return tfs_page_source_create((struct tfs_page_origin){ask_for_page, snapshot, index}, &bounded,
-                                  out, error);
+    return tfs_page_source_create((struct tfs_page_origin){ask_for_page, snapshot, .item = index},
+                                  &bounded, out, error);
 }

@@ -7,7 +7,11 @@
 
 struct tfs_held_tablet {
     uint64_t tablet_id;
+    size_t position; /* in the snapshot's table */
     struct tfs_standing standing;
+    /* If its pin was lost after it split: the same version of the tablets that now have its keys.
+     * It is set once, with `moving`. */
+    struct tfs_snapshot *_Atomic heirs;
 };
 
 struct tfs_snapshot {
@@ -18,9 +22,14 @@ struct tfs_snapshot {
     uint64_t oldest;           /* that every tablet could be read at when it was taken */
     struct tfs_monitor moving; /* held while a pin moves to another replica */
     size_t count;
+    uint64_t *tablet_ids;
     struct tfs_lease *leases; /* one for each tablet */
     struct tfs_held_tablet held[];
 };
+
+/* For `heirs`. */
+int tfs_snapshot_of_heirs(const struct tfs_snapshot *snapshot, size_t index,
+                          struct tfs_snapshot **out, struct tfs_error *error);
 
 /* ENOENT unless the snapshot holds the tablet. */
 int tfs_snapshot_find(const struct tfs_snapshot *snapshot, uint64_t tablet_id, size_t *index,
@@ -29,7 +38,7 @@ int tfs_snapshot_find(const struct tfs_snapshot *snapshot, uint64_t tablet_id, s
 struct tfs_subject tfs_snapshot_subject(const struct tfs_snapshot *snapshot, size_t index);
 
 /* As tfs_client_ask. If the replica is lost or damaged, it pins the version on another and asks
- * that. */
+ * that. TFS_SPLIT says to ask the tablet's `heirs` instead. */
 int tfs_snapshot_ask(struct tfs_snapshot *snapshot, size_t index,
                      const struct tfs_question *question, struct tfs_buffer *reply,
                      struct tfs_cursor *answer, struct tfs_error *error);
@@ -44,10 +53,12 @@ struct tfs_scan_spec tfs_snapshot_bound(const struct tfs_snapshot *snapshot,
 
 /* Where a scan's pages come from. */
 struct tfs_page_origin {
-    int (*ask)(const struct tfs_page_origin *origin, const struct tfs_question *question,
+    int (*ask)(struct tfs_page_origin *origin, const struct tfs_question *question,
                struct tfs_buffer *reply, struct tfs_cursor *answer, struct tfs_error *error);
     void *owner;
     uint64_t item; /* the tablet's index in a snapshot, or the rowset of an inspection */
+    struct tfs_slice
+        sequel; /* `ask` may set it: where the scan goes on if this page says that it ends */
 };
 
 /* A source that holds one page at a time, and asks for the first at the first `next`. */

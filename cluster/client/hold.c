@@ -29,8 +29,9 @@ static int prepare_all(struct tfs_shares *shares, struct tfs_hold_terms terms,
         }
         all.end = party->shares.count;
         struct tfs_commit_news news = tfs_party_step(party, &all, error);
-        TFS_TRY(news.code);
-        if (!news.lost) {
+        if (news.code != TFS_SPLIT)
+            TFS_TRY(news.code);
+        if (news.code == 0 && !news.lost) {
             *stat = (struct tfs_table_stat){.version = TFS_MAX(version, news.version)};
             for (size_t i = 0; i < party->shares.count; i++)
                 stat->rows += party->shares.items[i]->answer.rows;
@@ -89,7 +90,7 @@ void tfs_table_hold_commit(struct tfs_table_hold *hold, const struct tfs_table *
     struct tfs_commit kept = {.step = TFS_STEP_END, .claim = TFS_CLAIM_TRY, .version = version};
     for (size_t i = 0; i < party->shares.count; i++) {
         struct tfs_share *share = party->shares.items[i];
-        if (tfs_table_find_tablet(table, share->tablet_id) == TFS_NO_TABLET)
+        if (!tfs_table_has_tablet(table, share->tablet_id))
             continue;
         party->shares.items[i] = party->shares.items[kept.end];
         party->shares.items[kept.end++] = share;

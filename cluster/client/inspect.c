@@ -4,6 +4,7 @@
 #include "cluster/client/held.h"
 #include "cluster/client/stored.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 struct tfs_inspection {
@@ -31,6 +32,10 @@ static int describe(struct tfs_inspection *inspection, size_t index, struct tfs_
     struct tfs_buffer reply = {0};
     struct tfs_cursor answer = {0};
     int code = tfs_snapshot_ask(snapshot, index, &question, &reply, &answer, error);
+    if (code == TFS_SPLIT)
+        code = tfs_fail(error, EIO,
+                        "tablet %" PRIu64 " has split, and the replica that was being read is lost",
+                        snapshot->tablet_ids[index]);
     if (code == 0)
         code = tfs_description_decode(&answer, &inspection->arena, &inspection->replica,
                                       &inspection->description, error);
@@ -75,7 +80,7 @@ struct tfs_replica_info tfs_inspection_replica(const struct tfs_inspection *insp
     return inspection->replica;
 }
 
-static int ask_for_page(const struct tfs_page_origin *origin, const struct tfs_question *question,
+static int ask_for_page(struct tfs_page_origin *origin, const struct tfs_question *question,
                         struct tfs_buffer *reply, struct tfs_cursor *answer,
                         struct tfs_error *error)
 {
@@ -97,8 +102,9 @@ int tfs_inspection_scan(struct tfs_inspection *inspection, uint64_t rowset_id,
     struct tfs_reads *own = tfs_client_own_reads(inspection->snapshot->client, lease->server_id);
     if (own != NULL)
         return tfs_reads_scan(own, lease->hold_id, rowset_id, &bounded, out, error);
-    return tfs_page_source_create((struct tfs_page_origin){ask_for_page, inspection, rowset_id},
-                                  &bounded, out, error);
+    return tfs_page_source_create(
+        (struct tfs_page_origin){ask_for_page, inspection, .item = rowset_id}, &bounded, out,
+        error);
 }
 
 int tfs_inspection_deltamem(struct tfs_inspection *inspection, uint64_t rowset_id,

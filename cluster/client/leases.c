@@ -47,7 +47,7 @@ static struct tfs_lease *tell_server(struct tfs_client *client, enum tfs_read_op
     tfs_question_encode(&body, &(struct tfs_question){.operation = operation});
     tfs_buffer_put_varint(&body, count);
     for (const struct tfs_lease *lease = first; lease != end; lease = lease->next)
-        tfs_subject_encode(&body, 0, lease->hold_id);
+        tfs_subject_encode(&body, 0, 0, lease->hold_id);
     if (!body.failed)
         tfs_router_send(client->router, first->server_id, TFS_SERVICE_READ, TFS_LANE_CONTROL,
                         tfs_buffer_slice(&body));

@@ -87,11 +87,12 @@ static int list_matches(struct tfs_snapshot *snapshot, struct tfs_filter filter,
                                  .with_keys = true,
                                  .filter = filter};
     int code = 0;
-    for (size_t i = 0; code == 0 && i < shares->table->tablet_count; i++) {
+    const struct tfs_table *map = tfs_snapshot_table(snapshot);
+    for (size_t i = 0; code == 0 && i < map->tablet_count; i++) {
         struct tfs_source *source = NULL;
-        if (!shares->needed[i])
+        if (!shares->needed[map->spans[i].partition])
             continue;
-        code = tfs_snapshot_scan(snapshot, shares->table->tablet_ids[i], &spec, &source, error);
+        code = tfs_snapshot_scan(snapshot, map->tablet_ids[i], &spec, &source, error);
         if (code == 0)
             code = drain(source, deletes, error);
         tfs_source_destroy(source);

@@ -1,6 +1,7 @@
 /* Rows from another process. */
 #include "cluster/client/held.h"
 
+#include "cluster/client/remap.h"
 #include <stdlib.h>
 
 struct page_source {
@@ -64,6 +65,8 @@ static int next(struct tfs_source *source, const struct tfs_batch **batch, struc
         pages->page.failed |= mark > TFS_PAGE_MORE;
         TFS_TRY(tfs_cursor_check(&pages->page, "a page of rows", error));
         pages->ended = mark == TFS_PAGE_END;
+        if (pages->ended && pages->origin.sequel.size > 0)
+            TFS_TRY(go_on_from(pages, pages->origin.sequel, error));
     }
     pages->rows += pages->batch != NULL ? pages->batch->rows : 0;
     pages->ended |= pages->spec.limit != 0 && pages->rows >= pages->spec.limit;
@@ -122,20 +125,22 @@ static int take_row(void *context, size_t index, struct tfs_cursor *answer, stru
     return tfs_page_batch_decode(answer, read->spec, &read->row, error);
 }
 
-int tfs_client_read_row(struct tfs_client *client, const struct tfs_table *table, size_t partition,
-                        const struct tfs_scan_spec *spec, struct tfs_batch **out, uint64_t *version,
-                        struct tfs_error *error)
+static int read_row(struct tfs_client *client, const struct tfs_table *table,
+                    const struct tfs_scan_spec *spec, struct tfs_batch **out, uint64_t *version,
+                    struct tfs_error *error)
 {
     struct tfs_scan_spec latest = *spec;
     latest.since = 0;
     latest.schema_version = table->schema->version;
     struct row_read read = {.spec = &latest};
+    size_t index = table->tablet_count == 1 ? 0 : tfs_table_tablet_of(table, spec->range.lower);
     struct tfs_poll poll = {
         .client = client,
         .question = {.operation = TFS_READ_ROW,
                      .flags = client->follower_reads ? 0 : TFS_READ_LEADER | TFS_READ_DECIDED,
                      .spec = &latest},
-        .subjects = &(struct tfs_subject){.tablet_id = table->tablet_ids[partition]},
+        .subjects =
+            &(struct tfs_subject){table->tablet_ids[index], .epoch = table->spans[index].epoch},
         .count = 1,
         .take = take_row,
         .context = &read};
@@ -143,4 +148,16 @@ int tfs_client_read_row(struct tfs_client *client, const struct tfs_table *table
     *out = read.row;
     *version = read.version;
     return 0;
+}
+
+int tfs_client_read_row(struct tfs_client *client, const struct tfs_table *table,
+                        const struct tfs_scan_spec *spec, struct tfs_batch **out, uint64_t *version,
+                        struct tfs_error *error)
+{
+    const struct tfs_table *map = tfs_table_retain(table);
+    int code = 0;
+    while (code == 0 && (code = read_row(client, map, spec, out, version, error)) == TFS_SPLIT)
+        code = tfs_client_remap(client, &map, 0, error);
+    tfs_table_release(map);
+    return code;
 }

@@ -69,7 +69,9 @@ static struct tfs_write_request make_request(const struct round *round,
     request.claim = commit->claim;
     request.tablet_id = share->tablet_id;
     command->pieces = round->party->without_rows ? 0 : share->pieces;
-    command->kind = command->pieces > 0 ? TFS_COMMAND_COMMIT : TFS_COMMAND_WRITE;
+    command->epoch = share->epoch;
+    bool unstages = commit->step == TFS_STEP_END && share->open;
+    command->kind = command->pieces > 0 || unstages ? TFS_COMMAND_COMMIT : TFS_COMMAND_WRITE;
     command->decider = decider_of(round->party);
     command->since = share->since;
     command->participants = tfs_buffer_slice(&round->participants);
@@ -118,6 +120,7 @@ static int ask(void *context, size_t index, struct tfs_error *error)
     int64_t patience_us = is_courtesy(round->commit) ? COURTESY_US : round->party->patience_us;
     int code = tfs_write_ask(client->runtime, client->router, &request, patience_us, &share->answer,
                              error);
+    share->open |= code == 0 && step == TFS_STEP_STAGE;
     if (code == 0 && step < TFS_STEP_LOG)
         share->since = share->answer.clock;
     if (code == 0 && (step == TFS_STEP_LOG || step == TFS_STEP_DECIDE))

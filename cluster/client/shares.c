@@ -5,6 +5,7 @@
 #include "column/batch_codec.h"
 #include "column/prune.h"
 
+#include "cluster/client/remap.h"
 #include <stdlib.h>
 
 /* Each new start takes its keys firmly, so only lost leaders and leases can bring another. */
@@ -18,29 +19,28 @@ int tfs_shares_init(struct tfs_shares *shares, struct tfs_client *client,
 {
     *shares = (struct tfs_shares){.table = tfs_table_retain(table),
                                   .party = {.client = client, .request = *request},
-                                  .items = calloc(table->tablet_count, sizeof *shares->items),
+
                                   .staging.party = &shares->party};
     tfs_monitor_init(&shares->staging.monitor, client->runtime->env);
-    if (shares->items == NULL)
-        return tfs_no_memory(error);
-    for (size_t i = 0; i < table->tablet_count; i++)
-        shares->items[i].tablet_id = table->tablet_ids[i];
-    return TFS_RESERVE(&shares->party.shares, table->tablet_count, error);
+    tfs_monitor_init(&shares->mapping, client->runtime->env);
+    const struct tfs_table *map = NULL;
+    TFS_TRY(tfs_client_map(client, table, &map, error));
+    return tfs_shares_adopt(shares, map, error);
 }
 
-static void choose(struct tfs_shares *shares, bool all)
+void tfs_shares_choose(struct tfs_shares *shares, bool all)
 {
     struct tfs_party *party = &shares->party;
     party->shares.count = 0;
-    for (size_t i = 0; i < shares->table->tablet_count; i++) {
-        struct tfs_share *share = &shares->items[i];
-        if (all || share->rows.size > 0 || share->pieces > 0 ||
-            (shares->needed != NULL && shares->needed[i]))
+    for (size_t i = 0; i < shares->map->tablet_count; i++) {
+        struct tfs_share *share = shares->items[i];
+        if (all || share->rows.size > 0 || share->open ||
+            (shares->needed != NULL && shares->needed[shares->map->spans[i].partition]))
             party->shares.items[party->shares.count++] = share;
     }
 }
 
-static int keep(struct tfs_shares *shares, struct tfs_error *error)
+int tfs_shares_keep(struct tfs_shares *shares, struct tfs_error *error)
 {
     return tfs_keeper_keep(shares->party.client->keeper, &shares->lease, &shares->party,
                            shares->bulk, error);
@@ -51,15 +51,18 @@ void tfs_shares_destroy(struct tfs_shares *shares)
     struct tfs_error unheard;
     tfs_staging_cancel(&shares->staging);
     if (shares->bulk)
-        choose(shares, false);
+        tfs_shares_choose(shares, false);
     if (!shares->ended && (shares->claimed || shares->bulk))
         tfs_party_tell(&shares->party, TFS_STEP_END, &unheard);
     tfs_keeper_drop(shares->party.client->keeper, &shares->lease);
-    for (size_t i = 0; shares->items != NULL && i < shares->table->tablet_count; i++)
-        tfs_buffer_destroy(&shares->items[i].rows);
+    for (size_t i = 0; shares->items != NULL && i < shares->map->tablet_count; i++) {
+        tfs_buffer_destroy(&shares->items[i]->rows);
+        free(shares->items[i]);
+    }
     free(shares->items);
     free(shares->needed);
     free(shares->party.shares.items);
+    tfs_table_release(shares->map);
     tfs_table_release(shares->table);
 }
 
@@ -72,8 +75,8 @@ int tfs_shares_need(struct tfs_shares *shares, struct tfs_filter filter, struct 
     return tfs_prune_partitions(filter, shares->table->schema, shares->needed, error);
 }
 
-static int fill_share(struct tfs_share *share, const struct tfs_batch *rows,
-                      const struct tfs_row_ref *refs, size_t count, struct tfs_error *error)
+int tfs_share_fill(struct tfs_share *share, const struct tfs_batch *rows,
+                   const struct tfs_row_ref *refs, size_t count, struct tfs_error *error)
 {
     share->rows.size = 0;
     if (count == 0)
@@ -92,15 +95,15 @@ static int fill_share(struct tfs_share *share, const struct tfs_batch *rows,
 int tfs_shares_fill(struct tfs_shares *shares, const struct tfs_batch *rows,
                     struct tfs_error *error)
 {
-    const struct tfs_table *table = shares->table;
+    const struct tfs_table *table = shares->map;
     size_t count = rows == NULL ? 0 : rows->rows;
     if (table->tablet_count == 1)
-        return fill_share(shares->items, rows, NULL, count, error);
+        return tfs_share_fill(shares->items[0], rows, NULL, count, error);
     struct tfs_division division = {0};
     int code = tfs_divide(table, &rows, NULL, count, &division, error);
     for (size_t i = 0; code == 0 && i < table->tablet_count; i++)
-        code = fill_share(&shares->items[i], rows, division.refs + division.starts[i],
-                          division.starts[i + 1] - division.starts[i], error);
+        code = tfs_share_fill(shares->items[i], rows, division.refs + division.starts[i],
+                              division.starts[i + 1] - division.starts[i], error);
     tfs_arena_destroy(&division.arena);
     return code;
 }
@@ -113,15 +116,26 @@ int tfs_shares_release(struct tfs_shares *shares, struct tfs_error *error)
     return 0;
 }
 
-static int claim(struct tfs_shares *shares, struct tfs_party *party, enum tfs_write_step step,
-                 struct tfs_error *error)
+static int claim_once(struct tfs_shares *shares, enum tfs_write_step step, struct tfs_error *error)
 {
+    tfs_shares_choose(shares, false);
+    struct tfs_party party = shares->party;
+    party.without_rows = step == TFS_STEP_LOCK;
     shares->reserved = false;
     shares->claimed = true;
-    TFS_TRY(keep(shares, error));
-    TFS_TRY(tfs_party_claim(party, step, error));
+    TFS_TRY(tfs_shares_keep(shares, error));
+    TFS_TRY(tfs_party_claim(&party, step, error));
     shares->reserved = true;
     return 0;
+}
+
+/* A check, or a lock of whole tablets. */
+static int claim(struct tfs_shares *shares, enum tfs_write_step step, struct tfs_error *error)
+{
+    int code;
+    while ((code = claim_once(shares, step, error)) == TFS_SPLIT)
+        TFS_TRY(tfs_shares_remap(shares, error));
+    return code;
 }
 
 int tfs_shares_check(struct tfs_shares *shares, const struct tfs_batch *rows,
@@ -129,24 +143,22 @@ int tfs_shares_check(struct tfs_shares *shares, const struct tfs_batch *rows,
 {
     TFS_TRY(tfs_shares_fill(shares, rows, error));
     /* A leader gives up a batch's keys before it waits for others. */
-    if (shares->table->tablet_count > 1)
+    if (shares->map->tablet_count > 1)
         TFS_TRY(tfs_shares_release(shares, error));
-    choose(shares, false);
-    return claim(shares, &shares->party, TFS_STEP_CHECK, error);
+    return claim(shares, TFS_STEP_CHECK, error);
 }
 
 int tfs_shares_hold(struct tfs_shares *shares, uint64_t *version, struct tfs_error *error)
 {
     TFS_TRY(tfs_shares_release(shares, error));
-    choose(shares, false);
     shares->party.request.whole = true;
     shares->party.request.condition = TFS_CONDITION_NONE;
-    struct tfs_party party = shares->party;
-    party.without_rows = true;
-    TFS_TRY(claim(shares, &party, TFS_STEP_LOCK, error));
+    if (shares->bulk)
+        TFS_TRY(tfs_shares_open_needed(shares, error));
+    TFS_TRY(claim(shares, TFS_STEP_LOCK, error));
     *version = 0;
-    for (size_t i = 0; i < party.shares.count; i++)
-        *version = TFS_MAX(*version, party.shares.items[i]->answer.version);
+    for (size_t i = 0; i < shares->party.shares.count; i++)
+        *version = TFS_MAX(*version, shares->party.shares.items[i]->answer.version);
     return 0;
 }
 
@@ -158,43 +170,8 @@ int tfs_shares_become_bulk(struct tfs_shares *shares, struct tfs_error *error)
         TFS_TRY(tfs_shares_release(shares, error));
     TFS_TRY(tfs_shares_fill(shares, NULL, error));
     shares->bulk = true;
-    choose(shares, true);
-    return keep(shares, error);
-}
-
-static int stage_share(struct tfs_shares *shares, size_t partition,
-                       const struct tfs_sorted_group *group, struct tfs_error *error)
-{
-    struct tfs_rowset_image image = {0};
-    enum tfs_operation operation;
-    int code = tfs_group_encode(shares->table->schema, group, shares->party.request.command.ignore,
-                                &image, &operation, error);
-    if (code == 0)
-        code = tfs_staging_send(&shares->staging, &shares->items[partition], &image, group->number,
-                                operation, error);
-    tfs_rowset_image_destroy(&image);
-    return code;
-}
-
-/* The batch is sorted as a whole, so its memory does not grow with the number of tablets. Under a
- * hash each then gets small rowsets that do not overlap, which compaction joins. */
-int tfs_shares_stage(struct tfs_shares *shares, const struct tfs_sorted_group *group,
-                     struct tfs_error *error)
-{
-    const struct tfs_table *table = shares->table;
-    if (table->tablet_count == 1)
-        return stage_share(shares, 0, group, error);
-    struct tfs_division division = {0};
-    int code = tfs_divide(table, group->batches, group->refs, group->rows, &division, error);
-    for (size_t i = 0; code == 0 && i < table->tablet_count; i++) {
-        struct tfs_sorted_group part = *group;
-        part.refs = division.refs + division.starts[i];
-        part.rows = division.starts[i + 1] - division.starts[i];
-        if (part.rows > 0)
-            code = stage_share(shares, i, &part, error);
-    }
-    tfs_arena_destroy(&division.arena);
-    return code;
+    tfs_shares_choose(shares, true);
+    return tfs_shares_keep(shares, error);
 }
 
 void tfs_shares_start_over(struct tfs_shares *shares)
@@ -209,18 +186,27 @@ int tfs_shares_commit(struct tfs_shares *shares, enum tfs_operation operation, u
     struct tfs_party *party = &shares->party;
     struct tfs_client *client = party->client;
     TFS_TRY(tfs_staging_finish(&shares->staging, error));
-    choose(shares, false);
+    if (shares->bulk)
+        TFS_TRY(tfs_shares_open_needed(shares, error));
     party->request.command.operation = operation;
     party->request.command.lines = lines;
     struct tfs_commit commit;
-    for (int start = 1;; start++) {
-        TFS_TRY(keep(shares, error));
+    for (int start = 1;;) {
+        tfs_shares_choose(shares, false);
+        TFS_TRY(tfs_shares_keep(shares, error));
         commit = tfs_commit_begin(party->shares.count, shares->bulk, shares->reserved);
         tfs_party_run(party, &commit, error);
         shares->ended = true;
+        if (commit.result == TFS_COMMIT_REFUSED && error->code == TFS_SPLIT) {
+            if (shares->bulk)
+                return tfs_shares_refuse_split(error);
+            tfs_shares_start_over(shares);
+            TFS_TRY(tfs_shares_remap(shares, error));
+            continue;
+        }
         if (commit.result != TFS_COMMIT_AGAIN)
             break;
-        if (start == MAX_STARTS)
+        if (start++ == MAX_STARTS)
             return tfs_fail(error, ETIMEDOUT, "the tablets' leaders keep losing the batch's keys");
         tfs_shares_start_over(shares);
     }

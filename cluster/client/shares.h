@@ -8,9 +8,12 @@
 /* For one thread at a time, but for staging. It must not be moved. */
 struct tfs_shares {
     const struct tfs_table *table;
-    struct tfs_party party;  /* the tablets that it has come to */
-    struct tfs_share *items; /* by partition */
-    bool *needed;            /* by partition: takes part even with no row; NULL for none */
+    struct tfs_monitor
+        mapping; /* guards `map`, `items` and the party's list while groups are staged */
+    const struct tfs_table *map; /* the table, with the splits that the batch has met */
+    struct tfs_party party;      /* the tablets that it has come to */
+    struct tfs_share **items;    /* one for each tablet of `map` */
+    bool *needed;                /* by partition: takes part even with no row; NULL for none */
     struct tfs_staging staging;
     struct tfs_batch_lease lease;
     bool bulk;
@@ -49,5 +52,28 @@ int tfs_shares_stage(struct tfs_shares *shares, const struct tfs_sorted_group *g
 /* Of what was staged, or else of the small batch. */
 int tfs_shares_commit(struct tfs_shares *shares, enum tfs_operation operation, uint64_t lines,
                       uint64_t *version, struct tfs_error *error);
+/* After a TFS_SPLIT: gives up the keys, and divides the batch among the tablets as they are now. */
+int tfs_shares_remap(struct tfs_shares *shares, struct tfs_error *error);
+/* Makes the party the tablets that have a part in the batch, or else all of them. */
+void tfs_shares_choose(struct tfs_shares *shares, bool all);
+/* Has the party's leases renewed. */
+int tfs_shares_keep(struct tfs_shares *shares, struct tfs_error *error);
+/* Begins a bulk batch on each tablet that is needed. */
+int tfs_shares_open_needed(struct tfs_shares *shares, struct tfs_error *error);
+/* Puts these of the rows in the share. */
+int tfs_share_fill(struct tfs_share *share, const struct tfs_batch *rows,
+                   const struct tfs_row_ref *refs, size_t count, struct tfs_error *error);
+/* Makes the shares those of the tablets of `map`, and takes that reference. */
+int tfs_shares_adopt(struct tfs_shares *shares, const struct tfs_table *map,
+                     struct tfs_error *error);
+
 /* Lets a small batch that has ended, and was not committed, be sent again. */
 void tfs_shares_start_over(struct tfs_shares *shares);
+
+/* For a bulk batch whose tablet has split all the same, having dropped what was staged. */
+static inline int tfs_shares_refuse_split(struct tfs_error *error)
+{
+    return tfs_fail(error, ECANCELED,
+                    "the tablet no longer has the batch's rows, after a restart or a long pause; "
+                    "write the batch again");
+}

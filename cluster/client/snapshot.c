@@ -6,6 +6,7 @@
 #include "column/past.h"
 #include "column/text.h"
 
+#include "cluster/client/remap.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -153,15 +154,19 @@ static int choose_version(struct taking *taking, uint64_t version, struct tfs_er
     return 0;
 }
 
-static int take(struct tfs_snapshot *snapshot, const uint64_t *tablet_ids, size_t count,
+static int take(struct tfs_snapshot *snapshot, const size_t *positions, size_t count,
                 uint64_t version, bool from_leaders, struct tfs_error *error)
 {
     snapshot->leases = calloc(count, sizeof *snapshot->leases);
-    if (snapshot->leases == NULL)
+    snapshot->tablet_ids = calloc(count, sizeof *snapshot->tablet_ids);
+    if (snapshot->leases == NULL || snapshot->tablet_ids == NULL)
         return tfs_no_memory(error);
     for (; snapshot->count < count; snapshot->count++) {
         snapshot->leases[snapshot->count].hold_id = tfs_leases_new_id(&snapshot->client->leases);
-        snapshot->held[snapshot->count].tablet_id = tablet_ids[snapshot->count];
+        struct tfs_held_tablet *held = &snapshot->held[snapshot->count];
+        held->position = positions[snapshot->count];
+        held->tablet_id = snapshot->tablet_ids[snapshot->count] =
+            snapshot->table->tablet_ids[held->position];
     }
     struct taking taking = {.snapshot = snapshot,
                             .subjects = calloc(count, sizeof *taking.subjects),
@@ -170,6 +175,47 @@ static int take(struct tfs_snapshot *snapshot, const uint64_t *tablet_ids, size_
         taking.subjects != NULL ? choose_version(&taking, version, error) : tfs_no_memory(error);
     free(taking.subjects);
     return code;
+}
+
+static int attempt(struct tfs_client *client, const struct tfs_table *table,
+                   const size_t *positions, size_t count, uint64_t version, uint64_t since,
+                   bool from_leaders, struct tfs_snapshot **out, struct tfs_error *error)
+{
+
+    struct tfs_snapshot *snapshot = calloc(1, sizeof *snapshot + count * sizeof snapshot->held[0]);
+    if (snapshot == NULL)
+        return tfs_no_memory(error);
+    snapshot->client = client;
+    snapshot->table = tfs_table_retain(table);
+    snapshot->since = since == 0 ? TFS_LATEST : since;
+    tfs_monitor_init(&snapshot->moving, client->runtime->env);
+    int code = take(snapshot, positions, count, version, from_leaders, error);
+    if (code == 0)
+        *out = snapshot;
+    else
+        tfs_snapshot_destroy(snapshot);
+    return code;
+}
+
+typedef TFS_LIST(size_t) position_list;
+
+/* Finds the tablets of `map` that have the keys which those named had in `table`. */
+static int find_heirs(const struct tfs_table *map, const struct tfs_table *table,
+                      const uint64_t *tablet_ids, size_t count, position_list *positions,
+                      struct tfs_error *error)
+{
+    positions->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = count == table->tablet_count && tablet_ids[i] == table->tablet_ids[i]
+                           ? i
+                           : tfs_table_find_tablet(table, tablet_ids[i]);
+        size_t first = 0;
+        if (index == TFS_NO_TABLET)
+            return tfs_fail(error, ENOENT, "the table has no tablet %" PRIu64, tablet_ids[i]);
+        for (size_t heirs = tfs_table_heirs(map, table, index, &first); heirs > 0; heirs--)
+            TFS_TRY(TFS_PUSH(positions, first++, error));
+    }
+    return 0;
 }
 
 static int create(struct tfs_client *client, const struct tfs_table *table,
@@ -183,19 +229,25 @@ static int create(struct tfs_client *client, const struct tfs_table *table,
         tablet_ids = table->tablet_ids;
         count = 1;
     }
-    struct tfs_snapshot *snapshot = calloc(1, sizeof *snapshot + count * sizeof snapshot->held[0]);
-    if (snapshot == NULL)
-        return tfs_no_memory(error);
-    snapshot->client = client;
-    snapshot->table = tfs_table_retain(table);
-    snapshot->since = since == 0 ? TFS_LATEST : since;
-    tfs_monitor_init(&snapshot->moving, client->runtime->env);
-    int code = take(snapshot, tablet_ids, count, version, from_leaders, error);
-    if (code == 0)
-        *out = snapshot;
-    else
-        tfs_snapshot_destroy(snapshot);
+    const struct tfs_table *map = NULL;
+    position_list positions = {0};
+    int code = tfs_client_map(client, table, &map, error);
+    while (code == 0 &&
+           (code = find_heirs(map, table, tablet_ids, count, &positions, error)) == 0 &&
+           (code = attempt(client, map, positions.items, positions.count, version, since,
+                           from_leaders, out, error)) == TFS_SPLIT)
+        code = tfs_client_remap(client, &map, 0, error);
+    free(positions.items);
+    tfs_table_release(map);
     return code;
+}
+
+int tfs_snapshot_of_heirs(const struct tfs_snapshot *snapshot, size_t index,
+                          struct tfs_snapshot **out, struct tfs_error *error)
+{
+    uint64_t since = snapshot->since == TFS_LATEST ? 0 : snapshot->since;
+    return create(snapshot->client, snapshot->table, &snapshot->tablet_ids[index], 1,
+                  snapshot->version, since, true, out, error);
 }
 
 int tfs_client_snapshot_some(struct tfs_client *client, const struct tfs_table *table,
@@ -229,6 +281,9 @@ void tfs_snapshot_destroy(struct tfs_snapshot *snapshot)
     if (snapshot == NULL)
         return;
     tfs_leases_end(&snapshot->client->leases, snapshot->leases, snapshot->count);
+    for (size_t i = 0; i < snapshot->count; i++)
+        tfs_snapshot_destroy(snapshot->held[i].heirs);
+    free(snapshot->tablet_ids);
     free(snapshot->leases);
     tfs_table_release(snapshot->table);
     free(snapshot);
@@ -237,6 +292,17 @@ void tfs_snapshot_destroy(struct tfs_snapshot *snapshot)
 const struct tfs_table *tfs_snapshot_table(const struct tfs_snapshot *snapshot)
 {
     return snapshot->table;
+}
+
+const uint64_t *tfs_snapshot_tablets(const struct tfs_snapshot *snapshot, size_t *count)
+{
+    *count = snapshot->count;
+    return snapshot->tablet_ids;
+}
+
+uint64_t tfs_snapshot_epoch(const struct tfs_snapshot *snapshot, uint64_t tablet_id)
+{
+    return snapshot->table->spans[tfs_table_find_tablet(snapshot->table, tablet_id)].epoch;
 }
 
 uint64_t tfs_snapshot_version(const struct tfs_snapshot *snapshot)

@@ -25,8 +25,13 @@ int tfs_client_snapshot_tablet(struct tfs_client *client, const struct tfs_table
                                struct tfs_error *error);
 void tfs_snapshot_destroy(struct tfs_snapshot *snapshot);
 
+/* The table that it was given, but with the splits that had happened by then. */
 const struct tfs_table *tfs_snapshot_table(const struct tfs_snapshot *snapshot);
-/* Of the last commit that it sees. Equal versions of a tablet hold equal rows. */
+/* The ids of its tablets, in order: those that it was asked for, and their heirs. */
+const uint64_t *tfs_snapshot_tablets(const struct tfs_snapshot *snapshot, size_t *count);
+/* Of one of those. Equal versions of a tablet hold equal rows only within one epoch. */
+uint64_t tfs_snapshot_epoch(const struct tfs_snapshot *snapshot, uint64_t tablet_id);
+/* Of the last commit that it sees.  */
 uint64_t tfs_snapshot_version(const struct tfs_snapshot *snapshot);
 
 /* The oldest version that could be read when it was taken. */
@@ -57,9 +62,9 @@ int tfs_snapshot_scan(struct tfs_snapshot *snapshot, uint64_t tablet_id,
 int tfs_snapshot_commits(struct tfs_snapshot *snapshot, uint64_t after, struct tfs_source **out,
                          struct tfs_error *error);
 
-/* The latest first row of the spec's range in one partition, or NULL, in one request and with no
- * snapshot. The spec's versions are ignored. `version` is set to that of the tablet's last commit.
- * The caller destroys the batch. */
-int tfs_client_read_row(struct tfs_client *client, const struct tfs_table *table, size_t partition,
+/* The latest row whose key is the spec's range, which must be in a partition, or NULL, in one
+ * request and with no snapshot. The spec's versions are ignored. `version` is set to that of the
+ * tablet's last commit. The caller destroys the batch. */
+int tfs_client_read_row(struct tfs_client *client, const struct tfs_table *table,
                         const struct tfs_scan_spec *spec, struct tfs_batch **out, uint64_t *version,
                         struct tfs_error *error);

@@ -1,6 +1,7 @@
 /* A table's size and last commit, for every look-up. It waits for no election. */
 #include "cluster/client/ask.h"
 
+#include "cluster/client/remap.h"
 #include <stdlib.h>
 
 #define PATIENCE_US (2 * TFS_SECOND_US)
@@ -41,8 +42,8 @@ static int locate_strays(struct tfs_poll *poll, struct tfs_error *error)
     return 0;
 }
 
-int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
-                    struct tfs_table_stat *stat, struct tfs_error *error)
+static int stat_tablets(struct tfs_client *client, const struct tfs_table *table,
+                        struct tfs_table_stat *stat, struct tfs_error *error)
 {
     *stat = (struct tfs_table_stat){0};
     struct tfs_poll poll = {.client = client,
@@ -54,12 +55,24 @@ int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
     if (poll.subjects == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < poll.count; i++)
-        poll.subjects[i].tablet_id = table->tablet_ids[i];
+        poll.subjects[i] =
+            (struct tfs_subject){table->tablet_ids[i], .epoch = table->spans[i].epoch};
     int code = client->follower_reads ? 0 : ask_once(&poll, TFS_READ_LEADER, error);
     if (code == 0)
         code = ask_once(&poll, 0, error);
     if (code == 0)
         code = locate_strays(&poll, error);
     free(poll.subjects);
+    return code;
+}
+
+int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
+                    struct tfs_table_stat *stat, struct tfs_error *error)
+{
+    const struct tfs_table *map = NULL;
+    int code = tfs_client_map(client, table, &map, error);
+    while (code == 0 && (code = stat_tablets(client, map, stat, error)) == TFS_SPLIT)
+        code = tfs_client_remap(client, &map, 0, error);
+    tfs_table_release(map);
     return code;
 }

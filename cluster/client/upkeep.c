@@ -1,8 +1,10 @@
-/* flush, compact and scrub, on every replica that can be reached. */
+/* flush, compact and scrub, on every replica that can be reached, and split. */
 #include "cluster/client/ask.h"
 
 #include "base/list.h"
 
+#include "cluster/client/remap.h"
+#include "cluster/node/hello.h"
 #include <stdlib.h>
 
 struct upkeep {
@@ -71,8 +73,26 @@ static int keep_tablet(struct upkeep *upkeep, uint64_t tablet_id, struct tfs_err
                               tell_member, upkeep, error);
 }
 
-int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
-                      enum tfs_upkeep upkeep, struct tfs_error *error)
+static int split_tablets(struct tfs_client *client, const struct tfs_table *table,
+                         struct tfs_error *error)
+{
+    int code = 0;
+    for (size_t i = 0; code == 0 && i < table->tablet_count; i++) {
+        struct tfs_buffer body = {0};
+        struct tfs_request request = {TFS_SERVICE_NODE, TFS_LANE_BULK, .body = &body};
+        tfs_buffer_put_u8(&body, TFS_NODE_SPLIT);
+        tfs_buffer_put_varint(&body, table->tablet_ids[i]);
+        tfs_buffer_put_varint(&body, table->spans[i].epoch);
+        code = tfs_router_ask_group(client->router, table->tablet_ids[i], &request, error);
+        tfs_buffer_destroy(&request.reply);
+        tfs_buffer_destroy(&body);
+    }
+    tfs_client_refresh(client);
+    return code;
+}
+
+static int keep_tablets(struct tfs_client *client, const struct tfs_table *table,
+                        enum tfs_upkeep upkeep, struct tfs_error *error)
 {
     struct upkeep job = {
         .client = client,
@@ -88,5 +108,16 @@ int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
     for (size_t i = 0; code == 0 && i < job.servers.count; i++)
         code = tell(&job, job.servers.items[i], error);
     free(job.servers.items);
+    return code;
+}
+
+int tfs_client_upkeep(struct tfs_client *client, const struct tfs_table *table,
+                      enum tfs_upkeep upkeep, struct tfs_error *error)
+{
+    const struct tfs_table *map = NULL;
+    TFS_TRY(tfs_client_map(client, table, &map, error));
+    int code = upkeep == TFS_UPKEEP_SPLIT ? split_tablets(client, map, error)
+                                          : keep_tablets(client, map, upkeep, error);
+    tfs_table_release(map);
     return code;
 }

@@ -11,7 +11,7 @@
 /* These numbers are sent, as are those of the enums below. */
 enum tfs_write_step {
     TFS_STEP_CHECK = 1, /* reserves the keys of a small batch, and gives its verdict */
-    TFS_STEP_STAGE,     /* takes a piece of a bulk batch */
+    TFS_STEP_STAGE,     /* takes a piece of a bulk batch; with none, begins the batch */
     TFS_STEP_LOCK,      /* as a check, but the keys are kept for as long as the lease */
     TFS_STEP_READY,     /* gives the verdict on a bulk batch */
     TFS_STEP_LOG,       /* commits the batch, or prepares it if another tablet decides */

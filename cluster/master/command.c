@@ -185,10 +185,8 @@ static int bar_table(struct decision *decision, struct tfs_error *refusal)
 {
     TFS_TRY(begin_from_table(decision, refusal));
     decision->after.bar_count++;
-    for (size_t i = 0; i < decision->before->tablet_count; i++)
-        if (decision->before->tablet_ids[i] == decision->command->expected ||
-            decision->before->spans[i].heir_id == decision->command->expected)
-            return 0;
+    if (tfs_table_has_tablet(decision->before, decision->command->expected))
+        return 0;
     return tfs_fail(refusal, ENOENT, "the table has been given a new schema");
 }
 

@@ -5,6 +5,7 @@
  *     hello      server_id  cluster_id:u64  count  seed:slice...  cluster
  *     reconcile  nothing, once the server's replicas match the catalog
  *     nudge      a message, which starts the same work
+ *     split      nothing, once the tablet whose id and epoch follow has split, or has too few keys
  */
 #pragma once
 
@@ -15,7 +16,8 @@
 enum tfs_node_operation {
     TFS_NODE_HELLO = 1,
     TFS_NODE_RECONCILE,
-    TFS_NODE_NUDGE
+    TFS_NODE_NUDGE,
+    TFS_NODE_SPLIT
 };
 
 enum {

@@ -28,6 +28,8 @@ int tfs_node_serve(void *context, const struct tfs_wire_request *request, struct
     TFS_TRY(check_open(node, error));
     if (operation == TFS_NODE_RECONCILE)
         return tfs_node_reconcile(node, request->deadline_us, error);
+    if (operation == TFS_NODE_SPLIT)
+        return tfs_node_serve_split(node, &cursor, error);
     if (operation != TFS_NODE_NUDGE)
         return tfs_fail(error, ENOSYS, "node request %u is unknown; use a newer tabletfs",
                         operation);

@@ -146,7 +146,7 @@ static uint64_t altered_at(struct tfs_node *node, uint64_t table_id, uint64_t ta
 {
     const struct tfs_catalog *catalog = tfs_mirror_catalog(&node->mirror);
     const struct tfs_table *table = tfs_table_index_get(&catalog->tables, table_id);
-    bool made = table != NULL && tfs_table_find_tablet(table, tablet_id) != TFS_NO_TABLET &&
+    bool made = table != NULL && tfs_table_has_tablet(table, tablet_id) &&
                 table->schema->past.made_by == tfs_batch_token(hold);
     uint64_t version = made ? table->schema->past.since : 0;
     tfs_catalog_release(catalog);
@@ -229,6 +229,10 @@ static int start(struct tfs_node *node, const struct tfs_node_options *options,
     if (options->scrub_every_us != 0)
         TFS_TRY(tfs_warden_start(node->server, options->scrub_every_us, error));
     node->is_open = true;
+    if (node->wire == NULL && options->manual_upkeep)
+        tfs_node_tend_splits(node);
+    else
+        TFS_TRY(tfs_chore_start(&node->splitter, TFS_BEAT_US, tfs_node_tend_splits, error));
     return node->wire != NULL ? tfs_node_start_chores(node, error) : 0;
 }
 
@@ -240,12 +244,14 @@ static int try_open(struct tfs_runtime *runtime, const struct tfs_node_options *
         return tfs_no_memory(error);
     node->runtime = runtime;
     node->dead_after_us = options->dead_after_us;
+    node->split_bytes = options->split_bytes;
     tfs_monitor_init(&node->pulse.lock, runtime->env);
     tfs_monitor_init(&node->reconciling, runtime->env);
     tfs_monitor_init(&node->lock, runtime->env);
     tfs_chore_init(&node->ticker, runtime->env, "ticker", node);
     tfs_chore_init(&node->beater, runtime->env, "beater", node);
     tfs_chore_init(&node->keeper, runtime->env, "keeper", node);
+    tfs_chore_init(&node->splitter, runtime->env, "splitter", node);
     int code = start(node, options, error);
     *disowned = node->disowned;
     if (code == 0)
@@ -273,6 +279,7 @@ void tfs_node_destroy(struct tfs_node *node)
         tfs_wire_stop(node->wire);
     tfs_chore_stop(&node->beater);
     tfs_chore_stop(&node->keeper);
+    tfs_chore_stop(&node->splitter);
     tfs_reads_destroy(node->reads);
     tfs_writes_destroy(node->writes);
     tfs_server_destroy(node->server);

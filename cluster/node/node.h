@@ -6,6 +6,7 @@
 struct tfs_node_options {
     const char *directory;
     size_t flush_bytes;
+    uint64_t split_bytes;   /* 0 to split only on request */
     int64_t timeout_us;     /* 0 for 30 seconds */
     bool manual_upkeep;     /* flush and compact only on request, so that a run can be repeated */
     int64_t scrub_every_us; /* 0 for no warden */

@@ -24,6 +24,7 @@ struct tfs_node {
     uint64_t id;
     char address[TFS_ADDRESS_BYTES]; /* at which others reach it */
     int64_t dead_after_us;
+    uint64_t split_bytes;
     struct tfs_wire *wire; /* NULL if it is a whole cluster */
     tfs_wire_handler *gates[TFS_SERVICE_COUNT];
     struct tfs_transport transport;
@@ -41,11 +42,12 @@ struct tfs_node {
     struct tfs_pulse pulse;
     atomic_uint_least64_t heard_revision; /* of the leading master's catalog */
     atomic_bool nudged;                   /* a client says that it has changed */
-    struct tfs_chore ticker, beater, keeper;
+    struct tfs_chore ticker, beater, keeper, splitter;
     atomic_int beater_complaint, keeper_complaint; /* the last failure that each logged */
 
     struct tfs_monitor reconciling;            /* held to change the next, and is taken first */
     atomic_uint_least64_t reconciled_revision; /* in this run */
+    atomic_uint_least64_t reconciled_heirs;    /* the server's count of them, at that time */
 
     /* Guards the rest, and is never held for I/O. Once the node is open `identity` changes only
      * with `reconciling` held too. */
@@ -87,6 +89,11 @@ int tfs_node_load_known(struct tfs_node *node, struct tfs_error *error);
 
 /* moves.c: carries on the changes of voters in the groups that it leads, and updates `moved`. */
 int tfs_node_drive_moves(struct tfs_node *node, int64_t deadline_us, struct tfs_error *error);
+
+/* splits.c: the chore that splits large tablets, and tells the catalog of splits that it lacks. */
+void tfs_node_tend_splits(void *context);
+int tfs_node_serve_split(struct tfs_node *node, struct tfs_cursor *request,
+                         struct tfs_error *error);
 
 /* upkeep.c: the threads of a node that listens. */
 int tfs_node_start_chores(struct tfs_node *node, struct tfs_error *error);

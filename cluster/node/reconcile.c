@@ -17,6 +17,7 @@ struct plan {
     id_list missing;
     TFS_LIST(struct tfs_tablet_origin) origins; /* of those */
     uint64_t newest_since;
+    bool awaits_heirs; /* so some that are missing are not yet to be made */
 };
 
 static void destroy_plan(struct plan *plan)
@@ -41,24 +42,43 @@ static bool has(const void *items, size_t count, size_t size, uint64_t id)
     return count > 0 && bsearch(&id, items, count, size, by_id) != NULL;
 }
 
-static struct tfs_tablet_origin origin_of(const struct tfs_table *table,
-                                          const struct tfs_placement *placement)
+static struct tfs_tablet_origin origin_of(const struct tfs_table *table, size_t index,
+                                          const struct tfs_holder *holder)
 {
+    const struct tfs_placement *placement = &table->placements[index];
     struct tfs_tablet_origin origin = {
         .table_id = tfs_table_destiny(table),
-        .schema = tfs_schema_of_birth(table->schema,
-                                      table->spans[placement - table->placements].partition),
-        .version = table->first_version};
+        .schema = tfs_schema_of_birth(table->schema, table->spans[index].partition),
+        .version = table->first_version,
+        .revision = holder->since};
+    origin.missed_split =
+        table->spans[index].lower.size > 0 && placement->generation == TFS_HEIR_GENERATION;
     bool joins = placement->generation != 0;
     for (size_t i = 0; !joins && i < TFS_MIN(placement->count, TFS_MAX_VOTERS); i++)
         origin.voters[origin.voter_count++] = placement->members[i].server_id;
     return origin;
 }
 
+/* True if a replica here has yet to apply a split that the catalog has. That will bring the heir
+ * with no copying, so none is made empty before then. */
+static bool lags_a_split(const struct plan *plan, const struct tfs_table *table)
+{
+    for (size_t i = 0; plan->present.count > 0 && i < table->tablet_count; i++) {
+        const struct tfs_replica_report *report = bsearch(
+            &table->tablet_ids[i], plan->present.items, plan->present.count, sizeof *report, by_id);
+        if (report != NULL && !report->damaged && report->epoch < table->spans[i].epoch)
+            return true;
+    }
+    return false;
+}
+
 static int plan_table(struct plan *plan, const struct tfs_table *table, struct tfs_error *error)
 {
     for (size_t i = 0; i < table->tablet_count; i++) {
         uint64_t id = table->tablet_ids[i];
+        /* The catalog may not know yet that the heir has been born. */
+        if (table->spans[i].heir_id != 0)
+            TFS_TRY(TFS_PUSH(&plan->given, table->spans[i].heir_id, error));
         const struct tfs_holder *holder = tfs_placement_find(&table->placements[i], plan->node->id);
         if (holder == NULL)
             continue;
@@ -71,8 +91,12 @@ static int plan_table(struct plan *plan, const struct tfs_table *table, struct t
             TFS_TRY(TFS_PUSH(&plan->lost, id, error));
             continue;
         }
+        if (table->spans[i].lower.size > 0 && lags_a_split(plan, table)) {
+            plan->awaits_heirs = true;
+            continue;
+        }
         TFS_TRY(TFS_PUSH(&plan->missing, id, error));
-        TFS_TRY(TFS_PUSH(&plan->origins, origin_of(table, &table->placements[i]), error));
+        TFS_TRY(TFS_PUSH(&plan->origins, origin_of(table, i, holder), error));
     }
     return 0;
 }
@@ -97,6 +121,8 @@ static int make_plan(struct plan *plan, struct tfs_error *error)
         qsort(plan->given.items, plan->given.count, sizeof(uint64_t), by_id);
     for (size_t i = 0; i < plan->present.count; i++) {
         uint64_t id = plan->present.items[i].tablet_id;
+        if (id >= plan->catalog->next_id && plan->present.items[i].newborn)
+            continue;
         if (id >= plan->catalog->next_id)
             return refuse_catalog(plan, error);
         if (!has(plan->given.items, plan->given.count, sizeof id, id))
@@ -153,10 +179,10 @@ static int carry_out(struct plan *plan, struct tfs_error *error)
                    ? 0
                    : tfs_server_add(node->server, plan->missing.items, plan->origins.items,
                                     plan->missing.count, error);
-    bool remembered = remember(plan, code == 0);
+    bool remembered = remember(plan, code == 0 && !plan->awaits_heirs);
     TFS_TRY(code);
     TFS_TRY(tfs_node_open_master(node, error));
-    if (remembered)
+    if (remembered && !plan->awaits_heirs)
         node->reconciled_revision = plan->catalog->revision;
     return 0;
 }
@@ -166,8 +192,12 @@ int tfs_node_reconcile(struct tfs_node *node, int64_t deadline_us, struct tfs_er
     TFS_TRY(tfs_mirror_fetch(&node->mirror, deadline_us, error));
     tfs_lock(&node->reconciling);
     struct plan plan = {.node = node, .catalog = tfs_mirror_catalog(&node->mirror)};
-    bool changed = plan.catalog->revision != node->reconciled_revision;
+    uint64_t heirs = node->server->heirs;
+    bool changed =
+        plan.catalog->revision != node->reconciled_revision || heirs != node->reconciled_heirs;
     int code = changed ? carry_out(&plan, error) : 0;
+    if (code == 0)
+        node->reconciled_heirs = heirs;
     tfs_unlock(&node->reconciling);
     if (plan.missing.count + plan.surplus.count > 0)
         tfs_chore_poke(&node->beater);

@@ -141,7 +141,9 @@ static void keep(void *context)
 {
     struct tfs_node *node = context;
     struct tfs_error error;
-    if (atomic_exchange(&node->nudged, false) || node->heard_revision != node->reconciled_revision)
+    if (atomic_exchange(&node->nudged, false) ||
+        node->heard_revision != node->reconciled_revision ||
+        node->server->heirs != node->reconciled_heirs)
         complain(node, &node->keeper_complaint, tfs_node_reconcile(node, patience(node), &error),
                  "follow the catalog", &error);
     /* These fail only while some group has no leader, and are tried again. */

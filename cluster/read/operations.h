@@ -29,7 +29,8 @@ struct tfs_read {
 typedef int tfs_read_handler(struct tfs_read *read, struct tfs_error *error);
 
 /* versions.c */
-tfs_read_handler tfs_read_stat, tfs_read_pin, tfs_read_level, tfs_read_settle, tfs_read_commits;
+tfs_read_handler tfs_read_stat, tfs_read_split, tfs_read_pin, tfs_read_level, tfs_read_settle,
+    tfs_read_commits;
 /* Waits for what the question's TFS_READ_LEADER and TFS_READ_DECIDED ask. */
 int tfs_read_catch_up(struct tfs_read *read, struct tfs_error *error);
 

@@ -1,9 +1,10 @@
 /* What TFS_SERVICE_READ is asked, and what it answers. docs/architecture.md has the exchanges.
  *
- *     request  operation:u8  question  count  (tablet_id  hold_id:u64)...
+ *     request  operation:u8  question  count  (tablet_id  epoch  hold_id:u64)...
  *     reply    (errno:u32  size:u32  the answer, or the message)...
  *
- * The failure of a request's only subject is the failure of the request. */
+ * Unless `epoch` is 0, a replica that has yet to reach it is TFS_ELSEWHERE, and one that has left
+ * it is TFS_SPLIT. The failure of a request's only subject is the failure of the request. */
 #pragma once
 
 #include "engine/tablet/description.h"
@@ -20,7 +21,8 @@ enum tfs_read_operation {
     TFS_READ_UPKEEP,   /* version, to be applied first */
     TFS_READ_TWIN, /* as PART, of a block whose length is `offset` and first chunk's CRC `item` */
 
-    /* Of a hold that has settled. */
+    TFS_READ_SPLIT,   /* -> the epoch, and the last tfs_split */
+                      /* Of a hold that has settled. */
     TFS_READ_COUNT,   /* spec -> rows */
     TFS_READ_PLAN,    /* spec -> segments */
     TFS_READ_SCAN,    /* spec, and for an inspection `item`, the rowset -> a page */

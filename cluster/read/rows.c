@@ -11,7 +11,7 @@
 int tfs_hold_layout(const struct tfs_read_hold *hold, struct tfs_layout **out,
                     struct tfs_error *error)
 {
-    *out = tfs_tablet_layout(hold->replica->tablet);
+    *out = tfs_moment_layout(hold->replica->tablet, &hold->moment);
     return tfs_moment_check(hold->replica->tablet, &hold->moment, error);
 }
 

@@ -70,6 +70,7 @@ static const struct operation {
     [TFS_READ_ROW]      = {tfs_read_row,      .of_tablet = true, .with_spec = true},
     [TFS_READ_UPKEEP]   = {tfs_read_upkeep,   .of_tablet = true},
     [TFS_READ_TWIN]     = {tfs_read_twin,     .of_tablet = true},
+    [TFS_READ_SPLIT]    = {tfs_read_split,    .of_tablet = true},
     [TFS_READ_COUNT]    = {tfs_read_count,    .holds = TFS_HOLD_VERSION, .with_spec = true},
     [TFS_READ_PLAN]     = {tfs_read_plan,     .holds = TFS_HOLD_VERSION, .with_spec = true},
     [TFS_READ_SCAN]     = {tfs_read_scan,     .holds = TFS_HOLD_VERSION | TFS_HOLD_LAYOUT,
@@ -101,7 +102,22 @@ static int find_hold(struct tfs_reads *reads, uint64_t id, unsigned kinds,
     return 0;
 }
 
-static int run(struct tfs_read *read, uint64_t tablet_id, struct tfs_error *error)
+/* The tablet must be in the epoch both before and after, or the answer may lack the upper half. */
+static int run_in_epoch(struct tfs_read *read, uint64_t epoch, struct tfs_error *error)
+{
+    struct tfs_tablet *tablet = read->replica->tablet;
+    uint64_t before = tfs_tablet_stat(tablet).epoch;
+    if (before < epoch)
+        return tfs_fail(error, TFS_ELSEWHERE, "this replica has yet to split");
+    if (before == epoch)
+        TFS_TRY(operations[read->question->operation].run(read, error));
+    int code = tfs_tablet_check_epoch(tablet, epoch, error);
+    if (code != 0)
+        tfs_holds_drop(&read->reads->holds, read->hold_id);
+    return code;
+}
+
+static int run(struct tfs_read *read, uint64_t tablet_id, uint64_t epoch, struct tfs_error *error)
 {
     const struct operation *operation = &operations[read->question->operation];
     if (operation->holds != 0) {
@@ -118,7 +134,7 @@ static int run(struct tfs_read *read, uint64_t tablet_id, struct tfs_error *erro
     /* There is no majority to wait for, only work in this process. */
     if (!read->remote && tfs_replica_is_alone(read->replica))
         read->deadline_us = TFS_NO_DEADLINE;
-    code = operation->run(read, error);
+    code = epoch != 0 ? run_in_epoch(read, epoch, error) : operation->run(read, error);
     if (read->question->operation != TFS_READ_UPKEEP)
         code = tfs_replica_excuse(read->replica, code, error);
     tfs_replica_release(read->replica);
@@ -126,13 +142,14 @@ static int run(struct tfs_read *read, uint64_t tablet_id, struct tfs_error *erro
 }
 
 struct subject {
-    uint64_t tablet_id, hold_id;
+    uint64_t tablet_id, epoch, hold_id;
 };
 
 static struct subject get_subject(struct tfs_cursor *subjects)
 {
     uint64_t tablet_id = tfs_cursor_varint(subjects);
-    return (struct subject){tablet_id, tfs_cursor_u64(subjects)};
+    uint64_t epoch = tfs_cursor_varint(subjects);
+    return (struct subject){tablet_id, epoch, tfs_cursor_u64(subjects)};
 }
 
 static int answer_subject(struct tfs_read read, struct subject subject, struct tfs_error *error)
@@ -142,7 +159,7 @@ static int answer_subject(struct tfs_read read, struct subject subject, struct t
     uint32_t head[2] = {0};
     tfs_buffer_put(reply, head, sizeof head);
     size_t start = reply->size;
-    int code = run(&read, subject.tablet_id, error);
+    int code = run(&read, subject.tablet_id, subject.epoch, error);
     tfs_hold_release(read.hold);
     if (code != 0) {
         reply->size = start;

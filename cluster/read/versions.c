@@ -56,6 +56,15 @@ static int fence(struct tfs_read *read, uint64_t version, struct tfs_error *erro
     return await_outcomes(read, version, false, error);
 }
 
+int tfs_read_split(struct tfs_read *read, struct tfs_error *error)
+{
+    uint64_t term;
+    if (read->question->flags & TFS_READ_LEADER)
+        TFS_TRY(tfs_replica_leads(read->replica, &term, error));
+    tfs_tablet_put_last_split(read->replica->tablet, read->answer);
+    return 0;
+}
+
 static int await_prepared(struct tfs_read *read, struct tfs_error *error)
 {
     struct tfs_tablet *tablet = read->replica->tablet;

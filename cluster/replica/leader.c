@@ -60,8 +60,8 @@ int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *c
     enum tfs_command_kind kind = command->kind;
     bool unshared =
         kind == TFS_COMMAND_COMMIT && tfs_tablet_staged_alone(replica->tablet, command->batch_id);
-    bool holds =
-        kind == TFS_COMMAND_WRITE || kind == TFS_COMMAND_COMMIT || kind == TFS_COMMAND_OUTCOME;
+    bool holds = kind == TFS_COMMAND_WRITE || kind == TFS_COMMAND_COMMIT ||
+                 kind == TFS_COMMAND_OUTCOME || kind == TFS_COMMAND_SPLIT;
     struct tfs_buffer entry = {0};
     tfs_command_encode(&entry, command, rows);
     int code = tfs_buffer_check(&entry, error);

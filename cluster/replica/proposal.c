@@ -179,6 +179,8 @@ int tfs_proposal_take(struct tfs_proposal *proposal, const struct tfs_write_requ
     struct tfs_batch *rows = NULL;
     int code = claim_keys(proposal, request, &rows, &answer->progress, error);
     if (code == 0 && answer->progress == TFS_PROGRESS_DONE)
+        code = tfs_tablet_check_epoch(proposal->replica->tablet, request->command.epoch, error);
+    if (code == 0 && answer->progress == TFS_PROGRESS_DONE)
         code = judge(proposal, request, &rows, error);
     tfs_batch_destroy(rows);
     if (code != 0 || answer->progress == TFS_PROGRESS_LOST)

@@ -26,6 +26,32 @@ static int apply_void(struct tfs_replica *replica, const struct tfs_entry *entry
     return code;
 }
 
+/* A replica that was made later meets the entry only in catching up, and never had the heir. */
+static bool is_founder(const struct tfs_replica *replica, const struct tfs_split *split)
+{
+    bool listed = false;
+    for (size_t i = 0; i < split->voter_count; i++)
+        listed |= split->voters[i] == replica->host->server_id;
+    return listed && tfs_tablet_origin(replica->tablet)->revision <= split->revision;
+}
+
+/* The heir is durable before the parent lets go of its keys, so a crash between replays the rest.
+ */
+static int apply_split(struct tfs_replica *replica, const struct tfs_entry *entry,
+                       const struct tfs_command *command, struct tfs_verdict *verdict,
+                       struct tfs_error *error)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(command->batch);
+    struct tfs_split split = tfs_split_decode(&cursor);
+    TFS_TRY(tfs_cursor_check(&cursor, "a split", error));
+    if (tfs_tablet_stat(replica->tablet).epoch != command->epoch)
+        return apply_void(replica, entry, verdict, error);
+    *verdict = (struct tfs_verdict){0};
+    if (is_founder(replica, &split))
+        TFS_TRY(replica->host->bear(replica->host, replica, &split, command->participants, error));
+    return tfs_tablet_narrow(replica->tablet, &split, entry->index, entry->stamp, error);
+}
+
 static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
                  struct tfs_error *error)
 {
@@ -36,6 +62,8 @@ static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, voi
     TFS_TRY(tfs_command_decode(entry->data, &command, error));
     if (command.term != 0 && command.term != entry->term)
         return apply_void(replica, entry, verdict, error);
+    if (command.kind == TFS_COMMAND_SPLIT)
+        return apply_split(replica, entry, &command, verdict, error);
     /* A proposer has been admitted. Nothing holds back what comes from a leader, or a replay. */
     if (reply == NULL && command.kind == TFS_COMMAND_WRITE)
         tfs_scheduler_make_room(replica->scheduler, replica);
@@ -148,6 +176,8 @@ int tfs_replica_start(struct tfs_replica *replica, struct tfs_error *error)
     TFS_TRY(code);
     if (voters.count > 1 && voters.ids[0] == replica->host->server_id)
         tfs_group_stand(group);
+    if (origin->missed_split)
+        tfs_group_vote_while_empty(group);
     if (tfs_group_is_alone(group))
         tfs_tablet_end_recovery(replica->tablet);
     tfs_lock(&replica->log_lock);

@@ -6,12 +6,13 @@
 #include "cluster/replica/fence.h"
 #include "cluster/replica/locks.h"
 #include "cluster/replica/room.h"
-#include "engine/tablet/tablet.h"
+#include "engine/tablet/split.h"
 #include "raftlog/raftlog.h"
 
 /* A staged batch with no piece or renewal for this long is aborted by the leader. */
 #define TFS_STAGING_LEASE_US (60 * TFS_SECOND_US)
 
+struct tfs_replica;
 struct tfs_scheduler;
 
 /* What a server's replicas share. It must outlive them. */
@@ -22,6 +23,9 @@ struct tfs_replica_host {
     struct tfs_router *router;
     struct tfs_scheduler *scheduler;
     struct tfs_room *room;
+    /* Gives the server the heir of a split that `parent` is applying, unless it has that tablet. */
+    int (*bear)(const struct tfs_replica_host *host, struct tfs_replica *parent,
+                const struct tfs_split *split, struct tfs_slice stamp, struct tfs_error *error);
 };
 
 struct tfs_replica {
@@ -42,12 +46,19 @@ struct tfs_replica {
     struct tfs_group *group;
     size_t callers; /* that are using `group` */
     bool bounding;  /* one of them is logging a fence */
+    bool splitting; /* so no bulk batch may begin */
+    size_t opening; /* bulk batches that are beginning */
     atomic_bool stopped;
     bool alone; /* when it last looked */
 
     atomic_uint_least64_t term;  /* in which it leads, or 0 */
     atomic_int_least64_t led_us; /* when that began */
     atomic_uint_least64_t reported_index;
+
+    bool newborn; /* a split made it since the server started */
+    atomic_int_least64_t
+        split_due_us;       /* until then, bulk batches and compactions give way to a split */
+    int64_t split_retry_us; /* the splitter's */
 
     /* For the scheduler. */
     atomic_bool flush_requested;
@@ -92,6 +103,10 @@ int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *c
  * sole voter writes it once, and loses it in a restart. An empty piece renews the lease. */
 int tfs_replica_stage(struct tfs_replica *replica, struct tfs_batch_id batch_id,
                       struct tfs_slice piece, int64_t deadline_us, struct tfs_error *error);
+/* Begins a bulk batch, which keeps the tablet from splitting until it ends. TFS_SPLIT if it has
+ * left that epoch. EBUSY, after a short wait, if it is about to. */
+int tfs_replica_open_batch(struct tfs_replica *replica, struct tfs_batch_id batch_id,
+                           uint64_t epoch, int64_t deadline_us, struct tfs_error *error);
 /* Gives up what is staged of a batch that will not be committed, unless it is prepared. */
 int tfs_replica_unstage(struct tfs_replica *replica, struct tfs_batch_id batch_id,
                         int64_t deadline_us, struct tfs_error *error);
@@ -110,6 +125,15 @@ int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, int64_t dea
 /* Lets the followers' tfs_tablet_settled_version reach `version`, though nothing is written. */
 int tfs_replica_advance(struct tfs_replica *replica, uint64_t version, int64_t deadline_us,
                         struct tfs_error *error);
+
+/* Splits the tablet at its median, unless it has left that epoch or has fewer than two keys. The
+ * prepared batches must have been given their keys in `term`. `split` has the heir's id and the
+ * revision. EBUSY if batches, or a change of voters, are in the way. */
+int tfs_replica_split(struct tfs_replica *replica, uint64_t term, uint64_t epoch,
+                      struct tfs_split split, struct tfs_error *error);
+
+/* True if every other member has stored an entry, and so is running. */
+bool tfs_replica_all_begun(struct tfs_replica *replica);
 
 /* As tfs_group_set_voters, with no waiting: repeat it while it gives EINPROGRESS. Each new voter is
  * a replica that was added with no voters of its own. */

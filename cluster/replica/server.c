@@ -34,7 +34,8 @@ static int open_parts(struct tfs_server *server, const char *directory, size_t f
                                              server->raftlog,
                                              server->router,
                                              .scheduler = server->scheduler,
-                                             .room = &server->room};
+                                             .room = &server->room,
+                                             .bear = tfs_server_bear};
     return 0;
 }
 
@@ -50,6 +51,7 @@ int tfs_server_open(struct tfs_runtime *runtime, struct tfs_raftlog *raftlog,
     server->router = router;
     server->home.runtime = runtime;
     tfs_monitor_init(&server->changing, runtime->env);
+    tfs_monitor_init(&server->bearing, runtime->env);
     tfs_monitor_init(&server->roster.lock, runtime->env);
     tfs_chore_init(&server->warden.chore, runtime->env, "warden", server);
     int code = open_parts(server, directory, flush_bytes, error);
@@ -65,6 +67,13 @@ void tfs_server_destroy(struct tfs_server *server)
     if (server == NULL)
         return;
     tfs_chore_stop(&server->warden.chore);
+    /* Until it has stopped, a replica may add an heir, whose id is higher. */
+    struct tfs_replica *replica;
+    for (uint64_t id = 0; (replica = tfs_roster_after(&server->roster, id)) != NULL;) {
+        id = replica->id;
+        tfs_replica_stop(replica);
+        tfs_replica_release(replica);
+    }
     for (size_t i = 0; i < server->roster.replicas.count; i++)
         tfs_replica_stop(server->roster.replicas.items[i]);
     tfs_scheduler_destroy(server->scheduler);
@@ -122,15 +131,18 @@ int tfs_server_replay(struct tfs_server *server, struct tfs_error *error)
     if (tfs_blocks_collect(server->home.blocks, &cause) != 0)
         tfs_log(server->home.runtime, TFS_LOG_WARNING, "cannot give space back: %s", cause.message);
 
-    const tfs_replicas *replicas = &server->roster.replicas;
-    for (size_t i = 0; i < replicas->count; i++) {
-        struct tfs_replica *replica = replicas->items[i];
+    /* A copy, since a split that is replayed adds its heir, and starts it. */
+    tfs_replicas replicas = {0};
+    int code = tfs_roster_list(&server->roster, &replicas, error);
+    for (size_t i = 0; code == 0 && i < replicas.count; i++) {
+        struct tfs_replica *replica = replicas.items[i];
         if (replica->failure.code == 0 && tfs_replica_start(replica, &cause) != 0)
             tfs_server_give_up(server, replica, &cause);
     }
-    if (!server->doubtful)
+    tfs_replicas_destroy(&replicas);
+    if (code == 0 && !server->doubtful)
         tfs_raftlog_forget_closed(server->raftlog);
-    return 0;
+    return code;
 }
 
 int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_replica **out,
@@ -150,7 +162,8 @@ int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_re
 
 static struct tfs_replica_report report_on(struct tfs_replica *replica)
 {
-    struct tfs_replica_report report = {.tablet_id = replica->id, .damaged = true};
+    struct tfs_replica_report report = {
+        .tablet_id = replica->id, .damaged = true, .newborn = replica->newborn};
     if (replica->failure.code != 0)
         return report;
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
@@ -159,6 +172,7 @@ static struct tfs_replica_report report_on(struct tfs_replica *replica)
     struct tfs_group_status log = tfs_replica_log_status(replica);
     report.damaged = stat.broken || log.failed || replica->damage.condition == TFS_BLOCKS_GIVEN_UP;
     report.term = log.term;
+    report.epoch = stat.epoch;
     report.rows = stat.rows;
     report.bytes = stat.stored_bytes;
     report.version = stat.version;

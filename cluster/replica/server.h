@@ -14,6 +14,9 @@ struct tfs_server {
     struct tfs_scheduler *scheduler;
     struct tfs_replica_host host;
     struct tfs_monitor changing; /* held while tablets are added or removed */
+    /* Held while a tablet is made. A split cannot take `changing`: removals wait for applies. */
+    struct tfs_monitor bearing;
+    atomic_uint_least64_t heirs; /* how many splits have given it */
     atomic_bool doubtful; /* a manifest that was not understood may name blocks and need the log */
     struct tfs_room room;
     struct tfs_warden warden;
@@ -48,13 +51,17 @@ int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_re
  * before, on this server's id, must come back only with no voters, as one that joins. */
 int tfs_server_add(struct tfs_server *server, const uint64_t *tablet_ids,
                    const struct tfs_tablet_origin *origins, size_t count, struct tfs_error *error);
+/* The `bear` of its replicas' host. */
+int tfs_server_bear(const struct tfs_replica_host *host, struct tfs_replica *parent,
+                    const struct tfs_split *split, struct tfs_slice stamp, struct tfs_error *error);
 /* Durably removes those of the tablets that it has, damaged or not. */
 int tfs_server_remove(struct tfs_server *server, const uint64_t *tablet_ids, size_t count,
                       struct tfs_error *error);
 
 struct tfs_replica_report {
     uint64_t tablet_id, table_id;
-    bool leads, damaged;
+    bool leads, damaged, newborn;
+    uint64_t epoch;
     uint64_t term;
     uint64_t rows, bytes, version;
 };

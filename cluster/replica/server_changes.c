@@ -74,14 +74,48 @@ int tfs_server_add(struct tfs_server *server, const uint64_t *tablet_ids,
     struct births births = {0};
     int code = 0;
     tfs_lock(&server->changing);
+    tfs_lock(&server->bearing);
     for (size_t i = 0; code == 0 && i < count; i++)
         code = plan_birth(server, tablet_ids[i], &origins[i], &births, error);
     if (code == 0)
         code = give_birth(server, &births, error);
+    tfs_unlock(&server->bearing);
     tfs_unlock(&server->changing);
     tfs_replicas_destroy(&births.replicas);
     free(births.tablets.items);
     free(births.origins.items);
+    return code;
+}
+
+static int bear(struct tfs_server *server, struct tfs_replica *parent,
+                const struct tfs_split *split, struct tfs_slice stamp, struct tfs_replica *heir,
+                struct tfs_error *error)
+{
+    heir->newborn = true;
+    TFS_TRY(tfs_tablet_bear(parent->tablet, split, TFS_SEED_INDEX, stamp, heir->tablet, error));
+    struct tfs_error cause;
+    if (tfs_replica_start(heir, &cause) != 0)
+        tfs_server_give_up(server, heir, &cause);
+    TFS_TRY(tfs_roster_add(&server->roster, heir, error));
+    server->heirs++;
+    return 0;
+}
+
+int tfs_server_bear(const struct tfs_replica_host *host, struct tfs_replica *parent,
+                    const struct tfs_split *split, struct tfs_slice stamp, struct tfs_error *error)
+{
+    struct tfs_server *server = TFS_CONTAINER(host, struct tfs_server, host);
+    int code = 0;
+    tfs_lock(&server->bearing);
+    struct tfs_replica *heir = tfs_roster_find(&server->roster, split->heir_id);
+    if (heir == NULL && (code = tfs_replica_create(host, split->heir_id, &heir, error)) == 0)
+        code = bear(server, parent, split, stamp, heir, error);
+    tfs_unlock(&server->bearing);
+    tfs_replica_release(heir);
+    /* The parent ends with all its keys, and must not free a block that the heir's manifest names.
+     */
+    if (code != 0 && code != ENOSPC)
+        tfs_tablet_break(parent->tablet);
     return code;
 }
 

@@ -75,8 +75,14 @@ static int take_keys(struct visit *visit, struct tfs_error *error)
 static int stage(struct visit *visit, struct tfs_error *error)
 {
     const struct tfs_command *command = &visit->request.command;
-    return tfs_replica_stage(visit->replica, command->batch_id, command->batch, deadline(visit),
-                             error);
+    if (command->batch.size > 0)
+        return tfs_replica_stage(visit->replica, command->batch_id, command->batch, deadline(visit),
+                                 error);
+    int code = tfs_replica_open_batch(visit->replica, command->batch_id, command->epoch,
+                                      deadline(visit), error);
+    if (code == EBUSY)
+        visit->answer->progress = TFS_PROGRESS_WORKING;
+    return code == EBUSY ? 0 : code;
 }
 
 static int log_batch(struct visit *visit, struct tfs_error *error)
@@ -194,7 +200,8 @@ static int take(struct tfs_writes *writes, const struct tfs_write_request *reque
          tfs_router_members(writes->options.server->router, request->tablet_id).count > 1))
         return error->code = TFS_ELSEWHERE;
     TFS_TRY(code);
-    visit.request.command.epoch = tfs_tablet_stat(visit.replica->tablet).epoch;
+    if (request->command.epoch == 0)
+        visit.request.command.epoch = tfs_tablet_stat(visit.replica->tablet).epoch;
     code = tfs_replica_excuse(visit.replica, run_on_leader(&visit, own, error), error);
     tfs_replica_release(visit.replica);
     return code;
@@ -204,6 +211,12 @@ int tfs_writes_take(struct tfs_writes *writes, const struct tfs_write_request *r
                     struct tfs_write_answer *answer, struct tfs_error *error)
 {
     return take(writes, request, true, answer, error);
+}
+
+int tfs_writes_lead(struct tfs_writes *writes, struct tfs_replica *replica, uint64_t *term,
+                    struct tfs_error *error)
+{
+    return tfs_sessions_lead(&writes->sessions, replica, term, error);
 }
 
 /* Followers note it too, so that the next leader does not take a staged batch for abandoned. */

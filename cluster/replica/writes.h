@@ -25,6 +25,10 @@ int tfs_writes_start(struct tfs_writes *writes, bool lone, struct tfs_error *err
 /* After the router has stopped, and before the server goes. No request may be running. */
 void tfs_writes_destroy(struct tfs_writes *writes);
 
+/* Gives the term in which the replica leads, once its prepared batches have their keys. */
+int tfs_writes_lead(struct tfs_writes *writes, struct tfs_replica *replica, uint64_t *term,
+                    struct tfs_error *error);
+
 /* As a tfs_wire_handler. */
 int tfs_writes_serve(struct tfs_writes *writes, const struct tfs_wire_request *call,
                      struct tfs_buffer *reply, struct tfs_error *error);

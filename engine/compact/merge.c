@@ -19,6 +19,7 @@ struct input {
 struct merge {
     const struct tfs_schema *schema;
     uint64_t floor;
+    struct tfs_key_range range;
     struct tfs_builder builder;
     struct tfs_arena arena;
     struct tfs_buffer scratch;
@@ -135,7 +136,7 @@ static int join_lives(struct merge *merge, size_t life_count, struct tfs_error *
 static int add_key(struct merge *merge, size_t life_count, struct tfs_error *error)
 {
     struct input *newest = merge->lives[0];
-    if (deleted_at(newest) <= merge->floor)
+    if (deleted_at(newest) <= merge->floor || !tfs_key_range_has(merge->range, key_of(newest)))
         return 0;
     if (deleted_at(newest) != TFS_LATEST)
         TFS_TRY(tfs_builder_deleted(&merge->builder, deleted_at(newest), error));
@@ -217,7 +218,7 @@ static int run(struct merge *merge, struct tfs_compaction *compaction, struct tf
 int tfs_compact_merge(struct tfs_compaction *compaction, struct tfs_site *site,
                       const struct tfs_schema *schema, uint64_t floor, struct tfs_error *error)
 {
-    struct merge merge = {.schema = schema, .floor = floor};
+    struct merge merge = {.schema = schema, .floor = floor, .range = compaction->range};
     int code = run(&merge, compaction, site, error);
     for (size_t i = 0; i < merge.count; i++) {
         tfs_folder_close(&merge.inputs[i].folder);

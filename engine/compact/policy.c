@@ -49,6 +49,13 @@ static double score_purge(const struct tfs_rowset *rowset, uint64_t floor)
     return score_of(dead_bytes / TFS_MAX(cost, TFS_STEP_OVERHEAD_BYTES), DEAD_SHARE);
 }
 
+/* A rowset that a split has left in two tablets is always worth separating in an idle moment. */
+static double score_separation(const struct tfs_rowset *rowset)
+{
+    double share = (double)rowset->foreign_rows / rowset->rows;
+    return share == 0 ? 0 : min_scores[TFS_WHILE_IDLE] * (1 + share);
+}
+
 static double score_fold(const struct tfs_rowset *rowset)
 {
     enum {
@@ -97,6 +104,7 @@ static int consider_rowset(struct tfs_rowset *rowset, uint64_t floor, enum tfs_u
 {
     struct tfs_compaction purge = {.kind = TFS_COMPACT_MERGE, .score = score_purge(rowset, floor)};
     struct tfs_compaction fold = {.kind = TFS_COMPACT_FOLD, .score = score_fold(rowset)};
+    purge.score = TFS_MAX(purge.score, score_separation(rowset));
     TFS_TRY(propose(purge, rowset, urgency, best, error));
     TFS_TRY(propose(fold, rowset, urgency, best, error));
     for (enum tfs_part_kind kind = TFS_PART_UNDO; kind <= TFS_PART_REDO; kind++) {

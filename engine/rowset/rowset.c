@@ -71,6 +71,7 @@ int tfs_rowset_copy(const struct tfs_rowset *rowset, struct tfs_rowset **out,
     TFS_TRY(tfs_rowset_create(rowset->id, rowset->rows, rowset->min_key, rowset->max_key, &copy,
                               error));
     copy->schema_version = rowset->schema_version;
+    copy->foreign_rows = rowset->foreign_rows;
     copy->born = rowset->born;
     copy->retired = rowset->retired;
     for (size_t kind = 0; kind < TFS_PART_KINDS; kind++) {
@@ -119,6 +120,13 @@ uint64_t tfs_rowset_bytes(const struct tfs_rowset *rowset)
     for (size_t kind = 0; kind < TFS_PART_KINDS; kind++)
         bytes += tfs_parts_bytes(&rowset->parts[kind]);
     return bytes;
+}
+
+uint64_t tfs_rowset_own_bytes(const struct tfs_rowset *rowset)
+{
+    uint64_t bytes = tfs_rowset_bytes(rowset);
+    return rowset->foreign_rows == 0 ? bytes
+                                     : bytes * (rowset->rows - rowset->foreign_rows) / rowset->rows;
 }
 
 int tfs_rowsets_take(tfs_rowsets *rowsets, struct tfs_rowset *rowset, struct tfs_error *error)

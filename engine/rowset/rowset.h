@@ -43,6 +43,7 @@ void tfs_parts_destroy(tfs_parts *parts);
 struct tfs_rowset {
     uint64_t id;
     uint32_t rows;
+    uint32_t foreign_rows; /* how many of those a split has left outside its store's range */
     uint32_t schema_version;
     /* Its rows exist from `born` up to but not including `retired`, unless a delta says otherwise.
      */
@@ -73,6 +74,8 @@ static inline bool tfs_rowset_visible(const struct tfs_rowset *rowset, uint64_t 
 struct tfs_part *tfs_rowset_base(const struct tfs_rowset *rowset, uint32_t column_id);
 /* Of all its parts. */
 uint64_t tfs_rowset_bytes(const struct tfs_rowset *rowset);
+/* The share of that which is not foreign. */
+uint64_t tfs_rowset_own_bytes(const struct tfs_rowset *rowset);
 
 /* It holds a reference to each rowset. */
 typedef TFS_LIST(struct tfs_rowset *) tfs_rowsets;

@@ -241,7 +241,7 @@ static int compare_pages(const void *a, const void *b)
 static int plan(struct planner *planner, struct tfs_error *error)
 {
     const struct tfs_scan_spec *spec = planner->spec;
-    struct tfs_key_range rest = spec->range;
+    struct tfs_key_range rest = tfs_key_range_within(spec->range, planner->layout->range);
     if (!tfs_arena_keep(planner->arena, &rest.lower) ||
         !tfs_arena_keep(planner->arena, &rest.upper))
         return tfs_no_memory(error);

@@ -232,7 +232,7 @@ static int take_filter(struct scan *scan, struct tfs_filter filter, struct tfs_e
 static int start(struct scan *scan, const struct tfs_scan_spec *spec, struct tfs_error *error)
 {
     const struct tfs_schema *schema = scan->schema;
-    struct tfs_key_range range = spec->range;
+    struct tfs_key_range range = tfs_key_range_within(spec->range, scan->layout->range);
     if (!tfs_arena_keep(&scan->arena, &range.lower) || !tfs_arena_keep(&scan->arena, &range.upper))
         return tfs_no_memory(error);
     TFS_TRY(tfs_filter_check(spec->filter, schema, error));
@@ -288,9 +288,10 @@ int tfs_scan_open(struct tfs_layout *layout, const struct tfs_scan_spec *spec,
     return tfs_scan_open_rowset(layout, EVERY_ROWSET, spec, out, error);
 }
 
-static int count_rows(struct tfs_source *source, uint64_t *rows, struct tfs_error *error)
+static int count_rows(struct tfs_source *source, struct tfs_slice lower, uint64_t *rows,
+                      struct tfs_error *error)
 {
-    TFS_TRY(source->seek(source, (struct tfs_slice){0}, error));
+    TFS_TRY(source->seek(source, lower, error));
     for (;;) {
         const struct tfs_batch *batch;
         TFS_TRY(source->next(source, &batch, error));
@@ -303,13 +304,15 @@ static int count_rows(struct tfs_source *source, uint64_t *rows, struct tfs_erro
 int tfs_scan_count(struct tfs_layout *layout, uint64_t version, uint64_t *rows,
                    struct tfs_error *error)
 {
-    struct scan scan = {.layout = layout, .only_rowset = EVERY_ROWSET};
-    scan.now = (struct tfs_read){.layout = layout, .version = version};
+    struct scan scan = {
+        .layout = layout, .lower = layout->range.lower, .only_rowset = EVERY_ROWSET};
+    scan.now =
+        (struct tfs_read){.layout = layout, .version = version, .upper = layout->range.upper};
     struct gathering gathering = {.scan = &scan, .read = &scan.now};
     *rows = 0;
     int code = gather_sources(&gathering, error);
     for (size_t i = 0; code == 0 && i < gathering.sources.count; i++)
-        code = count_rows(gathering.sources.items[i], rows, error);
+        code = count_rows(gathering.sources.items[i], scan.lower, rows, error);
     end_gathering(&gathering);
     tfs_arena_destroy(&scan.arena);
     return code;

@@ -42,5 +42,6 @@ int tfs_edit_end(struct tfs_edit *edit, enum tfs_change_kind *kind, struct tfs_s
 /* True for a verdict on a batch, which every replica reaches; false for a fault of this one. */
 static inline bool tfs_is_refusal(int code)
 {
-    return code == EEXIST || code == ENOKEY || code == EINVAL || code == ECANCELED;
+    return code == EEXIST || code == ENOKEY || code == EINVAL || code == ECANCELED ||
+           code == TFS_SPLIT;
 }

@@ -29,7 +29,7 @@ int tfs_layout_copy(const struct tfs_layout *layout, struct tfs_layout **out,
         copy->rows[i] = tfs_memstore_retain(layout->rows[i]);
         copy->deltas[i] = tfs_memstore_retain(layout->deltas[i]);
     }
-    int code = 0;
+    int code = tfs_layout_bound(copy, layout->range, error);
     for (size_t i = 0; code == 0 && i < layout->rowsets.count; i++)
         code = tfs_rowsets_take(&copy->rowsets, tfs_rowset_retain(layout->rowsets.items[i]), error);
     if (code == 0)
@@ -55,6 +55,7 @@ void tfs_layout_release(struct tfs_layout *layout)
     }
     tfs_rowsets_destroy(&layout->rowsets);
     tfs_schema_release(layout->schema);
+    tfs_buffer_destroy(&layout->range_keys);
     free(layout->tree_max);
     free(layout);
 }
@@ -66,6 +67,20 @@ int tfs_layout_schema_for(const struct tfs_layout *layout, uint32_t schema_versi
         return tfs_fail(error, EREMOTE, "this replica has yet to learn of an ALTER");
     schema_version = schema_version != 0 ? schema_version : layout->schema->version;
     return tfs_schema_for_store(layout->schema, schema_version, schema_version, out, error);
+}
+
+int tfs_layout_bound(struct tfs_layout *layout, struct tfs_key_range range, struct tfs_error *error)
+{
+    struct tfs_buffer *keys = &layout->range_keys;
+    assert(keys->size == 0);
+    if (range.lower.size + range.upper.size == 0)
+        return 0;
+    tfs_buffer_put(keys, range.lower.data, range.lower.size);
+    tfs_buffer_put(keys, range.upper.data, range.upper.size);
+    TFS_TRY(tfs_buffer_check(keys, error));
+    layout->range = (struct tfs_key_range){{keys->data, range.lower.size},
+                                           {keys->data + range.lower.size, range.upper.size}};
+    return 0;
 }
 
 int tfs_layout_rotate(struct tfs_layout *layout, struct tfs_error *error)
@@ -207,7 +222,7 @@ int tfs_layout_seal(struct tfs_layout *layout, struct tfs_error *error)
     tfs_lanes lanes = {0};
     int code = 0;
     for (size_t i = 0, lane; code == 0 && i < rowsets->count; i++) {
-        layout->stored_bytes += tfs_rowset_bytes(rowsets->items[i]);
+        layout->stored_bytes += tfs_rowset_own_bytes(rowsets->items[i]);
         if (rowsets->items[i]->retired == TFS_LATEST)
             code = tfs_lanes_place(&lanes, rowsets->items[i], &lane, error);
     }

@@ -21,6 +21,9 @@ struct tfs_layout {
     struct tfs_memstore *rows[TFS_GENERATIONS];   /* MemRowSets */
     struct tfs_memstore *deltas[TFS_GENERATIONS]; /* DeltaMems */
     tfs_rowsets rowsets;                          /* by min key, once sealed */
+    /* Its keys. After a split its rowsets may have others too, which nothing reads. */
+    struct tfs_key_range range;
+    struct tfs_buffer range_keys;
     /* Set by sealing. */
     uint64_t stored_bytes;
     size_t overlap;             /* the most rowsets, not retired, that hold any one key's range */
@@ -42,6 +45,10 @@ void tfs_layout_release(struct tfs_layout *layout);
  * EREMOTE if the layout has not come that far. */
 int tfs_layout_schema_for(const struct tfs_layout *layout, uint32_t schema_version,
                           const struct tfs_schema **out, struct tfs_error *error);
+
+/* Gives a range, which is copied, to one that has none. The rowsets stay as they are. */
+int tfs_layout_bound(struct tfs_layout *layout, struct tfs_key_range range,
+                     struct tfs_error *error);
 
 /* Freezes the active memory stores, if there are any, and makes new ones. */
 int tfs_layout_rotate(struct tfs_layout *layout, struct tfs_error *error);

@@ -30,18 +30,28 @@ static bool knows_enough(const struct tfs_command *command, const struct tfs_sch
     return least <= command->schema_version && command->schema_version <= schema->version;
 }
 
+int tfs_tablet_check_epoch(struct tfs_tablet *tablet, uint64_t epoch, struct tfs_error *error)
+{
+    tfs_lock(&tablet->lock);
+    bool same = tablet->epoch == epoch;
+    tfs_unlock(&tablet->lock);
+    return same
+               ? 0
+               : tfs_fail(error, TFS_SPLIT, "tablet %" PRIu64 " has split", tablet->site.tablet_id);
+}
+
 int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_command *command,
                                struct tfs_error *error)
 {
     tfs_lock(&tablet->lock);
     uint64_t version = tablet->applied.version;
-    uint64_t epoch = tablet->epoch;
     bool broken = tablet->broken;
     bool knows_table = knows_enough(command, tablet->applied.schema);
     tfs_unlock(&tablet->lock);
     if (broken)
         return tfs_fail(error, EIO, "the tablet is read-only after a failure; mount it again");
-    if (command->epoch != epoch || !knows_table)
+    TFS_TRY(tfs_tablet_check_epoch(tablet, command->epoch, error));
+    if (!knows_table)
         return tfs_fail(error, ECANCELED, "the table was altered while the batch was written");
     if (command->expected_version != 0 && version > command->expected_version)
         return tfs_fail(error, ECANCELED,
@@ -95,6 +105,8 @@ static int read_step(struct tfs_tablet *tablet, struct step *step, struct tfs_er
         return 0;
     if (command->kind == TFS_COMMAND_ABORT)
         return refuse_aborted(error);
+    if (command->kind == TFS_COMMAND_STAGE && command->epoch != 0)
+        TFS_TRY(tfs_tablet_check_epoch(tablet, command->epoch, error));
     if (command->kind == TFS_COMMAND_STAGE)
         return tfs_tablet_add_piece(tablet, command->batch_id, command->batch, true, error);
 
@@ -196,7 +208,10 @@ static int take_refusal(struct step *step, struct tfs_error *error)
         error->code = EIO;
         return tfs_context(error, "a committed batch no longer applies");
     }
-    step->effect = REFUSES;
+    /* A bulk batch that is not let in begins again under the same id. */
+    step->effect = step->command.kind == TFS_COMMAND_STAGE && error->code == TFS_SPLIT
+                       ? LEAVES_BATCH
+                       : REFUSES;
     *step->verdict = (struct tfs_verdict){.refusal = *error};
     return 0;
 }

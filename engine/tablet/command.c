@@ -115,7 +115,7 @@ int tfs_command_rows(const struct tfs_command *command, const struct tfs_schema 
 const char *tfs_command_kind_name(enum tfs_command_kind kind)
 {
     static const char *const names[] = {"write", "commit", "outcome", "fence",
-                                        "abort", "stage",  "advance"};
+                                        "abort", "stage",  "advance", "split"};
     return names[kind - TFS_COMMAND_WRITE];
 }
 

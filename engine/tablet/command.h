@@ -13,6 +13,7 @@ enum tfs_command_kind {
     TFS_COMMAND_ABORT,     /* refuses a batch for good, unless it is committed or prepared here */
     TFS_COMMAND_STAGE,     /* a piece of a bulk batch */
     TFS_COMMAND_ADVANCE,   /* no later entry commits anything new at or below `version` */
+    TFS_COMMAND_SPLIT,     /* `batch` is a tfs_split, and `participants` the heir's first stamp */
     TFS_COMMAND_KINDS_END
 };
 
@@ -28,7 +29,7 @@ struct tfs_command {
     /* 0 if the batch has no other tablet. Otherwise the tablet whose entry commits it; in the
      * others, this entry only prepares it. */
     uint64_t decider;
-    uint64_t epoch;
+    uint64_t epoch; /* the tablet's, as the writer knows it: 1, and one more for each split */
     uint32_t schema_version; /* that the writer knew; the batch is converted to a later one */
     /* The leader's clock. The commit takes this version, or the next one if it is not the highest.
      */

@@ -116,7 +116,8 @@ static int describe_rowset(const struct tfs_layout *layout, const struct tfs_row
         for (size_t i = 0; i < rowset->parts[kind].count; i++) {
             const struct tfs_part *part = &rowset->parts[kind].items[i];
             uint64_t bit = tfs_column_bit(part->column_id);
-            bool settled = out->visible && (changes.unflushed_mask & bit) == 0;
+            bool settled =
+                out->visible && rowset->foreign_rows == 0 && (changes.unflushed_mask & bit) == 0;
             *parts++ = (struct tfs_part_description){
                 .kind = kind,
                 .column_id = part->column_id,
@@ -155,6 +156,7 @@ int tfs_tablet_describe(struct tfs_tablet *tablet, const struct tfs_layout *layo
     uint64_t latest = TFS_MAX(frozen, active);
     *out = (struct tfs_tablet_description){
         .id = tablet->site.tablet_id,
+        .range = layout->range,
         .version = version,
         .memory_bytes =
             tfs_layout_memory(layout, TFS_ACTIVE) + tfs_layout_memory(layout, TFS_FROZEN),

@@ -29,6 +29,8 @@ static void put_rowsets(struct tfs_buffer *out, const struct tfs_schema *schema,
                           "  rowset %" PRIu64 ": rows %" PRIu32 ", keys %s to %s, born %" PRIu64,
                           rowset->id, rowset->rows, tfs_key_text(schema, rowset->min_key).text,
                           tfs_key_text(schema, rowset->max_key).text, rowset->born);
+        if (rowset->foreign_rows > 0)
+            tfs_buffer_printf(out, ", foreign rows %" PRIu32, rowset->foreign_rows);
         if (rowset->retired != TFS_LATEST)
             tfs_buffer_printf(out, ", retired %" PRIu64, rowset->retired);
         tfs_buffer_put_u8(out, '\n');
@@ -47,6 +49,12 @@ static void put_manifest(struct tfs_buffer *out, const struct tfs_manifest *mani
                       tfs_manifest_format.version, manifest->tablet_id, manifest->origin.table_id,
                       manifest->epoch, manifest->checkpoint.index, manifest->checkpoint.version,
                       manifest->checkpoint.rows, manifest->history.oldest);
+    if (manifest->lower.size > 0)
+        tfs_buffer_printf(out, "keys from: %s\n",
+                          tfs_key_text(manifest->origin.schema, manifest->lower).text);
+    if (manifest->split.key.size > 0)
+        tfs_buffer_printf(out, "keys below: %s\n",
+                          tfs_key_text(manifest->origin.schema, manifest->split.key).text);
     tfs_sql_print(out, "t", manifest->origin.schema);
     tfs_buffer_printf(out, "store of rows:\n");
     put_rowsets(out, manifest->origin.schema, &manifest->stores[TFS_ROW_STORE]);

@@ -99,6 +99,8 @@ static void swap_states(struct tfs_tablet *tablet, struct tfs_tablet *copy)
 
     tfs_lock(&tablet->applying);
     tfs_lock(&tablet->lock);
+    if (tablet->epoch != copy->epoch)
+        tfs_moments_keep_layout(tablet);
     for (size_t store = 0; store < TFS_STORES; store++)
         SWAP(tablet->stores[store], copy->stores[store]);
     SWAP(tablet->applied, copy->applied);
@@ -108,6 +110,7 @@ static void swap_states(struct tfs_tablet *tablet, struct tfs_tablet *copy)
     SWAP(tablet->resolved, copy->resolved);
     tfs_history_replace(&tablet->history, &copy->history);
     tablet->epoch = copy->epoch;
+    tablet->split = copy->split;
     tablet->manifest_stale = false;
     tablet->layout_count++;
     tfs_wake_all(&tablet->lock);

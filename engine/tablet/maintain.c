@@ -247,9 +247,10 @@ static int run_step(struct tfs_tablet *tablet, struct step *step, struct tfs_err
     const struct tfs_schema *schema = NULL;
     int code =
         schema_to_write(&tablet->flushed, layout, step->store, step->horizon.floor, &schema, error);
-    tfs_layout_release(layout);
+    step->compaction.range = layout->range;
     if (code == 0)
         code = tfs_compaction_run(&step->compaction, &tablet->site, schema, &step->horizon, error);
+    tfs_layout_release(layout);
     tfs_schema_release(schema);
     return code;
 }

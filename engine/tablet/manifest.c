@@ -65,8 +65,8 @@ static int put_rowset(const struct encoder *encoder, const struct tfs_rowset *ro
     size_t part_count = 0;
     for (size_t kind = 0; kind < TFS_PART_KINDS; kind++)
         part_count += rowset->parts[kind].count;
-    PUT_NUMBERS(encoder->out, rowset->id, rowset->rows, rowset->schema_version, rowset->born,
-                retired);
+    PUT_NUMBERS(encoder->out, rowset->id, rowset->rows, rowset->foreign_rows,
+                rowset->schema_version, rowset->born, retired);
     tfs_buffer_put_slice(encoder->out, rowset->min_key);
     tfs_buffer_put_slice(encoder->out, rowset->max_key);
     PUT_NUMBERS(encoder->out, part_count);
@@ -115,6 +115,16 @@ static int put_staging(const struct encoder *encoder, struct tfs_staging *stagin
     return code;
 }
 
+static void put_range(struct tfs_buffer *out, struct tfs_tablet *tablet)
+{
+    struct tfs_layout *rows = tfs_tablet_layout(tablet);
+    struct tfs_split split = tablet->split;
+    split.key = rows->range.upper;
+    tfs_buffer_put_slice(out, rows->range.lower);
+    tfs_split_encode(out, &split);
+    tfs_layout_release(rows);
+}
+
 static void put_state(struct tfs_buffer *out, struct tfs_tablet *tablet)
 {
     const struct tfs_site *site = &tablet->site;
@@ -122,6 +132,8 @@ static void put_state(struct tfs_buffer *out, struct tfs_tablet *tablet)
     PUT_NUMBERS(out, site->tablet_id, site->table_id, tablet->epoch, site->next_rowset_id,
                 tablet->origin.version, tablet->origin.voter_count);
     put_numbers(out, tablet->origin.voters, tablet->origin.voter_count);
+    PUT_NUMBERS(out, tablet->origin.revision, tablet->origin.missed_split);
+    put_range(out, tablet);
     tfs_frame_end(out, start);
 
     start = begin_section(out, CHECKPOINT);
@@ -178,6 +190,7 @@ static int get_rowset(struct tfs_cursor *cursor, struct tfs_arena *arena,
 {
     rowset->id = tfs_cursor_varint(cursor);
     rowset->rows = (uint32_t)tfs_cursor_varint(cursor);
+    rowset->foreign_rows = (uint32_t)tfs_cursor_varint(cursor);
     rowset->schema_version = (uint32_t)tfs_cursor_varint(cursor);
     rowset->born = tfs_cursor_varint(cursor);
     rowset->retired = tfs_cursor_varint(cursor);
@@ -193,7 +206,7 @@ static int get_rowset(struct tfs_cursor *cursor, struct tfs_arena *arena,
         get_part(cursor, &rowset->parts[i]);
         counts[rowset->parts[i].kind]++;
     }
-    cursor->failed |= rowset->rows == 0 || counts[TFS_PART_BASE] == 0 ||
+    cursor->failed |= rowset->foreign_rows >= rowset->rows || counts[TFS_PART_BASE] == 0 ||
                       counts[TFS_PART_BLOOM] != 1 || counts[TFS_PART_INDEX] != 1;
     return 0;
 }
@@ -231,6 +244,10 @@ static void get_identity(struct tfs_cursor *cursor, struct tfs_manifest *manifes
     origin->voter_count = cursor->failed ? 0 : count;
     for (size_t i = 0; i < origin->voter_count; i++)
         origin->voters[i] = tfs_cursor_varint(cursor);
+    origin->revision = tfs_cursor_varint(cursor);
+    origin->missed_split = tfs_cursor_varint(cursor) != 0;
+    manifest->lower = tfs_cursor_slice(cursor);
+    manifest->split = tfs_split_decode(cursor);
 }
 
 static int get_staging(struct tfs_cursor *cursor, struct tfs_manifest *manifest,

@@ -12,7 +12,7 @@ struct tfs_stored_part {
 
 struct tfs_stored_rowset {
     uint64_t id;
-    uint32_t rows, schema_version;
+    uint32_t rows, foreign_rows, schema_version;
     uint64_t born, retired;
     struct tfs_slice min_key, max_key;
     size_t part_count;
@@ -38,6 +38,8 @@ struct tfs_stored_staging {
 struct tfs_manifest {
     uint64_t tablet_id, epoch, next_rowset_id;
     struct tfs_tablet_origin origin;
+    struct tfs_slice lower; /* of its keys; `split.key` is the upper bound, and may be a parent's */
+    struct tfs_split split;
     struct tfs_checkpoint checkpoint;
     struct tfs_history history;
     struct tfs_stored_rowsets stores[TFS_STORES];

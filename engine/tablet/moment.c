@@ -7,6 +7,7 @@ void tfs_moment_open(struct tfs_tablet *tablet, bool with_past, struct tfs_momen
 {
     struct tfs_history *history = &tablet->history;
     tfs_lock(&tablet->lock);
+    moment->layout = NULL;
     moment->newest = tablet->applied.version;
     tfs_history_advance(history, tfs_tablet_history_us(tablet), moment->newest,
                         tfs_monotonic_us(tablet->site.runtime));
@@ -46,4 +47,23 @@ void tfs_moment_close(struct tfs_tablet *tablet, struct tfs_moment *moment)
     tfs_lock(&tablet->lock);
     tfs_history_unpin(&tablet->history, &moment->pin);
     tfs_unlock(&tablet->lock);
+    tfs_layout_release(moment->layout);
+}
+
+void tfs_moments_keep_layout(struct tfs_tablet *tablet)
+{
+    for (struct tfs_pin *pin = tablet->history.pins; pin != NULL; pin = pin->next) {
+        struct tfs_moment *moment = TFS_CONTAINER(pin, struct tfs_moment, pin);
+        if (moment->layout == NULL)
+            moment->layout = tfs_layout_retain(tablet->stores[TFS_ROW_STORE]);
+    }
+}
+
+struct tfs_layout *tfs_moment_layout(struct tfs_tablet *tablet, const struct tfs_moment *moment)
+{
+    tfs_lock(&tablet->lock);
+    struct tfs_layout *layout =
+        tfs_layout_retain(moment->layout != NULL ? moment->layout : tablet->stores[TFS_ROW_STORE]);
+    tfs_unlock(&tablet->lock);
+    return layout;
 }

@@ -77,6 +77,7 @@ static int load_rowset(const struct loader *loader, const struct tfs_stored_rows
     TFS_TRY(tfs_rowset_create(stored->id, stored->rows, stored->min_key, stored->max_key, &rowset,
                               error));
     rowset->schema_version = stored->schema_version;
+    rowset->foreign_rows = stored->foreign_rows;
     rowset->born = stored->born;
     rowset->retired = stored->retired;
     /* A group may have been staged while the manifest was being written. */
@@ -133,6 +134,8 @@ int tfs_tablet_adopt(struct tfs_tablet *tablet, const struct tfs_manifest *manif
         return tfs_fail(error, EIO, "it belongs to tablet %" PRIu64, manifest->tablet_id);
     tablet->site.next_rowset_id = manifest->next_rowset_id;
     tablet->epoch = manifest->epoch;
+    tablet->split = manifest->split;
+    tablet->split.key = (struct tfs_slice){0};
     tablet->history = manifest->history;
     TFS_TRY(tfs_checkpoint_copy(&tablet->applied, &manifest->checkpoint, error));
     tfs_buffer_destroy(&tablet->applied.ledger);
@@ -141,6 +144,8 @@ int tfs_tablet_adopt(struct tfs_tablet *tablet, const struct tfs_manifest *manif
     TFS_TRY(
         tfs_ledger_decode(tfs_buffer_slice(&manifest->checkpoint.ledger), &tablet->ledger, error));
     TFS_TRY(tfs_tablet_make_stores(tablet, &manifest->origin, error));
+    struct tfs_key_range range = {manifest->lower, manifest->split.key};
+    TFS_TRY(tfs_layout_bound(tablet->stores[TFS_ROW_STORE], range, error));
     for (size_t store = 0; store < TFS_STORES; store++)
         TFS_TRY(load_store(&loader, &manifest->stores[store], tablet->stores[store], error));
     for (size_t i = 0; i < manifest->stagings.count; i++)

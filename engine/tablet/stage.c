@@ -32,7 +32,7 @@ int tfs_tablet_add_piece(struct tfs_tablet *tablet, struct tfs_batch_id batch_id
     tfs_lock(&tablet->lock);
     int code = begin_staging(tablet, batch_id, logged, &staging, error);
     tfs_unlock(&tablet->lock);
-    if (code == 0)
+    if (code == 0 && piece.size > 0)
         code = tfs_staging_add(staging, &tablet->site, piece, error);
     tfs_staging_release(staging);
     return code;

@@ -6,7 +6,7 @@
 #include "engine/bulk/resolve.h"
 #include "engine/bulk/staging.h"
 #include "engine/tablet/ledger.h"
-#include "engine/tablet/tablet.h"
+#include "engine/tablet/split.h"
 
 /* These numbers are stored. The list of commits is a store like any other, keyed by version. */
 enum {
@@ -61,6 +61,7 @@ struct tfs_tablet {
     tfs_stagings stagings;
     struct tfs_resolved *resolved; /* of the bulk batch that should commit next, or NULL */
     uint64_t epoch;
+    struct tfs_split split; /* the last, but for its key, which is the upper bound of the rows */
     uint64_t layout_count;
     size_t awaiting; /* threads that wait for the ledger to change */
     int64_t saved_us;
@@ -141,6 +142,9 @@ int tfs_tablet_list_kept(struct tfs_tablet *tablet, tfs_stagings *kept, struct t
 /* With `lock`. The first includes the second. */
 void tfs_tablet_drop_staging(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
 void tfs_tablet_drop_resolved(struct tfs_tablet *tablet, struct tfs_batch_id batch_id);
+
+/* With `lock`, before the tablet takes a narrower range: open moments keep the present layout. */
+void tfs_moments_keep_layout(struct tfs_tablet *tablet);
 
 /* The commit store. */
 int tfs_commits_schema(const struct tfs_schema **out, struct tfs_error *error);

@@ -238,6 +238,7 @@ struct tfs_tablet_stat tfs_tablet_stat(struct tfs_tablet *tablet)
         .prepared = tablet->ledger.prepared.count,
         .decisions = tablet->ledger.decisions.count,
         .staged = tablet->stagings.count,
+        .row_bytes = tablet->stores[TFS_ROW_STORE]->stored_bytes,
         .overlap = tablet->stores[TFS_ROW_STORE]->overlap,
         .applied_index = tablet->applied.index,
         .saved_index = tablet->saved.index,

@@ -37,6 +37,8 @@ struct tfs_tablet_origin {
      * that joins a running group: it is filled by the leader before it may vote. */
     size_t voter_count;
     uint64_t voters[TFS_MAX_REPLICAS];
+    uint64_t revision; /* the catalog's, when it gave this server the replica */
+    bool missed_split; /* it joins as a voter, whose copy the split would have made */
 };
 
 /* Durably makes them empty tablets, with their waits for the disk shared. */
@@ -63,6 +65,7 @@ struct tfs_tablet_stat {
     uint64_t rows;
     size_t prepared, decisions, staged; /* how many batches */
     uint64_t stored_bytes;
+    uint64_t row_bytes;    /* the part of that which a split would divide */
     uint64_t active_bytes; /* in the memory stores that take writes */
     uint64_t frozen_bytes;
     size_t overlap;
@@ -103,9 +106,13 @@ bool tfs_tablet_recall(struct tfs_tablet *tablet, struct tfs_batch_id batch_id, 
 int tfs_tablet_check(struct tfs_tablet *tablet, const struct tfs_command *command,
                      const struct tfs_batch *rows, struct tfs_error *error);
 
+/* TFS_SPLIT unless that is the tablet's epoch. */
+int tfs_tablet_check_epoch(struct tfs_tablet *tablet, uint64_t epoch, struct tfs_error *error);
+
 /* Bulk batches. Those that are staged last until they end, or are aborted. */
 
-/* Stages a piece with no entry in the log, which only a sole voter may do. */
+/* Stages a piece with no entry in the log, which only a sole voter may do. An empty piece, here or
+ * in an entry, only begins the batch. */
 int tfs_tablet_stage(struct tfs_tablet *tablet, struct tfs_batch_id batch_id,
                      struct tfs_slice piece, struct tfs_error *error);
 /* Drops at once a batch that was staged that way, unless it is prepared. */
@@ -224,6 +231,7 @@ struct tfs_moment {
     bool counted;
     uint64_t rows; /* if `counted` */
     struct tfs_pin pin;
+    struct tfs_layout *layout; /* the last before a split that came while it was open */
 };
 
 /* Holds the versions from the newest on, or `with_past` from the oldest. */
@@ -239,7 +247,9 @@ void tfs_moment_close(struct tfs_tablet *tablet, struct tfs_moment *moment);
 int tfs_moment_check(struct tfs_tablet *tablet, const struct tfs_moment *moment,
                      struct tfs_error *error);
 
-/* A reference to the newest layout of the rows, good for every moment that is open and not lost. */
+/* A reference to a layout of the keys that the tablet had when the moment was opened. */
+struct tfs_layout *tfs_moment_layout(struct tfs_tablet *tablet, const struct tfs_moment *moment);
+/* A reference to the newest layout of the rows. */
 struct tfs_layout *tfs_tablet_layout(struct tfs_tablet *tablet);
 
 /* Its commits above `after`, up to `until`, oldest first: version, operation and lines. */

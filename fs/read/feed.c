@@ -21,10 +21,10 @@ struct tfs_feed {
     struct tfs_vector *vectors; /* `_version`, then the columns of the batch being written */
     struct tfs_batch *versions; /* holds the values of `_version` */
 
-    /* The place: every commit up to `version` has been written, and of the next one, the tablets
-     * before `tablet` and that tablet's keys below `lower`. */
+    /* The place: every commit up to `version` has been written, and of the next one, the partitions
+     * before `partition` and that one's keys below `lower`. A split does not disturb it. */
     uint64_t version;
-    size_t tablet;
+    size_t partition;
     struct tfs_buffer lower;
 };
 
@@ -96,11 +96,8 @@ static int write_changes(struct advance *advance, uint64_t version, struct tfs_s
     while (!has_enough(advance)) {
         const struct tfs_batch *batch;
         TFS_TRY(changes->next(changes, &batch, error));
-        if (batch == NULL) {
-            feed->tablet++;
-            feed->lower.size = 0;
+        if (batch == NULL)
             break;
-        }
         TFS_TRY(write_batch(feed, version, batch, advance->out, error));
     }
     return 0;
@@ -147,9 +144,13 @@ static int write_commit(struct advance *advance, uint64_t version, struct tfs_er
     const struct tfs_schema *schema = tfs_schema_at(feed->table->schema, version);
     if (schema->version != feed->schema->version)
         TFS_TRY(take_schema(feed, schema, advance->out, error));
-    while (feed->tablet < feed->table->tablet_count) {
-        if (has_enough(advance))
-            return 0;
+    const struct tfs_table *map = tfs_snapshot_table(advance->snapshot);
+    for (size_t i = 0; i < map->tablet_count; i++) {
+        if (map->spans[i].partition < feed->partition)
+            continue;
+        if (map->spans[i].partition > feed->partition)
+            feed->lower.size = 0;
+        feed->partition = map->spans[i].partition;
         struct tfs_scan_spec spec = {.version = version,
                                      .since = feed->version,
                                      .range.lower = tfs_buffer_slice(&feed->lower),
@@ -158,14 +159,15 @@ static int write_commit(struct advance *advance, uint64_t version, struct tfs_er
                                      .schema_version = schema->version,
                                      .with_keys = true};
         struct tfs_source *changes;
-        TFS_TRY(tfs_snapshot_scan(advance->snapshot, feed->table->tablet_ids[feed->tablet], &spec,
-                                  &changes, error));
+        TFS_TRY(tfs_snapshot_scan(advance->snapshot, map->tablet_ids[i], &spec, &changes, error));
         int code = write_changes(advance, version, changes, error);
         tfs_source_destroy(changes);
-        TFS_TRY(code);
+        if (code != 0 || has_enough(advance))
+            return code;
     }
     feed->version = version;
-    feed->tablet = 0;
+    feed->partition = 0;
+    feed->lower.size = 0;
     return 0;
 }
 
@@ -190,8 +192,11 @@ static int look_again(struct tfs_feed *feed, struct tfs_error *error)
     const struct tfs_table *table = NULL;
     tfs_client_refresh(feed->client);
     TFS_TRY(tfs_client_get(feed->client, feed->table->id, &table, error));
+    size_t first = 0;
+    while (feed->table->spans[first].partition < feed->partition)
+        first++;
     size_t tablet = table->first_version == feed->table->first_version
-                        ? tfs_table_find_tablet(table, feed->table->tablet_ids[feed->tablet])
+                        ? tfs_table_find_tablet(table, feed->table->tablet_ids[first])
                         : TFS_NO_TABLET;
     if (tablet == TFS_NO_TABLET) {
         tfs_table_release(table);
@@ -199,7 +204,8 @@ static int look_again(struct tfs_feed *feed, struct tfs_error *error)
     }
     tfs_table_release(feed->table);
     feed->table = table;
-    feed->tablet = feed->tablet == 0 && feed->lower.size == 0 ? 0 : tablet;
+    feed->partition =
+        feed->partition == 0 && feed->lower.size == 0 ? 0 : table->spans[tablet].partition;
     return 0;
 }
 

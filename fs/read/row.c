@@ -2,7 +2,7 @@
 
 #include "column/gather.h"
 #include "column/key.h"
-#include "column/partition.h"
+#include "meta/spans.h"
 
 /* A read of one row. All zero is one that has found none. */
 struct lookup {
@@ -25,7 +25,10 @@ static int read_past(struct tfs_client *client, const struct tfs_selection *sele
     struct tfs_snapshot *snapshot = NULL;
     struct tfs_source *source = NULL;
     const struct tfs_batch *batch = NULL;
-    TFS_TRY(tfs_selection_snapshot(client, selection, &tablet_id, 1, &snapshot, error));
+    TFS_TRY(tfs_client_snapshot_some(client, selection->table, &tablet_id, 1, selection->version,
+                                     selection->since, &snapshot, error));
+    const struct tfs_table *map = tfs_snapshot_table(snapshot);
+    tablet_id = map->tablet_ids[tfs_table_tablet_of(map, selection->key)];
     *version = lookup->spec.version = tfs_snapshot_version(snapshot);
     int code = tfs_snapshot_scan(snapshot, tablet_id, &lookup->spec, &source, error);
     if (code == 0)
@@ -42,11 +45,11 @@ static int look_up(struct tfs_client *client, const struct tfs_selection *select
                    struct tfs_error *error)
 {
     const struct tfs_table *table = selection->table;
-    size_t partition = tfs_partition_of(table->schema, selection->key);
+    size_t index = tfs_table_tablet_of(table, selection->key);
     const char *key = tfs_arena_string(&lookup->arena, selection->key);
     if (key == NULL)
         return tfs_no_memory(error);
-    if (partition == TFS_NO_PARTITION)
+    if (index == TFS_NO_TABLET)
         return 0;
     TFS_TRY(
         tfs_selection_spec(selection, selection->version, &lookup->arena, &lookup->spec, error));
@@ -54,9 +57,8 @@ static int look_up(struct tfs_client *client, const struct tfs_selection *select
     lookup->spec.range = (struct tfs_key_range){selection->key, {key, selection->key.size + 1}};
     lookup->spec.column_count = with_values ? lookup->spec.column_count : 0;
     if (selection->version != TFS_LATEST)
-        return read_past(client, selection, table->tablet_ids[partition], lookup, version, error);
-    return tfs_client_read_row(client, table, partition, &lookup->spec, &lookup->row, version,
-                               error);
+        return read_past(client, selection, table->tablet_ids[index], lookup, version, error);
+    return tfs_client_read_row(client, table, &lookup->spec, &lookup->row, version, error);
 }
 
 static void end_lookup(struct lookup *lookup)

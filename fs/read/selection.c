@@ -44,21 +44,24 @@ int tfs_selection_tablets(const struct tfs_selection *selection, struct tfs_aren
         if (selection->tablet_id != 0 && table->tablet_ids[i] != selection->tablet_id)
             continue;
         known = true;
-        if (wanted[i] && !(selection->limited && selection->limit == 0))
+        if (wanted[table->spans[i].partition] && !(selection->limited && selection->limit == 0))
             chosen[(*count)++] = table->tablet_ids[i];
     }
     return known ? 0 : tfs_fail(error, ENOENT, "there is no tablet %" PRIu64, selection->tablet_id);
 }
 
 int tfs_selection_snapshot(struct tfs_client *client, const struct tfs_selection *selection,
-                           const uint64_t *tablet_ids, size_t count, struct tfs_snapshot **out,
+                           const uint64_t **tablet_ids, size_t *count, struct tfs_snapshot **out,
                            struct tfs_error *error)
 {
     const struct tfs_table *table = selection->table;
     if (selection->one_rowset)
         return tfs_client_snapshot_tablet(client, table, selection->tablet_id, out, error);
-    return tfs_client_snapshot_some(client, table, tablet_ids, count, selection->version,
-                                    selection->since, out, error);
+    TFS_TRY(tfs_client_snapshot_some(client, table, *tablet_ids, *count, selection->version,
+                                     selection->since, out, error));
+    if (*count > 0)
+        *tablet_ids = tfs_snapshot_tablets(*out, count);
+    return 0;
 }
 
 int tfs_selection_format(const struct tfs_selection *selection, struct tfs_text_format *out,
@@ -107,7 +110,7 @@ int tfs_selection_count(struct tfs_client *client, const struct tfs_selection *s
     *rows = 0;
     int code = tfs_selection_tablets(selection, &arena, &ids, &count, error);
     if (code == 0)
-        code = tfs_selection_snapshot(client, selection, ids, count, &snapshot, error);
+        code = tfs_selection_snapshot(client, selection, &ids, &count, &snapshot, error);
     if (code == 0) {
         *version = tfs_snapshot_version(snapshot);
         code = count_rows(snapshot, selection, ids, count, rows, error);

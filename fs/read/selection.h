@@ -38,8 +38,10 @@ int tfs_selection_tablets(const struct tfs_selection *selection, struct tfs_aren
                           const uint64_t **ids, size_t *count, struct tfs_error *error);
 
 /* A snapshot of those tablets alone. Its version may lie before the table's. */
+/* If some have split, the list becomes one that has their heirs too, and lasts as the snapshot
+ * does. */
 int tfs_selection_snapshot(struct tfs_client *client, const struct tfs_selection *selection,
-                           const uint64_t *tablet_ids, size_t count, struct tfs_snapshot **out,
+                           const uint64_t **tablet_ids, size_t *count, struct tfs_snapshot **out,
                            struct tfs_error *error);
 
 /* Its syntax, with its options. EINVAL, naming an option that cannot apply. */

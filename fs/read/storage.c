@@ -5,6 +5,8 @@
 #include "format/csv/writer.h"
 #include "format/sql/terms.h"
 
+#include "column/key.h"
+#include "meta/spans.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -75,16 +77,19 @@ static int open_tablet_text(struct tfs_client *client, const struct tfs_storage_
 static void write_partition(const struct held_tablet *held, struct tfs_buffer *out)
 {
     const struct tfs_table *table = tfs_snapshot_table(held->snapshot);
-    size_t partition = 0;
-    while (partition + 1 < table->tablet_count &&
-           table->tablet_ids[partition] != held->place->tablet_id)
-        partition++;
+    size_t index = tfs_table_find_tablet(table, held->place->tablet_id);
+    size_t partition = table->spans[index].partition;
+    struct tfs_key_range keys = tfs_table_range(table, index);
     tfs_buffer_printf(out, "key range: ");
     tfs_partition_describe_range(out, held->schema, partition);
+    if (keys.lower.size > 0)
+        tfs_buffer_printf(out, ", from key %s", tfs_key_text(held->schema, keys.lower).text);
+    if (keys.upper.size > 0)
+        tfs_buffer_printf(out, ", below key %s", tfs_key_text(held->schema, keys.upper).text);
     tfs_buffer_printf(out, "\nhash bucket: ");
     tfs_partition_describe_buckets(out, held->schema, partition);
     tfs_buffer_printf(out, "\nreplicas: ");
-    tfs_client_put_addresses(held->client, &table->placements[partition], out);
+    tfs_client_put_addresses(held->client, &table->placements[index], out);
     tfs_buffer_printf(out, "\n");
 }
 

@@ -19,7 +19,7 @@ static int compile(struct tfs_text_query *query, struct tfs_client *client,
     TFS_TRY(tfs_selection_format(selection, &query->format, error));
     TFS_TRY(tfs_selection_tablets(selection, &query->arena, &query->tablet_ids,
                                   &query->tablet_count, error));
-    TFS_TRY(tfs_selection_snapshot(client, selection, query->tablet_ids, query->tablet_count,
+    TFS_TRY(tfs_selection_snapshot(client, selection, &query->tablet_ids, &query->tablet_count,
                                    &query->snapshot, error));
     TFS_TRY(tfs_selection_spec(selection, tfs_snapshot_version(query->snapshot), &query->arena,
                                &query->spec, error));

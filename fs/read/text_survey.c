@@ -233,7 +233,9 @@ static int find_map(void *context, size_t index, struct tfs_error *error)
     struct survey survey = {query, query->tablet_ids[index],
                             query->spec.filter.count > 0 ? &atlas->share : NULL,
                             .map = &atlas->tablets[index]};
-    struct tfs_cache_key key = {TFS_CACHE_TEXT_MAP, survey.tablet_id, atlas->hash};
+    struct tfs_cache_key key = {TFS_CACHE_TEXT_MAP, survey.tablet_id,
+                                atlas->hash +
+                                    tfs_snapshot_epoch(query->snapshot, survey.tablet_id)};
     struct tfs_cache_entry *entry;
     TFS_TRY(tfs_cache_get(query->runtime->cache, key, load_map, &survey, &entry, error));
     int code = survey.surveyed ? 0 : tfs_text_map_copy(survey.map, tfs_cache_data(entry), error);

@@ -30,7 +30,7 @@ static const char readme[] =
     "  at/T/                     the table at a version, an ISO time, or an age such as -10m\n"
     "  since/V/changes.csv       what has changed after version V\n"
     "  errors                    why a write was refused; .errors has all tables\n"
-    "  ctl                       write flush or compact\n"
+    "  ctl                       write flush, compact, split or scrub\n"
     "  tablets/                  how the rows are stored\n"
     "\n"
     ".cluster/status says how the servers and tables are doing.\n"

@@ -24,10 +24,11 @@ static const struct menu table_menu = {
     (const struct command[]){
         {"flush", .upkeep = TFS_UPKEEP_FLUSH},
         {"compact", .upkeep = TFS_UPKEEP_COMPACT},
+        {"split", .upkeep = TFS_UPKEEP_SPLIT},
         {"scrub", .upkeep = TFS_UPKEEP_SCRUB},
         {0},
     },
-    "flush, compact or scrub",
+    "flush, compact, split or scrub",
 };
 
 static const struct menu cluster_menu = {

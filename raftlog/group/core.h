@@ -22,6 +22,7 @@ struct tfs_core {
     struct raft raft;
     uint64_t now_ms; /* it moves only with ticks, so it stops while the group or process does */
     uint64_t floor_index; /* the log holds what follows it, which may reach behind the snapshot */
+    bool votes_while_empty;
     uint64_t snapshot_index;
     uint64_t snapshot_term;
     uint64_t committed_index; /* it never goes back */

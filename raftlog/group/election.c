@@ -133,11 +133,24 @@ static int vote_even_as_learner(struct tfs_core *core, struct raft_event event,
     return code;
 }
 
+/* Nor does the library give a vote to one that has no configuration. */
+static int vote_while_empty(struct tfs_core *core, struct raft_event event,
+                            struct raft_update *update, struct tfs_error *error)
+{
+    struct raft_configuration none = core->raft.configuration;
+    struct raft_server self = {.id = core->raft.id, .role = RAFT_VOTER};
+    core->raft.configuration = (struct raft_configuration){&self, 1};
+    int code = step(core, event, update, error);
+    core->raft.configuration = none;
+    return code;
+}
+
 static int answer_candidate(struct tfs_core *core, struct raft_event event,
                             struct raft_update *update, struct tfs_error *error)
 {
     uint64_t term = raft_current_term(&core->raft);
-    TFS_TRY(vote_even_as_learner(core, event, update, error));
+    bool empty = core->votes_while_empty && core->raft.configuration.n == 0;
+    TFS_TRY((empty ? vote_while_empty : vote_even_as_learner)(core, event, update, error));
     if (core->raft.state != RAFT_FOLLOWER)
         return 0;
     if (raft_current_term(&core->raft) != term)

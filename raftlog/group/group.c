@@ -16,6 +16,17 @@ void tfs_group_bootstrap(const struct tfs_group *group,
                                      .data = tfs_buffer_slice(&group->first_configuration)};
 }
 
+int tfs_group_seed(struct tfs_buffer *stamp, struct tfs_voters founders, struct tfs_error *error)
+{
+    struct tfs_buffer configuration = {0};
+    tfs_configuration_of(&configuration, founders);
+    int code = tfs_buffer_check(&configuration, error);
+    tfs_stamp_encode(stamp, &(struct tfs_stamp){TFS_SEED_INDEX, FIRST_TERM, TFS_SEED_INDEX,
+                                                tfs_buffer_slice(&configuration)});
+    tfs_buffer_destroy(&configuration);
+    return code != 0 ? code : tfs_buffer_check(stamp, error);
+}
+
 struct replay {
     struct tfs_group *group;
     struct tfs_voters founders;
@@ -78,7 +89,8 @@ static int find_past(struct replay *replay, struct tfs_core_past *past, struct t
     struct tfs_group *group = replay->group;
     struct tfs_wal_state state = tfs_wal_state(group->log);
     uint64_t applied = past->snapshot.index;
-    replay->reset = lacks_reset(replay, &state, &past->snapshot);
+    bool seeded = applied == TFS_SEED_INDEX && state.last_index == 0 && replay->founders.count > 0;
+    replay->reset = !seeded && lacks_reset(replay, &state, &past->snapshot);
     if (replay->reset) {
         state.first_index = applied + 1;
         state.last_index = applied;
@@ -86,7 +98,7 @@ static int find_past(struct replay *replay, struct tfs_core_past *past, struct t
     if (state.first_index > applied + 1)
         return tfs_fail(error, EIO, "entries %" PRIu64 " to %" PRIu64 " are missing from the log",
                         applied + 1, state.first_index - 1);
-    if (state.last_index < applied)
+    if (state.last_index < applied && !seeded)
         return tfs_fail(error, EIO,
                         "entries are missing from the log: it ends at %" PRIu64 ", and %" PRIu64
                         " has been applied",
@@ -122,7 +134,7 @@ static int start(struct replay *replay, struct tfs_slice stamp, struct tfs_error
         TFS_TRY(tfs_peers_open(group, error));
     if (replay->reset)
         tfs_save_mark(group, TFS_RECORD_RESET, past.snapshot.term, past.snapshot.index);
-    else
+    else if (!group->unwritten)
         tfs_wal_release(group->log, past.snapshot.index);
     TFS_TRY(tfs_group_check_alive(group, error));
     group->applied_index = past.snapshot.index;
@@ -210,6 +222,13 @@ void tfs_group_close(struct tfs_group *group)
     tfs_unlock(&group->raftlog->lock);
     tfs_unlock(&group->raftlog->trimming);
     destroy(group);
+}
+
+void tfs_group_vote_while_empty(struct tfs_group *group)
+{
+    tfs_lock(&group->lock);
+    group->core.votes_while_empty = true;
+    tfs_unlock(&group->lock);
 }
 
 struct tfs_group_status tfs_group_status(struct tfs_group *group)

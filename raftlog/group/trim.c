@@ -35,7 +35,11 @@ static bool examine(struct trim *trim, struct tfs_group *group)
     const struct tfs_core *core = &group->core;
     if (group->retains)
         tfs_group_release(group, trim->unretained_segment);
-    if (tfs_wal_last_in(group->log, trim->old_segment) <= core->snapshot_index)
+    uint64_t last_old = tfs_wal_last_in(group->log, trim->old_segment);
+    /* A seeded group writes its first entry although its snapshot covers that. */
+    if (last_old > 0 && core->floor_index == TFS_SEED_INDEX)
+        tfs_wal_release(group->log, TFS_SEED_INDEX);
+    if (last_old <= core->snapshot_index)
         return false;
     if (tfs_group_last_command(group, core->last_index) != 0)
         return true;

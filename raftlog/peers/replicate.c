@@ -70,6 +70,14 @@ void tfs_replicate_route(struct tfs_group *group, const struct tfs_message *mess
     struct tfs_peer *peer = tfs_peers_answering(group, message);
     if (peer == NULL)
         return;
+    /* The library knows the term of a seed, and so takes it for an entry that it could send. */
+    struct tfs_message seed = *message;
+    if (message->index == 0 && group->core.snapshot_index == TFS_SEED_INDEX) {
+        seed.kind = TFS_MESSAGE_SNAPSHOT;
+        seed.index = TFS_SEED_INDEX;
+        seed.log_term = group->core.snapshot_term;
+        message = &seed;
+    }
     uint64_t now_ms = group->core.now_ms;
     if (message->kind == TFS_MESSAGE_SNAPSHOT && needs_snapshot(group, peer)) {
         peer->installing = true;

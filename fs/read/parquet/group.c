@@ -106,7 +106,8 @@ static struct origin origin_of(const struct tfs_gathering *gathering,
     const struct tfs_rowset_description *rowset = group->rowset;
     struct origin origin = {
         .slot = HASH(gathering->view_hash, tablet->id, rowset != NULL ? rowset->id : 0),
-        .state = tfs_inspection_replica(group->inspection).server_id,
+        .state = HASH(tfs_inspection_replica(group->inspection).server_id,
+                      tfs_snapshot_epoch(gathering->snapshot, tablet->id)),
         .unchanged_us = rowset != NULL ? tablet->version : tablet->memory_unchanged_us,
     };
     if (rowset == NULL) {

@@ -197,8 +197,8 @@ int tfs_gathering_begin(struct tfs_gathering *gathering, struct tfs_client *clie
 {
     TFS_TRY(tfs_selection_tablets(gathering->selection, &gathering->arena, &gathering->tablet_ids,
                                   &gathering->tablet_count, error));
-    return tfs_selection_snapshot(client, gathering->selection, gathering->tablet_ids,
-                                  gathering->tablet_count, &gathering->snapshot, error);
+    return tfs_selection_snapshot(client, gathering->selection, &gathering->tablet_ids,
+                                  &gathering->tablet_count, &gathering->snapshot, error);
 }
 
 int tfs_gather_groups(struct tfs_gathering *gathering, struct tfs_error *error)

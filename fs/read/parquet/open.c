@@ -70,6 +70,7 @@ static int make_edition(struct tfs_gathering *gathering, const struct tfs_visit 
     lineage->edition = edition;
     lineage->version = tfs_snapshot_version(gathering->snapshot);
     lineage->schema_version = gathering->selection->table->schema->version;
+    lineage->tablet_count = tfs_snapshot_table(gathering->snapshot)->tablet_count;
     lineage->checked_us = now_us;
     lineage->memory_bytes = tfs_edition_memory_bytes(edition);
     lineage->digest = edition->digest | 1;
@@ -86,6 +87,7 @@ static int bring_up_to_date(struct tfs_client *client, const struct tfs_selectio
     bool fresh = code == 0 && lineage->edition != NULL && !tfs_edition_failed(lineage->edition) &&
                  lineage->version == tfs_snapshot_version(gathering.snapshot) &&
                  lineage->schema_version == selection->table->schema->version &&
+                 lineage->tablet_count == tfs_snapshot_table(gathering.snapshot)->tablet_count &&
                  visit->began_us - lineage->checked_us < FRESH_US;
     if (code == 0 && !fresh)
         code = make_edition(&gathering, visit, error);

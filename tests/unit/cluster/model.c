@@ -40,6 +40,9 @@ static const char *const required[] = {
     "upkeep: compact all",
     "upkeep: give space back",
     "upkeep: restart",
+    "upkeep: split",
+    "upkeep: split again",
+    "failure: in a split",
     "scored step: expire",
     "scored step: merge",
     "scored step: fold",
@@ -141,6 +144,8 @@ static void operate(struct run *run, size_t long_batch_at)
         while (choice >= limits[i])
             i++;
         operations[i].run(run);
+        if (run->splits && draw_one_in(&run->seed, 50))
+            run_split(run);
         run_note(run, "all", "operations");
         if (draw_one_in(&run->seed, 2))
             run_check_some_version(run);
@@ -154,7 +159,9 @@ static void check_end(struct run *run)
     run->failing = true;
     run_flush(run);
     run_sweep(run);
-    assert_int_equal(rig_block_bytes(run->rig), rig_stat(run->rig).stored_bytes);
+    /* Tablets that have split may share blocks. */
+    if (rig_tablet_count(run->rig) == 1)
+        assert_int_equal(rig_block_bytes(run->rig), rig_stat(run->rig).stored_bytes);
 }
 
 /* A seed that failed has left its node open. */
@@ -173,6 +180,7 @@ static void node_agrees_with_model(void **state)
         stop_after_failure(campaign);
     uint64_t number = campaign->first_seed + campaign->begun++;
     struct run run = {.seed = number, .tally = &campaign->tally, .traced = campaign->seeds == 1};
+    run.splits = number % 5 < 2;
     struct draw_shape shape = choose_shape(&run, number);
     draw_table(&run.seed, shape, &run.model);
     /* With little memory, the cache keeps next to nothing. */

@@ -27,7 +27,7 @@ struct counted_origin {
     size_t pages;
 };
 
-static int ask_for_page(const struct tfs_page_origin *origin, const struct tfs_question *question,
+static int ask_for_page(struct tfs_page_origin *origin, const struct tfs_question *question,
                         struct tfs_buffer *reply, struct tfs_cursor *answer,
                         struct tfs_error *error)
 {
@@ -98,7 +98,7 @@ TEST(pages_give_the_rows_of_a_direct_scan)
 
         struct tfs_source *sources[2];
         OK(tfs_snapshot_scan(counted.snapshot, rig->replica->id, &spec, &sources[0], &error));
-        OK(tfs_page_source_create((struct tfs_page_origin){ask_for_page, &counted, 0}, &spec,
+        OK(tfs_page_source_create((struct tfs_page_origin){ask_for_page, .owner = &counted}, &spec,
                                   &sources[1], &error));
         counted.pages = 0;
         for (size_t i = 0; i < TFS_COUNT(sources); i++) {
@@ -136,7 +136,7 @@ static void encode(struct tfs_buffer *body, const struct rig *rig, struct tfs_qu
 {
     tfs_question_encode(body, &question);
     tfs_buffer_put_varint(body, 1);
-    tfs_subject_encode(body, rig->replica->id, HOLD_ID);
+    tfs_subject_encode(body, rig->replica->id, 0, HOLD_ID);
 }
 
 static int ask(struct rig *rig, enum tfs_read_operation operation)
@@ -206,7 +206,7 @@ TEST(a_row_is_read_with_no_entry_in_the_log)
                                      .column_ids = &rig->table->schema->columns[LEDGER_N].id,
                                      .column_count = 1};
         struct tfs_batch *row;
-        OK(tfs_client_read_row(rig->client, rig->table, 0, &spec, &row, &version, &error));
+        OK(tfs_client_read_row(rig->client, rig->table, &spec, &row, &version, &error));
         assert_int_equal(row != NULL ? row->vectors[0].integers[0] : 0, id == 3 ? 5 : 0);
         assert_int_equal(version, written);
         tfs_batch_destroy(row);

@@ -180,7 +180,7 @@ static int read_as_leader(struct troop *troop, struct member *member,
     struct tfs_scan_spec spec = {.version = TFS_LATEST};
     tfs_question_encode(&body, &(struct tfs_question){operation, TFS_READ_LEADER, .spec = &spec});
     tfs_buffer_put_varint(&body, 1);
-    tfs_subject_encode(&body, TROOP_TABLET, 1);
+    tfs_subject_encode(&body, TROOP_TABLET, 0, 1);
     struct tfs_wire_request request = {.deadline_us = troop_now_us(troop) + patience_us,
                                        .body = tfs_buffer_slice(&body)};
     OK(tfs_reads_create(member->server, &reads, &error));

@@ -49,7 +49,7 @@ static struct tfs_buffer make_manifest(void)
                      &error));
     OK(tfs_blocks_open(world->runtime, world->directory, &home.blocks, &error));
     OK(tfs_tablet_create(&home, TABLET_ID, &tablet, &error));
-    struct tfs_tablet_origin origin = {TABLE_ID, schema, FIRST_VERSION, 1, {1}};
+    struct tfs_tablet_origin origin = {TABLE_ID, schema, FIRST_VERSION, 1, .voters = {1}};
     OK(tfs_tablets_format(&tablet, &origin, 1, &error));
     write_and_flush(tablet, 1);
     write_and_flush(tablet, 2);

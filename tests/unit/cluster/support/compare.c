@@ -6,6 +6,7 @@
 #include "support/unit.h"
 #include "unit/cluster/support/draw.h"
 
+#include "meta/spans.h"
 #include <assert.h>
 
 uint64_t compare_version(uint64_t *seed, const struct model *model, size_t commit)
@@ -63,6 +64,8 @@ static void draw_spec(uint64_t *seed, const struct view *view, bool changes,
         spec->since = compare_version(seed, model, comparison->since);
         spec->since = TFS_MAX(spec->since, view->since);
     }
+    size_t tablets = tfs_snapshot_table(view->snapshot)->tablet_count;
+    comparison->tablet = tablets > 1 ? unit_below(seed, tablets) : 0;
     spec->with_keys = draw_one_in(seed, 2);
     struct tfs_slice a = draw_bound(seed, model);
     struct tfs_slice b = draw_bound(seed, model);
@@ -98,9 +101,14 @@ static bool is_expected(const struct comparison *comparison, const struct model_
     return false;
 }
 
-static uint64_t tablet_of(const struct view *view)
+static uint64_t tablet_of(const struct view *view, const struct comparison *comparison)
 {
-    return tfs_snapshot_table(view->snapshot)->tablet_ids[0];
+    return tfs_snapshot_table(view->snapshot)->tablet_ids[comparison->tablet];
+}
+
+static struct tfs_key_range keys_of(const struct view *view, const struct comparison *comparison)
+{
+    return tfs_table_range(tfs_snapshot_table(view->snapshot), comparison->tablet);
 }
 
 static void start(const struct view *view, struct comparison *comparison)
@@ -108,11 +116,12 @@ static void start(const struct view *view, struct comparison *comparison)
     struct tfs_error error;
     const struct model *model = view->model;
     for (size_t i = 0; i < model->keys.count; i++) {
-        if (is_expected(comparison, model->keys.items[i]))
+        if (is_expected(comparison, model->keys.items[i]) &&
+            tfs_key_range_has(keys_of(view, comparison), model->keys.items[i]->encoded))
             OK(TFS_PUSH(&comparison->expected, model->keys.items[i], &error));
     }
-    OK(tfs_snapshot_scan(view->snapshot, tablet_of(view), &comparison->spec, &comparison->source,
-                         &error));
+    OK(tfs_snapshot_scan(view->snapshot, tablet_of(view, comparison), &comparison->spec,
+                         &comparison->source, &error));
 }
 
 void comparison_open(uint64_t *seed, const struct view *view, bool changes,
@@ -226,12 +235,17 @@ void comparison_finish(struct comparison *comparison)
 void compare_all(const struct view *view)
 {
     struct tfs_error error;
-    struct comparison comparison = {
-        view->model, {.version = TFS_LATEST, .with_keys = true}, .commit = view->newest};
-    choose_columns(NULL, view->model->schema->column_count, &comparison);
-    start(view, &comparison);
-    size_t expected = comparison.expected.count;
-    comparison_finish(&comparison);
+    size_t expected = 0;
+    for (size_t i = 0; i < tfs_snapshot_table(view->snapshot)->tablet_count; i++) {
+        struct comparison comparison = {view->model,
+                                        {.version = TFS_LATEST, .with_keys = true},
+                                        .commit = view->newest,
+                                        .tablet = i};
+        choose_columns(NULL, view->model->schema->column_count, &comparison);
+        start(view, &comparison);
+        expected += comparison.expected.count;
+        comparison_finish(&comparison);
+    }
     uint64_t rows;
     OK(tfs_snapshot_count(view->snapshot, &rows, &error));
     assert_int_equal(rows, expected);
@@ -295,7 +309,7 @@ static void compare_segment(const struct view *view, struct comparison *whole,
 {
     struct tfs_error error;
     struct comparison part = {view->model, whole->spec, .commit = whole->commit,
-                              .since = whole->since};
+                              .since = whole->since, .tablet = whole->tablet};
     struct tfs_printer *writer = make_writer(whole);
     struct tfs_buffer text = {0};
     part.spec.range = segment->range;
@@ -321,11 +335,12 @@ size_t compare_plan(uint64_t *seed, const struct view *view, size_t *count)
     draw_spec(seed, view, draw_one_in(seed, 8), &whole);
     if (draw_one_in(seed, 2))
         whole.spec.range = (struct tfs_key_range){0};
-    OK(tfs_snapshot_plan(view->snapshot, tablet_of(view), &whole.spec, &whole.arena, &segments,
-                         count, &error));
+    OK(tfs_snapshot_plan(view->snapshot, tablet_of(view, &whole), &whole.spec, &whole.arena,
+                         &segments, count, &error));
     assert_true(*count > 0);
     size_t measured = 0;
-    struct tfs_slice reached = whole.spec.range.lower;
+    struct tfs_key_range wanted = tfs_key_range_within(whole.spec.range, keys_of(view, &whole));
+    struct tfs_slice reached = wanted.lower;
     for (size_t i = 0; i < *count; i++) {
         struct tfs_key_range range = segments[i].range;
         assert_true(tfs_slice_equal(range.lower, reached));
@@ -334,7 +349,7 @@ size_t compare_plan(uint64_t *seed, const struct view *view, size_t *count)
         measured += segments[i].measured;
         reached = range.upper;
     }
-    assert_true(tfs_slice_equal(reached, whole.spec.range.upper));
+    assert_true(tfs_slice_equal(reached, wanted.upper));
     comparison_finish(&whole);
     return measured;
 }

@@ -17,6 +17,7 @@ struct comparison {
     const struct model *model;
     struct tfs_scan_spec spec;
     size_t commit, since;
+    size_t tablet; /* its index in the snapshot */
     struct tfs_source *source;
     TFS_LIST(const struct model_key *) expected; /* the keys that the whole scan gives */
     size_t next;

@@ -34,6 +34,34 @@ int rig_use_table(struct rig *rig, const char *name, struct tfs_error *error)
     return tfs_client_route(rig->client, rig->table, 0, &rig->replica, error);
 }
 
+uint64_t rig_version(struct rig *rig)
+{
+    struct tfs_error error;
+    struct tfs_table_stat stat;
+    OK(tfs_client_stat(rig->client, rig->table, &stat, &error));
+    return stat.version;
+}
+
+size_t rig_tablet_count(struct rig *rig)
+{
+    struct tfs_error error;
+    const struct tfs_table *table;
+    OK(tfs_client_get(rig->client, rig->table->id, &table, &error));
+    size_t count = table->tablet_count;
+    tfs_table_release(table);
+    return count;
+}
+
+void rig_use_tablet(struct rig *rig, size_t index)
+{
+    struct tfs_error error;
+    const struct tfs_table *table;
+    OK(tfs_client_get(rig->client, rig->table->id, &table, &error));
+    tfs_replica_release(rig->replica);
+    OK(tfs_client_route(rig->client, table, index, &rig->replica, &error));
+    tfs_table_release(table);
+}
+
 int rig_start(struct rig *rig, struct tfs_error *error)
 {
     TFS_TRY(start_node(rig, error));
@@ -179,10 +207,12 @@ int rig_stage(struct rig *rig, struct tfs_batch *piece, struct tfs_write_options
         .ignore = options.ignore,
         .expected_version = options.expected_version,
     };
-    tfs_client_saw(rig->client, rig_stat(rig).version);
+    tfs_client_saw(rig->client, rig_version(rig));
     request.command.batch_id = tfs_client_next_batch(rig->client);
     TFS_TRY(tfs_shares_init(shares, rig->client, rig->table, &request, error));
     TFS_TRY(tfs_piece_prepare(rig->table->schema, request.command.batch_id, piece, error));
+    if (options.replace || options.expected_version != 0)
+        TFS_TRY(tfs_shares_need(shares, (struct tfs_filter){0}, error));
     TFS_TRY(tfs_shares_become_bulk(shares, error));
     return stage_groups(piece, cut, shares, error);
 }

@@ -48,6 +48,13 @@ static inline struct tfs_tablet_stat rig_stat(const struct rig *rig)
     return tfs_tablet_stat(rig->replica->tablet);
 }
 
+/* Of the table's last commit, in whichever tablet. */
+uint64_t rig_version(struct rig *rig);
+/* As the catalog has it now. `table` is left as it was, like that of a client that lags. */
+size_t rig_tablet_count(struct rig *rig);
+/* Points `replica` at another of those. */
+void rig_use_tablet(struct rig *rig, size_t index);
+
 /* An empty piece of a batch. Its values are all TFS_ABSENT, and its lines count from 1. */
 struct tfs_batch *rig_piece(const struct rig *rig, size_t capacity);
 

@@ -35,6 +35,7 @@ struct run {
     uint64_t batches;
     uint64_t bulk_under_way;     /* the number of a batch that holds its keys, or 0 */
     struct model_batch in_doubt; /* one whose commit the disk failed, until the next start */
+    bool splits;
     bool only_updates;
     bool failing;            /* the disk is about to fail, so nothing intrudes */
     const char *interrupted; /* what an intruder finds under way */
@@ -74,6 +75,8 @@ void run_arbitrary_step(struct run *run);
 void run_pile_up_redo(struct run *run);
 void run_upkeep_on_request(struct run *run);
 void run_sweep(struct run *run);
+/* Splits every tablet unless there are many, and turns the other upkeep to one of them. */
+void run_split(struct run *run);
 void run_fill_disk(struct run *run);
 void run_pass_time(struct run *run);
 void run_jump_wall_clock(struct run *run);

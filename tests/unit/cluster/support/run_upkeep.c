@@ -123,6 +123,26 @@ void run_pile_up_redo(struct run *run)
         run_scored_step(run);
 }
 
+void run_split(struct run *run)
+{
+    enum {
+        MANY_TABLETS = 4
+    };
+    struct tfs_error error;
+    size_t before = rig_tablet_count(run->rig);
+    if (before < MANY_TABLETS)
+        expect_success(
+            run, tfs_client_upkeep(run->rig->client, run->rig->table, TFS_UPKEEP_SPLIT, &error),
+            &error);
+    size_t after = rig_tablet_count(run->rig);
+    if (run_disk_failed(run))
+        run_note(run, "failure", "in a split");
+    else
+        rig_use_tablet(run->rig, unit_below(&run->seed, after));
+    if (after > before)
+        run_note(run, "upkeep", before == 1 ? "split" : "split again");
+}
+
 void run_sweep(struct run *run)
 {
     struct tfs_error error;
@@ -218,7 +238,7 @@ void run_cut_power(struct run *run)
     run_close_readers(run);
     faulty_disk_cut_power(disk, 1 + unit_below(&run->seed, victims[victim].calls));
     run->failing = true;
-    victims[victim].operation(run);
+    (run->splits && draw_one_in(&run->seed, 3) ? run_split : victims[victim].operation)(run);
     run->failing = false;
     if (run_disk_failed(run))
         run_note(run, "failure", "in mid-operation");

@@ -99,7 +99,9 @@ static void send_staged(struct run *run, struct attempt *attempt)
     /* An intruder would wait for ever on this batch's keys, and a replace holds them all. */
     run->bulk_under_way = batch->number;
     if (!batch->options.replace)
-        run_invite_intruder(run, "bulk commit");
+        /* An intruder's read would wait for a batch that is prepared, on the same thread. */
+        if (rig_tablet_count(run->rig) == 1)
+            run_invite_intruder(run, "bulk commit");
     if (attempt->code == 0)
         attempt->code = tfs_shares_commit(&shares, model_batch_operation(batch), batch->count,
                                           &attempt->version, &attempt->error);
@@ -114,19 +116,21 @@ static bool is_refusal_for(const struct attempt *attempt, enum model_fault fault
            strstr(attempt->error.message, refusals[fault].words) != NULL;
 }
 
-/* A small batch is refused for its first bad line, and a bulk batch for any. */
+/* A small batch is refused for its first bad line, and a bulk batch for any. So is one for
+ * several tablets, each of which sees only its own lines. */
 static void check_refusal(struct run *run, const struct attempt *attempt,
                           struct model_verdict verdict)
 {
     enum model_fault fault = verdict.first;
-    for (enum model_fault other = 0; attempt->bulk && other < MODEL_FAULTS; other++) {
+    bool any = attempt->bulk || rig_tablet_count(run->rig) > 1;
+    for (enum model_fault other = 0; any && other < MODEL_FAULTS; other++) {
         if ((verdict.faults & 1U << other) != 0 && is_refusal_for(attempt, other))
             fault = other;
     }
     if (!is_refusal_for(attempt, fault))
         fail_msg("line %zu should be refused (%s), and the answer was: %s", verdict.line,
                  refusals[fault].name, attempt->code == 0 ? "success" : attempt->error.message);
-    if (!attempt->bulk && verdict.line != 0)
+    if (!any && verdict.line != 0)
         assert_int_equal(strtoull(attempt->error.message + strlen("line "), NULL, 10),
                          verdict.line);
     run_note(run, attempt->bulk ? "bulk refusal" : "small refusal", refusals[fault].name);
@@ -171,14 +175,14 @@ static void judge(struct run *run, struct attempt *attempt)
         run_note(run, size, model->commits.items[model_latest(model)].operation);
         note_lines(run, &attempt->batch, size);
     }
-    assert_int_equal(rig_stat(run->rig).version, model->commits.items[model_latest(model)].version);
+    assert_int_equal(rig_version(run->rig), model->commits.items[model_latest(model)].version);
     tfs_arena_destroy(&attempt->batch.arena);
 }
 
 void run_settle_doubt(struct run *run)
 {
     struct model *model = &run->model;
-    uint64_t version = rig_stat(run->rig).version;
+    uint64_t version = rig_version(run->rig);
     bool committed = version != model->commits.items[model_latest(model)].version;
     if (run->in_doubt.number == 0) {
         assert_false(committed);
@@ -255,7 +259,7 @@ void run_long_batch(struct run *run)
     judge(run, &attempt);
 
     struct tfs_layout *layout = tfs_tablet_layout(run->rig->replica->tablet);
-    assert_int_equal(tfs_layout_memory(layout, TFS_ACTIVE), 0);
+    assert_true(tfs_layout_memory(layout, TFS_ACTIVE) == 0 || rig_tablet_count(run->rig) > 1);
     tfs_layout_release(layout);
     run_note(run, "bulk", "through the client");
 }

@@ -139,8 +139,8 @@ struct troop *troop_create(size_t count, size_t founders, uint64_t seed)
     troop->version = 1000;
     for (size_t i = count; i-- > 0;) {
         struct member *member = &troop->members[i];
-        struct tfs_tablet_origin origin = {
-            1, troop->schema, troop->version, i < founders ? founders : 0, {1, 2, 3, 4, 5}};
+        struct tfs_tablet_origin origin = {1, troop->schema, troop->version,
+                                           i < founders ? founders : 0, .voters = {1, 2, 3, 4, 5}};
         OK(tfs_server_add(member->server, &(uint64_t){TROOP_TABLET}, &origin, 1, &error));
         OK(tfs_server_find(member->server, TROOP_TABLET, &member->replica, &error));
     }

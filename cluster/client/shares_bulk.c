@@ -1,0 +1,126 @@
+/* Sends a bulk batch's groups to their tablets. A group's rows are dropped once it is sent, so the
+ * batch first begins on each of those tablets, which then do not split until it ends. */
+#include "cluster/client/division.h"
+#include "cluster/client/shares.h"
+
+#include <stdlib.h>
+
+typedef TFS_LIST(struct tfs_share *) share_list;
+
+/* With `mapping`. After TFS_SPLIT the shares have been remapped, and the caller begins again. */
+static int open_shares(struct tfs_shares *shares, const share_list *wanted, struct tfs_error *error)
+{
+    struct tfs_party party = {.client = shares->party.client,
+                              .request = shares->party.request,
+                              .patience_us = shares->party.patience_us};
+    int code = 0;
+    for (size_t i = 0; code == 0 && i < wanted->count; i++) {
+        if (!wanted->items[i]->open)
+            code = TFS_PUSH(&party.shares, wanted->items[i], error);
+    }
+    if (code == 0 && party.shares.count > 0)
+        code = tfs_party_tell(&party, TFS_STEP_STAGE, error);
+    free(party.shares.items);
+    if (code == TFS_SPLIT)
+        TFS_TRY(tfs_shares_remap(shares, error));
+    return code;
+}
+
+int tfs_shares_open_needed(struct tfs_shares *shares, struct tfs_error *error)
+{
+    share_list wanted = {0};
+    int code;
+    do {
+        code = 0;
+        wanted.count = 0;
+        for (size_t i = 0; code == 0 && shares->needed != NULL && i < shares->map->tablet_count;
+             i++) {
+            if (shares->needed[shares->map->spans[i].partition])
+                code = TFS_PUSH(&wanted, shares->items[i], error);
+        }
+        if (code == 0)
+            code = open_shares(shares, &wanted, error);
+    } while (code == TFS_SPLIT);
+    free(wanted.items);
+    return code;
+}
+
+/* One group, cut for the tablets of one map. */
+struct cut {
+    const struct tfs_table *map;
+    struct tfs_division division;
+    TFS_LIST(struct tfs_sorted_group) parts;
+    share_list shares; /* of each part */
+};
+
+static void destroy_cut(struct cut *cut)
+{
+    tfs_table_release(cut->map);
+    tfs_arena_destroy(&cut->division.arena);
+    free(cut->parts.items);
+    free(cut->shares.items);
+}
+
+/* With `mapping`. */
+static int list_parts(struct tfs_shares *shares, const struct tfs_sorted_group *group,
+                      struct cut *cut, struct tfs_error *error)
+{
+    const struct tfs_division *division = &cut->division;
+    if (cut->map != shares->map)
+        return TFS_SPLIT;
+    for (size_t i = 0; i < cut->map->tablet_count; i++) {
+        struct tfs_sorted_group part = *group;
+        if (cut->map->tablet_count > 1) {
+            part.refs = division->refs + division->starts[i];
+            part.rows = division->starts[i + 1] - division->starts[i];
+        }
+        if (part.rows == 0)
+            continue;
+        TFS_TRY(TFS_PUSH(&cut->parts, part, error));
+        TFS_TRY(TFS_PUSH(&cut->shares, shares->items[i], error));
+    }
+    return open_shares(shares, &cut->shares, error);
+}
+
+static int make_cut(struct tfs_shares *shares, const struct tfs_sorted_group *group,
+                    struct cut *cut, struct tfs_error *error)
+{
+    tfs_lock(&shares->mapping);
+    *cut = (struct cut){.map = tfs_table_retain(shares->map)};
+    tfs_unlock(&shares->mapping);
+    if (cut->map->tablet_count > 1)
+        TFS_TRY(
+            tfs_divide(cut->map, group->batches, group->refs, group->rows, &cut->division, error));
+    tfs_lock(&shares->mapping);
+    int code = list_parts(shares, group, cut, error);
+    tfs_unlock(&shares->mapping);
+    return code;
+}
+
+static int stage_part(struct tfs_shares *shares, struct tfs_share *share,
+                      const struct tfs_sorted_group *part, struct tfs_error *error)
+{
+    struct tfs_rowset_image image = {0};
+    enum tfs_operation operation;
+    int code = tfs_group_encode(shares->table->schema, part, shares->party.request.command.ignore,
+                                &image, &operation, error);
+    if (code == 0)
+        code = tfs_staging_send(&shares->staging, share, &image, part->number, operation, error);
+    tfs_rowset_image_destroy(&image);
+    return code;
+}
+
+/* The batch is sorted as a whole, so its memory does not grow with the number of tablets. Under a
+ * hash each then gets small rowsets that do not overlap, which compaction joins. */
+int tfs_shares_stage(struct tfs_shares *shares, const struct tfs_sorted_group *group,
+                     struct tfs_error *error)
+{
+    struct cut cut;
+    int code;
+    while ((code = make_cut(shares, group, &cut, error)) == TFS_SPLIT)
+        destroy_cut(&cut);
+    for (size_t i = 0; code == 0 && i < cut.parts.count; i++)
+        code = stage_part(shares, cut.shares.items[i], &cut.parts.items[i], error);
+    destroy_cut(&cut);
+    return code;
+}

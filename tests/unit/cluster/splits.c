@@ -1,0 +1,161 @@
+/* Splits on one node: the disk fails at each step, and batches and readers are caught half way. */
+#include "unit/cluster/support/ledger.h"
+
+enum {
+    IDS = 12
+};
+
+static int split(struct rig *rig, struct tfs_error *error)
+{
+    return tfs_client_upkeep(rig->client, rig->table, TFS_UPKEEP_SPLIT, error);
+}
+
+/* Of n, which also checks that every id is there once. */
+static int64_t sum_at(struct rig *rig, uint64_t version)
+{
+    struct tfs_error error;
+    struct tfs_snapshot *snapshot;
+    OK(tfs_client_snapshot(rig->client, rig->table, version, 0, &snapshot, &error));
+    struct tfs_scan_spec spec = {.version = TFS_LATEST, .column_count = 2};
+    int64_t sum = 0, next_id = 0;
+    size_t count;
+    const uint64_t *ids = tfs_snapshot_tablets(snapshot, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct tfs_source *source;
+        const struct tfs_batch *batch;
+        OK(tfs_snapshot_scan(snapshot, ids[i], &spec, &source, &error));
+        do {
+            OK(source->next(source, &batch, &error));
+            for (size_t row = 0; batch != NULL && row < batch->rows; row++) {
+                assert_int_equal(batch->vectors[LEDGER_ID].integers[row], next_id++);
+                sum += batch->vectors[LEDGER_N].integers[row];
+            }
+        } while (batch != NULL);
+        tfs_source_destroy(source);
+    }
+    uint64_t rows;
+    OK(tfs_snapshot_count(snapshot, &rows, &error));
+    assert_int_equal(rows, IDS);
+    assert_int_equal(next_id, IDS);
+    tfs_snapshot_destroy(snapshot);
+    return sum;
+}
+
+static struct rig *create(uint64_t seed, uint64_t *first_version)
+{
+    struct rig *rig = ledger_create("7d", (struct rig_options){.seed = seed});
+    *first_version = ledger_write(rig, INSERT(0, IDS, 1));
+    ledger_flush(rig);
+    ledger_write(rig, INCREMENT(0, IDS, 1));
+    return rig;
+}
+
+static void fail_at_every_call(struct faulty_plan plan)
+{
+    struct tfs_error error;
+    size_t outcomes[3] = {0};
+    for (uint64_t faults = 1; faults > 0; plan.nth++) {
+        uint64_t first_version;
+        struct rig *rig = create(plan.nth, &first_version);
+        faulty_disk_plan(rig->machine->disk, plan);
+        int code = split(rig, &error);
+        faults = faulty_disk_counts(rig->machine->disk).faults;
+        assert_int_equal(sum_at(rig, TFS_LATEST), 2 * IDS);
+        rig_crash(rig);
+        assert_in_range(rig->table->tablet_count, code == 0 ? 2 : 1, 2);
+        outcomes[rig->table->tablet_count] += faults > 0;
+        ledger_write(rig, INCREMENT(0, IDS, 1));
+        OK(split(rig, &error));
+        rig_crash(rig);
+        assert_int_equal(sum_at(rig, TFS_LATEST), 3 * IDS);
+        assert_int_equal(sum_at(rig, first_version), IDS);
+        rig_destroy(rig);
+    }
+    assert_true(outcomes[1] > 0 && outcomes[2] > 0);
+}
+
+TEST(power_cut_at_any_call_of_a_split_loses_nothing)
+{
+    fail_at_every_call(
+        (struct faulty_plan){FAULTY_GROW | FAULTY_CHANGE | FAULTY_SYNC, 1, EIO, true});
+}
+
+TEST(disk_that_fills_at_any_call_of_a_split_loses_nothing)
+{
+    fail_at_every_call((struct faulty_plan){FAULTY_GROW, 1, ENOSPC, true});
+}
+
+TEST(split_copies_no_row_and_compaction_separates_the_halves)
+{
+    struct tfs_error error;
+    uint64_t first_version;
+    struct rig *rig = create(1, &first_version);
+    ledger_flush(rig);
+    uint64_t bytes = rig_block_bytes(rig);
+    OK(split(rig, &error));
+    assert_int_equal(rig_tablet_count(rig), 2);
+    assert_int_equal(rig_block_bytes(rig), bytes);
+    ledger_compact(rig);
+    uint64_t own_bytes = 0;
+    for (size_t i = 0; i < 2; i++) {
+        rig_use_tablet(rig, i);
+        assert_int_equal(rig_stat(rig).rows, IDS / 2);
+        own_bytes += rig_stat(rig).stored_bytes;
+    }
+    assert_int_equal(rig_block_bytes(rig), own_bytes);
+    assert_int_equal(sum_at(rig, first_version), IDS);
+    rig_destroy(rig);
+}
+
+TEST(small_batch_that_began_before_a_split_is_applied_once)
+{
+    struct tfs_error error;
+    uint64_t version;
+    struct rig *rig = create(1, &version);
+    struct tfs_write *write;
+    struct tfs_batch *piece = ledger_piece(rig, INCREMENT(0, IDS, 5));
+    OK(tfs_client_begin(rig->client, rig->table, (struct tfs_write_options){0}, &write, &error));
+    OK(tfs_write_prepare(write, piece, &error));
+    OK(tfs_write_add(write, piece, &error));
+    OK(tfs_write_check(write, &error));
+    machine_pass_time(rig->machine, 2 * TFS_RESERVATION_US);
+    OK(split(rig, &error));
+    OK(split(rig, &error));
+    OK(tfs_write_commit(write, &version, &error));
+    tfs_write_destroy(write);
+    assert_int_equal(rig_tablet_count(rig), 4);
+    assert_int_equal(sum_at(rig, TFS_LATEST), 7 * IDS);
+    rig_destroy(rig);
+}
+
+TEST(split_waits_for_a_staged_batch)
+{
+    struct tfs_error error;
+    uint64_t version;
+    struct rig *rig = create(1, &version);
+    struct tfs_shares shares;
+    struct tfs_batch *piece = ledger_piece(rig, UPSERT(0, IDS, 5));
+    OK(rig_stage(rig, piece, (struct tfs_write_options){0}, (struct rig_cut){4, true}, &shares,
+                 &error));
+    REFUSED(tfs_replica_split(rig->replica, tfs_replica_term(rig->replica), 1,
+                              (struct tfs_split){.heir_id = 99}, &error),
+            EBUSY, "large batch");
+    OK(tfs_shares_commit(&shares, TFS_UPSERT, IDS, &version, &error));
+    tfs_shares_destroy(&shares);
+    tfs_batch_destroy(piece);
+    OK(split(rig, &error));
+    assert_int_equal(sum_at(rig, TFS_LATEST), 5 * IDS);
+    rig_destroy(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(power_cut_at_any_call_of_a_split_loses_nothing),
+        cmocka_unit_test(disk_that_fills_at_any_call_of_a_split_loses_nothing),
+        cmocka_unit_test(split_copies_no_row_and_compaction_separates_the_halves),
+        cmocka_unit_test(small_batch_that_began_before_a_split_is_applied_once),
+        cmocka_unit_test(split_waits_for_a_staged_batch),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
