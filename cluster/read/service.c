@@ -126,15 +126,12 @@ static int run(struct tfs_read *read, uint64_t tablet_id, uint64_t epoch, struct
     }
     if (!operation->of_tablet)
         return operation->run(read, error);
-    int code = tfs_server_find(read->reads->server, tablet_id, &read->replica, error);
-    if (code == ENOENT ||
-        (code != 0 && tfs_router_members(read->reads->server->router, tablet_id).count > 1))
-        return error->code = TFS_ELSEWHERE;
-    TFS_TRY(code);
+    TFS_TRY(
+        tfs_server_find_for(read->reads->server, tablet_id, read->remote, &read->replica, error));
     /* There is no majority to wait for, only work in this process. */
     if (!read->remote && tfs_replica_is_alone(read->replica))
         read->deadline_us = TFS_NO_DEADLINE;
-    code = epoch != 0 ? run_in_epoch(read, epoch, error) : operation->run(read, error);
+    int code = epoch != 0 ? run_in_epoch(read, epoch, error) : operation->run(read, error);
     if (read->question->operation != TFS_READ_UPKEEP)
         code = tfs_replica_excuse(read->replica, code, error);
     tfs_replica_release(read->replica);

@@ -57,6 +57,8 @@ bool tfs_replica_ask_to_vouch(struct tfs_replica *replica, uint64_t server_id, b
 static void ask_others(struct tfs_replica *replica)
 {
     struct tfs_members members = tfs_router_members(replica->host->router, replica->id);
+    if (members.count == 0 && !tfs_replica_is_alone(replica))
+        return; /* the server has just started */
     size_t others = 0;
     size_t present = 0;
     uint64_t heir_id = 0;

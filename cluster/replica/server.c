@@ -160,6 +160,19 @@ int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_re
     return tfs_error_code(error);
 }
 
+int tfs_server_find_for(struct tfs_server *server, uint64_t tablet_id, bool remote,
+                        struct tfs_replica **out, struct tfs_error *error)
+{
+    int code = tfs_server_find(server, tablet_id, out, error);
+    if (code == 0)
+        return 0;
+    /* A server that has just started has yet to hear who the members are. */
+    size_t members = tfs_router_members(server->router, tablet_id).count;
+    if (code == ENOENT || members > 1 || (members == 0 && remote))
+        return error->code = TFS_ELSEWHERE;
+    return code;
+}
+
 static struct tfs_replica_report report_on(struct tfs_replica *replica)
 {
     struct tfs_replica_report report = {

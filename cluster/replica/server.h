@@ -47,6 +47,11 @@ void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
 int tfs_server_find(struct tfs_server *server, uint64_t tablet_id, struct tfs_replica **out,
                     struct tfs_error *error);
 
+/* The same for a request, so TFS_ELSEWHERE if there is none, or another server may have a replica
+ * that works. */
+int tfs_server_find_for(struct tfs_server *server, uint64_t tablet_id, bool remote,
+                        struct tfs_replica **out, struct tfs_error *error);
+
 /* Durably makes and starts empty tablets, but for those that it has. A replica that may have voted
  * before, on this server's id, must come back only with no voters, as one that joins. */
 int tfs_server_add(struct tfs_server *server, const uint64_t *tablet_ids,

@@ -194,15 +194,11 @@ static int take(struct tfs_writes *writes, const struct tfs_write_request *reque
 {
     struct visit visit = {.writes = writes, .request = *request, .answer = answer};
     *answer = (struct tfs_write_answer){0};
-    int code = tfs_server_find(writes->options.server, request->tablet_id, &visit.replica, error);
-    if (code == ENOENT ||
-        (code != 0 &&
-         tfs_router_members(writes->options.server->router, request->tablet_id).count > 1))
-        return error->code = TFS_ELSEWHERE;
-    TFS_TRY(code);
+    TFS_TRY(tfs_server_find_for(writes->options.server, request->tablet_id, !own, &visit.replica,
+                                error));
     if (request->command.epoch == 0)
         visit.request.command.epoch = tfs_tablet_stat(visit.replica->tablet).epoch;
-    code = tfs_replica_excuse(visit.replica, run_on_leader(&visit, own, error), error);
+    int code = tfs_replica_excuse(visit.replica, run_on_leader(&visit, own, error), error);
     tfs_replica_release(visit.replica);
     return code;
 }

@@ -4,13 +4,16 @@ import errno
 import os
 import random
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
 from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, refused, run
 from mounting import TABLETFS, wait_until
 
-# How many more times a server of one cluster is damaged at random.
+# How many clusters have a bit flipped at random. Any number also runs more kinds of damage.
 ROUNDS = int(os.environ.get("TABLETFS_DAMAGE_ROUNDS", "0"))
 
 MARK = b"the-mark-of-row-7"
@@ -214,21 +217,43 @@ def test_the_last_replicas_are_kept_though_damaged(cluster):
     assert len(table.read("select/id/rows.csv").split()) == 301
 
 
+@contextmanager
+def in_use(table):
+    """Appends rows during the block, and expects every read to have exactly those so far."""
+    stop = threading.Event()
+
+    def work():
+        rows, number = table.read(), 1000
+        while True:
+            ending = stop.wait(0.05)
+            assert_same(table.read(), rows)
+            if ending:
+                return
+            number += 1
+            table.append(f"{number},later,1.00\n")
+            rows += f"{number},later,1.00\n"
+
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(work)
+        try:
+            yield
+        finally:
+            stop.set()
+        result.result()
+
+
 def heal(cluster, table, victim, damage):
-    """Damages a stopped server, and expects it to be whole again, with no row lost."""
+    """Damages a stopped server, waits until it is whole, and gives the ids that are forgotten."""
     known = {each["server"] for each in cluster.listing("servers")}
-    rows = table.read()
-    victim.stop()
-    damage(victim)
-    damaged = check(victim).returncode == 1
-    victim.start()
-    assert_same(table.read(), rows)
-    table.append(f"{table.count()},later,1.00\n")
-    table.ctl("scrub")
-    if damaged:
+    with in_use(table):
+        victim.stop()
+        damage(victim)
+        assert check(victim).returncode == 1
+        victim.start()
+        table.ctl("scrub")
         wait_until(lambda: " was copied from " in victim.messages(), "a copy")
-    wait_until(lambda: len(cluster.listing("servers")) == 3, "an old server to be forgotten")
-    cluster.wait_healthy(3)
+        wait_until(lambda: len(cluster.listing("servers")) == 3, "an old server to be forgotten")
+        cluster.wait_healthy(3)
     return known - {each["server"] for each in cluster.listing("servers")}
 
 
@@ -275,18 +300,15 @@ def test_a_bit_flipped_anywhere_is_healed_or_harmless(cluster, seed):
         flip(path, draw.choice([at for at, byte in enumerate(path.read_bytes()) if byte]))
 
     victim = draw.choice(cluster.servers)
-    rows = table.read()
-    victim.stop()
-    damage(victim)
-    victim.start()
 
     def is_whole():
         table.ctl("scrub")
         cluster.wait_healthy(3)
         return replica_is_sound(victim) and len(cluster.listing("servers")) == 3
 
-    assert_same(table.read(), rows)
-    wait_until(is_whole, "the server to be whole")
-    draw.choice([server for server in cluster.servers if server is not victim]).wipe()
-    table.append("1000,later,1.00\n")
-    assert_same(table.read(), rows + "1000,later,1.00\n")
+    with in_use(table):
+        victim.stop()
+        damage(victim)
+        victim.start()
+        wait_until(is_whole, "the server to be whole")
+        draw.choice([server for server in cluster.servers if server is not victim]).wipe()
