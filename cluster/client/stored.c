@@ -73,7 +73,8 @@ static void ask_for_twin(struct tfs_stored *stored, uint64_t server_id)
     struct tfs_stored *twin = NULL;
     struct tfs_stored *none = NULL;
     struct tfs_error ignored;
-    if (tfs_stored_open(stored->client, stored->origin, question, subject, &twin, &ignored) != 0)
+    tfs_stored_open(stored->client, stored->origin, question, subject, &twin, &ignored);
+    if (twin == NULL)
         return;
     twin->failures = stored->failures + 1;
     bool same = twin->answer_bytes == stored->answer_bytes &&

@@ -101,7 +101,7 @@ static int assess(struct tfs_replica *replica, struct tfs_error *error)
     ask_others(replica);
     damage->retry_us = tfs_monotonic_us(replica->runtime) + damage->pause_us;
     damage->pause_us = TFS_MIN(2 * damage->pause_us, LONGEST_PAUSE_US);
-    return damage->condition == TFS_BLOCKS_GIVEN_UP ? 0 : EIO;
+    return damage->condition == TFS_BLOCKS_STRANDED ? EIO : 0;
 }
 
 void tfs_replica_tend(struct tfs_replica *replica, bool news)
