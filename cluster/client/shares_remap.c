@@ -21,6 +21,7 @@ static int make_items(const struct tfs_shares *shares, const struct tfs_table *m
     return 0;
 }
 
+/* An open share is left alone, since other threads may be sending to it. */
 int tfs_shares_adopt(struct tfs_shares *shares, const struct tfs_table *map,
                      struct tfs_error *error)
 {
@@ -30,9 +31,9 @@ int tfs_shares_adopt(struct tfs_shares *shares, const struct tfs_table *map,
     if (code == 0)
         code = make_items(shares, map, items, error);
     for (size_t i = 0; items != NULL && i < map->tablet_count && items[i] != NULL; i++) {
-        if (code != 0 && items[i]->tablet_id == 0)
+        if (code != 0 && items[i]->tablet_id == 0) {
             free(items[i]);
-        if (code == 0) {
+        } else if (code == 0 && !items[i]->open) {
             items[i]->tablet_id = map->tablet_ids[i];
             items[i]->epoch = map->spans[i].epoch;
         }

@@ -66,7 +66,9 @@ static int finish(struct tfs_node *node, struct tfs_replica *replica, struct tfs
     uint64_t epoch = tfs_cursor_varint(&cursor);
     struct tfs_split split = tfs_split_decode(&cursor);
     struct entry entry = look_up(node, replica);
-    bool unknown = entry.table != NULL && entry.table->spans[entry.index].epoch < epoch;
+    /* A mirror that lacks the tablet may only be behind. */
+    bool unknown = split.heir_id != 0 &&
+                   (entry.table == NULL || entry.table->spans[entry.index].epoch < epoch);
     tfs_catalog_release(entry.catalog);
     int code = tfs_buffer_check(&last, error);
     if (code == 0 && unknown)
@@ -145,8 +147,9 @@ static int tend(struct tfs_node *node, struct tfs_replica *replica, bool *did_sp
                 struct tfs_error *error)
 {
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
-    if (stat.epoch > 1)
+    if (stat.epoch > TFS_MAX(replica->announced_epoch, 1))
         TFS_TRY(finish(node, replica, error));
+    replica->announced_epoch = stat.epoch;
     if (node->split_bytes == 0)
         return 0;
     if (stat.active_bytes >= TFS_MAX(node->split_bytes, TFS_MIB / 4))

@@ -57,8 +57,9 @@ struct tfs_replica {
 
     bool newborn; /* a split made it since the server started */
     atomic_int_least64_t
-        split_due_us;       /* until then, bulk batches and compactions give way to a split */
-    int64_t split_retry_us; /* the splitter's */
+        split_due_us;         /* until then, bulk batches and compactions give way to a split */
+    int64_t split_retry_us;   /* these two are the splitter's */
+    uint64_t announced_epoch; /* the catalog is known to have this one */
 
     /* For the scheduler. */
     atomic_bool flush_requested;

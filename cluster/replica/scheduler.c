@@ -162,7 +162,8 @@ static double rate(struct tfs_scheduler *scheduler, struct tfs_replica *replica,
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
     bool idle = now_us - replica->written_us > IDLE_COMPACTION_US;
     *urgency = idle || stat.overlap > OVERLAP_LIMIT ? TFS_WHILE_IDLE : TFS_WHILE_BUSY;
-    if (now_us < replica->retry_us || now_us < replica->split_due_us || stat.maintaining ||
+    if (now_us < replica->retry_us || (now_us < replica->split_due_us && stat.staged == 0) ||
+        stat.maintaining ||
         (stat.layout_count == replica->settled_count && *urgency <= replica->settled_urgency))
         return 0;
     /* Its flush would otherwise find it busy again, and hold its writers back. */

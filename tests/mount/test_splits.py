@@ -2,12 +2,24 @@
 
 import os
 import random
+import signal
 import threading
 from contextlib import contextmanager
 
 import pytest
 
-from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, bulk_rows, parse_csv, write_all
+from harness import (
+    FRUIT,
+    HEADER,
+    SCHEMA,
+    Table,
+    assert_same,
+    bulk_rows,
+    parse_csv,
+    peer,
+    run,
+    write_all,
+)
 from mounting import wait_until
 from test_balancing import column, joined, order
 
@@ -32,7 +44,8 @@ class Traffic:
     """A writer adds rows and moves amounts between accounts, and a reader checks each snapshot.
 
     Account i has the id 1000 * i, so the accounts soon lie in different tablets. Every batch adds 1
-    to the total, which therefore shows a batch that was lost or seen in part. A repeat would be refused.
+    to the total, which therefore shows a batch that was lost or seen in part. A repeat would
+    be refused.
     """
 
     def __init__(self, table, rows_each):
@@ -128,6 +141,16 @@ def test_a_split_changes_no_row_and_no_history(new_table, clause, partitions):
     assert min(map(len, shares)) >= 20
     table.write("rows.csv", HEADER + FRUIT)
     assert sorted(table.read().splitlines()) == sorted((HEADER + FRUIT).splitlines())
+
+
+def test_parquet_has_each_row_once_while_the_halves_share_rowsets(new_table):
+    table = new_table(rows=lines(range(1000)))
+    table.ctl("flush")
+    (table.tablet() / "rows.parquet").read_bytes()
+    table.ctl("split")
+    for files in ("rows.parquet", "tablets/*/rows.parquet"):
+        query = f"SELECT count(*), sum(id) FROM '{table / files}'"
+        assert run(peer("duckdb"), "-csv", "-noheader", "-c", query).stdout == "1000,499500\n"
 
 
 def test_both_halves_follow_an_alter(new_table):
@@ -232,6 +255,22 @@ def test_a_reader_outlives_a_split_and_then_its_server(cluster):
         table.write("delete.csv", "id\n100\n40000\n")
         leader.kill()
         assert_same(text.readall().decode(), HEADER + rows)
+
+
+def test_a_mount_that_missed_a_split_needs_no_master(new_cluster):
+    cluster = new_cluster(masters=1, others=2)
+    table = Table.create(joined(cluster).root / "t", SCHEMA, lines(range(100)))
+    sleeper = cluster.mount()
+    stale = Table(sleeper.root / "t")
+    assert stale.count() == 100
+    os.kill(sleeper.pid, signal.SIGSTOP)
+    try:
+        table.ctl("split")
+        cluster.masters[0].kill()
+    finally:
+        os.kill(sleeper.pid, signal.SIGCONT)
+    stale.write("delete.csv", "id\n0\n99\n")
+    assert stale.ids() == table.ids() == list(range(1, 99))
 
 
 @pytest.mark.skipif("TABLETFS_LONG" not in os.environ, reason="set TABLETFS_LONG to run it")
