@@ -23,6 +23,8 @@ enum tfs_urgency {
 struct tfs_horizon {
     uint64_t floor;           /* nobody will read a version below this */
     struct tfs_slice min_key; /* nor a key below this, unless it is empty */
+    /* The versions of the schema that a step would write with, and of the one at the floor. */
+    uint32_t schema_version, floor_schema_version;
 };
 
 /* All zero is an empty one. */

@@ -1,6 +1,8 @@
 /* Scores every step by its benefit for each byte that it rewrites, and picks the best. */
 #include "engine/compact/policy.h"
 
+#include "column/past.h"
+
 #include <float.h>
 
 /* The least score worth a step, by urgency. */
@@ -117,6 +119,39 @@ static int consider_rowset(struct tfs_rowset *rowset, uint64_t floor, enum tfs_u
     return 0;
 }
 
+static bool is_forgotten(const struct tfs_schema *schema, uint32_t column_id,
+                         const struct tfs_horizon *horizon)
+{
+    if (tfs_schema_column(schema, column_id) != NULL)
+        return false;
+    for (size_t i = 0; i < schema->past.dropped_count; i++) {
+        if (schema->past.dropped[i].id == column_id)
+            return schema->past.dropped[i].dropped_in <= horizon->floor_schema_version;
+    }
+    return false;
+}
+
+/* A dropped column is dead once history has passed it. An old type is rewritten only on request. */
+static double score_altered(const struct tfs_rowset *rowset, const struct tfs_schema *schema,
+                            const struct tfs_horizon *horizon)
+{
+    const tfs_parts *base = &rowset->parts[TFS_PART_BASE];
+    double dead_bytes = 0;
+    bool retyped = false;
+    for (size_t i = 0; schema->version > 1 && i < base->count; i++) {
+        const struct tfs_column *column = tfs_schema_column(schema, base->items[i].column_id);
+        if (is_forgotten(schema, base->items[i].column_id, horizon))
+            dead_bytes += (double)tfs_block_place(base->items[i].block)->length;
+        retyped |= column != NULL && rowset->schema_version < horizon->schema_version &&
+                   !tfs_type_equal(tfs_column_type_in(column, rowset->schema_version),
+                                   tfs_column_type_in(column, horizon->schema_version));
+    }
+    if (dead_bytes == 0)
+        return retyped ? min_scores[TFS_ON_REQUEST] : 0;
+    double cost = (double)tfs_rowset_bytes(rowset);
+    return score_of(dead_bytes / TFS_MAX(cost, TFS_STEP_OVERHEAD_BYTES), DEAD_SHARE);
+}
+
 static bool has_expired_part(const struct tfs_rowset *rowset, const struct tfs_horizon *horizon)
 {
     const tfs_parts *undo = &rowset->parts[TFS_PART_UNDO];
@@ -144,8 +179,13 @@ int tfs_compaction_choose(const struct tfs_layout *layout, const struct tfs_hori
         return 0;
     }
     for (size_t i = 0; i < rowsets->count; i++) {
-        if (rowsets->items[i]->retired == TFS_LATEST)
-            TFS_TRY(consider_rowset(rowsets->items[i], horizon->floor, urgency, compaction, error));
+        struct tfs_rowset *rowset = rowsets->items[i];
+        if (rowset->retired != TFS_LATEST)
+            continue;
+        struct tfs_compaction rewrite = {.kind = TFS_COMPACT_MERGE,
+                                         .score = score_altered(rowset, layout->schema, horizon)};
+        TFS_TRY(propose(rewrite, rowset, urgency, compaction, error));
+        TFS_TRY(consider_rowset(rowset, horizon->floor, urgency, compaction, error));
     }
     return tfs_choose_merge(layout, urgency, compaction, error);
 }

@@ -99,9 +99,15 @@ static struct tfs_horizon find_horizon(struct tfs_tablet *tablet, const struct t
     tfs_history_advance(&tablet->history, tfs_tablet_history_us(tablet), tablet->applied.version,
                         tfs_monotonic_us(tablet->site.runtime));
     uint64_t floor = tablet->history.floor;
+    const struct tfs_schema *saved = tablet->saved.schema;
+    struct tfs_horizon horizon = {.floor = floor};
+    if (saved != NULL) {
+        horizon.schema_version = saved->version;
+        horizon.floor_schema_version = tfs_schema_version_at(saved, floor);
+    }
     tfs_unlock(&tablet->lock);
     if (store == TFS_ROW_STORE)
-        return (struct tfs_horizon){.floor = floor};
+        return horizon;
     min_key->size = 0;
     tfs_commits_key_after(layout, floor, min_key);
     return (struct tfs_horizon){.min_key = min_key->failed ? (struct tfs_slice){0}

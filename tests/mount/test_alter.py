@@ -143,6 +143,24 @@ def test_changing_columns_rewrites_nothing_and_parquet_follows(fruit):
     assert fruit.read() == "k,price,n\n1,0.500,7\n2,0.750,7\n3,1.200,7\n"
 
 
+def test_compaction_frees_a_dropped_column_after_history_and_rewrites_old_types(own_mount):
+    table = Table.create(own_mount.root / "t", rows=FRUIT)
+    table.ctl("flush")
+    stored = cfiles(table)
+    alter(table, "DROP name, ALTER price TYPE text")
+    table.ctl("compact")
+    assert cfiles(table).keys().isdisjoint(stored)
+    assert table.rowsets()[0].read("rowset.metadata").count("base,") == 3
+    alter(table, "SET (history = '0s')")
+
+    def is_freed():
+        table.ctl("compact")
+        return table.rowsets()[0].read("rowset.metadata").count("base,") == 2
+
+    wait_until(is_freed, "the dropped column to go")
+    assert table.read() == "id,price\n1,0.50\n2,0.75\n3,1.20\n"
+
+
 def test_refusals_reach_echo_and_change_nothing(fruit):
     fruit.append("4,,\n")
     schema = fruit.read("schema.sql")

@@ -16,10 +16,14 @@ static const struct {
     void (*run)(struct run *run);
     unsigned weight;
 } operations[] = {
-    {run_small_batch, 140},   {run_staged_batch, 30},     {run_flush, 28},  {run_scored_step, 12},
-    {run_arbitrary_step, 28}, {run_upkeep_on_request, 2}, {run_sweep, 10},  {run_pass_time, 20},
-    {run_jump_wall_clock, 4}, {run_fill_disk, 4},         {run_restart, 2}, {run_cut_power, 6},
+    {run_small_batch, 140},   {run_staged_batch, 30},
+    {run_flush, 28},          {run_scored_step, 12},
+    {run_arbitrary_step, 28}, {run_upkeep_on_request, 2},
+    {run_sweep, 10},          {run_pass_time, 20},
+    {run_jump_wall_clock, 4}, {run_fill_disk, 4},
+    {run_restart, 2},         {run_cut_power, 6},
     {run_use_reader, 30},     {run_pile_up_redo, 2},
+    {run_alter, 6},           {run_check_past_schema, 10},
 };
 
 /* With each kind of batch and of refusal, both small and bulk, these must all have happened. */
@@ -79,6 +83,15 @@ static const char *const required[] = {
     "plan: several segments",
     "held: snapshot",
     "held: scan",
+    "alter: add column",
+    "alter: drop column",
+    "alter: rename column",
+    "alter: type",
+    "alter: default",
+    "alter: NOT NULL",
+    "alter: refused",
+    "alter: with a reader open",
+    "read: an earlier schema",
 };
 static const char *const required_batches[] = {"insert",          "upsert",  "update",  "increment",
                                                "delete",          "changes", "replace", "reinsert",
@@ -194,6 +207,7 @@ static void node_agrees_with_model(void **state)
     operate(&run, shape.keys > TFS_PAGE_ROWS ? 0 : long_batch_at);
     check_end(&run);
     rig_destroy(run.rig);
+    run_destroy_past_models(&run);
     model_destroy(&run.model);
     campaign->finished++;
 }

@@ -50,9 +50,8 @@ static struct tfs_slice draw_bytes(uint64_t *seed, const struct tfs_column *colu
     return (struct tfs_slice){bytes, size};
 }
 
-/* One of about `variety` values around zero. Sums of the reals are exact. */
-static struct tfs_datum draw_value(uint64_t *seed, const struct tfs_column *column,
-                                   uint64_t variety, struct tfs_arena *arena)
+struct tfs_datum draw_value(uint64_t *seed, const struct tfs_column *column, uint64_t variety,
+                            struct tfs_arena *arena)
 {
     struct tfs_datum datum = {.value.wide = 0};
     int64_t number = (int64_t)unit_below(seed, variety) - (int64_t)variety / 2;
@@ -70,11 +69,10 @@ static struct tfs_datum draw_value(uint64_t *seed, const struct tfs_column *colu
     return datum;
 }
 
-static void draw_column(uint64_t *seed, size_t position, struct tfs_column *column,
-                        struct tfs_arena *arena)
+void draw_column(uint64_t *seed, size_t number, struct tfs_column *column, struct tfs_arena *arena)
 {
     char name[24];
-    snprintf(name, sizeof name, "c%zu", position);
+    snprintf(name, sizeof name, "c%zu", number);
     column->name = tfs_arena_string(arena, tfs_slice_of(name));
     column->type = types[unit_below(seed, TFS_COUNT(types))];
     column->compression = (enum tfs_compression)unit_below(seed, TFS_COMPRESSION_ZSTD + 1);

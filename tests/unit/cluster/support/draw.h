@@ -21,6 +21,12 @@ struct draw_shape {
 /* Gives an empty model its schema and keys. */
 void draw_table(uint64_t *seed, struct draw_shape shape, struct model *model);
 
+/* One that is not in a key, named for the number. */
+void draw_column(uint64_t *seed, size_t number, struct tfs_column *column, struct tfs_arena *arena);
+/* One of about `variety` values around zero. Sums of the reals are exact. */
+struct tfs_datum draw_value(uint64_t *seed, const struct tfs_column *column, uint64_t variety,
+                            struct tfs_arena *arena);
+
 struct draw_wish {
     enum tfs_operation operation; /* 0 for a mixture, in which keys repeat */
     size_t lines;

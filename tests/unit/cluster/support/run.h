@@ -7,7 +7,7 @@
 
 enum {
     RUN_READERS = 3,
-    RUN_EVENTS = 96
+    RUN_EVENTS = 128
 };
 
 /* How often each kind of thing has happened, over all seeds. */
@@ -30,6 +30,8 @@ struct run {
     struct rig *rig;
     struct model model;
     struct run_reader readers[RUN_READERS];
+    TFS_LIST(struct model *) past_models; /* as they were before each ALTER */
+    const struct tfs_schema *altering;    /* to which an ALTER is under way, or in doubt */
     struct run_tally *tally;
     bool traced; /* print each event */
     uint64_t batches;
@@ -58,6 +60,14 @@ void run_staged_batch(struct run *run);
 void run_long_batch(struct run *run);
 /* After a start, finds out how a batch in doubt ended. */
 void run_settle_doubt(struct run *run);
+
+/* run_alter.c */
+void run_alter(struct run *run);
+/* After a start, finds out how an ALTER in doubt ended. */
+void run_settle_alter(struct run *run);
+/* Reads some version from before an ALTER, with the schema of that time. */
+void run_check_past_schema(struct run *run);
+void run_destroy_past_models(struct run *run);
 
 /* run_read.c */
 void run_check_present(struct run *run);

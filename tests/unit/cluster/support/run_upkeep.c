@@ -169,6 +169,8 @@ void run_pass_time(struct run *run)
     int64_t duration_us = (int64_t)draw_size(&run->seed, 8) * TFS_SECOND_US / 2;
     machine_pass_time(run->rig->machine, duration_us);
     run->model.running_us += duration_us;
+    for (size_t i = 0; i < run->past_models.count; i++)
+        run->past_models.items[i]->running_us += duration_us;
     run_note(run, "clock", "time passes");
 }
 
@@ -198,6 +200,7 @@ static void start_again(struct run *run)
 {
     struct tfs_error error;
     OK(rig_start(run->rig, &error));
+    run_settle_alter(run);
     run_settle_doubt(run);
     run_check_present(run);
 }
@@ -231,7 +234,7 @@ void run_cut_power(struct run *run)
         {run_small_batch, 2},    {run_small_batch, 2},     {run_small_batch, 8},
         {run_staged_batch, 100}, {run_staged_batch, 40},   {run_flush, 35},
         {run_scored_step, 40},   {run_arbitrary_step, 40}, {run_upkeep_on_request, 150},
-        {run_sweep, 10},
+        {run_sweep, 10},         {run_alter, 12},
     };
     struct faulty_disk *disk = run->rig->machine->disk;
     size_t victim = unit_below(&run->seed, TFS_COUNT(victims));
