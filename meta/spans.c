@@ -194,15 +194,15 @@ int tfs_table_altered(const struct tfs_table *table, const struct tfs_schema *sc
     return 0;
 }
 
-int tfs_table_at(const struct tfs_table *table, uint64_t version, const struct tfs_table **out,
-                 struct tfs_error *error)
+int tfs_table_with_columns(const struct tfs_table *table, const struct tfs_schema *earlier,
+                           const struct tfs_table **out, struct tfs_error *error)
 {
     const struct tfs_schema *now = table->schema;
-    if (now == NULL || tfs_schema_at(now, version) == now) {
+    if (now == NULL || earlier->version == now->version) {
         *out = tfs_table_retain(table);
         return 0;
     }
-    struct tfs_schema draft = tfs_schema_draft(tfs_schema_at(now, version));
+    struct tfs_schema draft = tfs_schema_draft(earlier);
     const struct tfs_schema *then = NULL;
     draft.partitioning = now->partitioning;
     draft.past.oldest = now->past.oldest;
@@ -213,4 +213,11 @@ int tfs_table_at(const struct tfs_table *table, uint64_t version, const struct t
         set_schema(*out, then);
     tfs_schema_release(then);
     return code;
+}
+
+int tfs_table_at(const struct tfs_table *table, uint64_t version, const struct tfs_table **out,
+                 struct tfs_error *error)
+{
+    return tfs_table_with_columns(
+        table, table->schema != NULL ? tfs_schema_at(table->schema, version) : NULL, out, error);
 }

@@ -52,14 +52,15 @@ static int reply_entry(struct tfs_request *request, fuse_ino_t parent,
     return absent ? ENOENT : 0;
 }
 
-static int look_up(struct tfs_request *request, fuse_ino_t parent, const char *name)
+/* Unless it is the `last` try, a refusal is not recorded. */
+static int look_up(struct tfs_request *request, fuse_ino_t parent, const char *name, bool last)
 {
     struct tfs_tree_site *site = &request->site;
     struct tfs_tree_entry child;
     TFS_TRY(tfs_site_authorise(site, X_OK, &request->error));
     int code = tfs_site_find(site, name, &child, &request->error);
     if (code != 0)
-        return code == ENOENT ? code : tfs_request_refuse(request, site->entry.table_id);
+        return code == ENOENT || !last ? ENOENT : tfs_request_refuse(request, site->entry.table_id);
     return tfs_site_hides(site, &child) ? ENOENT : reply_entry(request, parent, &child);
 }
 
@@ -67,13 +68,13 @@ static void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)
 {
     struct tfs_request request;
     int code = tfs_request_enter(&request, fuse, parent);
-    code = code != 0 ? code : look_up(&request, parent, name);
     /* A path that starts inside a table has passed no name that would have refreshed it. */
-    if ((code == ENOENT || code == EACCES) && request.site.table != NULL &&
-        tfs_client_is_remote(request.session->fs->client)) {
+    bool may_lag = request.site.table != NULL && tfs_client_is_remote(request.session->fs->client);
+    code = code != 0 ? code : look_up(&request, parent, name, !may_lag);
+    if ((code == ENOENT || code == EACCES) && may_lag) {
         tfs_site_leave(&request.site);
         code = tfs_request_enter_afresh(&request, fuse, parent);
-        code = code != 0 ? code : look_up(&request, parent, name);
+        code = code != 0 ? code : look_up(&request, parent, name, true);
     }
     tfs_request_end(&request, code);
 }

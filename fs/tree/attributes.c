@@ -67,7 +67,7 @@ int tfs_site_stat(const struct tfs_tree_site *site, struct stat *stat, struct tf
     if (tfs_entry_is_row_file(entry))
         TFS_TRY(tfs_stat_row(site, &table, error));
     else if (site->table != NULL && !on_the_way)
-        TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
+        TFS_TRY(tfs_site_stat_table(site, &table, error));
     tfs_site_describe(site, &table, stat);
     stat->st_nlink = !tfs_entry_is_row_file(entry) || table.rows > 0;
     return 0;

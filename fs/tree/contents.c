@@ -44,6 +44,20 @@ int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, ui
     return code;
 }
 
+int tfs_site_stat_table(const struct tfs_tree_site *site, struct tfs_table_stat *stat,
+                        struct tfs_error *error)
+{
+    struct tfs_client *client = site->fs->client;
+    const struct tfs_table *table = NULL;
+    int code = tfs_client_stat(client, site->table, stat, error);
+    if (code != ENOENT)
+        return code;
+    TFS_TRY(tfs_client_get(client, site->table->id, &table, error));
+    code = tfs_client_stat(client, table, stat, error);
+    tfs_table_release(table);
+    return code;
+}
+
 int tfs_site_read(const struct tfs_tree_site *site, struct tfs_content **out, struct stat *stat,
                   uint64_t *version, struct tfs_error *error)
 {
@@ -51,7 +65,7 @@ int tfs_site_read(const struct tfs_tree_site *site, struct tfs_content **out, st
     struct tfs_table_stat table = {0};
     bool one_row = tfs_entry_is_row_file(entry);
     if (site->table != NULL && !one_row)
-        TFS_TRY(tfs_client_stat(site->fs->client, site->table, &table, error));
+        TFS_TRY(tfs_site_stat_table(site, &table, error));
     TFS_TRY(tfs_site_open(site, out, version, error));
     table.version = one_row ? *version : table.version;
     tfs_site_describe(site, &table, stat);

@@ -44,6 +44,9 @@ static inline bool tfs_entry_is_row_file(const struct tfs_tree_entry *entry)
            !tfs_entry_is_temporary(entry);
 }
 
+/* As tfs_client_stat, even if an ALTER has just taken some of the table's tablets. */
+int tfs_site_stat_table(const struct tfs_tree_site *site, struct tfs_table_stat *stat,
+                        struct tfs_error *error);
 /* As tfs_client_stat, of the site's one row alone. */
 int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
                  struct tfs_error *error);

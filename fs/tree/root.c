@@ -13,6 +13,7 @@ static const char readme[] =
     "  cp sales.csv .                             make a table, and infer its types\n"
     "  mkdir sales; mv sales old; rm -r old       make, rename and drop a table\n"
     "  echo 'CREATE TABLE (id int PRIMARY KEY, price decimal(10,2))' > sales/schema.sql\n"
+    "  echo 'ALTER TABLE ADD COLUMN note text' > sales/schema.sql\n"
     "  echo 1,19.90 >> sales/rows.csv             insert\n"
     "  cp new.csv sales/rows.csv                  replace all rows; an editor's save does too\n"
     "  cp sales/at/-5m/rows.csv sales/rows.csv    undo\n"

@@ -1,6 +1,7 @@
 #include "fs/write/load.h"
 
 #include "fs/write/inference.h"
+#include "meta/spans.h"
 
 #include <inttypes.h>
 
@@ -85,6 +86,23 @@ static int look_at_top(struct tfs_load *load, struct tfs_error *error)
     return tfs_inference_look(inference, piece, error);
 }
 
+/* A stream keeps the columns that its header was read with, and takes up the ranges added since. */
+static int begin_write(struct tfs_load *load, struct tfs_error *error)
+{
+    const struct tfs_table *now = NULL;
+    const struct tfs_table *table = NULL;
+    TFS_TRY(tfs_client_get(load->client, load->table->id, &now, error));
+    bool same_table = now->first_version == load->table->first_version;
+    int code =
+        tfs_table_with_columns(same_table ? now : load->table, load->table->schema, &table, error);
+    if (code == 0)
+        code = tfs_client_begin(load->client, table, load->batch.options,
+                                &load->batch.jobs.work.write, error);
+    tfs_table_release(table);
+    tfs_table_release(now);
+    return code;
+}
+
 /* Sends the cutter's whole records, if it has any, on their way. */
 static int pass_on(struct tfs_load *load, bool check, struct tfs_error *error)
 {
@@ -98,8 +116,7 @@ static int pass_on(struct tfs_load *load, bool check, struct tfs_error *error)
     if (!tfs_loader_header_decided(&load->header))
         return 0;
     if (jobs->work.write == NULL && jobs->work.survey == NULL)
-        TFS_TRY(tfs_client_begin(load->client, load->table, load->batch.options, &jobs->work.write,
-                                 error));
+        TFS_TRY(begin_write(load, error));
     bool bulk = load->batch.bytes > SMALL_BATCH_BYTES;
     if (bulk && !at_top)
         return tfs_loader_jobs_start(jobs, &load->batch.piece, error);

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, bulk_rows, peer, refused, run
+from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, bulk_rows, peer, refused
 from mounting import wait_until
 
 RANGED = (
@@ -132,15 +132,22 @@ def test_a_wider_type_loses_nothing_in_either_direction(new_table, first, value,
         assert table.read(f"at/{version}/rows.csv") == f"id,v\n1,{text}\n2,\n"
 
 
-def test_changing_columns_rewrites_nothing_and_parquet_follows(fruit):
+def test_changing_columns_rewrites_nothing_and_parquet_follows(fruit, tmp_path):
     fruit.ctl("flush")
-    stored = cfiles(fruit)
+    stored, first = cfiles(fruit), fruit.version()
     alter(fruit, "ADD n int DEFAULT 7, DROP name, ALTER price TYPE decimal(20,3), RENAME id TO k")
     fruit.ctl("flush")
     assert set(cfiles(fruit).values()) < set(stored.values())
-    query = f"from '{fruit / 'rows.parquet'}'"
-    assert run(peer("duckdb"), "-csv", "-c", query).stdout == fruit.read()
-    assert fruit.read() == "k,price,n\n1,0.500,7\n2,0.750,7\n3,1.200,7\n"
+    now = "k,price,n\n1,0.500,7\n2,0.750,7\n3,1.200,7\n"
+    (tmp_path / "schema.sql").write_text("ALTER TABLE DROP n\n")
+    (tmp_path / "ctl").write_text("compact\n")
+    script = (
+        f"from 'rows.parquet'; from 'at/{first}/rows.parquet';\n"
+        f".shell cp {tmp_path}/schema.sql {tmp_path}/ctl .\n"
+        f"from 'rows.parquet'; from 'at/{first}/rows.parquet';\n"
+    )
+    shown = fruit.shell('printf %s "$2" | "$1" -csv', peer("duckdb"), script).stdout
+    assert shown == now + HEADER + FRUIT + re.sub(",.\n", "\n", now) + HEADER + FRUIT
 
 
 def test_compaction_frees_a_dropped_column_after_history_and_rewrites_old_types(own_mount):
@@ -294,6 +301,17 @@ def test_ranges_come_and_go(new_table):
     assert table.count() == 5
 
 
+def test_a_stream_goes_on_into_a_new_range(new_table):
+    table = new_table(RANGED)
+    with table.open("with/every.1h/insert.csv", "w") as stream:
+        stream.write(b"id,name\n11,a\n")
+        os.fsync(stream.fileno())
+        alter(table, "RENAME name TO label, ADD n int DEFAULT 1, ADD RANGE PARTITION 30 <= VALUES")
+        alter(table, "DROP RANGE PARTITION 10 <= VALUES < 20")
+        stream.write(b"21,b\n31,c\n")
+    assert table.read() == "id,label,n\n21,b,1\n31,c,1\n"
+
+
 def test_add_primary_key_rewrites_the_table(mount, new_table):
     table = new_table("CREATE TABLE (n int, name text)", "2,b\n1,\n2,c\n")
     alter(table, "ADD id int DEFAULT 5, ALTER n TYPE text")
@@ -335,7 +353,12 @@ def test_alters_survive_a_kill_and_a_dropped_range_frees_its_space(own_mount):
 def test_a_cluster_is_altered_under_load_while_a_server_is_away(cluster):
     table = Table.create(cluster.mount().root / "t", RANGED + " WITH (replicas = 3)")
     other = Table(cluster.mount("reads=follower").root / "t")
-    alter(table, "ADD n int")
+    inside = os.open(other.path, os.O_RDONLY)
+    try:
+        alter(table, "ADD n int")
+        os.stat("select/n/rows.csv", dir_fd=inside)
+    finally:
+        os.close(inside)
     done, added, failures = threading.Event(), [], []
 
     def work():
