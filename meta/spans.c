@@ -194,15 +194,15 @@ int tfs_table_altered(const struct tfs_table *table, const struct tfs_schema *sc
     return 0;
 }
 
-int tfs_table_with_columns(const struct tfs_table *table, const struct tfs_schema *earlier,
+int tfs_table_with_columns(const struct tfs_table *table, const struct tfs_schema *other,
                            const struct tfs_table **out, struct tfs_error *error)
 {
     const struct tfs_schema *now = table->schema;
-    if (now == NULL || earlier->version == now->version) {
+    if (now == NULL || other->version == now->version) {
         *out = tfs_table_retain(table);
         return 0;
     }
-    struct tfs_schema draft = tfs_schema_draft(earlier);
+    struct tfs_schema draft = tfs_schema_draft(other);
     const struct tfs_schema *then = NULL;
     draft.partitioning = now->partitioning;
     draft.past.oldest = now->past.oldest;

@@ -36,8 +36,8 @@ int tfs_table_altered(const struct tfs_table *table, const struct tfs_schema *sc
                       const struct tfs_placement *placements, const struct tfs_table **out,
                       struct tfs_error *error);
 
-/* The table with the columns of one of its earlier schemas, and the tablets that it has now. */
-int tfs_table_with_columns(const struct tfs_table *table, const struct tfs_schema *earlier,
+/* The table with the columns of another of its schemas, and its own tablets. */
+int tfs_table_with_columns(const struct tfs_table *table, const struct tfs_schema *other,
                            const struct tfs_table **out, struct tfs_error *error);
 /* The same, with those that it had at a version. */
 int tfs_table_at(const struct tfs_table *table, uint64_t version, const struct tfs_table **out,

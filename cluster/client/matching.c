@@ -1,6 +1,7 @@
 #include "cluster/client/matching.h"
 
 #include "cluster/client/snapshot.h"
+#include "meta/spans.h"
 
 #define LAG_PAUSE_US (20 * TFS_MILLISECOND_US)
 
@@ -8,6 +9,26 @@
 enum {
     MAX_READINGS = 4
 };
+
+/* Of the batch's tablets, with the columns that an ALTER may have given them since it began. */
+static int take_snapshot(struct tfs_shares *shares, struct tfs_snapshot **out,
+                         struct tfs_error *error)
+{
+    struct tfs_client *client = shares->party.client;
+    const struct tfs_table *now = NULL;
+    const struct tfs_table *table = NULL;
+    int code = tfs_client_snapshot(client, shares->table, TFS_LATEST, 0, out, error);
+    if (code != ECANCELED)
+        return code;
+    tfs_client_refresh(client);
+    TFS_TRY(tfs_client_get(client, shares->table->id, &now, error));
+    if (now->first_version == shares->table->first_version &&
+        (code = tfs_table_with_columns(shares->table, now->schema, &table, error)) == 0)
+        code = tfs_client_snapshot(client, table, TFS_LATEST, 0, out, error);
+    tfs_table_release(table);
+    tfs_table_release(now);
+    return code;
+}
 
 /* A follower may not have come as far as the leaders that are held. */
 static int snapshot_from(struct tfs_shares *shares, uint64_t version, struct tfs_snapshot **out,
@@ -17,7 +38,7 @@ static int snapshot_from(struct tfs_shares *shares, uint64_t version, struct tfs
     struct tfs_monitor pause;
     tfs_monitor_init(&pause, client->runtime->env);
     for (int64_t deadline_us = tfs_router_deadline(client->router);;) {
-        TFS_TRY(tfs_client_snapshot(client, shares->table, TFS_LATEST, 0, out, error));
+        TFS_TRY(take_snapshot(shares, out, error));
         if (tfs_snapshot_version(*out) >= version)
             return 0;
         tfs_snapshot_destroy(*out);

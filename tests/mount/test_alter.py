@@ -253,6 +253,14 @@ def test_a_batch_begun_before_is_checked_again(fruit, name, batch, change):
             file.close()
 
 
+def test_a_replace_under_where_outlives_an_alter_of_another_column(fruit):
+    # This process has read nothing, so no guard against a lost update applies.
+    with fruit.open("where/price.lt.1/rows.csv", "w") as file:
+        file.write(b"id,name,price\n4,fig,0.10\n")
+        alter(fruit, "DROP name")
+    assert fruit.read() == "id,price\n3,1.20\n4,0.10\n"
+
+
 def test_open_files_keep_their_snapshot_and_a_follower_gets_a_new_header(new_table):
     rows = bulk_rows()
     table = new_table(rows=rows)
