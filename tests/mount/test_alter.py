@@ -2,13 +2,16 @@
 
 import errno
 import os
+import random
 import re
 import threading
 
 import pytest
 
-from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, bulk_rows, peer, refused
-from mounting import wait_until
+from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, bulk_rows, end, peer, refused, run
+from mounting import TABLETFS, wait_until
+
+STORM_ROUNDS = int(os.environ.get("TABLETFS_ALTER_ROUNDS", "0"))
 
 RANGED = (
     "CREATE TABLE (id int PRIMARY KEY, name text) PARTITION BY HASH (id) PARTITIONS 2, "
@@ -254,7 +257,6 @@ def test_a_batch_begun_before_is_checked_again(fruit, name, batch, change):
 
 
 def test_a_replace_under_where_outlives_an_alter_of_another_column(fruit):
-    # This process has read nothing, so no guard against a lost update applies.
     with fruit.open("where/price.lt.1/rows.csv", "w") as file:
         file.write(b"id,name,price\n4,fig,0.10\n")
         alter(fruit, "DROP name")
@@ -356,6 +358,9 @@ def test_alters_survive_a_kill_and_a_dropped_range_frees_its_space(own_mount):
         assert table.read() == "id,price\n1,0.50\n2,0.75\n3,1.20\n100,dear\n"
         assert table.read(f"at/{first}/rows.csv") == HEADER + FRUIT
         table.ctl("compact")
+    table.ctl("scrub")
+    own_mount.stop()
+    run(TABLETFS, "check", own_mount.data)
 
 
 def test_a_cluster_is_altered_under_load_while_a_server_is_away(cluster):
@@ -405,3 +410,36 @@ def test_a_cluster_is_altered_under_load_while_a_server_is_away(cluster):
     alter(table, "SET (replicas = 1)")
     cluster.wait_healthy(replicas=1)
     assert lines(table) == expected
+
+
+@pytest.mark.skipif(not STORM_ROUNDS, reason="TABLETFS_ALTER_ROUNDS is not set")
+def test_alters_are_whole_while_their_mount_and_the_servers_are_killed(new_cluster, spawn):
+    cluster = new_cluster(options="split_size=64K,flush_size=64K").start()
+    table = Table.create(cluster.mount().root / "t", RANGED + " WITH (replicas = 3)")
+    alter(table, "ADD n int, ADD RANGE PARTITION 1000 <= VALUES")
+    chance, written = random.Random(STORM_ROUNDS), 0
+    script = (
+        "for ((i = $1; ; i++)); do echo ALTER TABLE ADD c$i int DEFAULT $i,"
+        " ADD RANGE PARTITION VALUE = -$i > schema.sql;"
+        " echo ALTER TABLE DROP c$i, DROP RANGE PARTITION VALUE = -$i > schema.sql; done"
+    )
+    for number in range(1, STORM_ROUNDS + 1):
+        doomed = cluster.mount()
+        shell = spawn("bash", "-c", script, "bash", number * 10000, cwd=doomed.root / "t")
+        for step in range(chance.randrange(2, 12)):
+            if step == 3:
+                chance.choice(cluster.servers).kill()
+            lines_now = "".join(f"{1000 + written * 200 + n},1\n" for n in range(200))
+            table.write("increment.csv", "id,n\n11,1\n22,1\n" + lines_now)
+            written += 1
+            assert sum(int(record["n"]) for record in table.records()) == written * 202
+        doomed.kill()
+        end(shell)
+        cluster.start()
+        schema = table.read("schema.sql")
+        assert set(re.findall(r"c(\d+) int", schema)) == set(re.findall(r"= -(\d+)", schema))
+    assert table.read("commits.csv").count(",alter,") > STORM_ROUNDS
+    alter(table, "ALTER n TYPE text")
+    assert table.read("row/22/n") == f"{written}\n"
+    assert table.count() == 2 + written * 200
+    cluster.wait_healthy(replicas=3)
