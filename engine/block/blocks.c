@@ -62,8 +62,10 @@ const struct tfs_block_place *tfs_block_place(const struct tfs_block *block)
 
 int tfs_block_blame(struct tfs_block *block, int code)
 {
-    if (code == EIO && !atomic_exchange(&block->suspect, true))
+    if (code == EIO) {
+        block->suspect = true;
         block->container->store->suspicions++;
+    }
     return code;
 }
 

@@ -72,7 +72,7 @@ int tfs_block_read(struct tfs_block *block, uint64_t offset, void *data, size_t 
 int tfs_block_blame(struct tfs_block *block, int code);
 void tfs_block_acquit(struct tfs_block *block);
 bool tfs_block_is_suspect(const struct tfs_block *block);
-/* Rises whenever a block becomes one. */
+/* Rises with each blame, since a split may have given a suspect to another tablet. */
 uint64_t tfs_blocks_suspicions(const struct tfs_blocks *blocks);
 
 /* Writes damaged records and headers again from memory: those that opening found, unless a block is

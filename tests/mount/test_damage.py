@@ -113,6 +113,17 @@ def test_with_one_replica_a_bad_block_is_eio_for_its_table_alone(own_mount):
     assert "PROBLEM" not in status(own_mount)
 
 
+def test_both_halves_of_a_split_know_of_the_bad_block_that_they_share(own_mount):
+    table = filled(own_mount.root / "t")
+    damage_block(own_mount)
+    with refused(errno.EIO):
+        table.ctl("scrub")
+    table.ctl("split")
+    with refused(errno.EIO):
+        table.read("row/299/name")
+    wait_until(lambda: "2 of 2 tablets damaged" in status(own_mount), "the heir to notice")
+
+
 def test_the_background_scrub_finds_what_nobody_reads_and_mends_what_it_can(new_mount):
     mount = new_mount().start("scrub_every=1s")
     filled(mount.root / "t")
