@@ -45,27 +45,27 @@ struct tfs_replica {
     struct tfs_monitor log_lock; /* guards this group, and is never held for long */
     struct tfs_group *group;
     size_t callers; /* that are using `group` */
-    bool bounding;  /* one of them is logging a fence */
-    bool splitting; /* so no bulk batch may begin */
     size_t opening; /* bulk batches that are beginning */
+    bool splitting; /* so none may */
+    bool bounding;  /* a caller is logging a fence */
     atomic_bool stopped;
-    bool alone; /* when it last looked */
+    bool alone;   /* when it last looked */
+    bool newborn; /* a split made it since the server started; this never changes */
 
     atomic_uint_least64_t term;  /* in which it leads, or 0 */
     atomic_int_least64_t led_us; /* when that began */
     atomic_uint_least64_t reported_index;
 
-    bool newborn; /* a split made it since the server started */
-    atomic_int_least64_t
-        split_due_us;         /* until then, bulk batches and compactions give way to a split */
+    /* Until then, bulk batches and compactions give way to a split. */
+    atomic_int_least64_t split_due_us;
     int64_t split_retry_us;   /* these two are the splitter's */
     uint64_t announced_epoch; /* the catalog is known to have this one */
 
     /* For the scheduler. */
     atomic_bool flush_requested;
+    atomic_int flush_code; /* of the last flush */
     atomic_int_least64_t written_us;
     atomic_int_least64_t retry_us;    /* after a step has failed */
-    atomic_int flush_code;            /* of the last flush */
     uint64_t settled_count;           /* the compactor's: nothing was worth doing at this... */
     enum tfs_urgency settled_urgency; /* ...layout count and urgency */
 };
