@@ -200,7 +200,7 @@ def test_constraints_and_settings_take_effect(fruit):
     with fruit.refusing(errno.EINVAL, "NOT NULL"):
         fruit.append("4,,\n")
     fruit.append("id,name\n4," + "fig" * 9999 + "\n")
-    fruit.ctl("flush")
+    fruit.ctl("compact")
     assert "zstd" in "".join(rowset.read("rowset.metadata") for rowset in fruit.rowsets())
     before = fruit.version()
     alter(fruit, "ALTER name DROP NOT NULL, ALTER price DROP DEFAULT, SET (history = '0s')")
@@ -311,6 +311,18 @@ def test_ranges_come_and_go(new_table):
     assert table.count() == 5
 
 
+def test_a_load_goes_on_while_other_ranges_change_and_tablets_split(new_table):
+    ranges = " PARTITION BY RANGE (id) (PARTITION VALUES < 100, PARTITION 100 <= VALUES < 99000)"
+    table, rows = new_table(SCHEMA + ranges, FRUIT + "98000,a,1\n98001,b,2\n"), bulk_rows()
+    with table.open("insert.csv", "w") as load:
+        load.write(rows.encode())
+        alter(table, "DROP RANGE PARTITION VALUES < 100, ALTER price TYPE text")
+        table.ctl("split")
+        alter(table, "ADD RANGE PARTITION VALUE = 1, RENAME name TO label")
+    assert len(os.listdir(table / "tablets")) == 3
+    assert_same(table.read(), "id,label,price\n" + rows + "98000,a,1.00\n98001,b,2.00\n")
+
+
 def test_a_stream_goes_on_into_a_new_range(new_table):
     table = new_table(RANGED)
     with table.open("with/every.1h/insert.csv", "w") as stream:
@@ -409,6 +421,11 @@ def test_a_cluster_is_altered_under_load_while_a_server_is_away(cluster):
     cluster.start()
     alter(table, "SET (replicas = 1)")
     cluster.wait_healthy(replicas=1)
+    assert lines(table) == expected
+    first = cluster.leader("t")
+    alter(table, "SET (replicas = 3)")
+    cluster.wait_healthy(replicas=3)
+    first.kill()
     assert lines(table) == expected
 
 
