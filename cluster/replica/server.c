@@ -94,6 +94,17 @@ void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
     server->doubtful = true;
 }
 
+/* A replica that is reported as damaged is deleted, so a cause that says nothing against its files
+ * ends the start instead. */
+static int fail_unless_damage(const struct tfs_error *cause, struct tfs_error *error)
+{
+    int code = cause->code;
+    if (code != ENOMEM && code != EMFILE && code != ENFILE && code != EACCES && code != ENOTSUP)
+        return 0;
+    *error = *cause;
+    return code;
+}
+
 int tfs_server_load(struct tfs_server *server, uint64_t tablet_id, struct tfs_error *error)
 {
     struct tfs_replica *replica = tfs_roster_find(&server->roster, tablet_id);
@@ -102,11 +113,12 @@ int tfs_server_load(struct tfs_server *server, uint64_t tablet_id, struct tfs_er
         return 0;
     TFS_TRY(tfs_replica_create(&server->host, tablet_id, &replica, error));
     struct tfs_error cause;
-    if (tfs_tablet_load(replica->tablet, &cause) != 0)
+    bool failed = tfs_tablet_load(replica->tablet, &cause) != 0;
+    if (failed)
         tfs_server_give_up(server, replica, &cause);
     int code = tfs_roster_add(&server->roster, replica, error);
     tfs_replica_release(replica);
-    return code;
+    return code == 0 && failed ? fail_unless_damage(&cause, error) : code;
 }
 
 static int load_directory(struct tfs_server *server, struct tfs_error *error)
@@ -136,8 +148,10 @@ int tfs_server_replay(struct tfs_server *server, struct tfs_error *error)
     int code = tfs_roster_list(&server->roster, &replicas, error);
     for (size_t i = 0; code == 0 && i < replicas.count; i++) {
         struct tfs_replica *replica = replicas.items[i];
-        if (replica->failure.code == 0 && tfs_replica_start(replica, &cause) != 0)
+        if (replica->failure.code == 0 && tfs_replica_start(replica, &cause) != 0) {
             tfs_server_give_up(server, replica, &cause);
+            code = fail_unless_damage(&cause, error);
+        }
     }
     tfs_replicas_destroy(&replicas);
     if (code == 0 && !server->doubtful)
