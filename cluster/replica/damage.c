@@ -37,20 +37,26 @@ int tfs_replica_vouch(struct tfs_replica *replica, uint64_t version, struct tfs_
     return verify(replica, false, error);
 }
 
-bool tfs_replica_ask_to_vouch(struct tfs_replica *replica, uint64_t server_id, bool *answered)
+bool tfs_ask_to_vouch(struct tfs_router *router, uint64_t server_id, uint64_t tablet_id,
+                      uint64_t version, bool *answered)
 {
     struct tfs_buffer body = {0};
     struct tfs_error ignored;
-    uint64_t version = tfs_tablet_stat(replica->tablet).version;
-    tfs_copy_request_encode(&body, (struct tfs_copy_request){replica->id, TFS_COPY_VOUCH, version});
+    tfs_copy_request_encode(&body, (struct tfs_copy_request){tablet_id, TFS_COPY_VOUCH, version});
     struct tfs_request request = {TFS_SERVICE_COPY, TFS_LANE_BULK, &body,
                                   .deadline_us = TFS_NO_DEADLINE};
-    int code = tfs_router_ask_server(replica->host->router, server_id, &request, &ignored);
+    int code = tfs_router_ask_server(router, server_id, &request, &ignored);
     tfs_buffer_destroy(&body);
     tfs_buffer_destroy(&request.reply);
     if (answered != NULL)
         *answered = request.answered;
     return code == 0;
+}
+
+bool tfs_replica_ask_to_vouch(struct tfs_replica *replica, uint64_t server_id, bool *answered)
+{
+    return tfs_ask_to_vouch(replica->host->router, server_id, replica->id,
+                            tfs_tablet_stat(replica->tablet).version, answered);
 }
 
 /* The others must also be able to go on as a majority without it. */

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 struct tfs_replica;
+struct tfs_router;
 
 enum tfs_condition_of_blocks {
     TFS_BLOCKS_SOUND,
@@ -37,6 +38,9 @@ int tfs_replica_scrub(struct tfs_replica *replica, struct tfs_error *error);
 /* Succeeds if it has every commit up to `version`, and all its blocks are sound. */
 int tfs_replica_vouch(struct tfs_replica *replica, uint64_t version, struct tfs_error *error);
 /* Asks that of another server's replica. `answered` may be NULL. */
+bool tfs_ask_to_vouch(struct tfs_router *router, uint64_t server_id, uint64_t tablet_id,
+                      uint64_t version, bool *answered);
+/* The same, for this replica's tablet and version. */
 bool tfs_replica_ask_to_vouch(struct tfs_replica *replica, uint64_t server_id, bool *answered);
 
 /* Passes a leader's result on, but as TFS_ELSEWHERE if it met damage and may yet find an heir. */

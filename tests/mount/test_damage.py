@@ -4,7 +4,9 @@ import errno
 import os
 import random
 import shutil
+import struct
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -297,6 +299,43 @@ def test_a_server_with_the_only_replica_of_a_table_does_not_start_afresh(new_clu
         victim.start()
     victim.kill()
     assert any(victim.data.glob("tablets/*.manifest"))
+
+
+def test_a_server_with_the_last_good_copy_of_a_block_does_not_start_afresh(cluster):
+    table = filled(cluster.mount().root / "t")
+    cluster.wait_healthy(3)
+    table.ctl("flush")
+    wait_until(lambda: all(map(replica_is_sound, cluster.servers)), "every replica to flush")
+    victim, *others = cluster.servers
+    victim.stop()
+    damage_log(victim)
+    for server in others:
+        damage_block(server)
+    victim.launch()
+    wait_until(
+        lambda: "sound replica" in victim.messages() or "as a new" in victim.messages(), "it"
+    )
+    assert "as a new" not in victim.messages()
+    assert replica_is_sound(victim)
+    run("rm", "-r", table.path)
+    victim.wait_for()
+
+
+def test_a_manifest_of_another_version_is_refused_and_not_taken_for_damage(new_cluster):
+    cluster = new_cluster(masters=1).start()
+    table = filled(cluster.mount().root / "t")
+    (server,) = cluster.servers
+    server.stop()
+    (path,) = server.data.glob("tablets/*.manifest")
+    sound = path.read_bytes()
+    header = sound[:8] + struct.pack("<I", 99)
+    path.write_bytes(header + struct.pack("<I", zlib.crc32(header)) + sound[16:])
+    with pytest.raises(RuntimeError, match="format version 99 is unknown"):
+        server.start()
+    server.kill()
+    path.write_bytes(sound)
+    server.start()
+    assert_same(table.read(), HEADER + ROWS)
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
