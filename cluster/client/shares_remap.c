@@ -51,7 +51,8 @@ int tfs_shares_adopt(struct tfs_shares *shares, const struct tfs_table *map,
 static int divide_again(struct tfs_shares *shares, struct tfs_share *share, struct tfs_error *error)
 {
     struct tfs_buffer encoded = share->rows;
-    struct tfs_command command = {.batch = tfs_buffer_slice(&encoded)};
+    struct tfs_command command = {.schema_version = shares->table->schema->version,
+                                  .batch = tfs_buffer_slice(&encoded)};
     struct tfs_batch *rows = NULL;
     struct tfs_division division = {0};
     share->rows = (struct tfs_buffer){0};

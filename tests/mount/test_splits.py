@@ -163,6 +163,18 @@ def test_both_halves_follow_an_alter(new_table):
     assert table.read() == "id,price,n\n" + "".join(f"{n},{n}.50,7\n" for n in range(10))
 
 
+@pytest.mark.parametrize("change", ["ALTER COLUMN id TYPE bigint", "ALTER COLUMN price TYPE text"])
+def test_a_batch_is_divided_again_in_an_altered_table(new_table, change):
+    table = new_table(rows=lines(range(10)))
+    table.write("schema.sql", f"ALTER TABLE {change}\n")
+    with table.open("upsert.csv", "w") as batch:
+        write_all(batch, lines(range(5), "new"))
+        table.ctl("split")
+        write_all(batch, lines(range(5, 10), "new"))
+    assert len(tablets(table)) == 2
+    assert table.read() == HEADER + lines(range(10), "new")
+
+
 def test_a_keyless_table_keeps_its_order_and_a_single_row_does_not_split(new_table):
     table = new_table("CREATE TABLE (word text)", "z\n")
     table.ctl("split")
