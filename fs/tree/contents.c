@@ -10,10 +10,12 @@ enum {
     GUESSED_SMALL_BYTES = 1024
 };
 
-/* An ALTER may come between the look at the catalog and the snapshot. */
-static int open_as_altered(const struct tfs_tree_site *site, struct tfs_content **out,
-                           uint64_t *version, int code, struct tfs_error *error)
+int tfs_site_persist(const struct tfs_tree_site *site, tfs_site_work *work, void *context,
+                     struct tfs_error *error)
 {
+    int code = work(site, context, error);
+    if (code == 0 || site->table == NULL)
+        return code;
     uint64_t revision = site->table->revision;
     for (int tries = 0; (code == ECANCELED || code == ENOENT) && tries < MAX_REOPENINGS; tries++) {
         struct tfs_tree_site anew;
@@ -23,7 +25,7 @@ static int open_as_altered(const struct tfs_tree_site *site, struct tfs_content 
         bool hopeless = code == ENOENT && anew.table->revision == revision;
         revision = anew.table->revision;
         if (!hopeless)
-            code = site->entry.kind->open(&anew, out, version, error);
+            code = work(&anew, context, error);
         tfs_site_leave(&anew);
         if (hopeless)
             break;
@@ -31,13 +33,22 @@ static int open_as_altered(const struct tfs_tree_site *site, struct tfs_content 
     return code;
 }
 
+struct opening {
+    struct tfs_content **content;
+    uint64_t *version;
+};
+
+static int open_once(const struct tfs_tree_site *site, void *context, struct tfs_error *error)
+{
+    struct opening *opening = context;
+    return site->entry.kind->open(site, opening->content, opening->version, error);
+}
+
 int tfs_site_open(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                   struct tfs_error *error)
 {
     *version = 0;
-    int code = site->entry.kind->open(site, out, version, error);
-    if (code != 0 && site->table != NULL)
-        code = open_as_altered(site, out, version, code, error);
+    int code = tfs_site_persist(site, open_once, &(struct opening){out, version}, error);
     /* To the kernel, ESTALE means that the path should be walked again. */
     if (code == ESTALE)
         code = error->code = ENOENT;

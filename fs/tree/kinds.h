@@ -44,6 +44,11 @@ static inline bool tfs_entry_is_row_file(const struct tfs_tree_entry *entry)
            !tfs_entry_is_temporary(entry);
 }
 
+/* Does `work` at a site of a table, and again at a fresh one if an ALTER came between the look at
+ * the catalog and the read. */
+typedef int tfs_site_work(const struct tfs_tree_site *site, void *context, struct tfs_error *error);
+int tfs_site_persist(const struct tfs_tree_site *site, tfs_site_work *work, void *context,
+                     struct tfs_error *error);
 /* As tfs_client_stat, even if an ALTER has just taken some of the table's tablets. */
 int tfs_site_stat_table(const struct tfs_tree_site *site, struct tfs_table_stat *stat,
                         struct tfs_error *error);

@@ -34,9 +34,9 @@ static const struct tfs_kind value_kind = {
     .target = {.type = &tfs_value_sink},
 };
 
-int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
-                 struct tfs_error *error)
+static int stat_once(const struct tfs_tree_site *site, void *context, struct tfs_error *error)
 {
+    struct tfs_table_stat *out = context;
     struct tfs_arena arena = {0};
     struct tfs_selection selection;
     bool exists = false;
@@ -49,6 +49,12 @@ int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
      */
     out->rows = exists || code == ESTALE;
     return code == ESTALE ? 0 : code;
+}
+
+int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
+                 struct tfs_error *error)
+{
+    return tfs_site_persist(site, stat_once, out, error);
 }
 
 static int visit_column(const struct tfs_tree_site *site, const struct tfs_column *column,

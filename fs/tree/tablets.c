@@ -12,20 +12,31 @@ typedef int description_lister(const struct tfs_tree_site *site,
                                const struct tfs_tablet_description *tablet,
                                struct tfs_visitor *visitor, struct tfs_error *error);
 
-static int list_described(const struct tfs_tree_site *site, description_lister *list,
-                          struct tfs_visitor *visitor, struct tfs_error *error)
+struct listing {
+    description_lister *list;
+    struct tfs_visitor *visitor;
+};
+
+static int list_once(const struct tfs_tree_site *site, void *context, struct tfs_error *error)
 {
+    struct listing *listing = context;
     struct tfs_snapshot *snapshot = NULL;
     struct tfs_inspection *inspection = NULL;
     TFS_TRY(tfs_client_snapshot_tablet(site->fs->client, site->table, site->entry.tablet_id,
                                        &snapshot, error));
     int code = tfs_snapshot_inspect(snapshot, site->entry.tablet_id, &inspection, error);
     if (code == 0) {
-        code = list(site, tfs_inspection_tablet(inspection), visitor, error);
+        code = listing->list(site, tfs_inspection_tablet(inspection), listing->visitor, error);
         tfs_inspection_destroy(inspection);
     }
     tfs_snapshot_destroy(snapshot);
     return code;
+}
+
+static int list_described(const struct tfs_tree_site *site, description_lister *list,
+                          struct tfs_visitor *visitor, struct tfs_error *error)
+{
+    return tfs_site_persist(site, list_once, &(struct listing){list, visitor}, error);
 }
 
 static int open_rowset_rows(const struct tfs_tree_site *site, struct tfs_content **out,

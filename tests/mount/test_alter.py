@@ -278,6 +278,17 @@ def test_open_files_keep_their_snapshot_and_a_follower_gets_a_new_header(new_tab
         )
 
 
+def test_names_are_found_and_listed_while_the_table_is_altered(fruit, spawn):
+    fruit.ctl("flush")
+    script = "for n in {1..99}; do echo ALTER TABLE ALTER price SET DEFAULT $n > schema.sql; done"
+    alters = spawn("bash", "-ec", script, cwd=fruit.path)
+    while alters.poll() is None:
+        assert fruit.read("row/1.csv") == HEADER + "1,apple,0.50\n"
+        assert fruit.read("row/2/name") == "pear\n"
+        assert len(fruit.rowsets()) == 1
+    assert alters.returncode == 0
+
+
 def test_ranges_come_and_go(new_table):
     table = new_table(RANGED, "11,a\n12,b\n21,c\n22,d\n")
     first, schema = table.version(), table.read("schema.sql")
