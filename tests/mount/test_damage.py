@@ -8,7 +8,7 @@ import struct
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -255,6 +255,14 @@ def in_use(table):
         result.result()
 
 
+def manifests(server):
+    found = set()
+    for path in server.data.glob("tablets/*.manifest"):
+        with suppress(FileNotFoundError):
+            found.add(path.read_bytes())
+    return found
+
+
 def heal(cluster, table, victim, damage):
     """Damages a stopped server, waits until it is whole, and gives the ids that are forgotten."""
     known = {each["server"] for each in cluster.listing("servers")}
@@ -262,9 +270,11 @@ def heal(cluster, table, victim, damage):
         victim.stop()
         damage(victim)
         assert check(victim).returncode == 1
+        before = manifests(victim)
         victim.start()
         table.ctl("scrub")
-        wait_until(lambda: " was copied from " in victim.messages(), "a copy")
+        # A leader that still has its whole log sends that, and no copy is made.
+        wait_until(lambda: manifests(victim) - before, "a new replica")
         wait_until(lambda: len(cluster.listing("servers")) == 3, "an old server to be forgotten")
         cluster.wait_healthy(3)
     return known - {each["server"] for each in cluster.listing("servers")}
@@ -282,7 +292,12 @@ def test_a_server_heals_what_it_finds_at_its_start(cluster, damage, is_new):
     victim = cluster.leader("t")
     forgotten = heal(cluster, table, victim, damage)
     assert len(forgotten) == is_new  # one that has lost votes never speaks under its id again
-    assert replica_is_sound(victim)
+
+    def has_flushed():
+        table.ctl("flush")
+        return replica_is_sound(victim)
+
+    wait_until(has_flushed, "the rows to be in its blocks")
     victim.stop()
     assert check(victim).returncode == 0
 
@@ -319,6 +334,49 @@ def test_a_server_with_the_last_good_copy_of_a_block_does_not_start_afresh(clust
     assert replica_is_sound(victim)
     run("rm", "-r", table.path)
     victim.wait_for()
+
+
+@pytest.mark.skipif(not ROUNDS, reason="TABLETFS_DAMAGE_ROUNDS is not set")
+@pytest.mark.parametrize("also_damaged", [False, True])
+def test_a_server_keeps_its_data_while_the_others_have_no_majority(new_cluster, also_damaged):
+    cluster = new_cluster(masters=1, others=2).start()
+    mount = cluster.mount()
+    wait_until(lambda: len(cluster.listing("servers")) == 3, "the servers to join")
+    table = filled(mount.root / "t")
+    cluster.wait_healthy(3)
+    _, victim, absent = cluster.servers
+    victim.stop()
+    absent.kill()
+    waiting = [victim, absent] if also_damaged else [victim]
+    for server in waiting:
+        damage_log(server)
+        server.launch()
+    for server in waiting:
+        server.wait_for("has no majority without it")
+        assert any(server.data.glob("tablets/*.manifest"))
+    if also_damaged:
+        for server in waiting:
+            server.kill()
+    else:
+        absent.start()
+        victim.wait_for()
+        assert_same(table.read(), HEADER + ROWS)
+
+
+@pytest.mark.skipif(not ROUNDS, reason="TABLETFS_DAMAGE_ROUNDS is not set")
+def test_a_server_starts_afresh_once_a_leader_with_a_bad_block_has_made_way(cluster):
+    table = filled(cluster.mount().root / "t")
+    cluster.wait_healthy(3)
+    table.ctl("flush")
+    wait_until(lambda: all(map(replica_is_sound, cluster.servers)), "every replica to flush")
+    leader = cluster.leader("t")
+    victim = next(server for server in cluster.servers if server is not leader)
+    victim.stop()
+    damage_log(victim)
+    damage_block(leader)
+    victim.start()
+    assert_same(table.read(), HEADER + ROWS)
+    wait_until(lambda: all(map(replica_is_sound, cluster.servers)), "both to be rebuilt")
 
 
 def test_a_manifest_of_another_version_is_refused_and_not_taken_for_damage(new_cluster):
