@@ -5,6 +5,7 @@
 
 #include "cluster/client/remap.h"
 #include "cluster/node/hello.h"
+#include "meta/spans.h"
 #include <stdlib.h>
 
 struct upkeep {
@@ -73,6 +74,20 @@ static int keep_tablet(struct upkeep *upkeep, uint64_t tablet_id, struct tfs_err
                               tell_member, upkeep, error);
 }
 
+/* An ALTER may take some of the tablets meanwhile, and the others are still to be done. */
+static int unless_dropped(struct tfs_client *client, const struct tfs_table *table, size_t index,
+                          int code, struct tfs_error *error)
+{
+    if (code != ENOENT)
+        return code;
+    const struct tfs_table *now = NULL;
+    tfs_client_refresh(client);
+    TFS_TRY(tfs_client_get(client, table->id, &now, error));
+    bool kept = tfs_table_has_tablet(now, table->tablet_ids[index]);
+    tfs_table_release(now);
+    return kept ? code : 0;
+}
+
 static int split_tablets(struct tfs_client *client, const struct tfs_table *table,
                          struct tfs_error *error)
 {
@@ -84,6 +99,7 @@ static int split_tablets(struct tfs_client *client, const struct tfs_table *tabl
         tfs_buffer_put_varint(&body, table->tablet_ids[i]);
         tfs_buffer_put_varint(&body, table->spans[i].epoch);
         code = tfs_router_ask_group(client->router, table->tablet_ids[i], &request, error);
+        code = unless_dropped(client, table, i, code, error);
         tfs_buffer_destroy(&request.reply);
         tfs_buffer_destroy(&body);
     }
@@ -102,7 +118,8 @@ static int keep_tablets(struct tfs_client *client, const struct tfs_table *table
         job.question.flags = TFS_READ_SCRUB;
     int code = 0;
     for (size_t i = 0; code == 0 && i < table->tablet_count; i++)
-        code = keep_tablet(&job, table->tablet_ids[i], error);
+        code =
+            unless_dropped(client, table, i, keep_tablet(&job, table->tablet_ids[i], error), error);
     job.question.operation = TFS_READ_SWEEP;
     job.leader = 0;
     for (size_t i = 0; code == 0 && i < job.servers.count; i++)

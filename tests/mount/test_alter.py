@@ -289,6 +289,18 @@ def test_names_are_found_and_listed_while_the_table_is_altered(fruit, spawn):
     assert alters.returncode == 0
 
 
+@pytest.mark.parametrize("command", ["flush", "compact", "split", "scrub"])
+def test_upkeep_goes_on_while_ranges_are_dropped(new_table, spawn, command):
+    ranges = ", ".join(f"PARTITION VALUE = {n}" for n in range(12))
+    rows = "".join(f"{n},a,1.00\n" for n in range(12))
+    table = new_table(f"{SCHEMA} PARTITION BY RANGE (id) ({ranges})", rows)
+    drop = "echo ALTER TABLE DROP RANGE PARTITION VALUE = $n > schema.sql"
+    drops = spawn("bash", "-ec", f"for n in {{11..1}}; do {drop}; done", cwd=table.path)
+    while drops.poll() is None:
+        table.ctl(command)
+    assert table.ids() == [0]
+
+
 def test_ranges_come_and_go(new_table):
     table = new_table(RANGED, "11,a\n12,b\n21,c\n22,d\n")
     first, schema = table.version(), table.read("schema.sql")
