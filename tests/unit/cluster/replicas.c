@@ -177,7 +177,7 @@ static int read_as_leader(struct troop *troop, struct member *member,
     struct tfs_reads *reads;
     struct tfs_buffer body = {0};
     struct tfs_buffer reply = {0};
-    struct tfs_scan_spec spec = {.version = TFS_LATEST};
+    struct tfs_scan_spec spec = {.version = TFS_LATEST, .schema_version = troop->schema->version};
     tfs_question_encode(&body, &(struct tfs_question){operation, TFS_READ_LEADER, .spec = &spec});
     tfs_buffer_put_varint(&body, 1);
     tfs_subject_encode(&body, TROOP_TABLET, 0, 1);
