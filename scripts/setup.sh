@@ -111,12 +111,16 @@ build() {
     cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"
 }
 
-# run_tests DIRECTORY [PYTEST_OPTION...] runs both suites on what is built there.
-run_tests() {
+# run_unit_tests DIRECTORY [CTEST_OPTION...]
+run_unit_tests() {
     step "Unit tests in $1"
-    ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error
+    ctest --test-dir "$1" --parallel "$(($(nproc) + 1))" --output-on-failure --no-tests=error "${@:2}"
+}
+
+# run_mount_tests DIRECTORY [PYTEST_OPTION...]
+run_mount_tests() {
     step "Mount tests of $1/tabletfs"
-    # Many tests mostly wait, so there is one worker more than there are cores.
+    # Many tests mostly wait, so there are more workers than cores.
     TABLETFS=$PWD/$1/tabletfs /usr/bin/python3 -m pytest tests/mount \
-        --numprocesses "$(($(nproc) + 1))" "${@:2}"
+        --numprocesses "$(($(nproc) + 2))" "${@:2}"
 }
