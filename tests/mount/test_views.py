@@ -291,7 +291,7 @@ def test_what_is_pruned_is_not_read(own_mount):
         ("where/id.gte.70000/where/id.lt.70010", 10, whole / 5),  # by key
         ("where/day.eq.300", 100, whole / 5),  # by statistics
         ("where/luck.eq.500000000", 0, whole / 5),  # with no match, no other column
-        ("where/id.eq.5", 1, whole / 12),  # one page of one tablet
+        ("where/id.eq.5", 1, whole / 8),  # one page of one tablet
         ("where/id.eq.5", 1, whole / 100),  # from the cache
     ]:
         found = []

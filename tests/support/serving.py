@@ -71,7 +71,9 @@ class Server:
         return self._child is not None and self._child.poll() is None
 
     def pause(self) -> None:
+        """Returns once every thread has stopped, which is some time after the signal."""
         os.kill(self.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self) -> None:
         os.kill(self.pid, signal.SIGCONT)
