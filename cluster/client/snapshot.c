@@ -157,8 +157,8 @@ static int choose_version(struct taking *taking, uint64_t version, struct tfs_er
 static int take(struct tfs_snapshot *snapshot, const size_t *positions, size_t count,
                 uint64_t version, bool from_leaders, struct tfs_error *error)
 {
-    snapshot->leases = calloc(count, sizeof *snapshot->leases);
-    snapshot->tablet_ids = calloc(count, sizeof *snapshot->tablet_ids);
+    snapshot->leases = calloc(count + 1, sizeof *snapshot->leases);
+    snapshot->tablet_ids = calloc(count + 1, sizeof *snapshot->tablet_ids);
     if (snapshot->leases == NULL || snapshot->tablet_ids == NULL)
         return tfs_no_memory(error);
     for (; snapshot->count < count; snapshot->count++) {
@@ -169,7 +169,7 @@ static int take(struct tfs_snapshot *snapshot, const size_t *positions, size_t c
             snapshot->table->tablet_ids[held->position];
     }
     struct taking taking = {.snapshot = snapshot,
-                            .subjects = calloc(count, sizeof *taking.subjects),
+                            .subjects = calloc(count + 1, sizeof *taking.subjects),
                             .from_leaders = from_leaders};
     int code =
         taking.subjects != NULL ? choose_version(&taking, version, error) : tfs_no_memory(error);

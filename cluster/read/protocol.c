@@ -64,11 +64,6 @@ int tfs_question_decode(struct tfs_cursor *cursor, struct tfs_arena *arena,
     return tfs_cursor_check(cursor, "a read request", error);
 }
 
-int tfs_refuse_as_altered(struct tfs_error *error)
-{
-    return tfs_fail(error, ECANCELED, "the table has been altered meanwhile");
-}
-
 void tfs_standing_encode(struct tfs_buffer *out, const struct tfs_standing *standing)
 {
     tfs_buffer_put_u8(out, standing->counted);

@@ -87,7 +87,10 @@ struct tfs_standing {
 };
 
 /* ECANCELED, for a reader whose schema is older than the rows that it would get. */
-int tfs_refuse_as_altered(struct tfs_error *error);
+static inline int tfs_refuse_as_altered(struct tfs_error *error)
+{
+    return tfs_fail(error, ECANCELED, "the table has been altered meanwhile");
+}
 
 void tfs_standing_encode(struct tfs_buffer *out, const struct tfs_standing *standing);
 struct tfs_standing tfs_standing_decode(struct tfs_cursor *cursor);

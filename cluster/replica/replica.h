@@ -62,12 +62,12 @@ struct tfs_replica {
     uint64_t announced_epoch; /* the catalog is known to have this one */
 
     /* For the scheduler. */
-    atomic_bool flush_requested;
-    atomic_int flush_code; /* of the last flush */
     atomic_int_least64_t written_us;
     atomic_int_least64_t retry_us;    /* after a step has failed */
     uint64_t settled_count;           /* the compactor's: nothing was worth doing at this... */
     enum tfs_urgency settled_urgency; /* ...layout count and urgency */
+    atomic_int flush_code;            /* of the last flush */
+    atomic_bool flush_requested;
 };
 
 /* One that is not yet open. */

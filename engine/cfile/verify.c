@@ -83,7 +83,7 @@ static int verify_page(struct window *window, uint64_t offset, size_t size, uint
     uint64_t end = TFS_MIN(offset + size, window->end);
     if (begin >= end)
         return 0;
-    if (size - (end - begin) > STRETCH_BYTES)
+    if (window->data != NULL && size - (end - begin) > STRETCH_BYTES)
         return take_from_cache(window, &page, begin, end, error);
     uint32_t crc = 0;
     if (window->data != NULL) {

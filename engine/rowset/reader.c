@@ -35,10 +35,9 @@ static int pick_converted(const struct tfs_column *column, struct tfs_cfile *cfi
                           const uint32_t *rows, size_t count, struct tfs_vector *out,
                           struct tfs_arena *arena, struct tfs_error *error)
 {
-    struct tfs_vector stored = {.type = cfile->index->chunks[0].type,
-                                .states = out->states,
-                                .values =
-                                    malloc(count * sizeof(union tfs_value) + TFS_SLACK_BYTES)};
+    struct tfs_vector stored = {.type = cfile->index->chunks[0].type, .states = out->states};
+    void *values = malloc(count * sizeof(union tfs_value) + TFS_SLACK_BYTES);
+    stored.values = values;
     size_t typing = tfs_column_typing(column, stored.type);
     int code = stored.values == NULL
                    ? tfs_no_memory(error)
@@ -50,7 +49,7 @@ static int pick_converted(const struct tfs_column *column, struct tfs_cfile *cfi
             code = tfs_no_memory(error);
         tfs_vector_put(out, row, datum);
     }
-    free(stored.values);
+    free(values);
     return code;
 }
 

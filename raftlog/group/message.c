@@ -74,7 +74,7 @@ static bool validate_fields(const struct tfs_message *message)
 {
     static const struct {
         unsigned flags;
-        size_t count;
+        unsigned count;
         bool names_an_entry;
     } allowed[TFS_MESSAGE_KINDS] = {
         [TFS_MESSAGE_APPEND] = {0, TFS_MAX_MESSAGE_ENTRIES, true},

@@ -45,6 +45,7 @@ static struct tfs_lineage *take_unwanted(struct tfs_parquet_readers *readers, bo
         if (lineage->visits != NULL)
             continue;
         if (useless || count >= MAX_LINEAGES || bytes > MAX_MEMORY_BYTES || readers->stopping) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is on this list */
             DL_DELETE(readers->lineages, lineage);
             DL_APPEND(unwanted, lineage);
         } else {

@@ -77,7 +77,7 @@ static int propose(struct tfs_master *master, enum tfs_master_command_kind kind,
 }
 
 #define NAMED(table_id, text) \
-    (&(struct tfs_table){.id = table_id, .name = text, .ownership = ownership})
+    (&(struct tfs_table){.id = (table_id), .name = (text), .ownership = ownership})
 
 static int create(struct tfs_master *master, const char *name, struct tfs_error *error)
 {

@@ -187,7 +187,7 @@ TEST(a_new_master_does_not_wait_for_the_one_that_fell_silent)
     struct tfs_error error;
     struct tfs_watch watch = {.own_id = 1, .dead_after_us = 5 * TFS_SECOND_US, .fallen_id = 2};
     struct tfs_server_record servers[] = {{.id = 1}, {.id = 2}, {.id = 3}};
-    struct tfs_cluster cluster = {.servers = {servers, TFS_COUNT(servers)}};
+    struct tfs_cluster cluster = {.servers = {.items = servers, .count = TFS_COUNT(servers)}};
     bool taken = false;
     tfs_watch_advance(&watch, 1, 0);
     assert_false(tfs_watch_is_complete(&watch, &cluster));
