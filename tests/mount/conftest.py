@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import shutil
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -18,6 +19,9 @@ from harness import FRUIT, SCHEMA, Table, end, start  # noqa: E402 (only now are
 # A test that passes its time limit gets this long to fail by itself before its mounts are killed.
 GRACE_SECONDS = 5
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
+
+# A shell's background job ignores SIGINT, and so would the programs that tests press Ctrl-C on.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 table_numbers = itertools.count(1)
 
