@@ -48,13 +48,16 @@ def test_writers_that_wait_for_a_majority_leave_room_for_the_copy_that_makes_one
     table.append(bulk_rows(1000))
     table.ctl("flush")
     before = table.count()
+    # A child forked later would inherit the files, and wait for their commits to close them.
+    absent.launch(paused=True)
     files = [table.open("rows.csv", "a") for _ in range(CROWD)]
     for number, file in enumerate(files):
         write_all(file, f"{100 + number},x,1\n")
     with ThreadPoolExecutor(CROWD) as pool:
         other.kill()
         commits = [pool.submit(file.close) for file in files]
-        absent.start().wait_for("was copied from server")
+        absent.resume()
+        absent.wait_for("was copied from server")
         for commit in commits:
             commit.result()
     assert table.count() == before + CROWD

@@ -41,17 +41,20 @@ class Server:
         words = [str(TABLETFS), "serve", str(self.data), "--listen", self.address]
         return [*words, "--masters", self.masters, *(["-o", self.options] if self.options else [])]
 
-    def launch(self) -> "Server":
+    def launch(self, *, paused: bool = False) -> "Server":
         """Starts it without waiting. It dies with us, even if we are killed."""
+        gate = ["sh", "-c", 'kill -STOP $$; exec "$@"', "sh"] if paused else []
         assert not self.is_running()
         self._log_start = self.stderr.stat().st_size
         with self.stderr.open("ab") as stderr:
             self._child = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", *self.launcher, *self.command()],
+                ["setpriv", "--pdeathsig", "KILL", *gate, *self.launcher, *self.command()],
                 stdin=subprocess.DEVNULL,
                 stdout=stderr,
                 stderr=stderr,
             )
+        if paused:
+            self._wait_stopped()
         return self
 
     def messages(self) -> str:
@@ -71,8 +74,11 @@ class Server:
         return self._child is not None and self._child.poll() is None
 
     def pause(self) -> None:
-        """Returns once every thread has stopped, which is some time after the signal."""
         os.kill(self.pid, signal.SIGSTOP)
+        self._wait_stopped()
+
+    def _wait_stopped(self) -> None:
+        """Threads run on for some time after the signal."""
         os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self) -> None:
