@@ -38,11 +38,6 @@ void tfs_raftlog_destroy(struct tfs_raftlog *raftlog)
     free(raftlog);
 }
 
-uint64_t tfs_raftlog_server_id(const struct tfs_raftlog *raftlog)
-{
-    return raftlog->server_id;
-}
-
 void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id)
 {
     tfs_wal_forget(raftlog->wal, group_id);

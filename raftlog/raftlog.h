@@ -39,8 +39,6 @@ void tfs_raftlog_tick(struct tfs_raftlog *raftlog);
 int tfs_raftlog_receive(struct tfs_raftlog *raftlog, uint64_t server_id, struct tfs_slice packet,
                         struct tfs_error *error);
 
-uint64_t tfs_raftlog_server_id(const struct tfs_raftlog *raftlog);
-
 /* Lets the log drop the entries of a group that is not open. It may come back only as a newcomer,
  * and only once this server's removal from it is committed. */
 void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id);

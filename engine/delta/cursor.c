@@ -34,11 +34,6 @@ static void go_to_page(struct tfs_delta_cursor *cursor, size_t page)
     cursor->position = 0;
 }
 
-void tfs_delta_cursor_rewind(struct tfs_delta_cursor *cursor)
-{
-    go_to_page(cursor, 0);
-}
-
 void tfs_delta_cursor_close(struct tfs_delta_cursor *cursor)
 {
     tfs_cache_release(cursor->entry);

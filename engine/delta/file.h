@@ -71,7 +71,6 @@ struct tfs_delta_cursor {
 int tfs_delta_cursor_open(struct tfs_cache *cache, const struct tfs_part *part,
                           struct tfs_delta_cursor *cursor, struct tfs_error *error);
 void tfs_delta_cursor_close(struct tfs_delta_cursor *cursor);
-void tfs_delta_cursor_rewind(struct tfs_delta_cursor *cursor);
 
 /* The next change to a row from `start` up to `end`, or NULL. It lasts until the next call. Pages
  * that hold none of those rows are not read. */
