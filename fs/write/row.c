@@ -1,6 +1,7 @@
 #include "fs/write/row.h"
 
 #include "cluster/client/write.h"
+#include "column/gather.h"
 #include "fs/view/terms.h"
 #include "fs/write/guard.h"
 
@@ -46,6 +47,7 @@ static int fill_piece(const struct line *line, const struct tfs_view_terms *term
     piece->rows = 1;
     piece->operations[0] = (uint8_t)line->operation;
     piece->lines[0] = 1;
+    piece->keys[0] = (struct tfs_slice){0};
     for (size_t i = 0; i < piece->vector_count; i++)
         tfs_vector_put(&piece->vectors[i], 0, (struct tfs_datum){.state = TFS_ABSENT});
     for (size_t i = 0; i < terms->key_filter.count; i++) {
@@ -67,12 +69,8 @@ static int add_line(const struct line *line, const struct tfs_view_terms *terms,
     TFS_TRY(tfs_batch_create(schema->columns, schema->column_count, 1,
                              TFS_WITH_OPERATIONS | TFS_WITH_LINES | TFS_WITH_KEYS, &piece, error));
     int code = fill_piece(line, terms, piece, error);
-    for (size_t i = 0; code == 0 && i < piece->vector_count; i++) {
-        struct tfs_vector *vector = &piece->vectors[i];
-        if (tfs_type_storage(vector->type) == TFS_STORE_BYTES &&
-            !tfs_arena_keep(&piece->arena, &vector->bytes[0]))
-            code = tfs_no_memory(error);
-    }
+    if (code == 0)
+        code = tfs_batch_own_bytes(piece, 0, error);
     if (code == 0)
         code = tfs_write_prepare(write, piece, error);
     if (code == 0)
