@@ -3,6 +3,7 @@
 import csv
 import errno
 import io
+import operator
 import os
 import signal
 import subprocess
@@ -21,6 +22,16 @@ FRUIT = "1,apple,0.50\n2,pear,0.75\n3,plum,1.20\n"
 
 # A batch of this size is well past what goes through the MemRowSet.
 BULK_BYTES = 8 << 20
+
+# What the comparisons of where/ mean.
+ORDERS = {
+    "eq": operator.eq,
+    "neq": operator.ne,
+    "lt": operator.lt,
+    "lte": operator.le,
+    "gt": operator.gt,
+    "gte": operator.ge,
+}
 
 
 def start(*command, **options):

@@ -1,9 +1,10 @@
 """Every operator on every type, as a plain column and as a partitioned key."""
 
-import operator
 from urllib.parse import quote
 
 import pytest
+
+from harness import ORDERS
 
 # In ascending order, and as rows.csv spells them.
 VALUES = {
@@ -21,14 +22,6 @@ VALUES = {
     "timestamptz": ["1969-12-31 23:59:59.999999+00", "2026-03-01 12:00:07+00"],
     "varchar(3)": [" ", "*?[", "A", "a", "a b", "é"],
     "binary": ["\\x00", "\\x00\\x00", "a", "\\xFF", "\\xFF\\xFF"],
-}
-ORDERS = {
-    "eq": operator.eq,
-    "neq": operator.ne,
-    "lt": operator.lt,
-    "lte": operator.le,
-    "gt": operator.gt,
-    "gte": operator.ge,
 }
 
 

@@ -5,7 +5,6 @@ import errno
 import io
 import math
 import mmap
-import operator
 import os
 import random
 from decimal import Decimal
@@ -14,7 +13,7 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import HEADER, Table, assert_same, refused
+from harness import HEADER, ORDERS, Table, assert_same, refused
 
 COLUMNS = "region text, id int, n int, x double, wide decimal(30,2), tag text, note text"
 NAMES = ["region", "id", "n", "x", "wide", "tag", "note"]
@@ -30,14 +29,6 @@ REGIONS = ["east", "eastern", "north", "w/e,s%t"]
 IDS = 5000
 REALS = [-math.inf, -1.5, -0.0, 0.0, 2.25, 1e300, math.inf, math.nan]
 TAGS = ["a", "ab", "b", "é", "x=1", "a.eq.b"]
-ORDERS = {
-    "eq": operator.eq,
-    "neq": operator.ne,
-    "lt": operator.lt,
-    "lte": operator.le,
-    "gt": operator.gt,
-    "gte": operator.ge,
-}
 
 
 def draw_value(rng, name, near=None):
