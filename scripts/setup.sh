@@ -78,7 +78,7 @@ need_build_tools() {
 
 need_test_tools() {
     need_build_tools python3 python3-pytest python3-pytest-timeout python3-pytest-xdist \
-        gawk git iproute2 nftables rsync vim
+        gawk git iproute2 nftables rsync strace vim
 }
 
 # Fails if they are missing and there is no micromamba to install them with.

@@ -4,6 +4,7 @@
  * does not know it, so it is set here, on the reply's way out. */
 #include "fs/kernel/session.h"
 
+#include <errno.h>
 #include <linux/fuse.h>
 #include <unistd.h>
 
@@ -16,6 +17,10 @@ static ssize_t read_request(int device, void *data, size_t capacity, void *conte
 {
     struct tfs_session *session = context;
     ssize_t size = read(device, data, capacity);
+    /* An unmount that overtakes a request on its way to us gives this in place of ENODEV, which is
+     * the only end that libfuse takes for a clean one. */
+    if (size < 0 && errno == ECONNABORTED)
+        errno = ENODEV;
     const struct fuse_in_header *header = data;
     const struct fuse_init_in *init = (const void *)(header + 1);
     if (size >= (ssize_t)(sizeof *header + sizeof *init) && header->opcode == FUSE_INIT) {

@@ -119,6 +119,19 @@ def test_sigterm_unmounts_cleanly(own_mount):
     assert table.read() == HEADER + FRUIT
 
 
+@pytest.mark.parametrize("end", ["ENODEV", "ECONNABORTED"])
+def test_either_end_of_the_kernels_connection_is_a_clean_one(new_mount, end):
+    """The second comes of a narrow race in an unmount, so it is injected."""
+    mount = new_mount()
+    mount.launcher = ["strace", "-fD", "-o/dev/null", "-P/dev/fuse", "-etrace=read"]
+    mount.launcher += [f"-einject=read:error={end}:when=100+"]
+    mount.start(environment={"LSAN_OPTIONS": "detect_leaks=0"})  # It cannot run while traced.
+    while mount.is_running():
+        run("ls", "-R", mount.root, check=False)
+    mount.wait()
+    mount.kill()
+
+
 def test_unmount_of_a_plain_directory_fails(tmp_path):
     result = run(TABLETFS, "unmount", tmp_path, check=False)
     assert result.returncode > 0
