@@ -1,4 +1,4 @@
-"""The two sides of the benchmark, each with one lineitem table, and the input that they share."""
+"""The two sides of the benchmark, each with one table, and the input that they share."""
 
 import hashlib
 import itertools
@@ -14,10 +14,30 @@ from pathlib import Path
 from mounting import PEERS, TABLETFS, Mount
 from serving import Cluster
 
-GENERATOR = TABLETFS.parent / "tests/bench/gen_lineitem"
-SCHEMA = Path(__file__).with_name("lineitem.sql").read_text()
 MOUNT_LIMIT_SECONDS = 1800
 IDLE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A kind of table. NAME.sql is its schema, and gen_NAME.c writes its rows."""
+
+    name: str
+    key: str
+    share: float = 1  # of the benchmark's count of rows
+
+    @property
+    def schema(self) -> str:
+        return Path(__file__).with_name(f"{self.name}.sql").read_text()
+
+    @property
+    def generator(self) -> Path:
+        return TABLETFS.parent / f"tests/bench/gen_{self.name}"
+
+
+LINEITEM = Shape("lineitem", "l_orderkey, l_linenumber")
+SERIES = Shape("series", "sensor, taken")
+LOGS = Shape("logs", "id", share=1 / 3)
 
 
 def duckdb(*arguments: str | Path) -> str:
@@ -50,33 +70,35 @@ def digest(path: Path) -> str:
 
 
 class DuckDB:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, shape: Shape = LINEITEM) -> None:
         self.path = path
-        self.run(SCHEMA)
+        self.shape = shape
+        if not path.exists():
+            self.run(shape.schema)
 
     def run(self, sql: str) -> float:
         return query(sql, self.path)[1]
 
     def load(self, source: Path) -> float:
-        return self.run(f"COPY lineitem FROM '{source}' (HEADER)")
+        return self.run(f"COPY {self.shape.name} FROM '{source}' (HEADER)")
 
     def upsert(self, source: Path) -> float:
-        return self.run(f"INSERT OR REPLACE INTO lineitem FROM read_csv('{source}')")
+        return self.run(f"INSERT OR REPLACE INTO {self.shape.name} FROM read_csv('{source}')")
 
     def print_csv(self, sql: str, target: Path) -> float:
         """Seconds for the whole command."""
         return seconds_of(PEERS / "bin/duckdb", "-readonly", "-csv", self.path, sql, into=target)
 
     def export_in_key_order(self, target: Path) -> None:
-        self.run(f"COPY (FROM lineitem ORDER BY l_orderkey, l_linenumber) TO '{target}' (HEADER)")
+        self.run(f"COPY (FROM {self.shape.name} ORDER BY {self.shape.key}) TO '{target}' (HEADER)")
 
 
 class Tabletfs:
-    def __init__(self, mount: Mount, settings: str) -> None:
+    def __init__(self, mount: Mount, settings: str, shape: Shape = LINEITEM) -> None:
         self.mount = mount
-        self.table = mount.root / "lineitem"
+        self.table = mount.root / shape.name
         self.table.mkdir()
-        (self.table / "schema.sql").write_text(SCHEMA.rstrip(";\n") + settings)
+        (self.table / "schema.sql").write_text(shape.schema.rstrip(";\n") + settings)
 
     def write(self, name: str, source: Path) -> float:
         """Seconds until the batch is durable, which is when `cat` has closed the file."""
@@ -113,18 +135,22 @@ class Bench:
 
     directory: Path
     rows: int
+    steady_seconds: float = 0  # how long the case of steady upserts lasts
     peak_memory: int = 0
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
-    def input(self, *options: str, first: int | None = None) -> Path:
+    def input(self, *options: str, first: int | None = None, shape: Shape = LINEITEM) -> Path:
         """The generator's output with these options, or only its first rows. Made once."""
-        path = self.directory / f"input{''.join(options)}{'' if first is None else first}.csv"
+        path = (
+            self.directory / f"{shape.name}{''.join(options)}{'' if first is None else first}.csv"
+        )
         if not path.exists():
             with path.open("wb") as file:
                 if first is None:
-                    subprocess.run([GENERATOR, str(self.rows), *options], stdout=file, check=True)
+                    rows = str(round(self.rows * shape.share))
+                    subprocess.run([shape.generator, rows, *options], stdout=file, check=True)
                 else:
-                    with self.input(*options).open("rb") as whole:
+                    with self.input(*options, shape=shape).open("rb") as whole:
                         file.writelines(itertools.islice(whole, 1 + first))
         return path
 
@@ -142,11 +168,13 @@ class Bench:
             shutil.rmtree(path)
 
     @contextmanager
-    def tabletfs(self, options: str = "", settings: str = "") -> Iterator[Tabletfs]:
+    def tabletfs(
+        self, options: str = "", settings: str = "", shape: Shape = LINEITEM
+    ) -> Iterator[Tabletfs]:
         with self.scratch() as home:
             mount = Mount(home, MOUNT_LIMIT_SECONDS)
             try:
-                yield Tabletfs(mount.start(options), settings)
+                yield Tabletfs(mount.start(options), settings, shape)
                 self.peak_memory = max(self.peak_memory, mount.peak_memory())
                 mount.stop()
             finally:
@@ -165,15 +193,23 @@ class Bench:
                     mount.kill()
 
     @contextmanager
-    def duckdb(self) -> Iterator[DuckDB]:
+    def duckdb(self, shape: Shape = LINEITEM) -> Iterator[DuckDB]:
         with self.scratch() as home:
-            yield DuckDB(home / "lineitem.duckdb")
+            yield DuckDB(home / "bench.duckdb", shape)
 
     @contextmanager
-    def loaded(self) -> Iterator[tuple[Tabletfs, DuckDB]]:
-        with self.tabletfs() as ours, self.duckdb() as theirs:
-            ours.load(self.input())
-            theirs.load(self.input())
+    def loaded_duckdb(self, shape: Shape = LINEITEM) -> Iterator[DuckDB]:
+        """A copy of the database that loading the sorted input gives, which is made once."""
+        original = self.directory / f"loaded-{shape.name}.duckdb"
+        if not original.exists():
+            DuckDB(original, shape).load(self.input(shape=shape))
+        with self.scratch() as home:
+            yield DuckDB(shutil.copyfile(original, home / "bench.duckdb"), shape)
+
+    @contextmanager
+    def loaded(self, shape: Shape = LINEITEM) -> Iterator[tuple[Tabletfs, DuckDB]]:
+        with self.loaded_duckdb(shape) as theirs, self.tabletfs(shape=shape) as ours:
+            ours.load(self.input(shape=shape))
             yield ours, theirs
 
     def check_same(self, ours: Path, theirs: Path) -> None:
