@@ -218,7 +218,8 @@ static int read_texts(struct job *job, struct tfs_error *error)
         job->limit = TFS_MIN(job->limit, job->vector->type.max_characters);
     if (job->block.dialect->null_text.size > 0)
         return read_all_plainly(job, error);
-    if (job->block.dialect->syntax == TFS_SYNTAX_TSV)
+    /* In binary too, only a backslash stands for something else. */
+    if (job->block.dialect->syntax == TFS_SYNTAX_TSV || job->vector->type.kind == TFS_BINARY)
         return read_each(job, sizeof(struct tfs_slice), clean_tsv_text, error);
     return read_each(job, sizeof(struct tfs_slice), clean_text, error);
 }
@@ -254,9 +255,8 @@ static int read_column(struct job *job, struct tfs_error *error)
     case TFS_TIMESTAMPTZ:
         return read_each(job, sizeof(int64_t), clean_timestamp, error);
     case TFS_TEXT:
-        return read_texts(job, error);
     case TFS_BINARY:
-        return read_all_plainly(job, error);
+        return read_texts(job, error);
     default:
         return read_numbers(job, error);
     }
