@@ -35,13 +35,14 @@ int tfs_table_name_check(struct tfs_slice name, struct tfs_error *error)
     return 0;
 }
 
-/* Tables are many and small, so each is one allocation: the struct, the tablets, the text. */
+/* Tables are many and small, so each is one allocation: the struct, the tablets, the owners,
+ * the text. */
 static struct tfs_table *allocate(struct tfs_slice name, struct tfs_slice key_clause,
-                                  size_t tablet_count, size_t key_bytes)
+                                  size_t tablet_count, size_t key_bytes, size_t owner_count)
 {
     size_t tablet_bytes =
         tablet_count * (sizeof(uint64_t) + sizeof(struct tfs_placement) + sizeof(struct tfs_span)) +
-        key_bytes;
+        owner_count * sizeof(struct tfs_family_owner) + key_bytes;
     struct tfs_table *table =
         calloc(1, sizeof *table + tablet_bytes + name.size + key_clause.size + 2);
     if (table == NULL)
@@ -51,6 +52,8 @@ static struct tfs_table *allocate(struct tfs_slice name, struct tfs_slice key_cl
     table->tablet_ids = (const uint64_t *)(table + 1);
     table->placements = (const struct tfs_placement *)(table->tablet_ids + tablet_count);
     table->spans = (const struct tfs_span *)(table->placements + tablet_count);
+    table->family_owner_count = owner_count;
+    table->family_owners = (const struct tfs_family_owner *)(table->spans + tablet_count);
     table->name = memcpy((char *)(table + 1) + tablet_bytes, name.data, name.size);
     table->key_clause =
         memcpy((char *)table->name + name.size + 1, key_clause.data, key_clause.size);
@@ -61,7 +64,7 @@ static struct tfs_table *allocate(struct tfs_slice name, struct tfs_slice key_cl
 static void set_span(struct tfs_table *table, size_t index, struct tfs_span span)
 {
     struct tfs_span *spans = (struct tfs_span *)table->spans;
-    char *key = index == 0 ? (char *)(spans + table->tablet_count)
+    char *key = index == 0 ? (char *)(table->family_owners + table->family_owner_count)
                            : (char *)spans[index - 1].lower.data + spans[index - 1].lower.size;
     if (span.lower.size > 0)
         memcpy(key, span.lower.data, span.lower.size);
@@ -110,8 +113,9 @@ static struct tfs_slice key_clause_of(const struct tfs_table *table)
 int tfs_table_make(const struct tfs_table *model, const struct tfs_table **out,
                    struct tfs_error *error)
 {
-    struct tfs_table *table = allocate(tfs_slice_of(model->name), key_clause_of(model),
-                                       model->tablet_count, key_bytes_of(model));
+    struct tfs_table *table =
+        allocate(tfs_slice_of(model->name), key_clause_of(model), model->tablet_count,
+                 key_bytes_of(model), model->family_owner_count);
     if (table == NULL)
         return tfs_no_memory(error);
     table->id = model->id;
@@ -127,8 +131,26 @@ int tfs_table_make(const struct tfs_table *model, const struct tfs_table **out,
         ((struct tfs_placement *)table->placements)[i] = model->placements[i];
     for (size_t i = 0; i < model->tablet_count; i++)
         set_span(table, i, span_of(model, i));
+    for (size_t i = 0; i < model->family_owner_count; i++)
+        ((struct tfs_family_owner *)table->family_owners)[i] = model->family_owners[i];
     *out = table;
     return 0;
+}
+
+static void encode_ownership(struct tfs_buffer *out, struct tfs_ownership ownership)
+{
+    tfs_buffer_put_varint(out, ownership.user);
+    tfs_buffer_put_varint(out, ownership.group);
+    tfs_buffer_put_varint(out, ownership.mode);
+}
+
+static struct tfs_ownership decode_ownership(struct tfs_cursor *cursor)
+{
+    struct tfs_ownership ownership;
+    ownership.user = (uint32_t)tfs_cursor_varint(cursor);
+    ownership.group = (uint32_t)tfs_cursor_varint(cursor);
+    ownership.mode = (uint32_t)tfs_cursor_varint(cursor);
+    return ownership;
 }
 
 void tfs_table_encode(struct tfs_buffer *out, const struct tfs_table *table)
@@ -136,13 +158,12 @@ void tfs_table_encode(struct tfs_buffer *out, const struct tfs_table *table)
     tfs_buffer_put_varint(out, table->id);
     tfs_buffer_put_slice(out, tfs_slice_of(table->name));
     tfs_buffer_put_slice(out, key_clause_of(table));
-    tfs_buffer_put_varint(out, table->ownership.user);
-    tfs_buffer_put_varint(out, table->ownership.group);
-    tfs_buffer_put_varint(out, table->ownership.mode);
+    encode_ownership(out, table->ownership);
     tfs_buffer_put_signed(out, table->created_us);
     tfs_buffer_put_varint(out, table->revision);
     tfs_buffer_put_varint(out, table->first_version);
     tfs_buffer_put_varint(out, table->bar_count);
+    tfs_buffer_put_varint(out, table->family_owner_count);
     tfs_buffer_put_varint(out, table->tablet_count);
     for (size_t i = 0; i < table->tablet_count; i++) {
         struct tfs_span span = span_of(table, i);
@@ -155,6 +176,10 @@ void tfs_table_encode(struct tfs_buffer *out, const struct tfs_table *table)
         tfs_buffer_put_varint(out, table->tablet_ids[i]);
         tfs_placement_encode(out, &table->placements[i]);
     }
+    for (size_t i = 0; i < table->family_owner_count; i++) {
+        tfs_buffer_put_varint(out, table->family_owners[i].family_id);
+        encode_ownership(out, table->family_owners[i].ownership);
+    }
     tfs_buffer_put_u8(out, table->schema != NULL);
     if (table->schema != NULL)
         tfs_schema_encode(out, table->schema);
@@ -166,19 +191,18 @@ int tfs_table_decode(struct tfs_cursor *cursor, const struct tfs_table **out,
     uint64_t id = tfs_cursor_varint(cursor);
     struct tfs_slice name = tfs_cursor_slice(cursor);
     struct tfs_slice key_clause = tfs_cursor_slice(cursor);
-    struct tfs_ownership ownership;
-    ownership.user = (uint32_t)tfs_cursor_varint(cursor);
-    ownership.group = (uint32_t)tfs_cursor_varint(cursor);
-    ownership.mode = (uint32_t)tfs_cursor_varint(cursor);
+    struct tfs_ownership ownership = decode_ownership(cursor);
     int64_t created_us = tfs_cursor_signed(cursor);
     uint64_t revision = tfs_cursor_varint(cursor);
     uint64_t first_version = tfs_cursor_varint(cursor);
     uint64_t bar_count = tfs_cursor_varint(cursor);
+    size_t owner_count = tfs_cursor_count(cursor);
     size_t tablet_count = tfs_cursor_count(cursor);
-    cursor->failed |= tablet_count > TFS_MAX_TABLETS;
+    cursor->failed |= tablet_count > TFS_MAX_TABLETS || owner_count > TFS_MAX_FAMILY_OWNERS;
+    owner_count = cursor->failed ? 0 : owner_count;
     tablet_count = cursor->failed ? 0 : tablet_count;
     struct tfs_table *table =
-        allocate(name, key_clause, tablet_count, measure_keys(*cursor, tablet_count));
+        allocate(name, key_clause, tablet_count, measure_keys(*cursor, tablet_count), owner_count);
     if (table == NULL)
         return tfs_no_memory(error);
     table->id = id;
@@ -192,6 +216,11 @@ int tfs_table_decode(struct tfs_cursor *cursor, const struct tfs_table **out,
     for (size_t i = 0; i < table->tablet_count; i++) {
         ((uint64_t *)table->tablet_ids)[i] = tfs_cursor_varint(cursor);
         tfs_placement_decode(cursor, (struct tfs_placement *)&table->placements[i]);
+    }
+    for (size_t i = 0; i < owner_count; i++) {
+        struct tfs_family_owner *owner = (struct tfs_family_owner *)&table->family_owners[i];
+        owner->family_id = (uint32_t)tfs_cursor_varint(cursor);
+        owner->ownership = decode_ownership(cursor);
     }
     int code = tfs_cursor_u8(cursor) ? tfs_schema_decode(cursor, &table->schema, error) : 0;
     if (code == 0)
@@ -216,6 +245,15 @@ void tfs_table_release(const struct tfs_table *table)
         return;
     tfs_schema_release(table->schema);
     free((void *)table);
+}
+
+struct tfs_ownership tfs_family_ownership(const struct tfs_table *table, uint32_t family_id)
+{
+    for (size_t i = 0; i < table->family_owner_count; i++) {
+        if (table->family_owners[i].family_id == family_id)
+            return table->family_owners[i].ownership;
+    }
+    return table->ownership;
 }
 
 struct tfs_successor_name tfs_successor_name(uint64_t table_id)

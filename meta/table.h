@@ -6,7 +6,8 @@
 
 enum {
     TFS_MAX_TABLE_NAME_BYTES = 255,
-    TFS_MAX_TABLETS = 10000 /* of one table; then they split no more */
+    TFS_MAX_TABLETS = 10000, /* of one table; then they split no more */
+    TFS_MAX_FAMILY_OWNERS = 1024
 };
 
 struct tfs_ownership {
@@ -25,6 +26,12 @@ static inline struct tfs_ownership tfs_ownership_changed(struct tfs_ownership no
                                   change.group == TFS_KEEP ? now.group : change.group,
                                   change.mode == TFS_KEEP ? now.mode : change.mode};
 }
+
+/* Of a family that chmod or chown has set apart. It outlasts the family, whose past can be read. */
+struct tfs_family_owner {
+    uint32_t family_id;
+    struct tfs_ownership ownership;
+};
 
 /* A tablet's keys: those of its partition from `lower` up to the next tablet's. */
 struct tfs_span {
@@ -49,6 +56,8 @@ struct tfs_table {
     const uint64_t *tablet_ids;             /* by partition, and within one by key */
     const struct tfs_placement *placements; /* of each tablet */
     const struct tfs_span *spans;           /* the same */
+    size_t family_owner_count;
+    const struct tfs_family_owner *family_owners;
     /* Private. */
     tfs_references references;
 };
@@ -56,6 +65,9 @@ struct tfs_table {
 const struct tfs_table *tfs_table_retain(const struct tfs_table *table);
 /* Accepts NULL. */
 void tfs_table_release(const struct tfs_table *table);
+
+/* The family's own, or else the table's. */
+struct tfs_ownership tfs_family_ownership(const struct tfs_table *table, uint32_t family_id);
 
 /* A *successor* is a hidden table that is being filled to take the place of another. Its name,
  * which no user can give, is a dot and the other's id. */

@@ -124,6 +124,20 @@ int tfs_client_own(struct tfs_client *client, const struct tfs_table *table,
     return tfs_client_change(client, command, NULL, error);
 }
 
+int tfs_client_own_family(struct tfs_client *client, const struct tfs_table *table,
+                          struct tfs_family_owner change, struct tfs_error *error)
+{
+    struct tfs_table wanted = {.id = table->id,
+                               .name = "",
+                               .first_version = table->first_version,
+                               .family_owner_count = 1,
+                               .family_owners = &change};
+    struct tfs_master_command command = {
+        TFS_MASTER_OWN, .expected = tfs_family_ownership(table, change.family_id).user,
+        .table = &wanted};
+    return tfs_client_change(client, command, NULL, error);
+}
+
 int tfs_client_order(struct tfs_client *client, enum tfs_order order, struct tfs_slice address,
                      struct tfs_error *error)
 {

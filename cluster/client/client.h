@@ -51,6 +51,9 @@ int tfs_client_rename(struct tfs_client *client, const struct tfs_table *table, 
 /* Any part of `change` may be TFS_KEEP. ESTALE if the table no longer has the owner it shows. */
 int tfs_client_own(struct tfs_client *client, const struct tfs_table *table,
                    struct tfs_ownership change, struct tfs_error *error);
+/* The same for one of its families. */
+int tfs_client_own_family(struct tfs_client *client, const struct tfs_table *table,
+                          struct tfs_family_owner change, struct tfs_error *error);
 /* Frees the table's space before it returns, but for what open files hold. Unless `with_rows`,
  * a table that has rows is ENOTEMPTY. */
 int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bool with_rows,

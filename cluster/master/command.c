@@ -13,6 +13,7 @@ struct decision {
     size_t parent;          /* of a reservation or a split: the index of its tablet */
     uint64_t doomed_id;     /* of a successor that goes, or 0 */
     struct tfs_successor_name name;
+    struct tfs_family_owner *family_owners; /* room for the most that a table may have */
 };
 
 static int check_name(const struct decision *decision, struct tfs_error *refusal)
@@ -44,6 +45,8 @@ static int begin_from_table(struct decision *decision, struct tfs_error *refusal
         .tablet_ids = table->tablet_ids,
         .placements = table->placements,
         .spans = table->spans,
+        .family_owner_count = table->family_owner_count,
+        .family_owners = table->family_owners,
     };
     return 0;
 }
@@ -74,10 +77,37 @@ static int create_table(struct decision *decision, struct tfs_error *refusal)
     return check_name(decision, refusal);
 }
 
+static int own_family(struct decision *decision, struct tfs_family_owner wanted,
+                      struct tfs_error *refusal)
+{
+    const struct tfs_table *table = decision->before;
+    struct tfs_ownership now = tfs_family_ownership(table, wanted.family_id);
+    if (now.user != decision->command->expected ||
+        table->first_version != decision->command->table->first_version)
+        return tfs_fail(refusal, ESTALE, "the family has been given to another user meanwhile");
+    size_t count = 0;
+    for (size_t i = 0; i < table->family_owner_count; i++) {
+        if (table->family_owners[i].family_id != wanted.family_id)
+            decision->family_owners[count++] = table->family_owners[i];
+    }
+    if (count == TFS_MAX_FAMILY_OWNERS)
+        return tfs_fail(refusal, EINVAL,
+                        "at most %d of a table's families, past and present, can have an owner or "
+                        "mode of their own",
+                        TFS_MAX_FAMILY_OWNERS);
+    wanted.ownership = tfs_ownership_changed(now, wanted.ownership);
+    decision->family_owners[count++] = wanted;
+    decision->after.family_owners = decision->family_owners;
+    decision->after.family_owner_count = count;
+    return 0;
+}
+
 static int own_table(struct decision *decision, struct tfs_error *refusal)
 {
     struct tfs_ownership wanted = decision->command->table->ownership;
     TFS_TRY(begin_from_table(decision, refusal));
+    if (decision->command->table->family_owner_count > 0)
+        return own_family(decision, decision->command->table->family_owners[0], refusal);
     if (decision->before->ownership.user != decision->command->expected)
         return tfs_fail(refusal, ESTALE, "the table has been given to another user meanwhile");
     decision->after.ownership = tfs_ownership_changed(decision->before->ownership, wanted);
@@ -118,6 +148,7 @@ static int define_table(struct decision *decision, struct tfs_error *refusal)
     decision->after.first_version =
         TFS_MAX(wanted->first_version, decision->before->first_version + 1);
     decision->after.key_clause = wanted->key_clause;
+    decision->after.family_owner_count = 0;
     decision->after.schema = wanted->schema;
     decision->after.tablet_count = wanted->tablet_count;
     decision->after.tablet_ids = NULL;
@@ -387,7 +418,8 @@ int tfs_master_command_apply(const struct tfs_catalog *before,
                              struct tfs_error *error)
 {
     const struct tfs_receipt *receipt = tfs_master_receipt(before, command->token);
-    struct decision decision = {.catalog = before, .command = command};
+    struct tfs_family_owner owners[TFS_MAX_FAMILY_OWNERS];
+    struct decision decision = {.catalog = before, .command = command, .family_owners = owners};
     decision.before = tfs_table_index_get(&before->tables, command->table->id);
     *reply = (struct tfs_master_reply){.table_id = receipt != NULL ? receipt->table_id : 0};
     if (receipt != NULL || rules[command->kind](&decision, &reply->refusal) != 0) {

@@ -24,7 +24,8 @@ enum tfs_master_command_kind {
     TFS_MASTER_PREPARE_SUCCESSOR, /* its id: makes its successor, in place of any other */
     TFS_MASTER_SUCCEED, /* its id, bar_count and new schema; `expected` is its successor's id */
 
-    /* Its id, and the parts of its ownership that are not TFS_KEEP; `expected` is its owner. */
+    /* Its id, and the parts of its ownership that are not TFS_KEEP; `expected` is its owner.
+     * With one family owner and its first_version, the same for that family. */
     TFS_MASTER_OWN = 16,
 };
 
