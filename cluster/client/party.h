@@ -8,7 +8,8 @@
 struct tfs_share {
     uint64_t tablet_id;
     uint64_t epoch;
-    bool open;                      /* a bulk batch has begun there, so it will not split */
+    bool open;                      /* a bulk batch has begun there */
+    const struct tfs_table *cut_by; /* if so, the oldest map by which its pieces were cut */
     struct tfs_buffer rows;         /* of a small batch, encoded; or else: */
     atomic_uint_least64_t pieces;   /* of a bulk one */
     uint64_t since;                 /* as in struct tfs_command */

@@ -57,6 +57,7 @@ void tfs_shares_destroy(struct tfs_shares *shares)
     tfs_keeper_drop(shares->party.client->keeper, &shares->lease);
     for (size_t i = 0; shares->items != NULL && i < shares->map->tablet_count; i++) {
         tfs_buffer_destroy(&shares->items[i]->rows);
+        tfs_table_release(shares->items[i]->cut_by);
         free(shares->items[i]);
     }
     free(shares->items);
@@ -180,26 +181,57 @@ void tfs_shares_start_over(struct tfs_shares *shares)
     shares->claimed = shares->reserved = shares->ended = false;
 }
 
+/* An heir comes after its parent, which may have been named as the decider. */
+static void put_last(struct tfs_party *party, struct tfs_share *decider)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < party->shares.count; i++) {
+        if (party->shares.items[i] != decider)
+            party->shares.items[kept++] = party->shares.items[i];
+    }
+    party->shares.items[kept] = decider;
+}
+
+static int run_commit(struct tfs_shares *shares, struct tfs_commit *commit, struct tfs_error *error)
+{
+    struct tfs_party *party = &shares->party;
+    for (struct tfs_share *decider = NULL;;) {
+        if (shares->bulk)
+            TFS_TRY(tfs_shares_bequeath(shares, error));
+        tfs_shares_choose(shares, false);
+        TFS_TRY(tfs_shares_keep(shares, error));
+        if (decider != NULL)
+            put_last(party, decider);
+        *commit = decider != NULL
+                      ? tfs_commit_resume(party->shares.count)
+                      : tfs_commit_begin(party->shares.count, shares->bulk, shares->reserved);
+        tfs_party_run(party, commit, error);
+        if (commit->result != TFS_COMMIT_SPLIT)
+            return 0;
+        if (commit->step == TFS_STEP_LOG && party->shares.count > 1)
+            decider = party->shares.items[party->shares.count - 1];
+        shares->claimed = true;
+        TFS_TRY(tfs_shares_remap(shares, error));
+    }
+}
+
 int tfs_shares_commit(struct tfs_shares *shares, enum tfs_operation operation, uint64_t lines,
                       uint64_t *version, struct tfs_error *error)
 {
     struct tfs_party *party = &shares->party;
     struct tfs_client *client = party->client;
     TFS_TRY(tfs_staging_finish(&shares->staging, error));
-    if (shares->bulk)
-        TFS_TRY(tfs_shares_open_needed(shares, error));
     party->request.command.operation = operation;
     party->request.command.lines = lines;
     struct tfs_commit commit;
     for (int start = 1;;) {
-        tfs_shares_choose(shares, false);
-        TFS_TRY(tfs_shares_keep(shares, error));
-        commit = tfs_commit_begin(party->shares.count, shares->bulk, shares->reserved);
-        tfs_party_run(party, &commit, error);
+        TFS_TRY(run_commit(shares, &commit, error));
         shares->ended = true;
         if (commit.result == TFS_COMMIT_REFUSED && error->code == TFS_SPLIT) {
             if (shares->bulk)
-                return tfs_shares_refuse_split(error);
+                return tfs_fail(error, ECANCELED,
+                                "a tablet lost its leader and split while the batch was committed; "
+                                "write it again");
             tfs_shares_start_over(shares);
             TFS_TRY(tfs_shares_remap(shares, error));
             continue;

@@ -5,6 +5,8 @@
 #include "cluster/client/staging.h"
 #include "cluster/client/write.h"
 
+typedef TFS_LIST(struct tfs_share *) tfs_share_list;
+
 /* For one thread at a time, but for staging. It must not be moved. */
 struct tfs_shares {
     const struct tfs_table *table;
@@ -60,6 +62,13 @@ void tfs_shares_choose(struct tfs_shares *shares, bool all);
 int tfs_shares_keep(struct tfs_shares *shares, struct tfs_error *error);
 /* Begins a bulk batch on each tablet that is needed. */
 int tfs_shares_open_needed(struct tfs_shares *shares, struct tfs_error *error);
+/* The same, and gives the heirs of tablets that have split their part of what was staged before. No
+ * piece may be on its way. */
+int tfs_shares_bequeath(struct tfs_shares *shares, struct tfs_error *error);
+/* Begins it on those of these tablets that lack it. After TFS_SPLIT the shares have been remapped,
+ * and the caller chooses again. */
+int tfs_shares_open(struct tfs_shares *shares, const tfs_share_list *wanted,
+                    struct tfs_error *error);
 /* Puts these of the rows in the share. */
 int tfs_share_fill(struct tfs_share *share, const struct tfs_batch *rows,
                    const struct tfs_row_ref *refs, size_t count, struct tfs_error *error);
@@ -69,11 +78,3 @@ int tfs_shares_adopt(struct tfs_shares *shares, const struct tfs_table *map,
 
 /* Lets a small batch that has ended, and was not committed, be sent again. */
 void tfs_shares_start_over(struct tfs_shares *shares);
-
-/* For a bulk batch whose tablet has split all the same, having dropped what was staged. */
-static inline int tfs_shares_refuse_split(struct tfs_error *error)
-{
-    return tfs_fail(error, ECANCELED,
-                    "the tablet no longer has the batch's rows, after a restart or a long pause; "
-                    "write the batch again");
-}

@@ -1,14 +1,12 @@
-/* Sends a bulk batch's groups to their tablets. A group's rows are dropped once it is sent, so the
- * batch first begins on each of those tablets, which then do not split until it ends. */
+/* Sends a bulk batch's groups to their tablets, as the batch knows them at the time. */
 #include "cluster/client/division.h"
+#include "cluster/client/remap.h"
 #include "cluster/client/shares.h"
 
 #include <stdlib.h>
 
-typedef TFS_LIST(struct tfs_share *) share_list;
-
-/* With `mapping`. After TFS_SPLIT the shares have been remapped, and the caller begins again. */
-static int open_shares(struct tfs_shares *shares, const share_list *wanted, struct tfs_error *error)
+int tfs_shares_open(struct tfs_shares *shares, const tfs_share_list *wanted,
+                    struct tfs_error *error)
 {
     struct tfs_party party = {.client = shares->party.client,
                               .request = shares->party.request,
@@ -20,6 +18,10 @@ static int open_shares(struct tfs_shares *shares, const share_list *wanted, stru
     }
     if (code == 0 && party.shares.count > 0)
         code = tfs_party_tell(&party, TFS_STEP_STAGE, error);
+    for (size_t i = 0; i < party.shares.count; i++) {
+        if (party.shares.items[i]->open)
+            party.shares.items[i]->cut_by = tfs_table_retain(shares->map);
+    }
     free(party.shares.items);
     if (code == TFS_SPLIT)
         TFS_TRY(tfs_shares_remap(shares, error));
@@ -28,7 +30,7 @@ static int open_shares(struct tfs_shares *shares, const share_list *wanted, stru
 
 int tfs_shares_open_needed(struct tfs_shares *shares, struct tfs_error *error)
 {
-    share_list wanted = {0};
+    tfs_share_list wanted = {0};
     int code;
     do {
         code = 0;
@@ -39,7 +41,7 @@ int tfs_shares_open_needed(struct tfs_shares *shares, struct tfs_error *error)
                 code = TFS_PUSH(&wanted, shares->items[i], error);
         }
         if (code == 0)
-            code = open_shares(shares, &wanted, error);
+            code = tfs_shares_open(shares, &wanted, error);
     } while (code == TFS_SPLIT);
     free(wanted.items);
     return code;
@@ -50,7 +52,7 @@ struct cut {
     const struct tfs_table *map;
     struct tfs_division division;
     TFS_LIST(struct tfs_sorted_group) parts;
-    share_list shares; /* of each part */
+    tfs_share_list shares; /* of each part */
 };
 
 static void destroy_cut(struct cut *cut)
@@ -79,20 +81,36 @@ static int list_parts(struct tfs_shares *shares, const struct tfs_sorted_group *
         TFS_TRY(TFS_PUSH(&cut->parts, part, error));
         TFS_TRY(TFS_PUSH(&cut->shares, shares->items[i], error));
     }
-    return open_shares(shares, &cut->shares, error);
+    return tfs_shares_open(shares, &cut->shares, error);
+}
+
+/* With `mapping`. What goes to a tablet that has split must later be sent a second time. */
+static int follow_mirror(struct tfs_shares *shares, struct tfs_error *error)
+{
+    const struct tfs_table *map = NULL;
+    TFS_TRY(tfs_client_map(shares->party.client, shares->map, &map, error));
+    if (map == shares->map) {
+        tfs_table_release(map);
+        return 0;
+    }
+    TFS_TRY(tfs_shares_adopt(shares, map, error));
+    tfs_shares_choose(shares, true);
+    return tfs_shares_keep(shares, error);
 }
 
 static int make_cut(struct tfs_shares *shares, const struct tfs_sorted_group *group,
                     struct cut *cut, struct tfs_error *error)
 {
     tfs_lock(&shares->mapping);
+    int code = follow_mirror(shares, error);
     *cut = (struct cut){.map = tfs_table_retain(shares->map)};
     tfs_unlock(&shares->mapping);
+    TFS_TRY(code);
     if (cut->map->tablet_count > 1)
         TFS_TRY(
             tfs_divide(cut->map, group->batches, group->refs, group->rows, &cut->division, error));
     tfs_lock(&shares->mapping);
-    int code = list_parts(shares, group, cut, error);
+    code = list_parts(shares, group, cut, error);
     tfs_unlock(&shares->mapping);
     return code;
 }

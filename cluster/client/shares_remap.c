@@ -15,13 +15,11 @@ static int make_items(const struct tfs_shares *shares, const struct tfs_table *m
         items[i] = kept ? shares->items[old++] : calloc(1, sizeof *items[i]);
         if (items[i] == NULL)
             return tfs_no_memory(error);
-        if (items[i]->open && items[i]->epoch != map->spans[i].epoch)
-            return tfs_shares_refuse_split(error);
     }
     return 0;
 }
 
-/* An open share is left alone, since other threads may be sending to it. */
+/* An open share's id is left alone, since other threads may be sending to it. */
 int tfs_shares_adopt(struct tfs_shares *shares, const struct tfs_table *map,
                      struct tfs_error *error)
 {
@@ -33,8 +31,9 @@ int tfs_shares_adopt(struct tfs_shares *shares, const struct tfs_table *map,
     for (size_t i = 0; items != NULL && i < map->tablet_count && items[i] != NULL; i++) {
         if (code != 0 && items[i]->tablet_id == 0) {
             free(items[i]);
-        } else if (code == 0 && !items[i]->open) {
-            items[i]->tablet_id = map->tablet_ids[i];
+        } else if (code == 0) {
+            if (!items[i]->open)
+                items[i]->tablet_id = map->tablet_ids[i];
             items[i]->epoch = map->spans[i].epoch;
         }
     }

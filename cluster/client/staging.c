@@ -93,22 +93,41 @@ static int post(struct tfs_staging *staging, struct tfs_parcel *parcel, struct t
     return drain(staging, WINDOW_BYTES, error);
 }
 
+/* Takes the piece, even on failure. */
+static int send_piece(struct tfs_staging *staging, struct tfs_share *share, struct tfs_buffer piece,
+                      struct tfs_error *error)
+{
+    struct tfs_parcel *parcel = calloc(1, sizeof *parcel);
+    if (parcel == NULL) {
+        tfs_buffer_destroy(&piece);
+        return tfs_no_memory(error);
+    }
+    parcel->task.run = deliver;
+    parcel->party = staging->party;
+    parcel->tablet_id = share->tablet_id;
+    parcel->piece = piece;
+    share->pieces++;
+    return post(staging, parcel, error);
+}
+
 int tfs_staging_send(struct tfs_staging *staging, struct tfs_share *share,
                      const struct tfs_rowset_image *image, uint64_t number,
                      enum tfs_operation operation, struct tfs_error *error)
 {
     for (size_t i = 0, count = tfs_image_piece_count(image); i < count; i++) {
-        struct tfs_parcel *parcel = calloc(1, sizeof *parcel);
-        if (parcel == NULL)
-            return tfs_no_memory(error);
-        parcel->task.run = deliver;
-        parcel->party = staging->party;
-        parcel->tablet_id = share->tablet_id;
-        tfs_image_piece_encode(&parcel->piece, image, number, operation, i);
-        share->pieces++;
-        TFS_TRY(post(staging, parcel, error));
+        struct tfs_buffer piece = {0};
+        tfs_image_piece_encode(&piece, image, number, operation, i);
+        TFS_TRY(send_piece(staging, share, piece, error));
     }
     return 0;
+}
+
+int tfs_staging_pass_on(struct tfs_staging *staging, struct tfs_share *share,
+                        struct tfs_slice piece, struct tfs_error *error)
+{
+    struct tfs_buffer copy = {0};
+    tfs_buffer_put(&copy, piece.data, piece.size);
+    return send_piece(staging, share, copy, error);
 }
 
 int tfs_staging_finish(struct tfs_staging *staging, struct tfs_error *error)

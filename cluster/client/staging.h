@@ -17,6 +17,10 @@ int tfs_staging_send(struct tfs_staging *staging, struct tfs_share *share,
                      const struct tfs_rowset_image *image, uint64_t number,
                      enum tfs_operation operation, struct tfs_error *error);
 
+/* The same for a piece that is encoded, which it copies. */
+int tfs_staging_pass_on(struct tfs_staging *staging, struct tfs_share *share,
+                        struct tfs_slice piece, struct tfs_error *error);
+
 /* Returns once the tablets have every piece. */
 int tfs_staging_finish(struct tfs_staging *staging, struct tfs_error *error);
 /* Drops the pieces that have not left, and waits for the others. */

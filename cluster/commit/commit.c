@@ -74,6 +74,13 @@ struct tfs_commit tfs_commit_begin(size_t count, bool bulk, bool reserved)
     return commit;
 }
 
+struct tfs_commit tfs_commit_resume(size_t count)
+{
+    struct tfs_commit commit = {.count = count, .bulk = true};
+    prepare(&commit);
+    return commit;
+}
+
 struct tfs_commit tfs_commit_inquire(size_t count)
 {
     struct tfs_commit commit = {.count = count};
@@ -140,6 +147,12 @@ static void hear_end(struct tfs_commit *commit, struct tfs_commit_news news)
 
 void tfs_commit_hear(struct tfs_commit *commit, struct tfs_commit_news news)
 {
+    bool maybe_decided =
+        commit->step == TFS_STEP_LOG && commit->end == commit->count && news.in_doubt;
+    if (commit->bulk && news.code == TFS_SPLIT && commit->step <= TFS_STEP_LOG && !maybe_decided) {
+        commit->result = TFS_COMMIT_SPLIT;
+        return;
+    }
     switch (commit->step) {
     case TFS_STEP_LOCK:
     case TFS_STEP_READY:

@@ -17,6 +17,7 @@ enum tfs_commit_result {
     TFS_COMMIT_DONE,
     TFS_COMMIT_REFUSED, /* nothing of it will ever be seen */
     TFS_COMMIT_AGAIN, /* the same, but perhaps only for want of its keys: send it under a new id */
+    TFS_COMMIT_SPLIT, /* a bulk batch must be handed to a tablet's heirs, and then go on */
     TFS_COMMIT_UNKNOWN, /* the decider, or a tablet that must hear of the commit, did not answer */
 };
 
@@ -44,6 +45,9 @@ struct tfs_commit_news {
 
 /* `reserved` says that every tablet was asked for the batch's keys, and granted them. */
 struct tfs_commit tfs_commit_begin(size_t count, bool bulk, bool reserved);
+/* After TFS_COMMIT_SPLIT in TFS_STEP_LOG: the batch may be prepared somewhere, so its decider must
+ * still come last. After one in any other step, it lets go of its keys and begins again. */
+struct tfs_commit tfs_commit_resume(size_t count);
 /* For a batch whose result was TFS_COMMIT_UNKNOWN. It ends as done, refused or unknown. */
 struct tfs_commit tfs_commit_inquire(size_t count);
 

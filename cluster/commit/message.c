@@ -29,6 +29,7 @@ int tfs_write_request_decode(struct tfs_slice body, struct tfs_write_request *re
     request->whole = tfs_cursor_u8(&cursor) != 0;
     request->condition = tfs_cursor_u8(&cursor);
     request->filter = tfs_cursor_slice(&cursor);
+    request->piece = NULL;
     if (cursor.failed || request->step < TFS_STEP_CHECK || request->step >= TFS_STEPS_END ||
         request->claim > TFS_CLAIM_INSIST || request->condition > TFS_CONDITION_MATCH_OR_NEW ||
         tfs_command_decode(tfs_cursor_bytes(&cursor, cursor.left), &request->command, error) != 0 ||
@@ -47,7 +48,7 @@ void tfs_write_answer_encode(struct tfs_buffer *out, const struct tfs_write_answ
 }
 
 static int decode_answer(struct tfs_slice reply, struct tfs_write_answer *answer,
-                         struct tfs_error *error)
+                         struct tfs_buffer *piece, struct tfs_error *error)
 {
     struct tfs_cursor cursor = tfs_cursor_of(reply);
     answer->progress = tfs_cursor_u8(&cursor);
@@ -56,15 +57,23 @@ static int decode_answer(struct tfs_slice reply, struct tfs_write_answer *answer
     answer->rows = tfs_cursor_varint(&cursor);
     answer->skipped = tfs_cursor_varint(&cursor);
     cursor.failed |= answer->progress > TFS_PROGRESS_LOST;
+    if (piece != NULL) {
+        struct tfs_slice rest = tfs_cursor_bytes(&cursor, cursor.left);
+        piece->size = 0;
+        tfs_buffer_put(piece, rest.data, rest.size);
+        TFS_TRY(tfs_buffer_check(piece, error));
+    }
     return tfs_cursor_check(&cursor, "the answer to a write", error);
 }
 
-static int ask_once(struct tfs_router *router, uint64_t tablet_id, struct tfs_request *call,
-                    struct tfs_write_answer *answer, struct tfs_error *error)
+static int ask_once(struct tfs_router *router, const struct tfs_write_request *request,
+                    struct tfs_request *call, struct tfs_write_answer *answer,
+                    struct tfs_error *error)
 {
+    uint64_t tablet_id = request->tablet_id;
     int code = tfs_router_ask_group(router, tablet_id, call, error);
     if (code == 0)
-        code = decode_answer(tfs_buffer_slice(&call->reply), answer, error);
+        code = decode_answer(tfs_buffer_slice(&call->reply), answer, request->piece, error);
     answer->in_doubt |= call->in_doubt || code == ENOLINK || code == EIO;
     if (code == 0 && answer->progress == TFS_PROGRESS_STALLED)
         return tfs_fail(error, ETIMEDOUT,
@@ -105,7 +114,7 @@ int tfs_write_ask(struct tfs_runtime *runtime, struct tfs_router *router,
         int64_t next_us = now_us + pace_us;
         /* A long job outlasts its call. The next finds it at work, and that counts as progress. */
         call.deadline_us = TFS_MIN(give_up_us, now_us + patience_us / 2);
-        code = ask_once(router, request->tablet_id, &call, answer, error);
+        code = ask_once(router, request, &call, answer, error);
         now_us = tfs_monotonic_us(runtime);
         if (code == 0 && answer->progress == TFS_PROGRESS_WORKING)
             give_up_us = now_us + patience_us;

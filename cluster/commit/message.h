@@ -21,6 +21,7 @@ enum tfs_write_step {
     TFS_STEP_FORGET,    /* tells the decider that every tablet has logged the outcome */
     TFS_STEP_ABANDON,   /* ends the lease now */
     TFS_STEP_RENEW,     /* a message, whose `command.participants` are tablets of this server */
+    TFS_STEP_RECALL,    /* gives back a staged piece, after the answer, for the heirs of a split */
     TFS_STEPS_END
 };
 
@@ -46,8 +47,10 @@ struct tfs_write_request {
     struct tfs_slice filter; /* as tfs_filter_encode gives it */
     /* The kind is TFS_COMMAND_WRITE or, for a bulk batch, TFS_COMMAND_COMMIT. `version` is the
      * least that it may take. `participants` are varints: the other tablets for the decider, and
-     * the decider's servers for the others, who must find it even while the masters are down. */
+     * the decider's servers for the others, who must find it even while the masters are down. To
+     * recall, `batch` is `key:slice number index`, as for tfs_staged_recall_piece. */
     struct tfs_command command;
+    struct tfs_buffer *piece; /* not sent: it gets the piece that is recalled, or is left empty */
 };
 
 enum tfs_progress {

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #define PATIENCE_US (3 * TFS_SECOND_US)
-/* Bulk batches give way for this long after a tablet was last seen to be too large. */
+/* Compactions give way for this long after a tablet was last seen to be too large. */
 #define DUE_US (2 * TFS_SECOND_US)
 #define RETRY_US (5 * TFS_SECOND_US)
 #define SIBLINGS_US (10 * TFS_SECOND_US)
@@ -157,8 +157,6 @@ static int tend(struct tfs_node *node, struct tfs_replica *replica, bool *did_sp
     if (stat.row_bytes < node->split_bytes || awaits_siblings(replica))
         return 0;
     replica->split_due_us = tfs_monotonic_us(node->runtime) + DUE_US;
-    if (stat.staged > 0)
-        return 0;
     int code = split_tablet(node, replica, stat.epoch, error);
     replica->split_due_us = 0;
     TFS_TRY(code);

@@ -107,7 +107,7 @@ static int check_staged(struct checker *checker, struct tfs_layout *layout, uint
     TFS_TRY(open_checker(checker, layout, version, (struct tfs_key_range){0}, error));
     struct tfs_lines lines = {0};
     const struct tfs_line *line = NULL;
-    tfs_lines_open(staged, none, &lines);
+    tfs_lines_open(staged, none, layout->range, &lines);
     int code;
     while ((code = tfs_lines_next(&lines, &line, error)) == 0 && line != NULL) {
         if ((code = check_key(checker, line->key, error)) != 0)

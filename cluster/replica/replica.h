@@ -45,8 +45,6 @@ struct tfs_replica {
     struct tfs_monitor log_lock; /* guards this group, and is never held for long */
     struct tfs_group *group;
     size_t callers; /* that are using `group` */
-    size_t opening; /* bulk batches that are beginning */
-    bool splitting; /* so none may */
     bool bounding;  /* a caller is logging a fence */
     atomic_bool stopped;
     bool alone;   /* when it last looked */
@@ -56,7 +54,8 @@ struct tfs_replica {
     atomic_int_least64_t led_us; /* when that began */
     atomic_uint_least64_t reported_index;
 
-    /* Until then, bulk batches and compactions give way to a split. */
+    atomic_bool splitting;
+    /* Until then, compactions give way to a split. */
     atomic_int_least64_t split_due_us;
     int64_t split_retry_us;   /* these two are the splitter's */
     uint64_t announced_epoch; /* the catalog is known to have this one */
@@ -104,8 +103,7 @@ int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *c
  * sole voter writes it once, and loses it in a restart. An empty piece renews the lease. */
 int tfs_replica_stage(struct tfs_replica *replica, struct tfs_batch_id batch_id,
                       struct tfs_slice piece, int64_t deadline_us, struct tfs_error *error);
-/* Begins a bulk batch, which keeps the tablet from splitting until it ends. TFS_SPLIT if it has
- * left that epoch. EBUSY, after a short wait, if it is about to. */
+/* Begins a bulk batch. TFS_SPLIT if the tablet has left that epoch. */
 int tfs_replica_open_batch(struct tfs_replica *replica, struct tfs_batch_id batch_id,
                            uint64_t epoch, int64_t deadline_us, struct tfs_error *error);
 /* Gives up what is staged of a batch that will not be committed, unless it is prepared. */
@@ -129,7 +127,7 @@ int tfs_replica_advance(struct tfs_replica *replica, uint64_t version, int64_t d
 
 /* Splits the tablet at its median, unless it has left that epoch or has fewer than two keys. The
  * prepared batches must have been given their keys in `term`. `split` has the heir's id and the
- * revision. EBUSY if batches, or a change of voters, are in the way. */
+ * revision. EBUSY if a batch's keys, or a change of voters, are in the way. */
 int tfs_replica_split(struct tfs_replica *replica, uint64_t term, uint64_t epoch,
                       struct tfs_split split, struct tfs_error *error);
 

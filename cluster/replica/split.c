@@ -1,6 +1,6 @@
 /* The leader's side of a split. Applying the entry asks no questions, so that every replica and
- * every replay agrees. It is the leader that makes sure, within one term, that no batch is under
- * way. */
+ * every replay agrees. It is the leader that makes sure, within one term, that no batch holds
+ * keys. */
 #include "cluster/replica/calls.h"
 #include "cluster/replica/proposal.h"
 
@@ -15,52 +15,21 @@ static int refuse_busy(const struct tfs_replica *replica, const char *cause,
     return tfs_fail(error, EBUSY, "tablet %" PRIu64 " cannot split while %s", replica->id, cause);
 }
 
-/* With `log_lock`. Loads that follow one another would otherwise leave a split no gap. */
-static bool must_give_way(struct tfs_replica *replica, int64_t now_us)
+int tfs_replica_open_batch(struct tfs_replica *replica, struct tfs_batch_id batch_id,
+                           uint64_t epoch, int64_t deadline_us, struct tfs_error *error)
 {
-    return replica->splitting ||
-           (now_us < replica->split_due_us && tfs_tablet_stat(replica->tablet).staged == 0);
-}
-
-static bool pass_gate(struct tfs_replica *replica)
-{
-    int64_t now_us = tfs_monotonic_us(replica->runtime);
-    tfs_lock(&replica->log_lock);
-    if (must_give_way(replica, now_us))
-        tfs_wait_until(&replica->log_lock, now_us + TFS_WAIT_SLICE_US);
-    bool passed = !must_give_way(replica, now_us);
-    replica->opening += passed;
-    tfs_unlock(&replica->log_lock);
-    return passed;
-}
-
-static int open_batch(struct tfs_replica *replica, const struct tfs_command *command,
-                      int64_t deadline_us, struct tfs_error *error)
-{
+    struct tfs_command command = {TFS_COMMAND_STAGE, batch_id, .epoch = epoch};
     struct tfs_verdict verdict;
-    if (!tfs_tablet_recall(replica->tablet, command->batch_id, 0, &verdict)) {
+    if (!tfs_tablet_recall(replica->tablet, batch_id, 0, &verdict)) {
         if (tfs_replica_is_alone(replica)) {
-            TFS_TRY(tfs_tablet_check_epoch(replica->tablet, command->epoch, error));
-            return tfs_tablet_stage(replica->tablet, command->batch_id, command->batch, error);
+            TFS_TRY(tfs_tablet_check_epoch(replica->tablet, epoch, error));
+            return tfs_tablet_stage(replica->tablet, batch_id, command.batch, error);
         }
-        TFS_TRY(tfs_replica_propose(replica, command, NULL, deadline_us, &verdict, error));
+        TFS_TRY(tfs_replica_propose(replica, &command, NULL, deadline_us, &verdict, error));
     }
     if (verdict.refusal.code != 0)
         *error = verdict.refusal;
     return verdict.refusal.code;
-}
-
-int tfs_replica_open_batch(struct tfs_replica *replica, struct tfs_batch_id batch_id,
-                           uint64_t epoch, int64_t deadline_us, struct tfs_error *error)
-{
-    if (!pass_gate(replica))
-        return tfs_fail(error, EBUSY, "tablet %" PRIu64 " is about to split", replica->id);
-    struct tfs_command command = {TFS_COMMAND_STAGE, batch_id, .epoch = epoch};
-    int code = open_batch(replica, &command, deadline_us, error);
-    tfs_lock(&replica->log_lock);
-    replica->opening--;
-    tfs_unlock(&replica->log_lock);
-    return code;
 }
 
 bool tfs_replica_all_begun(struct tfs_replica *replica)
@@ -137,13 +106,8 @@ int tfs_replica_split(struct tfs_replica *replica, uint64_t term, uint64_t epoch
                       struct tfs_split split, struct tfs_error *error)
 {
     TFS_TRY(tfs_replica_find_room(replica, TFS_DEMAND_ROWS, 0, error));
-    tfs_lock(&replica->log_lock);
-    bool calm = !replica->splitting && replica->opening == 0 &&
-                tfs_tablet_stat(replica->tablet).staged == 0;
-    replica->splitting |= calm;
-    tfs_unlock(&replica->log_lock);
-    if (!calm)
-        return refuse_busy(replica, "a large batch is being written to it", error);
+    if (atomic_exchange(&replica->splitting, true))
+        return refuse_busy(replica, "it is splitting", error);
     struct tfs_command command = {TFS_COMMAND_SPLIT, .term = term, .epoch = epoch};
     struct tfs_buffer key = {0};
     int code = tfs_tablet_stat(replica->tablet).epoch == epoch
@@ -153,9 +117,6 @@ int tfs_replica_split(struct tfs_replica *replica, uint64_t term, uint64_t epoch
     if (code == 0 && key.size > 0)
         code = split_at(replica, command, &split, error);
     tfs_buffer_destroy(&key);
-    tfs_lock(&replica->log_lock);
     replica->splitting = false;
-    tfs_wake_all(&replica->log_lock);
-    tfs_unlock(&replica->log_lock);
     return code;
 }

@@ -1,5 +1,6 @@
 /* Hands each request to its batch's session. */
 #include "cluster/replica/writes_state.h"
+#include "engine/bulk/piece.h"
 #include "engine/store/edit.h"
 
 #include <stdlib.h>
@@ -78,11 +79,23 @@ static int stage(struct visit *visit, struct tfs_error *error)
     if (command->batch.size > 0)
         return tfs_replica_stage(visit->replica, command->batch_id, command->batch, deadline(visit),
                                  error);
-    int code = tfs_replica_open_batch(visit->replica, command->batch_id, command->epoch,
-                                      deadline(visit), error);
-    if (code == EBUSY)
-        visit->answer->progress = TFS_PROGRESS_WORKING;
-    return code == EBUSY ? 0 : code;
+    return tfs_replica_open_batch(visit->replica, command->batch_id, command->epoch,
+                                  deadline(visit), error);
+}
+
+static int recall(struct visit *visit, struct tfs_error *error)
+{
+    const struct tfs_command *command = &visit->request.command;
+    struct tfs_cursor cursor = tfs_cursor_of(command->batch);
+    struct tfs_slice key = tfs_cursor_slice(&cursor);
+    struct tfs_piece_place from = {.number = tfs_cursor_varint(&cursor)};
+    struct tfs_staged *staged = NULL;
+    from.index = tfs_cursor_varint(&cursor);
+    TFS_TRY(tfs_cursor_check(&cursor, "a request for a piece", error));
+    TFS_TRY(tfs_tablet_staged(visit->replica->tablet, command, &staged, error));
+    int code = tfs_staged_recall_piece(staged, key, from, visit->request.piece, error);
+    tfs_staged_release(staged);
+    return code;
 }
 
 static int log_batch(struct visit *visit, struct tfs_error *error)
@@ -135,6 +148,7 @@ static const struct {
     [TFS_STEP_LOG] = {log_batch, true, true},   [TFS_STEP_RELEASE] = {release, true, false},
     [TFS_STEP_END] = {end, true, false},        [TFS_STEP_DECIDE] = {decide, true, false},
     [TFS_STEP_FORGET] = {forget, false, false}, [TFS_STEP_ABANDON] = {release, true, false},
+    [TFS_STEP_RECALL] = {recall, false, true},
 };
 
 /* A writer in this process cannot die without it, so its lease has no end. */
@@ -238,10 +252,17 @@ int tfs_writes_serve(struct tfs_writes *writes, const struct tfs_wire_request *c
     struct tfs_write_request request;
     struct tfs_write_answer answer = {0};
     TFS_TRY(tfs_write_request_decode(call->body, &request, error));
+    struct tfs_buffer piece = {0};
+    int code = 0;
+    request.piece = &piece;
     if (request.step == TFS_STEP_RENEW)
         renew(writes, &request.command);
     else
-        TFS_TRY(take(writes, &request, call->sender == writes->options.server->id, &answer, error));
-    tfs_write_answer_encode(reply, &answer);
-    return 0;
+        code = take(writes, &request, call->sender == writes->options.server->id, &answer, error);
+    if (code == 0) {
+        tfs_write_answer_encode(reply, &answer);
+        tfs_buffer_put(reply, piece.data, piece.size);
+    }
+    tfs_buffer_destroy(&piece);
+    return code;
 }

@@ -13,9 +13,10 @@ struct tfs_group_reader {
     struct tfs_column columns[]; /* of a plain group */
 };
 
-void tfs_lines_open(const struct tfs_staged *staged, const bool *skipped, struct tfs_lines *lines)
+void tfs_lines_open(const struct tfs_staged *staged, const bool *skipped,
+                    struct tfs_key_range range, struct tfs_lines *lines)
 {
-    *lines = (struct tfs_lines){.staged = staged, .skipped = skipped};
+    *lines = (struct tfs_lines){.staged = staged, .skipped = skipped, .range = range};
     tfs_line_columns(lines->line_columns);
 }
 
@@ -93,12 +94,18 @@ static struct tfs_group_reader *find_first(const struct tfs_lines *lines)
     return first;
 }
 
+static bool is_foreign(const struct tfs_rowset *rowset, struct tfs_key_range range)
+{
+    return tfs_slice_compare(rowset->max_key, range.lower) < 0 ||
+           (range.upper.size > 0 && tfs_slice_compare(rowset->min_key, range.upper) >= 0);
+}
+
 static int choose_current(struct tfs_lines *lines, struct tfs_error *error)
 {
     lines->current = find_first(lines);
     for (; lines->next_group < lines->staged->groups.count; lines->next_group++) {
         const struct tfs_staged_group *group = &lines->staged->groups.items[lines->next_group];
-        if (lines->skipped[lines->next_group])
+        if (lines->skipped[lines->next_group] || is_foreign(group->rowset, lines->range))
             continue;
         if (lines->current != NULL &&
             tfs_slice_compare(group->rowset->min_key, key_of(lines->current)) > 0)
@@ -112,9 +119,11 @@ static int choose_current(struct tfs_lines *lines, struct tfs_error *error)
 int tfs_lines_next(struct tfs_lines *lines, const struct tfs_line **line, struct tfs_error *error)
 {
     *line = NULL;
-    if (lines->current != NULL)
-        TFS_TRY(advance(lines, lines->current, error));
-    TFS_TRY(choose_current(lines, error));
+    do {
+        if (lines->current != NULL)
+            TFS_TRY(advance(lines, lines->current, error));
+        TFS_TRY(choose_current(lines, error));
+    } while (lines->current != NULL && !tfs_key_range_has(lines->range, key_of(lines->current)));
     const struct tfs_group_reader *reader = lines->current;
     if (reader == NULL)
         return 0;

@@ -13,6 +13,7 @@ struct tfs_line {
 struct tfs_lines {
     const struct tfs_staged *staged;
     const bool *skipped;
+    struct tfs_key_range range;
     size_t next_group;
     TFS_LIST(struct tfs_group_reader *) readers; /* of the groups that the keys have reached */
     struct tfs_group_reader *current;
@@ -21,9 +22,10 @@ struct tfs_lines {
     struct tfs_line line;
 };
 
-/* The batch is sealed, and `skipped` says which of its groups to leave out. It must not be moved.
- */
-void tfs_lines_open(const struct tfs_staged *staged, const bool *skipped, struct tfs_lines *lines);
+/* The batch is sealed, and `skipped` says which of its groups to leave out. So are the keys outside
+ * `range`, which a split has given to other tablets. It must not be moved. */
+void tfs_lines_open(const struct tfs_staged *staged, const bool *skipped,
+                    struct tfs_key_range range, struct tfs_lines *lines);
 void tfs_lines_close(struct tfs_lines *lines);
 
 /* NULL at the end. The line lasts until the next call. */

@@ -1,5 +1,7 @@
 #include "engine/bulk/piece.h"
 
+#include "engine/cfile/cfile.h"
+
 #include <stdlib.h>
 
 /* Far past what a writer makes; it bounds the space that one piece can claim. */
@@ -18,21 +20,40 @@ size_t tfs_image_piece_count(const struct tfs_rowset_image *image)
     return pieces_in(bytes);
 }
 
+/* All that comes before its `part_count` parts. */
+static void put_group(struct tfs_buffer *out, const struct tfs_image_piece *group,
+                      size_t part_count)
+{
+    tfs_buffer_put_varint(out, group->number);
+    tfs_buffer_put_u8(out, (uint8_t)group->operation);
+    tfs_buffer_put_u32(out, group->rows);
+    tfs_buffer_put_u32(out, group->schema_version);
+    tfs_buffer_put_slice(out, group->min_key);
+    tfs_buffer_put_slice(out, group->max_key);
+    tfs_buffer_put_varint(out, part_count);
+}
+
+static void put_part(struct tfs_buffer *out, enum tfs_part_kind kind, uint32_t column_id,
+                     uint64_t bytes)
+{
+    tfs_buffer_put_u8(out, (uint8_t)kind);
+    tfs_buffer_put_varint(out, column_id);
+    tfs_buffer_put_varint(out, bytes);
+}
+
 void tfs_image_piece_encode(struct tfs_buffer *out, const struct tfs_rowset_image *image,
                             uint64_t number, enum tfs_operation operation, size_t index)
 {
-    tfs_buffer_put_varint(out, number);
-    tfs_buffer_put_u8(out, (uint8_t)operation);
-    tfs_buffer_put_u32(out, image->rows);
-    tfs_buffer_put_u32(out, image->schema_version);
-    tfs_buffer_put_slice(out, tfs_buffer_slice(&image->min_key));
-    tfs_buffer_put_slice(out, tfs_buffer_slice(&image->max_key));
-    tfs_buffer_put_varint(out, image->parts.count);
-    for (size_t i = 0; i < image->parts.count; i++) {
-        tfs_buffer_put_u8(out, (uint8_t)image->parts.items[i].kind);
-        tfs_buffer_put_varint(out, image->parts.items[i].column_id);
-        tfs_buffer_put_varint(out, image->parts.items[i].file.size);
-    }
+    struct tfs_image_piece group = {number,
+                                    operation,
+                                    image->rows,
+                                    image->schema_version,
+                                    .min_key = tfs_buffer_slice(&image->min_key),
+                                    .max_key = tfs_buffer_slice(&image->max_key)};
+    put_group(out, &group, image->parts.count);
+    for (size_t i = 0; i < image->parts.count; i++)
+        put_part(out, image->parts.items[i].kind, image->parts.items[i].column_id,
+                 image->parts.items[i].file.size);
     tfs_buffer_put_varint(out, index);
 
     size_t skip = index * TFS_PIECE_BYTES;
@@ -45,6 +66,69 @@ void tfs_image_piece_encode(struct tfs_buffer *out, const struct tfs_rowset_imag
         skip -= start;
         wanted -= size;
     }
+}
+
+static void describe_staged(struct tfs_buffer *out, const struct tfs_staged_group *staged)
+{
+    const struct tfs_rowset *rowset = staged->rowset;
+    struct tfs_image_piece group = {
+        staged->number,         staged->operation,          rowset->rows,
+        rowset->schema_version, .min_key = rowset->min_key, .max_key = rowset->max_key};
+    size_t part_count = 0;
+    for (size_t kind = 0; kind < TFS_PART_KINDS; kind++)
+        part_count += rowset->parts[kind].count;
+    put_group(out, &group, part_count);
+    for (enum tfs_part_kind kind = 0; kind <= TFS_PART_REDO; kind++) {
+        for (size_t i = 0; i < rowset->parts[kind].count; i++) {
+            const struct tfs_part *part = &rowset->parts[kind].items[i];
+            put_part(out, kind, part->column_id, tfs_block_place(part->block)->length);
+        }
+    }
+}
+
+static int read_stretch(struct tfs_cache *cache, const struct tfs_rowset *rowset, size_t index,
+                        struct tfs_buffer *out, struct tfs_error *error)
+{
+    uint64_t skip = index * TFS_PIECE_BYTES;
+    size_t wanted = TFS_PIECE_BYTES;
+    if (tfs_buffer_reserve(out, wanted) == NULL)
+        return tfs_no_memory(error);
+    for (size_t kind = 0; kind < TFS_PART_KINDS; kind++) {
+        for (size_t i = 0; i < rowset->parts[kind].count; i++) {
+            struct tfs_block *block = rowset->parts[kind].items[i].block;
+            uint64_t start = TFS_MIN(skip, tfs_block_place(block)->length);
+            size_t size = TFS_MIN(wanted, tfs_block_place(block)->length - start);
+            if (size > 0)
+                TFS_TRY(
+                    tfs_cfile_read_stored(cache, block, start, out->data + out->size, size, error));
+            out->size += size;
+            skip -= start;
+            wanted -= size;
+        }
+    }
+    return 0;
+}
+
+int tfs_staged_recall_piece(const struct tfs_staged *staged, struct tfs_slice key,
+                            struct tfs_piece_place from, struct tfs_buffer *out,
+                            struct tfs_error *error)
+{
+    const struct tfs_staged_group *next = NULL;
+    for (size_t i = 0; i < staged->groups.count; i++) {
+        const struct tfs_staged_group *group = &staged->groups.items[i];
+        bool passed = group->number < from.number ||
+                      (group->number == from.number &&
+                       from.index >= pieces_in(tfs_rowset_bytes(group->rowset)));
+        if (!passed && tfs_slice_compare(group->rowset->max_key, key) >= 0 &&
+            (next == NULL || group->number < next->number))
+            next = group;
+    }
+    if (next == NULL)
+        return 0;
+    size_t index = next->number == from.number ? from.index : 0;
+    describe_staged(out, next);
+    tfs_buffer_put_varint(out, index);
+    return read_stretch(staged->keys->runtime->cache, next->rowset, index, out, error);
 }
 
 static int get_parts(struct tfs_cursor *cursor, struct tfs_image_piece *piece, uint64_t *total,

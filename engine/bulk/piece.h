@@ -12,6 +12,18 @@ size_t tfs_image_piece_count(const struct tfs_rowset_image *image);
 void tfs_image_piece_encode(struct tfs_buffer *out, const struct tfs_rowset_image *image,
                             uint64_t number, enum tfs_operation operation, size_t index);
 
+/* Names a piece of a batch. They are ordered by group, and then by index. */
+struct tfs_piece_place {
+    uint64_t number;
+    size_t index;
+};
+
+/* Appends the first piece, from `from` on, of the groups that have a key at or above `key`, or
+ * nothing if there is none. It is read from the sealed batch's blocks, and checked. */
+int tfs_staged_recall_piece(const struct tfs_staged *staged, struct tfs_slice key,
+                            struct tfs_piece_place from, struct tfs_buffer *out,
+                            struct tfs_error *error);
+
 struct tfs_piece_part {
     enum tfs_part_kind kind;
     uint32_t column_id;

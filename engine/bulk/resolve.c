@@ -78,7 +78,10 @@ static int check_group(void *context, size_t i, struct tfs_error *error)
 {
     struct resolver *resolver = context;
     const struct tfs_staged_group *group = &resolver->staged->groups.items[i];
+    struct tfs_key_range range = resolver->layout->range;
     bool shared = group->operation == TFS_MIXED ||
+                  !tfs_key_range_has(range, group->rowset->min_key) ||
+                  !tfs_key_range_has(range, group->rowset->max_key) ||
                   group->rowset->schema_version != resolver->layout->schema->version;
     if (!shared && !resolver->rules.replace)
         TFS_TRY(find_shared_key(resolver->layout, group->rowset, &shared, error));
@@ -153,7 +156,7 @@ static int resolve_key(struct resolver *resolver, const struct tfs_line **line,
 static int resolve_lines(struct resolver *resolver, struct tfs_error *error)
 {
     const struct tfs_layout *layout = resolver->layout;
-    tfs_lines_open(resolver->staged, resolver->adoptable, &resolver->lines);
+    tfs_lines_open(resolver->staged, resolver->adoptable, layout->range, &resolver->lines);
     TFS_TRY(tfs_edit_open(layout, resolver->rules, &resolver->edit, error));
     TFS_TRY(tfs_builder_open(resolver->site, layout->schema, 0, &resolver->builder, error));
     const struct tfs_line *line;

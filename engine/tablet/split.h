@@ -27,8 +27,9 @@ int tfs_tablet_find_median(struct tfs_tablet *tablet, struct tfs_buffer *key,
                            struct tfs_error *error);
 
 /* The two halves of applying an entry, in place of tfs_tablet_apply and with its failures. Nothing
- * may be prepared or staged. The first durably makes a tablet that was just created the heir, as of
- * `index` and `stamp` in its own log. It is left out if this server has the heir, or is not to. */
+ * may be prepared, and what is staged stays with the parent. The first durably makes a tablet that
+ * was just created the heir, as of `index` and `stamp` in its own log. It is left out if this
+ * server has the heir, or is not to. */
 int tfs_tablet_bear(struct tfs_tablet *tablet, const struct tfs_split *split, uint64_t index,
                     struct tfs_slice stamp, struct tfs_tablet *heir, struct tfs_error *error);
 int tfs_tablet_narrow(struct tfs_tablet *tablet, const struct tfs_split *split, uint64_t index,

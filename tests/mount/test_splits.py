@@ -4,7 +4,7 @@ import os
 import random
 import signal
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -228,6 +228,34 @@ def test_one_large_load_ends_in_tablets_of_about_the_split_size(new_mount):
     mount.kill()
     mount.start()
     assert_same(table.read(), "id,n,note\n" + rows)
+
+
+def wide_rows(ids):
+    """Enough bytes in few rows that groups are staged long before the close."""
+    return "".join(f"{n},0,{noise(n) * 8}\n" for n in ids)
+
+
+@pytest.mark.parametrize("where", ["local", "cluster"])
+def test_tablets_split_while_loads_overlap(new_mount, new_cluster, where):
+    """Each load is closed only once the next has staged rows, and the first is closed last."""
+    if where == "local":
+        mount = new_mount().start("split_size=400K,memory=32M")
+    else:
+        mount = new_cluster(options="split_size=400K").start().mount("memory=32M")
+    table = Table.create(mount.root / "t", COUNTERS)
+    loads, each = 4, 9000
+    texts = [wide_rows(range(first, loads * each, loads)) for first in range(loads)]
+    with ExitStack() as stack:
+        files = [stack.enter_context(table.open("insert.csv", "w")) for _ in texts]
+        for number, text in enumerate(texts):
+            write_all(files[number], text)
+            if number > 1:
+                files[number - 1].close()
+        wait_until(lambda: len(tablets(table)) >= 4, "splits under two open loads")
+        before = len(tablets(table))
+        table.ctl("split")
+        assert len(tablets(table)) >= 2 * before
+    assert_same(table.read(), "id,n,note\n" + wide_rows(range(loads * each)))
 
 
 def test_tablets_split_by_themselves_under_traffic(new_mount):

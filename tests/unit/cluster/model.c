@@ -38,6 +38,7 @@ static const char *const required[] = {
     "history: short",
     "history: long",
     "bulk: through the client",
+    "bulk: staged across a split",
     "batch in doubt: committed",
     "batch in doubt: left nothing",
     "upkeep: flush",

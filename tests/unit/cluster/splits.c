@@ -128,24 +128,30 @@ TEST(small_batch_that_began_before_a_split_is_applied_once)
     rig_destroy(rig);
 }
 
-TEST(split_waits_for_a_staged_batch)
+TEST(staged_batch_goes_to_the_heirs_of_its_tablet)
 {
     struct tfs_error error;
-    uint64_t version;
-    struct rig *rig = create(1, &version);
-    struct tfs_shares shares;
-    struct tfs_batch *piece = ledger_piece(rig, UPSERT(0, IDS, 5));
-    OK(rig_stage(rig, piece, (struct tfs_write_options){0}, (struct rig_cut){4, true}, &shares,
-                 &error));
-    REFUSED(tfs_replica_split(rig->replica, tfs_replica_term(rig->replica), 1,
-                              (struct tfs_split){.heir_id = 99}, &error),
-            EBUSY, "large batch");
-    OK(tfs_shares_commit(&shares, TFS_UPSERT, IDS, &version, &error));
-    tfs_shares_destroy(&shares);
-    tfs_batch_destroy(piece);
-    OK(split(rig, &error));
-    assert_int_equal(sum_at(rig, TFS_LATEST), 5 * IDS);
-    rig_destroy(rig);
+    for (size_t trial = 0; trial < 4; trial++) {
+        uint64_t version;
+        struct rig *rig = create(trial, &version);
+        struct tfs_shares shares;
+        bool replace = trial >= 2;
+        struct tfs_batch *piece =
+            ledger_piece(rig, replace ? INSERT(0, IDS, 7) : INCREMENT(0, IDS, 5));
+        OK(rig_stage(rig, piece, (struct tfs_write_options){.replace = replace},
+                     (struct rig_cut){trial % 2 == 0 ? 2 : 5, true}, &shares, &error));
+        OK(split(rig, &error));
+        OK(split(rig, &error));
+        assert_int_equal(rig_tablet_count(rig), 4);
+        assert_int_equal(sum_at(rig, TFS_LATEST), 2 * IDS);
+        OK(tfs_shares_commit(&shares, piece->operations[0], IDS, &version, &error));
+        tfs_shares_destroy(&shares);
+        tfs_batch_destroy(piece);
+        assert_int_equal(sum_at(rig, TFS_LATEST), 7 * IDS);
+        rig_crash(rig);
+        assert_int_equal(sum_at(rig, TFS_LATEST), 7 * IDS);
+        rig_destroy(rig);
+    }
 }
 
 int main(void)
@@ -155,7 +161,7 @@ int main(void)
         cmocka_unit_test(disk_that_fills_at_any_call_of_a_split_loses_nothing),
         cmocka_unit_test(split_copies_no_row_and_compaction_separates_the_halves),
         cmocka_unit_test(small_batch_that_began_before_a_split_is_applied_once),
-        cmocka_unit_test(split_waits_for_a_staged_batch),
+        cmocka_unit_test(staged_batch_goes_to_the_heirs_of_its_tablet),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -96,6 +96,13 @@ static void send_staged(struct run *run, struct attempt *attempt)
     learn_rows(run, batch, piece);
     tfs_batch_destroy(piece);
 
+    if (attempt->code == 0 && run->splits && !run->failing && draw_one_in(&run->seed, 20)) {
+        size_t tablets = rig_tablet_count(run->rig);
+        run_split(run);
+        if (rig_tablet_count(run->rig) > tablets)
+            run_note(run, "bulk", "staged across a split");
+    }
+
     /* An intruder would wait for ever on this batch's keys, and a replace holds them all. */
     run->bulk_under_way = batch->number;
     if (!batch->options.replace)
