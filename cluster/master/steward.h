@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/monitor.h"
+#include "cluster/master/proofs.h"
 #include "cluster/master/protocol.h"
 #include "cluster/master/watch.h"
 
@@ -27,6 +28,7 @@ struct tfs_steward {
     struct tfs_monitor lock; /* guards the rest; never held for I/O */
     struct tfs_watch watch;
     struct tfs_spread spread;
+    struct tfs_proofs proofs;
 };
 
 void tfs_steward_init(struct tfs_steward *steward, int64_t dead_after_us);

@@ -16,6 +16,23 @@ struct round {
     size_t moves;
 };
 
+static bool is_proven(struct round *round, uint64_t group_id, uint64_t leader_id)
+{
+    struct tfs_steward *steward = round->steward;
+    return group_id == TFS_CATALOG_GROUP_ID ||
+           tfs_proofs_take(&steward->proofs, group_id, leader_id, steward->watch.now_us);
+}
+
+static bool has_unfit_member(const tfs_loads *loads, const struct tfs_placement *placement)
+{
+    for (size_t i = 0; i < placement->count; i++) {
+        const struct tfs_load *load = tfs_loads_find(loads, placement->members[i].server_id);
+        if (load != NULL && load->unfit && !placement->members[i].leaving)
+            return true;
+    }
+    return false;
+}
+
 /* A group with no leader cannot change its voters, and has nothing to copy from. */
 static bool tend_group(struct round *round, tfs_loads *loads, uint64_t group_id, size_t wanted,
                        struct tfs_placement *placement)
@@ -32,6 +49,8 @@ static bool tend_group(struct round *round, tfs_loads *loads, uint64_t group_id,
     if (whole || (!was_moving && round->moves >= MAX_MOVES))
         return false;
     tfs_watch_mark_unfit(&round->steward->watch, loads, group_id, placement);
+    if (has_unfit_member(loads, placement) && !is_proven(round, group_id, view.leader_id))
+        return false;
     if (!tfs_place_repair(loads, wanted, placement))
         return false;
     round->moves += !was_moving;
@@ -47,7 +66,8 @@ static bool trim_group(struct round *round, const struct tfs_table *table, size_
         return false;
     struct tfs_group_view view =
         tfs_watch_group(&round->steward->watch, table->tablet_ids[index], placement);
-    return view.leader_id != 0 && view.working == placement->count &&
+    return view.leader_id != 0 && view.working == placement->count && !placement->moving &&
+           is_proven(round, table->tablet_ids[index], view.leader_id) &&
            tfs_place_trim(setting, view.leader_id, placement);
 }
 

@@ -196,11 +196,19 @@ static int check_tablets(struct checker *checker, struct tfs_error *error)
 static int check_all(struct checker *checker, struct tfs_error *error)
 {
     struct tfs_error cause;
-    int code = tfs_identity_read(&checker->env, checker->directory, &checker->identity, &cause);
+    bool flawed = false;
+    int code =
+        tfs_identity_read(&checker->env, checker->directory, &checker->identity, &flawed, &cause);
     if (code == ENOENT)
         return tfs_fail(error, EINVAL, "%s is not a tabletfs data directory: it has no identity",
                         checker->directory);
     bool known = judge(checker, code, &cause);
+    if (known && flawed)
+        judge(checker,
+              tfs_fail(&cause, EIO,
+                       "%s/identity: one of its two copies is damaged; a start writes it again",
+                       checker->directory),
+              &cause);
     if (known && checker->identity.cluster_id == 0)
         return 0;
     if (known && checker->identity.has_catalog)

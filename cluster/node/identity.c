@@ -1,11 +1,26 @@
 #include "cluster/node/identity.h"
 
-#include "base/file.h"
+#include "cluster/node/aside.h"
 
 #define FILE_NAME "identity"
 #define DISOWNED_NAME "identity.disowned"
 
+enum {
+    SECTOR_BYTES = 4096 /* the two copies share none */
+};
+
 static const struct tfs_format format = {"TFSIDENT", 1, "identity file"};
+
+static void double_up(struct tfs_buffer *file)
+{
+    size_t half = (file->size + SECTOR_BYTES - 1) / SECTOR_BYTES * SECTOR_BYTES;
+    char *room = tfs_buffer_reserve(file, 2 * half - file->size);
+    if (room == NULL)
+        return;
+    memset(room, 0, half - file->size);
+    memcpy(file->data + half, file->data, half);
+    file->size = 2 * half;
+}
 
 int tfs_identity_save(struct tfs_env *env, const char *directory,
                       const struct tfs_identity *identity, struct tfs_error *error)
@@ -26,6 +41,7 @@ int tfs_identity_save(struct tfs_env *env, const char *directory,
         tfs_buffer_put_varint(&file, identity->founders.ids[i]);
     tfs_cluster_encode(&file, &identity->cluster);
     tfs_frame_end(&file, start);
+    double_up(&file);
     int code = tfs_buffer_check(&file, error);
     if (code == 0)
         code = tfs_file_replace(env, path.text, tfs_buffer_slice(&file), error);
@@ -84,17 +100,61 @@ static int make_identity(struct tfs_env *env, const char *directory, struct tfs_
     return draw_identity(env, directory, identity, error);
 }
 
+static int read_copy(struct tfs_file *file, uint64_t offset, size_t size,
+                     struct tfs_identity *identity, struct tfs_error *error)
+{
+    struct tfs_buffer bytes = {0};
+    char *room = tfs_buffer_reserve(&bytes, size + 1);
+    int code = room == NULL ? tfs_no_memory(error) : tfs_file_read(file, offset, room, size, error);
+    if (code == 0)
+        code = decode((struct tfs_slice){room, size}, identity, error);
+    tfs_buffer_destroy(&bytes);
+    return code;
+}
+
+/* The first copy is read with all that follows if it must be, since the file may have been cut. */
+static int read_copies(struct tfs_file *file, struct tfs_identity *identity, bool *flawed,
+                       struct tfs_error *error)
+{
+    uint64_t size = 0;
+    struct tfs_identity twin = {0};
+    struct tfs_error ignored;
+    TFS_TRY(tfs_file_size(file, &size, error));
+    int second = read_copy(file, size / 2, size / 2, &twin, &ignored);
+    int first = read_copy(file, 0, size / 2, identity, error);
+    *flawed = first == EIO || second == EIO;
+    if (first == EIO) {
+        tfs_cluster_destroy(&identity->cluster);
+        *identity = (struct tfs_identity){0};
+        if (second == 0) {
+            *identity = twin;
+            return 0;
+        }
+        first = read_copy(file, 0, size, identity, error);
+    }
+    tfs_cluster_destroy(&twin.cluster);
+    return first;
+}
+
 int tfs_identity_read(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
-                      struct tfs_error *error)
+                      bool *flawed, struct tfs_error *error)
 {
     struct tfs_path path;
+    struct tfs_file *file = NULL;
     TFS_TRY(tfs_path_format(&path, error, "%s/" FILE_NAME, directory));
-    struct tfs_buffer file = {0};
-    int code = tfs_file_load(env, path.text, &file, error);
-    if (code == 0 && decode(tfs_buffer_slice(&file), identity, error) != 0)
-        code = tfs_context(error, "%s", path.text);
-    tfs_buffer_destroy(&file);
-    return code;
+    TFS_TRY(tfs_file_open(env, path.text, TFS_OPEN_READ, &file, error));
+    int code = read_copies(file, identity, flawed, error);
+    tfs_file_close(file);
+    return code == 0 ? 0 : tfs_context(error, "%s", path.text);
+}
+
+static int rename_durably(struct tfs_env *env, const char *directory, const char *from,
+                          const char *to, struct tfs_error *error)
+{
+    int code = env->rename(env, from, to);
+    if (code != 0)
+        return tfs_fail(error, code, "cannot make %s: %s", to, strerrordesc_np(code));
+    return tfs_directory_sync(env, directory, error);
 }
 
 int tfs_identity_disown(struct tfs_env *env, const char *directory, struct tfs_error *error)
@@ -103,41 +163,7 @@ int tfs_identity_disown(struct tfs_env *env, const char *directory, struct tfs_e
     struct tfs_path to;
     TFS_TRY(tfs_path_format(&from, error, "%s/" FILE_NAME, directory));
     TFS_TRY(tfs_path_format(&to, error, "%s/" DISOWNED_NAME, directory));
-    int code = env->rename(env, from.text, to.text);
-    if (code != 0)
-        return tfs_fail(error, code, "cannot make %s: %s", to.text, strerrordesc_np(code));
-    return tfs_directory_sync(env, directory, error);
-}
-
-struct folder {
-    struct tfs_env *env;
-    struct tfs_path path;
-};
-
-static int remove_entry(void *context, const char *name)
-{
-    struct folder *folder = context;
-    struct tfs_path path;
-    struct tfs_error ignored;
-    TFS_TRY(tfs_path_format(&path, &ignored, "%s/%s", folder->path.text, name));
-    return strcmp(name, "lost+found") == 0 ? 0 : tfs_file_remove(folder->env, path.text, &ignored);
-}
-
-/* The folders stay, since one may be a link to another disk. */
-static int empty_folders(struct tfs_env *env, const char *directory, struct tfs_error *error)
-{
-    static const char *const names[] = {"tablets", "data", "catalog", "wal"};
-    for (size_t i = 0; i < TFS_COUNT(names); i++) {
-        struct folder folder = {.env = env};
-        TFS_TRY(tfs_path_format(&folder.path, error, "%s/%s", directory, names[i]));
-        int code = env->list(env, folder.path.text, remove_entry, &folder);
-        if (code == 0)
-            code = env->sync_directory(env, folder.path.text);
-        if (code != 0 && code != ENOENT)
-            return tfs_fail(error, code, "cannot empty %s: %s", folder.path.text,
-                            strerrordesc_np(code));
-    }
-    return 0;
+    return rename_durably(env, directory, from.text, to.text, error);
 }
 
 /* The mark goes last, so after a crash this begins again. ENOENT if there is none. */
@@ -145,21 +171,40 @@ static int start_afresh(struct tfs_env *env, const char *directory, struct tfs_i
                         struct tfs_error *error)
 {
     struct tfs_path mark;
+    struct tfs_path aside;
     struct tfs_file *file = NULL;
     TFS_TRY(tfs_path_format(&mark, error, "%s/" DISOWNED_NAME, directory));
     TFS_TRY(tfs_file_open(env, mark.text, TFS_OPEN_READ, &file, error));
     tfs_file_close(file);
-    TFS_TRY(empty_folders(env, directory, error));
+    TFS_TRY(tfs_aside_move(env, directory, &aside, error));
     TFS_TRY(draw_identity(env, directory, identity, error));
-    TFS_TRY(tfs_file_remove(env, mark.text, error));
-    return tfs_directory_sync(env, directory, error);
+    return rename_durably(env, directory, mark.text, aside.text, error);
+}
+
+int tfs_identity_mend(struct tfs_runtime *runtime, const char *directory,
+                      const struct tfs_identity *identity, struct tfs_error *error)
+{
+    struct tfs_identity stored = {0};
+    bool flawed = false;
+    int code = tfs_identity_read(runtime->env, directory, &stored, &flawed, error);
+    tfs_cluster_destroy(&stored.cluster);
+    if (!flawed && code != EIO && code != ENOENT)
+        return code;
+    TFS_TRY(tfs_identity_save(runtime->env, directory, identity, error));
+    tfs_log(runtime, TFS_LOG_WARNING, "%s/" FILE_NAME " was damaged, and has been written again",
+            directory);
+    return 0;
 }
 
 int tfs_identity_load(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
                       struct tfs_error *error)
 {
+    bool flawed = false;
     int code = start_afresh(env, directory, identity, error);
     if (code == ENOENT)
-        code = tfs_identity_read(env, directory, identity, error);
+        code = tfs_identity_read(env, directory, identity, &flawed, error);
+    if (code == EIO && flawed)
+        tfs_error_hint(error, "restore the directory from a backup; or, in a cluster that has "
+                              "other replicas, move it away and start with an empty one");
     return code == ENOENT ? make_identity(env, directory, identity, error) : code;
 }

@@ -24,8 +24,12 @@ int tfs_identity_load(struct tfs_env *env, const char *directory, struct tfs_ide
                       struct tfs_error *error);
 int tfs_identity_save(struct tfs_env *env, const char *directory,
                       const struct tfs_identity *identity, struct tfs_error *error);
-/* Only reads it. ENOENT if there is none. */
+/* Only reads it. ENOENT if there is none. The file holds it twice, and is `flawed` if either copy
+ * is damaged. */
 int tfs_identity_read(struct tfs_env *env, const char *directory, struct tfs_identity *identity,
-                      struct tfs_error *error);
-/* Durably ends the server. The next load removes all that it stored, and makes a new identity. */
+                      bool *flawed, struct tfs_error *error);
+/* Saves it if the file is damaged or missing. */
+int tfs_identity_mend(struct tfs_runtime *runtime, const char *directory,
+                      const struct tfs_identity *identity, struct tfs_error *error);
+/* Durably ends the server. The next load sets its files aside, and makes a new identity. */
 int tfs_identity_disown(struct tfs_env *env, const char *directory, struct tfs_error *error);

@@ -213,6 +213,8 @@ static int start(struct tfs_node *node, const struct tfs_node_options *options,
     TFS_TRY(tfs_identity_load(node->runtime->env, options->directory, &node->identity, error));
     node->id = node->identity.server_id;
     struct tfs_error cause;
+    if (tfs_identity_mend(node->runtime, options->directory, &node->identity, &cause) != 0)
+        tfs_log(node->runtime, TFS_LOG_WARNING, "%s", cause.message);
     bool probes = options->probe_catalog && node->identity.has_catalog;
     int code = probes ? probe_catalog(node, &cause) : 0;
     TFS_TRY(open_network(node, options, error));
@@ -252,6 +254,8 @@ static int try_open(struct tfs_runtime *runtime, const struct tfs_node_options *
     tfs_chore_init(&node->beater, runtime->env, "beater", node);
     tfs_chore_init(&node->keeper, runtime->env, "keeper", node);
     tfs_chore_init(&node->splitter, runtime->env, "splitter", node);
+    tfs_chore_init(&node->prover, runtime->env, "prover", node);
+    tfs_chore_init(&node->clearer, runtime->env, "clearer", node);
     int code = start(node, options, error);
     *disowned = node->disowned;
     if (code == 0)
@@ -280,6 +284,8 @@ void tfs_node_destroy(struct tfs_node *node)
     tfs_chore_stop(&node->beater);
     tfs_chore_stop(&node->keeper);
     tfs_chore_stop(&node->splitter);
+    tfs_chore_stop(&node->prover);
+    tfs_chore_stop(&node->clearer);
     tfs_reads_destroy(node->reads);
     tfs_writes_destroy(node->writes);
     tfs_server_destroy(node->server);

@@ -37,12 +37,14 @@ struct tfs_node {
     struct tfs_steward steward;
     atomic_bool is_master; /* so `steward` may be used */
     atomic_bool is_open;   /* until then, peers get only a hello */
+    bool has_aside;        /* files of an earlier server; once it is open, the clearer's */
     bool disowned;         /* its start failed, and the next will make a new server */
 
     struct tfs_pulse pulse;
     atomic_uint_least64_t heard_revision; /* of the leading master's catalog */
     atomic_bool nudged;                   /* a client says that it has changed */
-    struct tfs_chore ticker, beater, keeper, splitter;
+    struct tfs_chore ticker, beater, keeper, splitter, prover, clearer;
+    uint64_t doubted_id; /* the clearer's: the tablet that it last found wanting, or 0 */
     atomic_int beater_complaint, keeper_complaint; /* the last failure that each logged */
 
     struct tfs_monitor reconciling;            /* held to change the next, and is taken first */
@@ -76,6 +78,9 @@ int tfs_node_refuse_alone(struct tfs_node *node, const struct tfs_cluster *clust
  * without this server, and sets `disowned`. It always fails. */
 int tfs_node_disown(struct tfs_node *node, const struct tfs_node_options *options,
                     struct tfs_error *error);
+
+/* clear.c: starts the chore that removes what an earlier server has set aside here, if any has. */
+int tfs_node_start_clearing(struct tfs_node *node, struct tfs_error *error);
 
 /* listen.c */
 int tfs_node_listen(struct tfs_node *node, const struct tfs_node_options *options,

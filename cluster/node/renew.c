@@ -1,6 +1,6 @@
 /* A server whose log or catalog is damaged has lost votes and promises, so it must never speak
- * under its id again. If the cluster can do without it, it empties its directory and joins as a new
- * server, which copies each replica before it votes. */
+ * under its id again. If the cluster can do without it, it sets its files aside and joins as a new
+ * server, which copies each replica before it votes. clear.c removes the files. */
 #include "cluster/master/protocol.h"
 #include "cluster/node/parts.h"
 #include "cluster/replica/damage.h"
@@ -119,7 +119,8 @@ int tfs_node_disown(struct tfs_node *node, const struct tfs_node_options *option
         return tfs_error_code(error);
     }
     tfs_log(node->runtime, TFS_LOG_WARNING,
-            "the other servers have all that %s holds, so it starts afresh as a new server",
+            "the other servers have all that %s holds, so it sets its files aside and starts "
+            "afresh as a new server",
             node->directory.text);
     TFS_TRY(tfs_identity_disown(node->runtime->env, node->directory.text, error));
     node->disowned = true;

@@ -1,4 +1,4 @@
-/* The three threads of a node that listens. The ticker and the beater never wait for the disk, so a
+/* The threads of a node that listens. The ticker and the beater never wait for the disk, so a
  * busy server keeps its leads and stays up. */
 #include "cluster/node/parts.h"
 
@@ -152,9 +152,32 @@ static void keep(void *context)
         tfs_steward_spread(&node->steward, &error);
 }
 
+/* Has the leaders that the master is waiting for read their replicas. */
+static void prove(void *context)
+{
+    struct tfs_node *node = context;
+    struct tfs_steward *steward = &node->steward;
+    struct tfs_proof proof;
+    if (!node->is_master)
+        return;
+    tfs_lock(&steward->lock);
+    bool due = tfs_proofs_next(&steward->proofs, tfs_monotonic_us(node->runtime), &proof);
+    tfs_unlock(&steward->lock);
+    if (!due)
+        return;
+    proof.sound = tfs_ask_to_vouch(node->router, proof.leader_id, proof.tablet_id, 0, NULL);
+    proof.ended_us = tfs_monotonic_us(node->runtime);
+    tfs_lock(&steward->lock);
+    tfs_proofs_end(&steward->proofs, &proof);
+    tfs_unlock(&steward->lock);
+    tfs_chore_poke(&node->prover);
+}
+
 int tfs_node_start_chores(struct tfs_node *node, struct tfs_error *error)
 {
     TFS_TRY(tfs_chore_start(&node->ticker, TFS_TICK_MS * TFS_MILLISECOND_US, tick, error));
     TFS_TRY(tfs_chore_start(&node->keeper, TFS_BEAT_US, keep, error));
+    TFS_TRY(tfs_chore_start(&node->prover, TFS_BEAT_US, prove, error));
+    TFS_TRY(tfs_node_start_clearing(node, error));
     return tfs_chore_start(&node->beater, TFS_BEAT_US, beat, error);
 }

@@ -77,6 +77,10 @@ def damage_catalog_pages(node):
     path.write_bytes(data)
 
 
+def damage_identity(node):
+    flip(node.data / "identity", 30)
+
+
 def filled(path, partitions=""):
     table = Table.create(path, SCHEMA + partitions + PLAIN, ROWS)
     table.ctl("flush")
@@ -162,6 +166,7 @@ def test_check_names_what_is_damaged_and_changes_nothing(own_mount, tmp_path):
         (lose_log, "wal is missing"),
         (damage_catalog, "data.mdb"),
         (damage_catalog_pages, "data.mdb"),
+        (damage_identity, "identity: one of its two copies"),
         (damage_records, "1.metadata"),
     ]:
         shutil.rmtree(own_mount.data)
@@ -263,6 +268,22 @@ def manifests(server):
     return found
 
 
+def set_aside(server):
+    return list(server.data.glob("*.aside*")) + list(server.data.glob("*/*.aside*"))
+
+
+def flushed_everywhere(cluster):
+    table = filled(cluster.mount().root / "t")
+    cluster.wait_healthy(3)
+
+    def has_flushed():
+        table.ctl("flush")
+        return all(map(replica_is_sound, cluster.servers))
+
+    wait_until(has_flushed, "every replica to flush")
+    return table
+
+
 def heal(cluster, table, victim, damage):
     """Damages a stopped server, waits until it is whole, and gives the ids that are forgotten."""
     known = {each["server"] for each in cluster.listing("servers")}
@@ -298,6 +319,7 @@ def test_a_server_heals_what_it_finds_at_its_start(cluster, damage, is_new):
         return replica_is_sound(victim)
 
     wait_until(has_flushed, "the rows to be in its blocks")
+    wait_until(lambda: not set_aside(victim), "the old files to be removed")
     victim.stop()
     assert check(victim).returncode == 0
 
@@ -317,10 +339,7 @@ def test_a_server_with_the_only_replica_of_a_table_does_not_start_afresh(new_clu
 
 
 def test_a_server_with_the_last_good_copy_of_a_block_does_not_start_afresh(cluster):
-    table = filled(cluster.mount().root / "t")
-    cluster.wait_healthy(3)
-    table.ctl("flush")
-    wait_until(lambda: all(map(replica_is_sound, cluster.servers)), "every replica to flush")
+    table = flushed_everywhere(cluster)
     victim, *others = cluster.servers
     victim.stop()
     damage_log(victim)
@@ -365,10 +384,7 @@ def test_a_server_keeps_its_data_while_the_others_have_no_majority(new_cluster, 
 
 @pytest.mark.skipif(not ROUNDS, reason="TABLETFS_DAMAGE_ROUNDS is not set")
 def test_a_server_starts_afresh_once_a_leader_with_a_bad_block_has_made_way(cluster):
-    table = filled(cluster.mount().root / "t")
-    cluster.wait_healthy(3)
-    table.ctl("flush")
-    wait_until(lambda: all(map(replica_is_sound, cluster.servers)), "every replica to flush")
+    table = flushed_everywhere(cluster)
     leader = cluster.leader("t")
     victim = next(server for server in cluster.servers if server is not leader)
     victim.stop()
@@ -377,6 +393,71 @@ def test_a_server_starts_afresh_once_a_leader_with_a_bad_block_has_made_way(clus
     victim.start()
     assert_same(table.read(), HEADER + ROWS)
     wait_until(lambda: all(map(replica_is_sound, cluster.servers)), "both to be rebuilt")
+
+
+def test_a_crash_after_deciding_to_start_afresh_destroys_nothing_that_is_needed(cluster):
+    table = flushed_everywhere(cluster)
+    victim, *others = cluster.servers
+    victim.stop()
+    (victim.data / "identity").rename(victim.data / "identity.disowned")
+    for server in others:
+        damage_block(server)
+    victim.start().wait_for("are kept until the cluster is whole")
+    with refused(errno.EIO):
+        table.ctl("scrub")
+    victim.stop()
+    victim.start()
+    assert any(MARK in path.read_bytes() for path in victim.data.glob("data/*.data.aside1"))
+    run("rm", "-r", table.path)
+    victim.wait_for("have been removed")
+    assert not set_aside(victim)
+
+
+def test_a_replica_that_cannot_be_opened_is_kept_while_no_other_is_sound(cluster):
+    table = flushed_everywhere(cluster)
+    victim, *others = cluster.servers
+    victim.stop()
+    damage_manifest(victim)
+    before = manifests(victim)
+    for server in others:
+        damage_block(server)
+    victim.start()
+    wait_until(lambda: "tablets damaged" in status(cluster.mounts[0]), "the leader to be asked")
+    with refused(errno.EIO):
+        table.ctl("scrub")
+    assert manifests(victim) == before
+    assert replica_is_sound(victim)
+
+
+def test_lowering_replicas_keeps_a_sound_one(cluster):
+    table = flushed_everywhere(cluster)
+    damage_block(cluster.leader("t"))
+    table.write("schema.sql", "ALTER TABLE t SET (replicas = 1)")
+    cluster.wait_healthy(1)
+    table.ctl("scrub")
+    assert_same(table.read(), HEADER + ROWS)
+
+
+def test_an_identity_survives_damage_to_either_copy_and_says_what_to_do_after_both(new_cluster):
+    cluster = new_cluster(masters=1).start()
+    table = filled(cluster.mount().root / "t")
+    (server,) = cluster.servers
+    path = server.data / "identity"
+    for damage in (
+        lambda: flip(path, 3),
+        lambda: flip(path, 4096 + 30),
+        lambda: os.truncate(path, 200),
+    ):
+        server.stop()
+        damage()
+        server.start().wait_for("identity was damaged")
+    assert_same(table.read(), HEADER + ROWS)
+    server.stop()
+    flip(path, 30)
+    flip(path, 4096 + 30)
+    with pytest.raises(RuntimeError, match="restore the directory from a backup"):
+        server.start()
+    server.kill()
 
 
 def test_a_manifest_of_another_version_is_refused_and_not_taken_for_damage(new_cluster):
