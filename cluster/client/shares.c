@@ -248,6 +248,7 @@ int tfs_shares_commit(struct tfs_shares *shares, enum tfs_operation operation, u
         tfs_client_saw(client, commit.version);
         return 0;
     }
+    shares->unsettled = commit.result == TFS_COMMIT_UNKNOWN;
     /* When the one node's disk has failed, only its next start can tell. */
     shares->in_doubt = commit.result == TFS_COMMIT_UNKNOWN && error->code != ENOENT &&
                        (client->node == NULL || error->code != EIO);

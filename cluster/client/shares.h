@@ -22,7 +22,8 @@ struct tfs_shares {
     bool claimed;  /* some tablets of the party may have given it keys */
     bool reserved; /* all have, for the batch as it now is */
     bool ended;
-    bool in_doubt; /* the commit timed out, and may yet take effect */
+    bool unsettled; /* the commit ended with nobody to say how */
+    bool in_doubt;  /* the commit timed out, and may yet take effect */
 };
 
 /* `request` has the batch id and the options. Destroy it even if this fails. */

@@ -114,9 +114,8 @@ static int check_history(const struct tfs_snapshot *snapshot, uint64_t version,
                          struct tfs_error *error)
 {
     const struct tfs_schema *schema = snapshot->table->schema;
-    uint64_t oldest = TFS_MAX(snapshot->oldest, schema->past.oldest);
-    if (TFS_MIN(snapshot->since, version) < oldest)
-        return refuse_as_too_old(oldest, error);
+    if (TFS_MIN(snapshot->since, version) < snapshot->oldest)
+        return refuse_as_too_old(snapshot->oldest, error);
     if (snapshot->since != TFS_LATEST &&
         tfs_schema_version_at(schema, snapshot->since) < schema->past.range_dropped_in)
         return tfs_fail(error, ESTALE,
@@ -132,7 +131,8 @@ static int choose_version(struct taking *taking, uint64_t version, struct tfs_er
     TFS_TRY(pin_tablets(taking, version, error));
     /* A version that is named means the same on every mount, so it may not lag. Nor may a schema.
      */
-    uint64_t altered = snapshot->table->schema->past.since;
+    const struct tfs_schema_past *past = &snapshot->table->schema->past;
+    uint64_t altered = TFS_MAX(past->since, past->oldest);
     if (!taking->from_leaders && (version != TFS_LATEST ? version : altered) > taking->complete) {
         taking->from_leaders = true;
         TFS_TRY(pin_tablets(taking, version, error));
@@ -188,6 +188,7 @@ static int attempt(struct tfs_client *client, const struct tfs_table *table,
     snapshot->client = client;
     snapshot->table = tfs_table_retain(table);
     snapshot->since = since == 0 ? TFS_LATEST : since;
+    snapshot->oldest = table->schema->past.oldest;
     tfs_monitor_init(&snapshot->moving, client->runtime->env);
     int code = take(snapshot, positions, count, version, from_leaders, error);
     if (code == 0)

@@ -1,5 +1,6 @@
 #include "cluster/client/write.h"
 
+#include "cluster/client/carry.h"
 #include "cluster/client/matching.h"
 #include "cluster/client/prepare.h"
 
@@ -14,7 +15,8 @@ enum {
 };
 
 struct tfs_write {
-    struct tfs_batch_id first_id; /* for `_row`; the shares take another if they start over */
+    const struct tfs_table *table; /* that the pieces are for; the shares may have its successor */
+    struct tfs_batch_id first_id;  /* for `_row`; the shares take another if they start over */
     struct tfs_write_options options;
     struct tfs_arena arena; /* for the filters */
     struct tfs_buffer encoded_filter;
@@ -57,16 +59,15 @@ static int learn_version(struct tfs_client *client, const struct tfs_table *tabl
     return 0;
 }
 
-static int open_write(struct tfs_write *write, struct tfs_client *client,
-                      const struct tfs_table *table, struct tfs_error *error)
+static int open_shares(struct tfs_write *write, struct tfs_client *client,
+                       const struct tfs_table *table, struct tfs_batch_id batch_id,
+                       struct tfs_error *error)
 {
-    struct tfs_write_options *options = &write->options;
+    const struct tfs_write_options *options = &write->options;
     bool filtered = options->filter.count > 0;
-    if (filtered)
-        tfs_filter_encode(&write->encoded_filter, options->filter);
     struct tfs_write_request request = {
         .filter = tfs_buffer_slice(&write->encoded_filter),
-        .command = {.batch_id = write->first_id,
+        .command = {.batch_id = batch_id,
                     .schema_version = table->schema->version,
                     .replace = options->replace && !filtered,
                     .ignore = options->ignore,
@@ -77,13 +78,61 @@ static int open_write(struct tfs_write *write, struct tfs_client *client,
     TFS_TRY(tfs_shares_init(&write->shares, client, table, &request, error));
     write->shares.party.patience_us = options->patient ? ENDLESS_PATIENCE_US : 0;
     write->pile = (struct tfs_pile){.shares = &write->shares, .first_group = TFS_FIRST_LINE_GROUP};
-    if (write->encoded_filter.failed || !tfs_filter_keep(&write->arena, &options->filter) ||
-        !tfs_filter_keep(&write->arena, &options->lines))
+    if (write->encoded_filter.failed || !tfs_filter_keep(&write->arena, &write->options.filter) ||
+        !tfs_filter_keep(&write->arena, &write->options.lines))
         return tfs_no_memory(error);
     /* A replace, or a condition on the table's version, concerns every tablet. */
-    if (request.command.replace || (options->expected_version != 0 && !replaces_matches(write)))
+    if (request.command.replace || options->even_if_empty ||
+        (options->expected_version != 0 && !replaces_matches(write)))
         return tfs_shares_need(&write->shares, (struct tfs_filter){0}, error);
     return 0;
+}
+
+/* Takes the piece, even on failure. */
+static int pile_up(struct tfs_write *write, struct tfs_batch *piece, struct tfs_error *error)
+{
+    const struct tfs_table *table = write->shares.table;
+    int code = table == write->table ? 0 : tfs_piece_carry(table->schema, &piece, error);
+    if (code == 0)
+        return tfs_pile_add(&write->pile, piece, error);
+    tfs_batch_destroy(piece);
+    return code;
+}
+
+static int carry_over(struct tfs_write *write, const struct tfs_table *keyed,
+                      struct tfs_error *error)
+{
+    struct tfs_client *client = write->shares.party.client;
+    if (write->shares.unsettled)
+        return tfs_fail(error, EIO,
+                        "ADD PRIMARY KEY rewrote the table while the batch's commit was in doubt; "
+                        "it may have been written");
+    if (write->shares.bulk)
+        return tfs_refuse_carrying("the batch was too large to follow it", error);
+    if (write->options.filter.count > 0)
+        return tfs_refuse_carrying("a write under where/ cannot follow it", error);
+    struct tfs_batch *rows = write->pile.small;
+    tfs_shares_destroy(&write->shares);
+    write->pile = (struct tfs_pile){0};
+    write->checked = false;
+    int code = open_shares(write, client, keyed, tfs_client_next_batch(client), error);
+    if (code == 0 && rows != NULL)
+        return pile_up(write, rows, error);
+    tfs_batch_destroy(rows);
+    return code;
+}
+
+/* Carries the batch over if the table has been given a key, and otherwise returns `code`. */
+static int follow_key(struct tfs_write *write, int code, struct tfs_error *error)
+{
+    struct tfs_client *client = write->shares.party.client;
+    if (code == ENOENT && tfs_schema_has_row_key(write->shares.table->schema))
+        tfs_client_refresh(client);
+    const struct tfs_table *keyed = tfs_client_keyed(client, write->shares.table);
+    if (keyed != NULL)
+        code = carry_over(write, keyed, error);
+    tfs_table_release(keyed);
+    return code;
 }
 
 int tfs_client_begin(struct tfs_client *client, const struct tfs_table *table,
@@ -94,13 +143,19 @@ int tfs_client_begin(struct tfs_client *client, const struct tfs_table *table,
         return tfs_fail(error, EINVAL, "the table has no schema yet: write one to schema.sql");
     TFS_TRY(tfs_filter_check(options.filter, table->schema, error));
     TFS_TRY(tfs_filter_check(options.lines, table->schema, error));
-    TFS_TRY(explain(NULL, learn_version(client, table, options.patient, error), error));
+    /* If the tablets are gone, the batch will find out why. */
+    int code = learn_version(client, table, options.patient, error);
+    if (code != ENOENT || !tfs_schema_has_row_key(table->schema))
+        TFS_TRY(explain(NULL, code, error));
     struct tfs_write *write = calloc(1, sizeof *write);
     if (write == NULL)
         return tfs_no_memory(error);
     write->first_id = tfs_client_next_batch(client);
     write->options = options;
-    int code = open_write(write, client, table, error);
+    write->table = tfs_table_retain(table);
+    if (options.filter.count > 0)
+        tfs_filter_encode(&write->encoded_filter, options.filter);
+    code = open_shares(write, client, table, write->first_id, error);
     if (code == 0)
         *out = write;
     else
@@ -116,13 +171,14 @@ void tfs_write_destroy(struct tfs_write *write)
     tfs_shares_destroy(&write->shares);
     tfs_buffer_destroy(&write->encoded_filter);
     tfs_arena_destroy(&write->arena);
+    tfs_table_release(write->table);
     free(write);
 }
 
 int tfs_write_prepare(const struct tfs_write *write, struct tfs_batch *piece,
                       struct tfs_error *error)
 {
-    const struct tfs_schema *schema = write->shares.table->schema;
+    const struct tfs_schema *schema = write->table->schema;
     TFS_TRY(tfs_piece_fill_keys(schema, write->options.lines, piece, error));
     TFS_TRY(tfs_piece_prepare(schema, write->first_id, piece, error));
     TFS_TRY(tfs_piece_match(write->options.lines, piece, error));
@@ -131,9 +187,10 @@ int tfs_write_prepare(const struct tfs_write *write, struct tfs_batch *piece,
 
 int tfs_write_add(struct tfs_write *write, struct tfs_batch *piece, struct tfs_error *error)
 {
-    if (piece->rows == 0) {
+    int code = follow_key(write, 0, error);
+    if (code != 0 || piece->rows == 0) {
         tfs_batch_destroy(piece);
-        return 0;
+        return code;
     }
     if (write->pile.lines == 0)
         write->operation = piece->operations[0];
@@ -141,12 +198,25 @@ int tfs_write_add(struct tfs_write *write, struct tfs_batch *piece, struct tfs_e
         memcmp(piece->operations, piece->operations + 1, piece->rows - 1) != 0)
         write->operation = TFS_MIXED;
     write->checked = false;
-    return explain(write, tfs_pile_add(&write->pile, piece, error), error);
+    code = pile_up(write, piece, error);
+    /* Only a bulk batch has asked a tablet, so this can only name the cause. */
+    return explain(
+        write, code == ENOENT && write->shares.bulk ? follow_key(write, code, error) : code, error);
+}
+
+int tfs_write_take(struct tfs_write *write, struct tfs_batch *piece, struct tfs_error *error)
+{
+    int code = tfs_write_prepare(write, piece, error);
+    if (code == 0)
+        return tfs_write_add(write, piece, error);
+    tfs_batch_destroy(piece);
+    return code;
 }
 
 static bool is_empty(const struct tfs_write *write)
 {
-    return write->pile.lines == 0 && !write->shares.party.request.command.replace;
+    return write->pile.lines == 0 && !write->shares.party.request.command.replace &&
+           !write->options.even_if_empty;
 }
 
 int tfs_write_check(struct tfs_write *write, struct tfs_error *error)
@@ -154,7 +224,10 @@ int tfs_write_check(struct tfs_write *write, struct tfs_error *error)
     if (write->shares.bulk || is_empty(write) || write->checked ||
         (replaces_matches(write) && write->options.ignore) || write->checks++ >= MAX_CHECKS)
         return 0;
-    TFS_TRY(explain(write, tfs_shares_check(&write->shares, write->pile.small, error), error));
+    int code = tfs_shares_check(&write->shares, write->pile.small, error);
+    if (code == ENOENT && (code = follow_key(write, code, error)) == 0 && !write->shares.bulk)
+        code = tfs_shares_check(&write->shares, write->pile.small, error);
+    TFS_TRY(explain(write, code, error));
     write->checked = true;
     return 0;
 }
@@ -178,7 +251,10 @@ static int commit(struct tfs_write *write, uint64_t *version, struct tfs_error *
 int tfs_write_commit(struct tfs_write *write, uint64_t *version, struct tfs_error *error)
 {
     *version = 0;
-    return explain(write, commit(write, version, error), error);
+    int code = commit(write, version, error);
+    if (code == ENOENT && (code = follow_key(write, code, error)) == 0)
+        code = commit(write, version, error);
+    return explain(write, code, error);
 }
 
 uint64_t tfs_write_skipped(const struct tfs_write *write)

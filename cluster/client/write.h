@@ -5,7 +5,9 @@
 #include "column/predicate.h"
 
 /* For one thread at a time, but for tfs_write_prepare. After a failure it can only be destroyed.
- * The message of an ETIMEDOUT ends by saying whether the batch may have been written. */
+ * The message of an ETIMEDOUT ends by saying whether the batch may have been written. If ADD
+ * PRIMARY KEY rewrites the table, inserts go on to the new one, unless the batch is bulk by then;
+ * the rest is ECANCELED. */
 struct tfs_write;
 
 struct tfs_write_options {
@@ -14,6 +16,8 @@ struct tfs_write_options {
     uint64_t expected_version;
     /* Skips an insert of a key that exists, by then, and an update of one that does not. */
     bool ignore;
+    /* With no line it still commits, on every tablet, and so moves the table's version. */
+    bool even_if_empty;
     /* Waits for a majority for as long as it takes, and not for `timeout=`. */
     bool patient;
     /* With `replace`, only the rows that match are replaced, and every line must match: with no
@@ -42,6 +46,9 @@ int tfs_write_prepare(const struct tfs_write *write, struct tfs_batch *piece,
 
 /* Takes a prepared piece, even on failure. Lines must ascend through the whole batch. */
 int tfs_write_add(struct tfs_write *write, struct tfs_batch *piece, struct tfs_error *error);
+
+/* Both of those, for a piece that is made on the writer's thread. */
+int tfs_write_take(struct tfs_write *write, struct tfs_batch *piece, struct tfs_error *error);
 
 /* While the batch is small, gives the verdict that a commit now would, and reserves its keys
  * against rivals for up to two seconds. It may wait for a rival. For a bulk batch it does nothing.

@@ -72,9 +72,7 @@ static int add_line(const struct line *line, const struct tfs_view_terms *terms,
     if (code == 0)
         code = tfs_batch_own_bytes(piece, 0, error);
     if (code == 0)
-        code = tfs_write_prepare(write, piece, error);
-    if (code == 0)
-        return tfs_write_add(write, piece, error);
+        return tfs_write_take(write, piece, error);
     tfs_batch_destroy(piece);
     return code;
 }
