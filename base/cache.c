@@ -1,6 +1,7 @@
 #include "base/cache.h"
 
 #include "base/monitor.h"
+#include "base/usage.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ struct tfs_cache {
     struct tfs_monitor lock; /* guards all of this, and entries' holders and links */
     size_t limit_bytes;
     size_t used_bytes;
+    uint64_t hits, misses;
     struct tfs_cache_entry *unused; /* entries with no holder, oldest first */
     size_t bucket_count;
     struct tfs_cache_entry *buckets[];
@@ -122,6 +124,8 @@ int tfs_cache_get(struct tfs_cache *cache, struct tfs_cache_key key, tfs_cache_l
 {
     tfs_lock(&cache->lock);
     *out = hold(cache, *find_link(cache, key));
+    cache->hits += *out != NULL;
+    cache->misses += *out == NULL;
     tfs_unlock(&cache->lock);
     if (*out != NULL)
         return 0;
@@ -137,6 +141,15 @@ int tfs_cache_get(struct tfs_cache *cache, struct tfs_cache_key key, tfs_cache_l
     }
     *out = insert(cache, entry);
     return 0;
+}
+
+struct tfs_cache_usage tfs_cache_usage(struct tfs_cache *cache)
+{
+    tfs_lock(&cache->lock);
+    struct tfs_cache_usage usage = {cache->hits, cache->misses, cache->used_bytes,
+                                    cache->limit_bytes};
+    tfs_unlock(&cache->lock);
+    return usage;
 }
 
 const void *tfs_cache_data(const struct tfs_cache_entry *entry)

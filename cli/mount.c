@@ -137,6 +137,8 @@ int tfs_command_mount(const char *source, const char *mountpoint, bool foregroun
                       const struct tfs_options *options, struct tfs_error *error)
 {
     struct mount mount = {.foreground = foreground, .remote = is_address(source)};
+    if (options->metrics_address != NULL)
+        return tfs_fail(error, EINVAL, "option metrics is for serve; a mount has .cluster/metrics");
     TFS_TRY(prepare(&mount, source, mountpoint, error));
     if (!foreground)
         TFS_TRY(tfs_daemon_start(error));

@@ -1,5 +1,6 @@
 #include "cli/serve.h"
 
+#include "cli/http.h"
 #include "cli/process.h"
 
 #include <signal.h>
@@ -32,11 +33,19 @@ int tfs_command_serve(const char *directory, const char *listen, const char *mas
     struct tfs_node_options serving = {
         .directory = directory, .listen = listen, .masters = masters, .interrupted = interrupted};
     struct tfs_node *node = NULL;
-    int code = tfs_process_open_node(&process, serving, &node, error);
+    struct tfs_http *http = NULL;
+    const char *metrics = options->metrics_address;
+    int code = metrics != NULL ? tfs_http_start(metrics, &http, error) : 0;
+    if (code == 0)
+        code = tfs_process_open_node(&process, serving, &node, error);
     if (code == 0) {
         int received = 0;
+        tfs_http_show(http, node);
         tfs_log(process.runtime, TFS_LOG_INFO, "serving %s on %s", directory, listen);
         sigwait(&signals, &received);
+    }
+    tfs_http_destroy(http);
+    if (code == 0) {
         tfs_node_destroy(node);
         tfs_log(process.runtime, TFS_LOG_INFO, "stopped");
     }

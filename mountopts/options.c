@@ -17,7 +17,7 @@ struct option {
     const char *help; /* NULL to share the line of the option before */
     const char *preset;
     const char *least; /* of a size */
-    size_t offset;     /* where a size, a duration or a path is stored */
+    size_t offset;     /* where a size, a duration or a text is stored */
 };
 
 static int set_size(struct tfs_options *options, const struct option *option, const char *value,
@@ -54,13 +54,13 @@ static int set_reads(struct tfs_options *options, const struct option *option, c
     return 0;
 }
 
-static int set_path(struct tfs_options *options, const struct option *option, const char *value,
+static int set_text(struct tfs_options *options, const struct option *option, const char *value,
                     struct tfs_error *error)
 {
-    char **path = (char **)((char *)options + option->offset);
-    free(*path);
-    *path = strdup(value);
-    return *path != NULL ? 0 : tfs_no_memory(error);
+    char **text = (char **)((char *)options + option->offset);
+    free(*text);
+    *text = strdup(value);
+    return *text != NULL ? 0 : tfs_no_memory(error);
 }
 
 static int set_insecure(struct tfs_options *options, const struct option *option, const char *value,
@@ -106,11 +106,13 @@ static const struct option table[] = {
      "5m", STORED_IN(dead_after_us)},
     {"scrub_every", "TIME", set_duration, "how often all stored data is read and verified",
      "1d", STORED_IN(scrub_every_us)},
-    {"key_file", "FILE", set_path, "the cluster's shared secret, which turns on TLS",
+    {"key_file", "FILE", set_text, "the cluster's shared secret, which turns on TLS",
      STORED_IN(key_path)},
     {"insecure", NULL, set_insecure, .help = "listen beyond loopback with no key"},
-    {"log", "FILE", set_path, "log here, not to syslog (or with -f, standard error)",
+    {"log", "FILE", set_text, "log here, not to syslog (or with -f, standard error)",
      STORED_IN(log_path)},
+    {"metrics", "HOST:PORT", set_text, "for serve: answer /metrics and /health over HTTP",
+     STORED_IN(metrics_address)},
     {"ro", NULL, pass_to_fuse, .help = "refuse every change, or allow them"},
     {"rw", .apply = pass_to_fuse},
     {"allow_other", NULL, allow_other, .help = "let other users in, as each table's mode allows"},
@@ -150,6 +152,7 @@ void tfs_options_destroy(struct tfs_options *options)
 {
     free(options->key_path);
     free(options->log_path);
+    free(options->metrics_address);
     tfs_buffer_destroy(&options->fuse);
 }
 

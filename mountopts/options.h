@@ -10,8 +10,9 @@ struct tfs_options {
     int64_t timeout_us;
     int64_t dead_after_us;
     int64_t scrub_every_us;
-    char *key_path; /* NULL if none was given, as is `log_path` */
+    char *key_path; /* NULL if none was given, as are the next two */
     char *log_path;
+    char *metrics_address;
     bool follower_reads;
     bool insecure;
     bool allow_other;

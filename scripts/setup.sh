@@ -32,6 +32,10 @@ is_debian() {
     [[ -e /etc/debian_version ]]
 }
 
+is_bookworm() {
+    grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release
+}
+
 need_packages() {
     is_debian || return 0
     local package missing=()
@@ -50,7 +54,7 @@ need_raft() {
     dpkg --compare-versions "$(installed_version libraft-dev)" lt "$OLDEST_RAFT" || return 0
     step "Installing libraft"
     apt_get update
-    if ! grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release; then
+    if ! is_bookworm; then
         apt_get install libraft-dev
         return
     fi
@@ -72,13 +76,13 @@ mirror_of() {
 need_build_tools() {
     need_packages gcc g++ cmake ninja-build pkgconf fuse3 libfuse3-dev libisal-dev liblmdb-dev \
         liblz4-dev libssl-dev libutf8proc-dev libuv1-dev libxxhash-dev libyajl-dev libzstd-dev \
-        uthash-dev libcmocka-dev "$@"
+        libmicrohttpd-dev uthash-dev libcmocka-dev scdoc "$@"
     need_raft
 }
 
 need_test_tools() {
     need_build_tools python3 python3-pytest python3-pytest-timeout python3-pytest-xdist \
-        gawk git iproute2 nftables rsync strace vim
+        dpkg-dev file gawk git iproute2 nftables rsync strace vim
 }
 
 # Fails if they are missing and there is no micromamba to install them with.
@@ -95,6 +99,20 @@ need_peers() {
             "${PEER_PACKAGES[@]}"
         return
     done
+}
+
+# Installing Debian 12's package would start a Prometheus server, so only promtool is taken from it.
+need_promtool() {
+    if ! is_debian || [[ -x $TABLETFS_PEERS/bin/promtool ]]; then return 0; fi
+    step "Unpacking promtool in $TABLETFS_PEERS"
+    local download package=promtool
+    if is_bookworm; then package=prometheus; fi
+    download=$(mktemp -d)
+    apt_get update
+    (cd "$download" && apt-get -q download "$package")
+    dpkg-deb --extract "$download"/*.deb "$download/files"
+    install -D "$download/files/usr/bin/promtool" "$TABLETFS_PEERS/bin/promtool"
+    rm -r "$download"
 }
 
 # configure DIRECTORY [CMAKE_OPTION...]

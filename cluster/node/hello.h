@@ -6,6 +6,7 @@
  *     reconcile  nothing, once the server's replicas match the catalog
  *     nudge      a message, which starts the same work
  *     split      nothing, once the tablet whose id and epoch follow has split, or has too few keys
+ *     measure    as tfs_figures_encode
  */
 #pragma once
 
@@ -17,7 +18,8 @@ enum tfs_node_operation {
     TFS_NODE_HELLO = 1,
     TFS_NODE_RECONCILE,
     TFS_NODE_NUDGE,
-    TFS_NODE_SPLIT
+    TFS_NODE_SPLIT,
+    TFS_NODE_MEASURE
 };
 
 enum {

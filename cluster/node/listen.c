@@ -1,4 +1,5 @@
 /* A node's wire, and TFS_SERVICE_NODE. */
+#include "cluster/node/measure.h"
 #include "cluster/node/parts.h"
 
 static void say_hello(struct tfs_node *node, struct tfs_buffer *reply)
@@ -30,6 +31,8 @@ int tfs_node_serve(void *context, const struct tfs_wire_request *request, struct
         return tfs_node_reconcile(node, request->deadline_us, error);
     if (operation == TFS_NODE_SPLIT)
         return tfs_node_serve_split(node, &cursor, error);
+    if (operation == TFS_NODE_MEASURE)
+        return tfs_node_serve_measure(node, reply, error);
     if (operation != TFS_NODE_NUDGE)
         return tfs_fail(error, ENOSYS, "node request %u is unknown; use a newer tabletfs",
                         operation);

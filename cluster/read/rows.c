@@ -1,6 +1,7 @@
 /* Counts, plans and scans. A scan keeps nothing between pages, so any replica can send the next. */
 #include "cluster/read/operations.h"
 
+#include "cluster/read/metered.h"
 #include "column/gather.h"
 #include "column/past.h"
 #include "engine/scan/scan.h"
@@ -15,9 +16,9 @@ int tfs_hold_layout(const struct tfs_read_hold *hold, struct tfs_layout **out,
     return tfs_moment_check(hold->replica->tablet, &hold->moment, error);
 }
 
-int tfs_hold_scan(const struct tfs_read_hold *hold, uint64_t rowset_id,
-                  const struct tfs_scan_spec *spec, struct tfs_source **out,
-                  struct tfs_error *error)
+static int open_scan(const struct tfs_read_hold *hold, uint64_t rowset_id,
+                     const struct tfs_scan_spec *spec, struct tfs_source **out,
+                     struct tfs_error *error)
 {
     if (hold->kind == TFS_HOLD_LAYOUT)
         return tfs_scan_open_rowset(hold->layout, rowset_id, spec, out, error);
@@ -27,6 +28,15 @@ int tfs_hold_scan(const struct tfs_read_hold *hold, uint64_t rowset_id,
         code = tfs_scan_open(layout, spec, out, error);
     tfs_layout_release(layout);
     return code;
+}
+
+int tfs_hold_scan(const struct tfs_read_hold *hold, uint64_t rowset_id,
+                  const struct tfs_scan_spec *spec, struct tfs_source **out,
+                  struct tfs_error *error)
+{
+    int64_t began_us = tfs_monotonic_us(hold->replica->runtime);
+    TFS_TRY(open_scan(hold, rowset_id, spec, out, error));
+    return tfs_source_meter(hold->replica->host, began_us, out, error);
 }
 
 /* Sends the rows from the first to `rows`, and the key of the one after. */

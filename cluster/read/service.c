@@ -278,6 +278,7 @@ int tfs_reads_bytes(struct tfs_reads *reads, uint64_t hold_id, uint64_t offset, 
                     size_t size, struct tfs_error *error)
 {
     struct tfs_read_hold *hold = NULL;
+    tfs_meter_add(&reads->server->meters, TFS_METER_SERVED_BYTES, size);
     int code = find_hold(reads, hold_id, TFS_HOLD_BLOCK, &hold, error);
     if (code == 0)
         code = tfs_cfile_read_stored(reads->server->home.runtime->cache, hold->block, offset, data,

@@ -197,6 +197,7 @@ int tfs_read_bytes(struct tfs_read *read, struct tfs_error *error)
     if (data == NULL)
         return tfs_no_memory(error);
     read->answer->size += size;
+    tfs_meter_add(&read->reads->server->meters, TFS_METER_SERVED_BYTES, size);
     return tfs_cfile_read_stored(read->reads->server->home.runtime->cache, read->hold->block,
                                  read->question->offset, data, size, error);
 }

@@ -53,6 +53,18 @@ static int log_entry(struct tfs_replica *replica, struct tfs_slice entry, bool u
     return TFS_ELSEWHERE;
 }
 
+/* A batch for several tablets counts once, where it is decided. */
+static void meter_batch(struct tfs_replica *replica, const struct tfs_command *command,
+                        size_t entry_bytes, int64_t began_us)
+{
+    struct tfs_meters *meters = replica->host->meters;
+    tfs_meter_add(meters, TFS_METER_WRITTEN_BYTES, entry_bytes);
+    if (command->decider != 0 && command->decider != replica->id)
+        return;
+    tfs_meter_add(meters, TFS_METER_WRITTEN_ROWS, command->lines);
+    tfs_meter_time(meters, TFS_METER_COMMIT_TIME, tfs_monotonic_us(replica->runtime) - began_us);
+}
+
 int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *command,
                         const struct tfs_batch *rows, int64_t deadline_us,
                         struct tfs_verdict *verdict, struct tfs_error *error)
@@ -62,12 +74,16 @@ int tfs_replica_propose(struct tfs_replica *replica, const struct tfs_command *c
         kind == TFS_COMMAND_COMMIT && tfs_tablet_staged_alone(replica->tablet, command->batch_id);
     bool holds = kind == TFS_COMMAND_WRITE || kind == TFS_COMMAND_COMMIT ||
                  kind == TFS_COMMAND_OUTCOME || kind == TFS_COMMAND_SPLIT;
+    int64_t began_us = tfs_monotonic_us(replica->runtime);
     struct tfs_buffer entry = {0};
     tfs_command_encode(&entry, command, rows);
     int code = tfs_buffer_check(&entry, error);
     if (code == 0)
         code = log_entry(replica, tfs_buffer_slice(&entry), unshared,
                          holds ? TFS_NO_DEADLINE : deadline_us, verdict, error);
+    if (code == 0 && verdict->refusal.code == 0 &&
+        (kind == TFS_COMMAND_WRITE || kind == TFS_COMMAND_COMMIT))
+        meter_batch(replica, command, entry.size, began_us);
     tfs_buffer_destroy(&entry);
     if (code == EIO && holds)
         tfs_tablet_break(replica->tablet);
@@ -94,6 +110,7 @@ int tfs_replica_stage(struct tfs_replica *replica, struct tfs_batch_id batch_id,
     if (piece.size == 0)
         return 0;
     TFS_TRY(tfs_replica_find_room(replica, TFS_DEMAND_ROWS, piece.size, error));
+    tfs_meter_add(replica->host->meters, TFS_METER_WRITTEN_BYTES, piece.size);
     if (tfs_replica_is_alone(replica))
         return tfs_tablet_stage(replica->tablet, batch_id, piece, error);
     TFS_TRY(tfs_replica_propose(replica, &command, NULL, deadline_us, &verdict, error));

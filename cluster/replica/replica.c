@@ -85,6 +85,7 @@ static void lead(struct tfs_machine *machine, uint64_t term)
     if (term != 0) {
         tfs_fence_promise(&replica->fence, tfs_tablet_safe_version(replica->tablet));
         replica->led_us = tfs_monotonic_us(replica->runtime);
+        tfs_meter_add(replica->host->meters, TFS_METER_ELECTIONS, 1);
     }
     replica->term = term;
 }

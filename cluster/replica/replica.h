@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/copy/copy.h"
+#include "cluster/metrics/meters.h"
 #include "cluster/replica/damage.h"
 #include "cluster/replica/fence.h"
 #include "cluster/replica/locks.h"
@@ -23,6 +24,7 @@ struct tfs_replica_host {
     struct tfs_router *router;
     struct tfs_scheduler *scheduler;
     struct tfs_room *room;
+    struct tfs_meters *meters;
     /* Gives the server the heir of a split that `parent` is applying, unless it has that tablet. */
     int (*bear)(const struct tfs_replica_host *host, struct tfs_replica *parent,
                 const struct tfs_split *split, struct tfs_slice stamp, struct tfs_error *error);
@@ -67,6 +69,7 @@ struct tfs_replica {
     enum tfs_urgency settled_urgency; /* ...layout count and urgency */
     atomic_int flush_code;            /* of the last flush */
     atomic_bool flush_requested;
+    atomic_bool compaction_due; /* when it was last scored */
 };
 
 /* One that is not yet open. */

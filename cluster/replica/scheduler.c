@@ -66,6 +66,7 @@ static bool end_step(struct tfs_scheduler *scheduler, struct tfs_replica *replic
         tfs_log(runtime, TFS_LOG_ERROR, "tablet %" PRIu64 ": a %s failed, and will be retried: %s",
                 replica->id, step, error->message);
         replica->retry_us = tfs_monotonic_us(runtime) + RETRY_US;
+        tfs_meter_add(replica->host->meters, TFS_METER_UPKEEP_FAILURES, 1);
     }
     tfs_lock(&scheduler->progress);
     tfs_wake_all(&scheduler->progress);
@@ -175,6 +176,7 @@ static double rate(struct tfs_scheduler *scheduler, struct tfs_replica *replica,
         replica->settled_count = stat.layout_count;
         replica->settled_urgency = *urgency;
     }
+    replica->compaction_due = score > 0;
     return score;
 }
 

@@ -35,6 +35,7 @@ static int open_parts(struct tfs_server *server, const char *directory, size_t f
                                              server->router,
                                              .scheduler = server->scheduler,
                                              .room = &server->room,
+                                             .meters = &server->meters,
                                              .bear = tfs_server_bear};
     return 0;
 }

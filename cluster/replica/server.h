@@ -20,6 +20,7 @@ struct tfs_server {
     atomic_bool doubtful; /* a manifest that was not understood may name blocks and need the log */
     struct tfs_room room;
     struct tfs_warden warden;
+    struct tfs_meters meters;
     struct tfs_arena arena;
 };
 

@@ -1,6 +1,7 @@
 /* The root directory, and .cluster/. */
 #include "cluster/client/survey.h"
 #include "fs/read/health.h"
+#include "fs/read/metrics.h"
 #include "fs/tree/kinds.h"
 
 enum {
@@ -34,7 +35,7 @@ static const char readme[] =
     "  ctl                       write flush, compact, split or scrub\n"
     "  tablets/                  how the rows are stored\n"
     "\n"
-    ".cluster/status says how the servers and tables are doing.\n"
+    ".cluster/status says how the servers and tables are doing; metrics is for Prometheus.\n"
     "\n"
     "What a process writes until it closes or fsyncs a file is one batch. It commits whole or\n"
     "not at all, and is on disk when close returns 0. A writer that is killed commits nothing.\n";
@@ -121,6 +122,7 @@ static const struct tfs_kind cluster_children[] = {
     {"tables.csv",  HEALTH(tfs_open_tables_csv)},
     {"servers.csv", HEALTH(tfs_open_servers_csv)},
     {"tablets.csv", HEALTH(tfs_open_tablets_csv)},
+    {"metrics",     HEALTH(tfs_open_metrics)},
     {"ctl",         TFS_KIND_PRIVATE, .open = tfs_open_empty, .estimate = tfs_size_by_opening,
                     .target = {.type = &tfs_control_sink}},
     {"servers",     .list = list_servers},

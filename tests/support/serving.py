@@ -12,6 +12,14 @@ from pathlib import Path
 from mounting import TABLETFS, Mount, wait_until
 
 
+def reserve_port() -> socket.socket:
+    """A socket that is bound and does not listen keeps a port ours while its server is down."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation
+
+
 class Server:
     """The data directory HOME/data, served at `address`, with its messages in HOME/stderr."""
 
@@ -23,10 +31,7 @@ class Server:
         self.launcher: Sequence[str] = ()  # a command that runs it in its own place, as nsenter
         self._child: subprocess.Popen[bytes] | None = None
         self._log_start = 0
-        # A socket that is bound and does not listen keeps the port ours while the server is down.
-        self._reservation = socket.socket()
-        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._reservation.bind(("127.0.0.1", 0))
+        self._reservation = reserve_port()
         self.port: int = self._reservation.getsockname()[1]
         self.address = f"127.0.0.1:{self.port}"
         home.mkdir(parents=True)
