@@ -163,7 +163,8 @@ struct tfs_commit_record tfs_commit_record_decode(struct tfs_cursor *cursor)
 
 static void encode_rowset(struct tfs_buffer *out, const struct tfs_rowset_description *rowset)
 {
-    PUT_NUMBERS(out, rowset->id, rowset->rows, rowset->born_version, rowset->retired_version);
+    PUT_NUMBERS(out, rowset->id, rowset->rows, rowset->born_version, rowset->retired_version,
+                rowset->redo_changes, rowset->deltamem_rows);
     tfs_buffer_put_u8(out, rowset->visible);
     put_keys(out, rowset->min_key, rowset->max_key);
     tfs_buffer_put_varint(out, rowset->part_count);
@@ -181,8 +182,8 @@ static void encode_rowset(struct tfs_buffer *out, const struct tfs_rowset_descri
 static bool decode_rowset(struct tfs_cursor *cursor, struct tfs_arena *arena,
                           struct tfs_rowset_description *rowset)
 {
-    GET_NUMBERS(cursor, &rowset->id, &rowset->rows, &rowset->born_version,
-                &rowset->retired_version);
+    GET_NUMBERS(cursor, &rowset->id, &rowset->rows, &rowset->born_version, &rowset->retired_version,
+                &rowset->redo_changes, &rowset->deltamem_rows);
     rowset->visible = tfs_cursor_u8(cursor) != 0;
     if (!get_keys(cursor, arena, &rowset->min_key, &rowset->max_key))
         return false;

@@ -7,9 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    COLUMN_BITS = 64,
-    /* Past this many changed rows in a DeltaMem, every column of the rowset counts as changed. */
-    MAX_EXAMINED_ROWS = 1024
+    COLUMN_BITS = 64
 };
 
 /* When the columns of a rowset last changed. Later than the truth is safe. */
@@ -17,6 +15,7 @@ struct changes {
     uint64_t version; /* the one described */
     uint64_t latest[COLUMN_BITS];
     uint64_t unflushed_mask;
+    uint64_t unflushed_rows;
 };
 
 static void note(struct changes *changes, uint64_t mask, uint64_t version)
@@ -44,13 +43,14 @@ static void note_deltamem(struct changes *changes, struct tfs_memstore *deltas,
     struct tfs_deltamem_cursor cursor;
     uint32_t row;
     tfs_deltamem_start(&cursor, deltas, rowset->id, 0, rowset->rows, 0);
-    for (size_t seen = 0; seen < MAX_EXAMINED_ROWS; seen++) {
+    for (size_t seen = 0; seen < TFS_MAX_EXAMINED_ROWS; seen++) {
         const struct tfs_revision *newest = tfs_deltamem_next(&cursor, &row);
         if (newest == NULL)
             return;
         uint64_t mask =
             newest->kind == TFS_CHANGE_UPDATE ? tfs_cells_mask(newest->cells) : UINT64_MAX;
         changes->unflushed_mask |= mask;
+        changes->unflushed_rows++;
         note(changes, mask, newest->version);
     }
     changes->unflushed_mask = UINT64_MAX;
@@ -112,6 +112,9 @@ static int describe_rowset(const struct tfs_layout *layout, const struct tfs_row
     note_files(&changes, &rowset->parts[TFS_PART_REDO]);
     for (size_t generation = 0; generation < TFS_GENERATIONS; generation++)
         note_deltamem(&changes, layout->deltas[generation], rowset);
+    out->deltamem_rows = TFS_MIN(changes.unflushed_rows, (uint64_t)TFS_MAX_EXAMINED_ROWS);
+    for (size_t i = 0; i < rowset->parts[TFS_PART_REDO].count; i++)
+        out->redo_changes += rowset->parts[TFS_PART_REDO].items[i].deltas.changes;
     for (enum tfs_part_kind kind = 0; kind < (enum tfs_part_kind)TFS_PART_KINDS; kind++) {
         for (size_t i = 0; i < rowset->parts[kind].count; i++) {
             const struct tfs_part *part = &rowset->parts[kind].items[i];

@@ -34,12 +34,19 @@ struct tfs_part_description {
     struct tfs_block_place place; /* its `id` is the N of undo/N.cfile and redo/N.cfile */
 };
 
+/* Past this many changed rows in a DeltaMem, every column of the rowset counts as changed. */
+enum {
+    TFS_MAX_EXAMINED_ROWS = 1024
+};
+
 struct tfs_rowset_description {
     uint64_t id;
     uint64_t rows; /* in base data, deleted ones included */
     uint64_t born_version;
     uint64_t retired_version; /* of the replace that ended it, or TFS_LATEST */
     bool visible;             /* the version described lies between those two */
+    uint64_t redo_changes;    /* in its redo files */
+    uint64_t deltamem_rows;   /* with unflushed changes; at most TFS_MAX_EXAMINED_ROWS */
     struct tfs_slice min_key, max_key;
     size_t part_count;
     const struct tfs_part_description *parts;

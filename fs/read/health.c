@@ -3,6 +3,7 @@
 #include "cluster/client/survey.h"
 #include "format/csv/writer.h"
 #include "fs/mount.h"
+#include "fs/read/drawing.h"
 #include "fs/refusals.h"
 
 #include <inttypes.h>
@@ -163,14 +164,6 @@ static void write_verdict(struct report *report)
                           plural(census->tablet_count));
 }
 
-static void put_size(struct tfs_buffer *out, uint64_t bytes)
-{
-    const char *unit = "KMGTPE";
-    for (; bytes >= TFS_MIB; bytes /= TFS_KIB)
-        unit++;
-    tfs_buffer_printf(out, "%7.1f%c", (double)bytes / TFS_KIB, *unit);
-}
-
 /* Names come last on their lines, so that long ones do not spoil the columns. */
 static void write_status(struct report *report)
 {
@@ -185,7 +178,7 @@ static void write_status(struct report *report)
                           : server->up ? "up"
                                        : "down",
                           role_names[server->role], server->tablets, server->leaders);
-        put_size(out, server->bytes);
+        tfs_put_size(out, server->bytes);
         tfs_buffer_printf(out, "  ");
         tfs_client_put_address(report->client, server->id, out);
         tfs_buffer_put_u8(out, '\n');
@@ -198,7 +191,7 @@ static void write_status(struct report *report)
         tfs_buffer_printf(out, "%-11s  %8zu  %7zu  %12" PRIu64 "  ",
                           table->schema != NULL ? health_names[sum.health] : "no schema",
                           sum.replicas, sum.count, sum.rows);
-        put_size(out, sum.bytes);
+        tfs_put_size(out, sum.bytes);
         tfs_buffer_printf(out, "  ");
         tfs_put_escaped(out, table->name);
         tfs_buffer_put_u8(out, '\n');

@@ -4,6 +4,7 @@
 #include "column/partition.h"
 #include "format/csv/writer.h"
 #include "format/sql/terms.h"
+#include "fs/read/drawing.h"
 
 #include "column/key.h"
 #include "meta/spans.h"
@@ -123,6 +124,21 @@ int tfs_open_tablet_metadata(struct tfs_client *client, const struct tfs_storage
                              struct tfs_content **out, struct tfs_error *error)
 {
     return open_tablet_text(client, place, write_tablet_metadata, out, error);
+}
+
+static int write_layout(const struct held_tablet *held, struct tfs_buffer *out,
+                        struct tfs_error *error)
+{
+    const struct tfs_tablet_description *tablet = tfs_inspection_tablet(held->inspection);
+    tfs_buffer_printf(out, "tablet %" PRIu64 ": %" PRIu64 " bytes in memory wait for a flush\n\n",
+                      tablet->id, tablet->memory_bytes);
+    return tfs_draw_store(out, held->schema, tablet->rowsets, tablet->rowset_count, error);
+}
+
+int tfs_open_layout(struct tfs_client *client, const struct tfs_storage_place *place,
+                    struct tfs_content **out, struct tfs_error *error)
+{
+    return open_tablet_text(client, place, write_layout, out, error);
 }
 
 static int write_wal(const struct held_tablet *held, struct tfs_buffer *out,

@@ -22,6 +22,7 @@ typedef int tfs_storage_opener(struct tfs_client *client, const struct tfs_stora
 /* `table` and `tablet_id`. */
 tfs_storage_opener tfs_open_tablet_metadata;
 tfs_storage_opener tfs_open_wal;
+tfs_storage_opener tfs_open_layout;
 
 /* Those, and `rowset_id`. */
 tfs_storage_opener tfs_open_rowset_metadata;

@@ -187,6 +187,7 @@ static const struct tfs_kind tablet_children[] = {
     {"rows.parquet",    .open = tfs_open_selected, .selection = tfs_open_parquet,
                         .estimate = tfs_guess_parquet},
     {"tablet.metadata", STORAGE(tfs_open_tablet_metadata)},
+    {"layout",          STORAGE(tfs_open_layout)},
     {"wal.csv",         STORAGE(tfs_open_wal)},
     {"memrowset",       .children = memrowset_children},
     {"rowsets",         .list = list_rowsets},
