@@ -6,9 +6,6 @@
 #include "cluster/client/rekey.h"
 #include "column/alter.h"
 
-/* Unlike TFS_LATEST, this is read from the leaders on every mount. */
-#define LEADERS_LATEST (TFS_LATEST - 1)
-
 enum {
     MAX_ROUNDS = 16,
     FEW_LINES = 1000 /* so the next round should be about as quick as a commit */
@@ -36,7 +33,7 @@ static int copy(struct tfs_rekey *rekey, const struct tfs_schema *schema, struct
 {
     /* A table that cannot be read gets no successor. */
     struct tfs_snapshot *snapshot = NULL;
-    TFS_TRY(tfs_client_snapshot(rekey->client, rekey->table, LEADERS_LATEST, 0, &snapshot, error));
+    TFS_TRY(tfs_client_snapshot_held(rekey->client, rekey->table, TFS_LATEST, 0, &snapshot, error));
     int code = make_successor(rekey, schema, error);
     if (code == 0)
         code = tfs_rekey_advance(rekey, tfs_snapshot_version(snapshot), error);
@@ -49,7 +46,7 @@ static int catch_up(struct tfs_rekey *rekey, struct tfs_error *error)
 {
     uint64_t before = UINT64_MAX;
     for (int round = 0; round < MAX_ROUNDS; round++) {
-        TFS_TRY(tfs_rekey_advance(rekey, LEADERS_LATEST, error));
+        TFS_TRY(tfs_rekey_advance(rekey, TFS_LATEST, error));
         if (rekey->lines <= FEW_LINES || rekey->lines >= before)
             break;
         before = rekey->lines;

@@ -161,8 +161,8 @@ int tfs_rekey_advance(struct tfs_rekey *rekey, uint64_t version, struct tfs_erro
     struct tfs_write_options options = {.replace = since == 0, .even_if_empty = true};
     if (since != 0 && version == since)
         return 0;
-    TFS_TRY(
-        tfs_client_snapshot(rekey->client, rekey->table, version, since, &round.snapshot, error));
+    TFS_TRY(tfs_client_snapshot_held(rekey->client, rekey->table, version, since, &round.snapshot,
+                                     error));
     tfs_client_saw(rekey->client, tfs_snapshot_version(round.snapshot));
     int code = 0;
     if (since == 0 || tfs_snapshot_version(round.snapshot) != since) {

@@ -18,6 +18,7 @@ struct taking {
     struct tfs_snapshot *snapshot;
     struct tfs_subject *subjects;
     bool from_leaders;
+    bool held;                 /* it may read what only other snapshots still hold */
     uint64_t newest, complete; /* the highest and the lowest among the tablets */
 };
 
@@ -104,6 +105,8 @@ static int pin_tablets(struct taking *taking, uint64_t version, struct tfs_error
         question.flags |= TFS_READ_LEADER;
     if (!taking->from_leaders || version != TFS_LATEST || snapshot->since != TFS_LATEST)
         question.flags |= TFS_READ_PAST;
+    if (taking->held)
+        question.flags |= TFS_READ_HELD;
     /* A batch may be finished, and yet so far committed only in a tablet that is left out. */
     if (taking->from_leaders && snapshot->count < snapshot->table->tablet_count)
         question.flags |= TFS_READ_DECIDED;
@@ -155,7 +158,7 @@ static int choose_version(struct taking *taking, uint64_t version, struct tfs_er
 }
 
 static int take(struct tfs_snapshot *snapshot, const size_t *positions, size_t count,
-                uint64_t version, bool from_leaders, struct tfs_error *error)
+                uint64_t version, unsigned flags, struct tfs_error *error)
 {
     snapshot->leases = calloc(count + 1, sizeof *snapshot->leases);
     snapshot->tablet_ids = calloc(count + 1, sizeof *snapshot->tablet_ids);
@@ -170,7 +173,8 @@ static int take(struct tfs_snapshot *snapshot, const size_t *positions, size_t c
     }
     struct taking taking = {.snapshot = snapshot,
                             .subjects = calloc(count + 1, sizeof *taking.subjects),
-                            .from_leaders = from_leaders};
+                            .from_leaders = (flags & TFS_READ_LEADER) != 0,
+                            .held = (flags & TFS_READ_HELD) != 0};
     int code =
         taking.subjects != NULL ? choose_version(&taking, version, error) : tfs_no_memory(error);
     free(taking.subjects);
@@ -179,7 +183,7 @@ static int take(struct tfs_snapshot *snapshot, const size_t *positions, size_t c
 
 static int attempt(struct tfs_client *client, const struct tfs_table *table,
                    const size_t *positions, size_t count, uint64_t version, uint64_t since,
-                   bool from_leaders, struct tfs_snapshot **out, struct tfs_error *error)
+                   unsigned flags, struct tfs_snapshot **out, struct tfs_error *error)
 {
 
     struct tfs_snapshot *snapshot = calloc(1, sizeof *snapshot + count * sizeof snapshot->held[0]);
@@ -190,7 +194,7 @@ static int attempt(struct tfs_client *client, const struct tfs_table *table,
     snapshot->since = since == 0 ? TFS_LATEST : since;
     snapshot->oldest = table->schema->past.oldest;
     tfs_monitor_init(&snapshot->moving, client->runtime->env);
-    int code = take(snapshot, positions, count, version, from_leaders, error);
+    int code = take(snapshot, positions, count, version, flags, error);
     if (code == 0)
         *out = snapshot;
     else
@@ -221,7 +225,7 @@ static int find_heirs(const struct tfs_table *map, const struct tfs_table *table
 
 static int create(struct tfs_client *client, const struct tfs_table *table,
                   const uint64_t *tablet_ids, size_t count, uint64_t version, uint64_t since,
-                  bool from_leaders, struct tfs_snapshot **out, struct tfs_error *error)
+                  unsigned flags, struct tfs_snapshot **out, struct tfs_error *error)
 {
     if (table->schema == NULL)
         return tfs_fail(error, EINVAL, "the table has no schema yet: write one to schema.sql");
@@ -235,8 +239,8 @@ static int create(struct tfs_client *client, const struct tfs_table *table,
     int code = tfs_client_map(client, table, &map, error);
     while (code == 0 &&
            (code = find_heirs(map, table, tablet_ids, count, &positions, error)) == 0 &&
-           (code = attempt(client, map, positions.items, positions.count, version, since,
-                           from_leaders, out, error)) == TFS_SPLIT)
+           (code = attempt(client, map, positions.items, positions.count, version, since, flags,
+                           out, error)) == TFS_SPLIT)
         code = tfs_client_remap(client, &map, 0, error);
     free(positions.items);
     tfs_table_release(map);
@@ -248,15 +252,15 @@ int tfs_snapshot_of_heirs(const struct tfs_snapshot *snapshot, size_t index,
 {
     uint64_t since = snapshot->since == TFS_LATEST ? 0 : snapshot->since;
     return create(snapshot->client, snapshot->table, &snapshot->tablet_ids[index], 1,
-                  snapshot->version, since, true, out, error);
+                  snapshot->version, since, TFS_READ_LEADER, out, error);
 }
 
 int tfs_client_snapshot_some(struct tfs_client *client, const struct tfs_table *table,
                              const uint64_t *tablet_ids, size_t count, uint64_t version,
                              uint64_t since, struct tfs_snapshot **out, struct tfs_error *error)
 {
-    return create(client, table, tablet_ids, count, version, since, !client->follower_reads, out,
-                  error);
+    return create(client, table, tablet_ids, count, version, since,
+                  client->follower_reads ? 0 : TFS_READ_LEADER, out, error);
 }
 
 int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table, uint64_t version,
@@ -266,13 +270,21 @@ int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table
                                     since, out, error);
 }
 
+int tfs_client_snapshot_held(struct tfs_client *client, const struct tfs_table *table,
+                             uint64_t version, uint64_t since, struct tfs_snapshot **out,
+                             struct tfs_error *error)
+{
+    return create(client, table, table->tablet_ids, table->tablet_count, version, since,
+                  TFS_READ_LEADER | TFS_READ_HELD, out, error);
+}
+
 int tfs_client_snapshot_tablet(struct tfs_client *client, const struct tfs_table *table,
                                uint64_t tablet_id, struct tfs_snapshot **out,
                                struct tfs_error *error)
 {
     for (size_t i = 0; i < table->tablet_count; i++) {
         if (table->tablet_ids[i] == tablet_id)
-            return create(client, table, &tablet_id, 1, TFS_LATEST, 0, true, out, error);
+            return create(client, table, &tablet_id, 1, TFS_LATEST, 0, TFS_READ_LEADER, out, error);
     }
     return tfs_fail(error, ENOENT, "the table has no tablet %" PRIu64, tablet_id);
 }

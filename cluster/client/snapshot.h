@@ -19,6 +19,11 @@ int tfs_client_snapshot(struct tfs_client *client, const struct tfs_table *table
 int tfs_client_snapshot_some(struct tfs_client *client, const struct tfs_table *table,
                              const uint64_t *tablet_ids, size_t count, uint64_t version,
                              uint64_t since, struct tfs_snapshot **out, struct tfs_error *error);
+/* Of all its tablets, on their leaders. It may lie before the table's history, as far back as other
+ * snapshots are holding there; but the heir of a split holds nothing for those. */
+int tfs_client_snapshot_held(struct tfs_client *client, const struct tfs_table *table,
+                             uint64_t version, uint64_t since, struct tfs_snapshot **out,
+                             struct tfs_error *error);
 /* The latest of one tablet alone, on its leader even if the client reads from followers. */
 int tfs_client_snapshot_tablet(struct tfs_client *client, const struct tfs_table *table,
                                uint64_t tablet_id, struct tfs_snapshot **out,

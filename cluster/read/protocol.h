@@ -53,6 +53,7 @@ enum {
     TFS_READ_PAST = 1 << 1,    /* PIN holds all history, and not only the newest version */
     TFS_READ_DECIDED = 1 << 2, /* PIN and ROW wait for the batches that are prepared */
     TFS_READ_COMPACT = 1 << 3, /* UPKEEP does more than flush */
+    TFS_READ_HELD = 1 << 4,    /* PIN holds the past that other readers do, too */
     TFS_READ_SCRUB = 1 << 6,   /* UPKEEP scrubs instead */
     TFS_READ_PATIENT = 1 << 7, /* SETTLE waits a little for a follower to catch up */
 };

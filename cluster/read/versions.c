@@ -98,6 +98,8 @@ int tfs_read_pin(struct tfs_read *read, struct tfs_error *error)
 {
     TFS_TRY(tfs_read_catch_up(read, error));
     TFS_TRY(pin(read, (read->question->flags & TFS_READ_PAST) != 0, error));
+    if (read->question->flags & TFS_READ_HELD)
+        tfs_moment_reach_back(read->replica->tablet, &read->hold->moment);
     struct tfs_standing standing = {.version = read->hold->moment.newest,
                                     .oldest = read->hold->moment.oldest,
                                     .complete = tfs_tablet_settled_version(read->replica->tablet)};

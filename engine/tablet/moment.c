@@ -19,6 +19,13 @@ void tfs_moment_open(struct tfs_tablet *tablet, bool with_past, struct tfs_momen
     tfs_unlock(&tablet->lock);
 }
 
+void tfs_moment_reach_back(struct tfs_tablet *tablet, struct tfs_moment *moment)
+{
+    tfs_lock(&tablet->lock);
+    moment->oldest = moment->pin.version = tablet->history.floor;
+    tfs_unlock(&tablet->lock);
+}
+
 void tfs_moment_settle(struct tfs_tablet *tablet, struct tfs_moment *moment, uint64_t earliest,
                        uint64_t version)
 {

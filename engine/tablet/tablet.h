@@ -236,6 +236,8 @@ struct tfs_moment {
 
 /* Holds the versions from the newest on, or `with_past` from the oldest. */
 void tfs_moment_open(struct tfs_tablet *tablet, bool with_past, struct tfs_moment *moment);
+/* Makes it hold the versions that have left the history, and that other moments still hold. */
+void tfs_moment_reach_back(struct tfs_tablet *tablet, struct tfs_moment *moment);
 /* Lets go of those below `earliest`, and counts the rows as of `version` if that is free. Nothing
  * more may commit at or below that. */
 void tfs_moment_settle(struct tfs_tablet *tablet, struct tfs_moment *moment, uint64_t earliest,

@@ -24,6 +24,7 @@ static const struct {
     {run_restart, 2},         {run_cut_power, 6},
     {run_use_reader, 30},     {run_pile_up_redo, 2},
     {run_alter, 6},           {run_check_past_schema, 10},
+    {run_reshape, 18},
 };
 
 /* With each kind of batch and of refusal, both small and bulk, these must all have happened. */
@@ -90,6 +91,16 @@ static const char *const required[] = {
     "alter: type",
     "alter: default",
     "alter: NOT NULL",
+    "alter: add range",
+    "alter: drop range",
+    "range: a key outside is refused",
+    "range: changes end at a drop",
+    "failure: in a change of ranges",
+    "alter: add key",
+    "writes during: add key",
+    "add key: refused",
+    "add key: refused for a write meanwhile",
+    "failure: in adding a key",
     "alter: refused",
     "alter: with a reader open",
     "read: an earlier schema",
@@ -157,6 +168,8 @@ static void operate(struct run *run, size_t long_batch_at)
         size_t i = 0;
         while (choice >= limits[i])
             i++;
+        /* A table with no key spends half of its life so. */
+        run->adds_key = step >= OPERATIONS / 2;
         operations[i].run(run);
         if (run->splits && draw_one_in(&run->seed, 50))
             run_split(run);
@@ -197,6 +210,8 @@ static void node_agrees_with_model(void **state)
     run.splits = number % 5 < 2;
     struct draw_shape shape = choose_shape(&run, number);
     draw_table(&run.seed, shape, &run.model);
+    if (shape.key == DRAW_INTEGER_KEY && number / DRAW_KEY_SHAPES % 2 == 1)
+        run_partition(&run, shape.keys);
     /* With little memory, the cache keeps next to nothing. */
     size_t memory_bytes = draw_one_in(&run.seed, 4) ? TFS_MIB : 0;
     run.rig = rig_create(run.model.schema,

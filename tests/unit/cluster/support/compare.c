@@ -1,6 +1,7 @@
 #include "unit/cluster/support/compare.h"
 
 #include "column/key.h"
+#include "column/partition.h"
 #include "column/text.h"
 #include "format/print/printer.h"
 #include "support/unit.h"
@@ -111,13 +112,21 @@ static struct tfs_key_range keys_of(const struct view *view, const struct compar
     return tfs_table_range(tfs_snapshot_table(view->snapshot), comparison->tablet);
 }
 
+static bool is_in_tablet(const struct view *view, const struct comparison *comparison,
+                         struct tfs_slice key)
+{
+    const struct tfs_table *table = tfs_snapshot_table(view->snapshot);
+    return tfs_partition_of(table->schema, key) == table->spans[comparison->tablet].partition &&
+           tfs_key_range_has(keys_of(view, comparison), key);
+}
+
 static void start(const struct view *view, struct comparison *comparison)
 {
     struct tfs_error error;
     const struct model *model = view->model;
     for (size_t i = 0; i < model->keys.count; i++) {
         if (is_expected(comparison, model->keys.items[i]) &&
-            tfs_key_range_has(keys_of(view, comparison), model->keys.items[i]->encoded))
+            is_in_tablet(view, comparison, model->keys.items[i]->encoded))
             OK(TFS_PUSH(&comparison->expected, model->keys.items[i], &error));
     }
     OK(tfs_snapshot_scan(view->snapshot, tablet_of(view, comparison), &comparison->spec,
@@ -269,7 +278,8 @@ void compare_commits(uint64_t *seed, const struct view *view)
 {
     struct tfs_error error;
     const struct model_commit *commits = view->model->commits.items;
-    size_t after = unit_below(seed, view->newest + 1);
+    size_t after =
+        view->model->last_drop + unit_below(seed, view->newest - view->model->last_drop + 1);
     struct tfs_source *source;
     OK(tfs_snapshot_commits(view->snapshot, compare_version(seed, view->model, after), &source,
                             &error));

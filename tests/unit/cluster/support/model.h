@@ -31,6 +31,7 @@ struct model {
     const struct tfs_schema *schema;
     TFS_LIST(struct model_key *) keys;     /* ascending */
     TFS_LIST(struct model_commit) commits; /* the first is the making of the table */
+    size_t last_drop;                      /* the commit that last dropped a range, or 0 */
     int64_t running_us;
     struct tfs_arena arena; /* also for the bytes of every value that is written */
 };

@@ -7,7 +7,7 @@
 
 enum {
     RUN_READERS = 3,
-    RUN_EVENTS = 128
+    RUN_EVENTS = 160
 };
 
 /* How often each kind of thing has happened, over all seeds. */
@@ -31,13 +31,18 @@ struct run {
     struct model model;
     struct run_reader readers[RUN_READERS];
     TFS_LIST(struct model *) past_models; /* as they were before each ALTER */
-    const struct tfs_schema *altering;    /* to which an ALTER is under way, or in doubt */
+    size_t
+        keyless_models; /* of those, from before ADD PRIMARY KEY; rows may share their defaults */
+    const struct tfs_schema *altering; /* to which an ALTER is under way, or in doubt */
     struct run_tally *tally;
     bool traced; /* print each event */
     uint64_t batches;
     uint64_t bulk_under_way;     /* the number of a batch that holds its keys, or 0 */
     struct model_batch in_doubt; /* one whose commit the disk failed, until the next start */
     bool splits;
+    bool adds_key;
+    int64_t cell_width;  /* of its range partitions, or 0 if it has none */
+    size_t changed_cell; /* by the last ALTER of those */
     bool only_updates;
     bool failing;            /* the disk is about to fail, so nothing intrudes */
     const char *interrupted; /* what an intruder finds under way */
@@ -56,6 +61,8 @@ void run_dismiss_intruder(struct run *run);
 /* run_write.c */
 void run_small_batch(struct run *run);
 void run_staged_batch(struct run *run);
+/* A small one that has only its lines. It takes the arena. */
+void run_given_batch(struct run *run, struct model_batch batch);
 /* Long enough that the client makes it a bulk batch. */
 void run_long_batch(struct run *run);
 /* After a start, finds out how a batch in doubt ended. */
@@ -63,11 +70,25 @@ void run_settle_doubt(struct run *run);
 
 /* run_alter.c */
 void run_alter(struct run *run);
+/* Changes a range, or adds a key, if the table is of a kind for that. */
+void run_reshape(struct run *run);
 /* After a start, finds out how an ALTER in doubt ended. */
 void run_settle_alter(struct run *run);
 /* Reads some version from before an ALTER, with the schema of that time. */
 void run_check_past_schema(struct run *run);
 void run_destroy_past_models(struct run *run);
+
+/* run_ranges.c */
+/* Gives the model's table, which has so many integer keys, range partitions. */
+void run_partition(struct run *run, size_t keys);
+void run_change_range(struct run *run);
+/* After any ALTER that the model has taken, gives it the keys of the ranges that there are. */
+void run_follow_ranges(struct run *run);
+
+/* run_key.c */
+/* For a table with no key. If `failing`, it cuts the power itself. */
+void run_add_key(struct run *run);
+void run_follow_key(struct run *run);
 
 /* run_read.c */
 void run_check_present(struct run *run);

@@ -126,7 +126,8 @@ static void alter_model(struct run *run)
     struct tfs_error error;
     struct model *model = &run->model;
     struct model *past = model_allocate(&model->arena, 1, sizeof *past);
-    *past = (struct model){.schema = model->schema, .running_us = model->running_us};
+    *past = (struct model){
+        .schema = model->schema, .last_drop = model->last_drop, .running_us = model->running_us};
     OK(TFS_PUSH(&run->past_models, past, &error));
     for (size_t i = 0; i < model->commits.count; i++)
         OK(TFS_PUSH(&past->commits, model->commits.items[i], &error));
@@ -148,8 +149,13 @@ static void alter_model(struct run *run)
 
 void run_settle_alter(struct run *run)
 {
-    if (run->altering != NULL && run->rig->table->schema->version == run->altering->version)
+    bool made = run->altering != NULL && run->rig->table->schema->version == run->altering->version;
+    if (made && run->altering->past.earlier == NULL) {
+        run_follow_key(run);
+    } else if (made) {
         alter_model(run);
+        run_follow_ranges(run);
+    }
     assert_true(tfs_schema_equivalent(run->rig->table->schema, run->model.schema));
     tfs_schema_release(run->altering);
     run->altering = NULL;
@@ -175,13 +181,24 @@ void run_alter(struct run *run)
     run_settle_alter(run);
 }
 
+void run_reshape(struct run *run)
+{
+    if (run->cell_width != 0)
+        run_change_range(run);
+    /* Most are refused. */
+    for (int tries = 0; tries < 4 && run->adds_key && tfs_schema_has_row_key(run->model.schema);
+         tries++)
+        run_add_key(run);
+}
+
 void run_check_past_schema(struct run *run)
 {
     struct tfs_error error;
     size_t count = run->past_models.count;
-    if (count == 0)
+    if (count == run->keyless_models)
         return;
-    const struct model *model = run->past_models.items[count - draw_size(&run->seed, count)];
+    const struct model *model =
+        run->past_models.items[count - draw_size(&run->seed, count - run->keyless_models)];
     struct view view = {
         .model = model, .oldest = model_latest(model), .newest = model_latest(model)};
     uint64_t version = model->commits.items[view.newest].version;
@@ -194,7 +211,10 @@ void run_check_past_schema(struct run *run)
         assert_true(age_us >= model->schema->settings.history_us);
     } else {
         OK(code);
-        assert_true(tfs_schema_equivalent(table->schema, model->schema));
+        /* The past has its own columns, and today's ranges. */
+        struct tfs_schema then = *model->schema;
+        then.partitioning = run->model.schema->partitioning;
+        assert_true(tfs_schema_equivalent(table->schema, &then));
         compare_all(&view);
         run_note(run, "read", "an earlier schema");
     }

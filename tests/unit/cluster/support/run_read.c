@@ -29,15 +29,32 @@ static bool open_reader(struct run *run, size_t oldest, size_t newest, struct ru
         return false;
     }
     OK(code);
-    assert_int_equal(tfs_snapshot_version(reader->view.snapshot),
-                     model->commits.items[newest].version);
+    /* A commit from before a drop may have been listed by a tablet that has gone. */
+    assert_in_range(tfs_snapshot_version(reader->view.snapshot),
+                    model->commits.items[newest].version,
+                    newest < model->last_drop ? version : model->commits.items[newest].version);
     return true;
+}
+
+static void check_changes_end_at_drop(struct run *run)
+{
+    struct tfs_error error;
+    struct tfs_snapshot *snapshot = NULL;
+    uint64_t since = compare_version(&run->seed, &run->model, run->model.last_drop - 1);
+    assert_int_equal(tfs_client_snapshot(run->rig->client, run->rig->table, TFS_LATEST, since,
+                                         &snapshot, &error),
+                     ESTALE);
+    run_note(run, "range", "changes end at a drop");
 }
 
 static void open_some_reader(struct run *run, struct run_reader *reader)
 {
     size_t latest = model_latest(&run->model);
     size_t oldest = latest + 1 - draw_size(&run->seed, latest + 1);
+    if (oldest < run->model.last_drop) {
+        check_changes_end_at_drop(run);
+        oldest = run->model.last_drop;
+    }
     for (;; oldest += (latest - oldest + 1) / 2) {
         size_t newest = latest;
         if (draw_one_in(&run->seed, 2))

@@ -239,9 +239,18 @@ void run_cut_power(struct run *run)
     struct faulty_disk *disk = run->rig->machine->disk;
     size_t victim = unit_below(&run->seed, TFS_COUNT(victims));
     run_close_readers(run);
-    faulty_disk_cut_power(disk, 1 + unit_below(&run->seed, victims[victim].calls));
     run->failing = true;
-    (run->splits && draw_one_in(&run->seed, 3) ? run_split : victims[victim].operation)(run);
+    if (run->adds_key && tfs_schema_has_row_key(run->model.schema) && draw_one_in(&run->seed, 2)) {
+        run_add_key(run);
+    } else {
+        void (*operation)(struct run *) = victims[victim].operation;
+        if (run->cell_width != 0 && draw_one_in(&run->seed, 2))
+            operation = run_change_range;
+        else if (run->splits && draw_one_in(&run->seed, 2))
+            operation = run_split;
+        faulty_disk_cut_power(disk, 1 + unit_below(&run->seed, victims[victim].calls));
+        operation(run);
+    }
     run->failing = false;
     if (run_disk_failed(run))
         run_note(run, "failure", "in mid-operation");

@@ -96,7 +96,7 @@ static void send_staged(struct run *run, struct attempt *attempt)
     learn_rows(run, batch, piece);
     tfs_batch_destroy(piece);
 
-    if (attempt->code == 0 && run->splits && !run->failing && draw_one_in(&run->seed, 20)) {
+    if (attempt->code == 0 && run->splits && !run->failing && draw_one_in(&run->seed, 12)) {
         size_t tablets = rig_tablet_count(run->rig);
         run_split(run);
         if (rig_tablet_count(run->rig) > tablets)
@@ -239,6 +239,14 @@ void run_small_batch(struct run *run)
     struct attempt attempt = {0};
     if (!draw_attempt(run, TFS_MIN(run->model.keys.count, (size_t)MAX_SMALL_LINES), &attempt))
         return;
+    send_by_client(run, &attempt);
+    judge(run, &attempt);
+}
+
+void run_given_batch(struct run *run, struct model_batch batch)
+{
+    struct attempt attempt = {.batch = batch};
+    attempt.batch.number = ++run->batches;
     send_by_client(run, &attempt);
     judge(run, &attempt);
 }
