@@ -24,9 +24,6 @@ bool tfs_csv_needs_quotes(struct tfs_slice text);
 /* The same for binary, once it is printed. */
 bool tfs_csv_binary_needs_quotes(struct tfs_slice bytes);
 
-/* The bytes of a text field: with its quotes, if it needs them, and inner quotes doubled. */
-size_t tfs_csv_text_bytes(struct tfs_slice text);
-
 static inline bool tfs_any_byte_set(tfs_sixteen_bytes bytes)
 {
     uint64_t halves[2];

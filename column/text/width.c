@@ -23,14 +23,6 @@ bool tfs_csv_binary_needs_quotes(struct tfs_slice bytes)
            memchr(bytes.data, '"', bytes.size) != NULL;
 }
 
-size_t tfs_csv_text_bytes(struct tfs_slice text)
-{
-    size_t bytes = text.size + (tfs_csv_needs_quotes(text) ? QUOTES_BYTES : 0);
-    for (size_t i = 0; i < text.size; i++)
-        bytes += text.data[i] == '"';
-    return bytes;
-}
-
 static inline size_t boolean_width(const struct tfs_vector *vector, size_t row)
 {
     return vector->integers[row] != 0 ? strlen("true") : strlen("false");
@@ -81,22 +73,52 @@ static inline size_t timestamp_width(const struct tfs_vector *vector, size_t row
     return TFS_DATE_BYTES + TFS_TIME_BYTES + fraction + zone;
 }
 
+static inline tfs_sixteen_bytes text_growth(tfs_sixteen_bytes bytes)
+{
+    return (bytes == '"') & 1;
+}
+
+/* As tfs_binary_escapes has it. The bytes are signed. */
+static inline tfs_sixteen_bytes binary_growth(tfs_sixteen_bytes bytes)
+{
+    tfs_sixteen_bytes escaped = (bytes < ' ') | (bytes > '~') | (bytes == '\\');
+    return (escaped & (TFS_ESCAPE_BYTES - 1)) | text_growth(bytes);
+}
+
+/* The size of a value whose bytes each grow by so much. It reads the slack after them. */
+static inline __attribute__((always_inline)) size_t
+grown_size(struct tfs_slice value, tfs_sixteen_bytes (*growth)(tfs_sixteen_bytes))
+{
+    const tfs_sixteen_bytes places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    size_t size = value.size;
+    for (size_t at = 0; at < value.size; at += 16) {
+        tfs_sixteen_bytes bytes;
+        uint64_t halves[2];
+        memcpy(&bytes, value.data + at, sizeof bytes);
+        bytes = growth(bytes);
+        if (value.size - at < 16)
+            bytes &= places < (signed char)(value.size - at);
+        memcpy(halves, &bytes, sizeof halves);
+        /* The product's top byte is the sum of all eight. */
+        size += (halves[0] + halves[1]) * UINT64_C(0x0101010101010101) >> 56;
+    }
+    return size;
+}
+
 static inline size_t text_width(const struct tfs_vector *vector, size_t row)
 {
     struct tfs_slice text = vector->bytes[row];
     enum tfs_quoting quoting = tfs_csv_quoting(text, NULL);
     if (quoting == TFS_QUOTED_WITH_QUOTES)
-        return tfs_csv_text_bytes(text);
+        return grown_size(text, text_growth) + QUOTES_BYTES;
     return text.size + (size_t)(quoting == TFS_QUOTED) * QUOTES_BYTES;
 }
 
 static inline size_t binary_width(const struct tfs_vector *vector, size_t row)
 {
     struct tfs_slice bytes = vector->bytes[row];
-    size_t width = tfs_csv_binary_needs_quotes(bytes) ? QUOTES_BYTES : 0;
-    for (size_t i = 0; i < bytes.size; i++)
-        width += tfs_binary_escapes(bytes.data[i]) ? TFS_ESCAPE_BYTES : 1 + (bytes.data[i] == '"');
-    return width;
+    return grown_size(bytes, binary_growth) +
+           (tfs_csv_binary_needs_quotes(bytes) ? QUOTES_BYTES : 0);
 }
 
 /* Inlined, so that each type gets a loop of its own with no call in it. */

@@ -3,11 +3,15 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+/* Every quote in the text is one of a pair. */
 static struct tfs_slice undouble(struct tfs_slice text, char *copy)
 {
+    const char *at = text.data;
+    const char *end = at + text.size;
     char *out = copy;
-    for (size_t at = 0; at < text.size; at += 1 + (text.data[at] == '"'))
-        *out++ = text.data[at];
+    for (const char *quote; (quote = memchr(at, '"', (size_t)(end - at))) != NULL; at = quote + 2)
+        out = mempcpy(out, at, (size_t)(quote + 1 - at));
+    out = mempcpy(out, at, (size_t)(end - at));
     return (struct tfs_slice){copy, (size_t)(out - copy)};
 }
 
