@@ -7,8 +7,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "formats are copied as little-endian");
 
 enum {
-    FIRST_CAPACITY_BYTES = 192,
-    MAX_VARINT_BYTES = 10
+    FIRST_CAPACITY_BYTES = 192
 };
 
 static bool grow(struct tfs_buffer *buffer, size_t extra)
@@ -25,11 +24,9 @@ static bool grow(struct tfs_buffer *buffer, size_t extra)
     return true;
 }
 
-char *tfs_buffer_reserve(struct tfs_buffer *buffer, size_t extra)
+void tfs_buffer_grow(struct tfs_buffer *buffer, size_t extra)
 {
-    if (!buffer->failed && (buffer->data == NULL || extra > buffer->capacity - buffer->size))
-        buffer->failed = !grow(buffer, extra);
-    return buffer->failed ? NULL : buffer->data + buffer->size;
+    buffer->failed = !grow(buffer, extra);
 }
 
 void tfs_buffer_put(struct tfs_buffer *buffer, const void *data, size_t size)
@@ -58,19 +55,14 @@ void tfs_buffer_put_u64(struct tfs_buffer *buffer, uint64_t value)
 
 void tfs_buffer_put_varint(struct tfs_buffer *buffer, uint64_t value)
 {
-    char *room = tfs_buffer_reserve(buffer, MAX_VARINT_BYTES);
-    if (room == NULL)
-        return;
-    size_t used = 0;
-    for (; value >= 0x80; value >>= 7)
-        room[used++] = (char)(value | 0x80);
-    room[used++] = (char)value;
-    buffer->size += used;
+    char *room = tfs_buffer_reserve(buffer, TFS_MAX_VARINT_BYTES);
+    if (room != NULL)
+        buffer->size += (size_t)(tfs_put_varint(room, value) - room);
 }
 
 void tfs_buffer_put_signed(struct tfs_buffer *buffer, int64_t value)
 {
-    tfs_buffer_put_varint(buffer, ((uint64_t)value << 1) ^ (uint64_t)(value >> 63));
+    tfs_buffer_put_varint(buffer, tfs_zigzag(value));
 }
 
 void tfs_buffer_put_slice(struct tfs_buffer *buffer, struct tfs_slice slice)

@@ -13,8 +13,34 @@ struct tfs_buffer {
     bool failed;
 };
 
+/* The slow half of the next function. */
+void tfs_buffer_grow(struct tfs_buffer *buffer, size_t extra);
+
 /* Room for `extra` bytes at data + size, or NULL. The caller adds what it used to `size`. */
-char *tfs_buffer_reserve(struct tfs_buffer *buffer, size_t extra);
+static inline char *tfs_buffer_reserve(struct tfs_buffer *buffer, size_t extra)
+{
+    if (!buffer->failed && (buffer->data == NULL || extra > buffer->capacity - buffer->size))
+        tfs_buffer_grow(buffer, extra);
+    return buffer->failed ? NULL : buffer->data + buffer->size;
+}
+
+enum {
+    TFS_MAX_VARINT_BYTES = 10
+};
+
+/* LEB128, into room that has been reserved. Returns its end. */
+static inline char *tfs_put_varint(char *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (char)(value | 0x80);
+    *out++ = (char)value;
+    return out;
+}
+
+static inline uint64_t tfs_zigzag(int64_t value)
+{
+    return ((uint64_t)value << 1) ^ (uint64_t)(value >> 63);
+}
 
 void tfs_buffer_put(struct tfs_buffer *buffer, const void *data, size_t size);
 void tfs_buffer_put_u8(struct tfs_buffer *buffer, uint8_t value);

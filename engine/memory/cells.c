@@ -56,33 +56,78 @@ struct tfs_datum tfs_cells_find(struct tfs_slice cells, const struct tfs_column 
     return (struct tfs_datum){.state = TFS_ABSENT};
 }
 
+/* Passes a cell without decoding its value, and gives its column. */
+static inline uint32_t skip_cell(struct tfs_cursor *cursor)
+{
+    uint64_t head = tfs_cursor_varint(cursor);
+    if (head % (1 << TAG_BITS) == TYPING_TAG)
+        head = tfs_cursor_varint(cursor);
+    unsigned tag = head % (1 << TAG_BITS);
+    if (tag == TFS_STORE_INTEGER)
+        tfs_cursor_varint(cursor);
+    else if (tag == TFS_STORE_BYTES)
+        tfs_cursor_slice(cursor);
+    else if (tag < NULL_TAG)
+        tfs_cursor_bytes(cursor, tfs_storage_bytes((enum tfs_storage)tag));
+    cursor->failed |= tag > NULL_TAG;
+    return (uint32_t)(head >> TAG_BITS);
+}
+
 uint64_t tfs_cells_mask(struct tfs_slice cells)
 {
-    struct tfs_cursor cursor = tfs_cursor_of(cells);
-    struct tfs_cell cell;
     uint64_t mask = 0;
-    while (tfs_cells_next(&cursor, &cell))
-        mask |= tfs_column_bit(cell.column_id);
+    for (struct tfs_cursor cursor = tfs_cursor_of(cells); cursor.left > 0 && !cursor.failed;)
+        mask |= tfs_column_bit(skip_cell(&cursor));
     return mask;
+}
+
+void tfs_cells_drop_key(struct tfs_buffer *out, const struct tfs_schema *schema,
+                        struct tfs_slice cells)
+{
+    struct tfs_cursor cursor = tfs_cursor_of(cells);
+    const char *kept = cursor.next; /* from here on, cells are yet to be copied */
+    while (cursor.left > 0 && !cursor.failed) {
+        const char *start = cursor.next;
+        const struct tfs_column *column = tfs_schema_column(schema, skip_cell(&cursor));
+        if (column != NULL && !column->in_key && !cursor.failed)
+            continue;
+        tfs_buffer_put(out, kept, (size_t)(start - kept));
+        kept = cursor.next;
+    }
+    tfs_buffer_put(out, kept, (size_t)(cursor.next - kept));
+}
+
+/* `value` is as in a vector. */
+static inline void put_cell(struct tfs_buffer *out, const struct tfs_column *column,
+                            struct tfs_type type, uint8_t state, const void *value)
+{
+    if (state == TFS_ABSENT)
+        return;
+    enum tfs_storage storage = tfs_type_storage(type);
+    unsigned tag = state == TFS_NULL ? NULL_TAG : storage;
+    struct tfs_slice bytes = {value, tag == NULL_TAG ? 0 : tfs_storage_bytes(storage)};
+    if (tag == TFS_STORE_BYTES)
+        bytes = *(const struct tfs_slice *)value;
+    char *next = tfs_buffer_reserve(out, 3 * (size_t)TFS_MAX_VARINT_BYTES + bytes.size);
+    if (next == NULL)
+        return;
+    size_t typing = column->typing_count > 0 ? tfs_column_typing(column, type) : 0;
+    if (typing > 0 && tag != NULL_TAG)
+        next = tfs_put_varint(next, (uint64_t)typing << TAG_BITS | TYPING_TAG);
+    next = tfs_put_varint(next, (uint64_t)column->id << TAG_BITS | tag);
+    if (tag == TFS_STORE_BYTES)
+        next = tfs_put_varint(next, bytes.size);
+    if (tag == TFS_STORE_INTEGER)
+        next = tfs_put_varint(next, tfs_zigzag(*(const int64_t *)value));
+    else if (bytes.size > 0)
+        next = mempcpy(next, bytes.data, bytes.size);
+    out->size = (size_t)(next - out->data);
 }
 
 void tfs_cells_put(struct tfs_buffer *out, const struct tfs_column *column, struct tfs_type type,
                    struct tfs_datum datum)
 {
-    if (datum.state == TFS_ABSENT)
-        return;
-    enum tfs_storage storage = tfs_type_storage(type);
-    unsigned tag = datum.state == TFS_NULL ? NULL_TAG : storage;
-    size_t typing = column->typing_count > 0 ? tfs_column_typing(column, type) : 0;
-    if (typing > 0 && tag != NULL_TAG)
-        tfs_buffer_put_varint(out, (uint64_t)typing << TAG_BITS | TYPING_TAG);
-    tfs_buffer_put_varint(out, (uint64_t)column->id << TAG_BITS | tag);
-    if (tag == TFS_STORE_INTEGER)
-        tfs_buffer_put_signed(out, datum.value.integer);
-    else if (tag == TFS_STORE_BYTES)
-        tfs_buffer_put_slice(out, datum.value.bytes);
-    else if (tag != NULL_TAG)
-        tfs_buffer_put(out, &datum.value, tfs_storage_bytes(storage));
+    put_cell(out, column, type, (uint8_t)datum.state, &datum.value);
 }
 
 void tfs_cells_pack(struct tfs_buffer *out, const struct tfs_schema *schema,
@@ -94,8 +139,10 @@ void tfs_cells_pack(struct tfs_buffer *out, const struct tfs_schema *schema,
     for (size_t left = count; left > 0; left--, next = next + 1 < count ? next + 1 : 0) {
         const struct tfs_vector *vector = &batch->vectors[next];
         const struct tfs_column *column = tfs_schema_column(schema, vector->column_id);
+        size_t value_bytes = tfs_storage_bytes(tfs_type_storage(vector->type));
         if (column != NULL)
-            tfs_cells_put(out, column, vector->type, tfs_vector_get(vector, row));
+            put_cell(out, column, vector->type, vector->states[row],
+                     (const char *)vector->values + row * value_bytes);
     }
 }
 

@@ -48,6 +48,9 @@ void tfs_cells_put(struct tfs_buffer *out, const struct tfs_column *column, stru
  * columns that have been dropped are left out. */
 void tfs_cells_pack(struct tfs_buffer *out, const struct tfs_schema *schema,
                     const struct tfs_batch *batch, size_t row);
+/* The cells of those columns that the schema has outside its key. */
+void tfs_cells_drop_key(struct tfs_buffer *out, const struct tfs_schema *schema,
+                        struct tfs_slice cells);
 /* The cells of `newer`, and those of `older` for other columns. */
 void tfs_cells_overlay(struct tfs_buffer *out, struct tfs_slice older, struct tfs_slice newer);
 /* The cells of `cells` that `other` lacks or has with another value. */

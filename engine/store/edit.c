@@ -160,18 +160,6 @@ int tfs_edit_apply(struct tfs_edit *edit, enum tfs_operation operation, struct t
                                       : change_row(edit, cells, error);
 }
 
-static int drop_key_cells(struct tfs_edit *edit, struct tfs_error *error)
-{
-    struct tfs_cursor cursor = tfs_cursor_of(tfs_buffer_slice(&edit->cells));
-    struct tfs_cell cell;
-    while (tfs_cells_next(&cursor, &cell)) {
-        const struct tfs_column *column = tfs_schema_column(edit->schema, cell.column_id);
-        if (column != NULL && !column->in_key)
-            tfs_buffer_put(&edit->scratch, cell.packed.data, cell.packed.size);
-    }
-    return adopt_scratch(edit, error);
-}
-
 int tfs_edit_end(struct tfs_edit *edit, enum tfs_change_kind *kind, struct tfs_slice *cells,
                  struct tfs_error *error)
 {
@@ -180,7 +168,8 @@ int tfs_edit_end(struct tfs_edit *edit, enum tfs_change_kind *kind, struct tfs_s
         *kind = existed ? TFS_CHANGE_DELETE : 0;
         edit->cells.size = 0;
     } else if (existed) {
-        TFS_TRY(drop_key_cells(edit, error));
+        tfs_cells_drop_key(&edit->scratch, edit->schema, tfs_buffer_slice(&edit->cells));
+        TFS_TRY(adopt_scratch(edit, error));
         *kind = edit->cells.size > 0 ? TFS_CHANGE_UPDATE : 0;
     } else {
         *kind = TFS_CHANGE_INSERT;

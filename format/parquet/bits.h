@@ -19,16 +19,3 @@ static inline unsigned tfs_bits_width(uint64_t value)
 /* Packs whole groups, lowest bit first. Every value fits in `width` bits. */
 char *tfs_bits_pack(char *out, const uint64_t *values, size_t groups, unsigned width);
 void tfs_bits_unpack(const char *in, uint64_t *values, size_t groups, unsigned width);
-
-static inline char *tfs_bits_varint(char *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (char)(value | 0x80);
-    *out++ = (char)value;
-    return out;
-}
-
-static inline char *tfs_bits_zigzag(char *out, int64_t value)
-{
-    return tfs_bits_varint(out, ((uint64_t)value << 1) ^ (uint64_t)(value >> 63));
-}

@@ -1,5 +1,6 @@
 #include "format/parquet/delta.h"
 
+#include "base/buffer.h"
 #include "format/parquet/bits.h"
 
 enum {
@@ -37,7 +38,7 @@ static inline __attribute__((always_inline)) char *encode_block(char *out, const
     for (size_t i = count; i % MINIBLOCK_VALUES != 0; i++)
         deltas[i] = (uint64_t)least;
 
-    char *widths = tfs_bits_zigzag(out, least);
+    char *widths = tfs_put_varint(out, tfs_zigzag(least));
     memset(widths, 0, MINIBLOCKS);
     out = widths + MINIBLOCKS;
     for (size_t start = 0; start < count; start += MINIBLOCK_VALUES) {
@@ -54,10 +55,10 @@ static inline __attribute__((always_inline)) char *encode_block(char *out, const
 
 char *tfs_delta_packed_encode(char *out, const int64_t *values, size_t count, bool narrow)
 {
-    out = tfs_bits_varint(out, BLOCK_VALUES);
-    out = tfs_bits_varint(out, MINIBLOCKS);
-    out = tfs_bits_varint(out, count);
-    out = tfs_bits_zigzag(out, values[0]);
+    out = tfs_put_varint(out, BLOCK_VALUES);
+    out = tfs_put_varint(out, MINIBLOCKS);
+    out = tfs_put_varint(out, count);
+    out = tfs_put_varint(out, tfs_zigzag(values[0]));
     for (size_t done = 1; done < count; done += BLOCK_VALUES) {
         size_t size = TFS_MIN(count - done, (size_t)BLOCK_VALUES);
         out = narrow ? encode_block(out, values + done - 1, size, true)

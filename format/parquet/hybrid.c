@@ -1,5 +1,7 @@
 #include "format/parquet/hybrid.h"
 
+#include "base/buffer.h"
+
 /* Runs are looked for in whole steps. Shorter ones save little, and slow every reader down. */
 enum {
     STEP_VALUES = 32
@@ -15,7 +17,7 @@ static bool step_is_constant(const uint64_t *values)
 
 char *tfs_hybrid_encode_run(char *out, uint64_t value, size_t count, unsigned width)
 {
-    out = tfs_bits_varint(out, count << 1);
+    out = tfs_put_varint(out, count << 1);
     memcpy(out, &value, sizeof value);
     return out + (width + 7) / 8;
 }
@@ -27,7 +29,7 @@ static char *put_packed(char *out, const uint64_t *values, size_t count, unsigne
     size_t rest = count % TFS_BITS_GROUP;
     if (count == 0)
         return out;
-    out = tfs_bits_varint(out, (groups + (rest > 0)) << 1 | 1);
+    out = tfs_put_varint(out, (groups + (rest > 0)) << 1 | 1);
     out = tfs_bits_pack(out, values, groups, width);
     if (rest == 0)
         return out;
