@@ -13,7 +13,8 @@ enum tfs_cache_kind {
     TFS_CACHE_DICTIONARY, /* a chunk's dictionary */
     TFS_CACHE_BLOOM,
     TFS_CACHE_KEY_INDEX,
-    TFS_CACHE_KEY_PAGE,
+    TFS_CACHE_KEY_PAGE,   /* encoded keys */
+    TFS_CACHE_KEY_VALUES, /* the same rows, for finding one */
     TFS_CACHE_VALUE_PAGE,
     TFS_CACHE_DELTA_PAGE,
     TFS_CACHE_OPEN_PAGE, /* checked and decompressed, but not decoded */

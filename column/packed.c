@@ -71,14 +71,24 @@ void tfs_packed_encode(struct tfs_buffer *out, const void *words, size_t stride,
     }
 }
 
+struct tfs_packed tfs_packed_open(struct tfs_cursor *cursor, size_t count)
+{
+    struct tfs_packed packed = {.width = tfs_cursor_u8(cursor)};
+    packed.least = (uint64_t)tfs_cursor_signed(cursor);
+    packed.mask = packed.width < sizeof(word) ? ~(UINT64_MAX << 8 * packed.width) : UINT64_MAX;
+    packed.distances = cursor->next;
+    tfs_cursor_bytes(cursor, count * packed.width);
+    return packed;
+}
+
 void tfs_packed_decode(struct tfs_cursor *cursor, void *words, size_t stride, size_t count)
 {
-    unsigned width = tfs_cursor_u8(cursor);
-    uint64_t least = (uint64_t)tfs_cursor_signed(cursor);
-    const char *in = tfs_cursor_bytes(cursor, count * width).data;
+    struct tfs_packed packed = tfs_packed_open(cursor, count);
+    const char *in = packed.distances;
+    uint64_t least = packed.least;
     if (cursor->failed)
         return;
-    switch (width) {
+    switch (packed.width) {
     case 0:
         widen(in, words, stride, count, least, 0);
         break;

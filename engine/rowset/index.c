@@ -2,6 +2,7 @@
 
 #include "column/key.h"
 #include "engine/rowset/bloom.h"
+#include "engine/rowset/key_page.h"
 #include "engine/rowset/page.h"
 #include "engine/rowset/reader.h"
 #include "engine/rowset/reserved.h"
@@ -50,6 +51,8 @@ void tfs_index_close(struct tfs_index *index)
     tfs_cache_release(index->pages);
     tfs_cache_release(index->bloom);
     tfs_cache_release(index->keys);
+    tfs_cache_release(index->values);
+    tfs_buffer_destroy(&index->scratch);
     *index = (struct tfs_index){0};
 }
 
@@ -67,42 +70,65 @@ size_t tfs_index_page_of(const struct tfs_index *index, uint32_t row)
     return low;
 }
 
+/* One of the two forms of a page's keys, on its way to the cache. */
+struct request {
+    struct tfs_index *index;
+    size_t page;
+    enum tfs_cache_kind kind;
+};
+
+static int read_keys(const struct request *request, const struct tfs_column *columns,
+                     struct tfs_base_reader *reader, struct tfs_cache_value *value,
+                     struct tfs_error *error)
+{
+    const struct tfs_schema *schema = request->index->schema;
+    bool encoded = request->kind == TFS_CACHE_KEY_PAGE;
+    TFS_TRY(
+        tfs_base_reader_open(request->index, columns, schema->key_count, encoded, reader, error));
+    TFS_TRY(tfs_base_reader_values(reader, request->page, error));
+    if (!encoded)
+        return tfs_key_page_create(reader->batch, value, error);
+    TFS_TRY(tfs_keys_encode(schema, reader->batch, error));
+    tfs_page_as_value(reader->batch, value);
+    reader->batch = NULL;
+    return 0;
+}
+
 static int load_keys(void *context, struct tfs_cache_value *value, struct tfs_error *error)
 {
-    struct tfs_index *index = context;
-    const struct tfs_schema *schema = index->schema;
+    const struct request *request = context;
+    const struct tfs_schema *schema = request->index->schema;
     struct tfs_column *columns = calloc(schema->key_count, sizeof *columns);
     if (columns == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < schema->key_count; i++)
         columns[i] = schema->columns[schema->key[i]];
-
     struct tfs_base_reader reader;
-    int code = tfs_base_reader_open(index, columns, schema->key_count, true, &reader, error);
-    if (code == 0)
-        code = tfs_base_reader_values(&reader, index->keys_page, error);
-    if (code == 0)
-        code = tfs_keys_encode(schema, reader.batch, error);
-    if (code == 0) {
-        tfs_page_as_value(reader.batch, value);
-        reader.batch = NULL;
-    }
+    int code = read_keys(request, columns, &reader, value, error);
     tfs_base_reader_close(&reader);
     free(columns);
     return code;
 }
 
+/* Puts the page in place of the one that is held, unless they are the same. */
+static int hold(struct request request, struct tfs_cache_entry **held, size_t *held_page,
+                struct tfs_error *error)
+{
+    if (*held != NULL && *held_page == request.page)
+        return 0;
+    tfs_cache_release(*held);
+    *held = NULL;
+    *held_page = request.page;
+    uint64_t owner = tfs_block_place(block_of(request.index, TFS_PART_INDEX))->id;
+    struct tfs_cache_key key = {request.kind, owner, request.page};
+    return tfs_cache_get(request.index->cache, key, load_keys, &request, held, error);
+}
+
 int tfs_index_keys(struct tfs_index *index, size_t page, const struct tfs_slice **keys,
                    struct tfs_error *error)
 {
-    if (index->keys == NULL || index->keys_page != page) {
-        tfs_cache_release(index->keys);
-        index->keys = NULL;
-        index->keys_page = page;
-        uint64_t owner = tfs_block_place(block_of(index, TFS_PART_INDEX))->id;
-        struct tfs_cache_key key = {TFS_CACHE_KEY_PAGE, owner, page};
-        TFS_TRY(tfs_cache_get(index->cache, key, load_keys, index, &index->keys, error));
-    }
+    struct request request = {index, page, TFS_CACHE_KEY_PAGE};
+    TFS_TRY(hold(request, &index->keys, &index->keys_page, error));
     *keys = ((const struct tfs_batch *)tfs_cache_data(index->keys))->keys;
     return 0;
 }
@@ -120,34 +146,24 @@ static size_t first_not_below(const struct tfs_slice *keys, size_t count, struct
     return low;
 }
 
-static int locate(struct tfs_index *index, struct tfs_slice key, uint32_t *row, bool *found,
-                  struct tfs_error *error)
+int tfs_index_seek(struct tfs_index *index, struct tfs_slice key, uint32_t *row,
+                   struct tfs_error *error)
 {
     size_t page = first_not_below(index->first_keys, index->page_count, key);
-    *found = page < index->page_count && tfs_slice_equal(index->first_keys[page], key);
+    bool begins = page < index->page_count && tfs_slice_equal(index->first_keys[page], key);
     *row = tfs_index_first_row(index, page);
-    if (*found || page == 0 || tfs_slice_compare(key, index->rowset->max_key) > 0)
+    if (begins || page == 0 || tfs_slice_compare(key, index->rowset->max_key) > 0)
         return 0;
 
     const struct tfs_slice *keys;
     TFS_TRY(tfs_index_keys(index, page - 1, &keys, error));
     uint32_t first = tfs_index_first_row(index, page - 1);
-    size_t count = *row - first;
-    size_t slot = first_not_below(keys, count, key);
-    *found = slot < count && tfs_slice_equal(keys[slot], key);
-    *row = first + (uint32_t)slot;
+    *row = first + (uint32_t)first_not_below(keys, *row - first, key);
     return 0;
 }
 
-int tfs_index_seek(struct tfs_index *index, struct tfs_slice key, uint32_t *row,
-                   struct tfs_error *error)
-{
-    bool found;
-    return locate(index, key, row, &found, error);
-}
-
-int tfs_index_may_hold(struct tfs_index *index, uint64_t key_hash, bool *found,
-                       struct tfs_error *error)
+static int ask_bloom(struct tfs_index *index, uint64_t key_hash, bool *found,
+                     struct tfs_error *error)
 {
     struct tfs_block *block = block_of(index, TFS_PART_BLOOM);
     if (index->bloom == NULL) {
@@ -162,16 +178,34 @@ int tfs_index_may_hold(struct tfs_index *index, uint64_t key_hash, bool *found,
     return 0;
 }
 
-size_t tfs_index_page_of_key(const struct tfs_index *index, struct tfs_slice key)
+/* The one page that can hold the key. */
+static size_t page_of_key(const struct tfs_index *index, struct tfs_slice key)
 {
     size_t page = first_not_below(index->first_keys, index->page_count, key);
     bool begins = page < index->page_count && tfs_slice_equal(index->first_keys[page], key);
     return begins || page == 0 ? page : page - 1;
 }
 
-int tfs_index_find(struct tfs_index *index, struct tfs_slice key, uint64_t key_hash, uint32_t *row,
-                   bool *found, struct tfs_error *error)
+static bool is_in_held_page(const struct tfs_index *index, struct tfs_slice key)
 {
-    TFS_TRY(tfs_index_may_hold(index, key_hash, found, error));
-    return *found ? locate(index, key, row, found, error) : 0;
+    size_t page = index->values_page;
+    return index->values != NULL && tfs_slice_compare(key, index->first_keys[page]) >= 0 &&
+           (page + 1 == index->page_count ||
+            tfs_slice_compare(key, index->first_keys[page + 1]) < 0);
+}
+
+int tfs_index_find(struct tfs_index *index, struct tfs_slice key, uint32_t *row, bool *found,
+                   struct tfs_error *error)
+{
+    if (!is_in_held_page(index, key)) {
+        TFS_TRY(ask_bloom(index, tfs_key_hash(key), found, error));
+        if (!*found)
+            return 0;
+        struct request request = {index, page_of_key(index, key), TFS_CACHE_KEY_VALUES};
+        TFS_TRY(hold(request, &index->values, &index->values_page, error));
+    }
+    *row = 0;
+    *found = tfs_key_page_find(tfs_cache_data(index->values), key, &index->scratch, row);
+    *row += tfs_index_first_row(index, index->values_page);
+    return tfs_buffer_check(&index->scratch, error);
 }

@@ -21,8 +21,9 @@ struct tfs_index {
     const int64_t *first_rows;
     struct tfs_cache *cache;
     const struct tfs_schema *schema;
-    struct tfs_cache_entry *pages, *bloom, *keys;
-    size_t keys_page;
+    struct tfs_cache_entry *pages, *bloom, *keys, *values;
+    size_t keys_page, values_page;
+    struct tfs_buffer scratch;
 };
 
 /* The rowset and schema must outlive it. Close it even if this fails. */
@@ -47,12 +48,7 @@ int tfs_index_keys(struct tfs_index *index, size_t page, const struct tfs_slice 
 int tfs_index_seek(struct tfs_index *index, struct tfs_slice key, uint32_t *row,
                    struct tfs_error *error);
 
-/* Asks the bloom filter. */
-int tfs_index_may_hold(struct tfs_index *index, uint64_t key_hash, bool *found,
-                       struct tfs_error *error);
-/* The one page that can hold the key. */
-size_t tfs_index_page_of_key(const struct tfs_index *index, struct tfs_slice key);
-
-/* The row with this key, whether or not it is deleted. It asks the bloom filter first. */
-int tfs_index_find(struct tfs_index *index, struct tfs_slice key, uint64_t key_hash, uint32_t *row,
-                   bool *found, struct tfs_error *error);
+/* The row with this key, whether or not it is deleted. A page is read only if the bloom filter
+ * allows. */
+int tfs_index_find(struct tfs_index *index, struct tfs_slice key, uint32_t *row, bool *found,
+                   struct tfs_error *error);

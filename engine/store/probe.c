@@ -1,6 +1,5 @@
 #include "engine/store/probe.h"
 
-#include "column/key.h"
 #include "engine/delta/deltamem.h"
 #include "engine/rowset/page.h"
 #include "engine/rowset/reader.h"
@@ -76,7 +75,6 @@ static int is_deleted(const struct tfs_probe *probe, const struct tfs_rowset *ro
 struct search {
     struct tfs_probe *probe;
     struct tfs_slice key;
-    uint64_t key_hash;
     struct tfs_location *location;
 };
 
@@ -92,7 +90,7 @@ static int search_rowset(void *context, size_t position, struct tfs_error *error
     bool found;
     bool deleted = false;
     TFS_TRY(index_of(search->probe, rowset, &index, error));
-    TFS_TRY(tfs_index_find(index, search->key, search->key_hash, &row, &found, error));
+    TFS_TRY(tfs_index_find(index, search->key, &row, &found, error));
     if (found)
         TFS_TRY(is_deleted(search->probe, rowset, row, &deleted, error));
     if (found && !deleted)
@@ -112,7 +110,7 @@ int tfs_probe_find(struct tfs_probe *probe, struct tfs_slice key, struct tfs_loc
             return 0;
         }
     }
-    struct search search = {probe, key, tfs_key_hash(key), location};
+    struct search search = {probe, key, location};
     return tfs_layout_overlapping(probe->layout, key, key, search_rowset, &search, error);
 }
 
