@@ -6,7 +6,7 @@
 #include "engine/bulk/run_file.h"
 
 enum {
-    TFS_MAX_MERGED_RUNS = 64
+    TFS_MAX_MERGED_RUNS = 128
 };
 
 /* The rows from `lower` up to but not including `upper`. All zero is empty. */

@@ -47,7 +47,8 @@ static void put_chunk(struct extent_writer *writer, struct tfs_slice first_key)
     tfs_buffer_put_varint(&writer->index, writer->bytes.size - start);
     tfs_buffer_put_varint(&writer->index, chunk->rows);
     tfs_buffer_put_varint(&writer->index, tfs_batch_row_bytes(chunk, 0, chunk->rows) +
-                                              chunk->rows * extra_bytes_per_row);
+                                              chunk->rows * extra_bytes_per_row +
+                                              chunk->vector_count * sizeof *chunk->vectors);
     tfs_buffer_put_varint(&writer->index, chunk->lines[0]);
     tfs_buffer_put_slice(&writer->index, first_key);
 }

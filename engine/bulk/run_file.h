@@ -12,7 +12,7 @@
 #include "engine/bulk/row_set.h"
 
 enum {
-    TFS_CHUNK_ROWS = 512
+    TFS_CHUNK_ROWS = 256
 };
 
 /* Safe from any thread. */

@@ -8,13 +8,15 @@
 #include <utlist.h>
 
 #define MAX_GROUP_BYTES (96 * TFS_MIB)
+/* Ordered rows gain nothing from a large group, and the last one is encoded by a single thread. */
+#define ORDERED_TEXT_BYTES (24 * TFS_MIB)
 
 enum {
     /* Of the work budget, so that one group can fill while another leaves and text is parsed. */
     GROUP_PERCENT = 43,
     /* Others may hold the whole budget, and then a group is this many times smaller. */
     SQUEEZE = 16,
-    CHUNKS_PER_GROUP = 512
+    CHUNKS_PER_GROUP = 1024
 };
 
 enum destination {
@@ -32,6 +34,7 @@ struct job {
     struct tfs_range range;
     bool in_order;
     size_t budget_bytes;
+    size_t text_bytes; /* in the arenas of the input */
     enum destination destination;
     size_t number;      /* for the consumer */
     struct tfs_run run; /* what was spooled */
@@ -228,6 +231,7 @@ static bool is_full(const struct tfs_sorter *sorter, size_t more_rows, size_t mo
         return false;
     bool squeezed = spare_bytes(sorter) < more_bytes && sorter->in_flight == NULL;
     return job->set.rows + more_rows > TFS_GROUP_ROWS ||
+           (sorter->in_order && job->text_bytes > ORDERED_TEXT_BYTES) ||
            job->budget_bytes + more_bytes > sorter->group_bytes / (squeezed ? SQUEEZE : 1);
 }
 
@@ -245,6 +249,7 @@ static int add_piece(struct tfs_sorter *sorter, struct tfs_batch *batch, struct 
     TFS_TRY(TFS_PUSH(&job->set.batches, batch, error));
     tfs_budget_take(budget_of(sorter), bytes);
     job->budget_bytes += bytes;
+    job->text_bytes += batch->arena.bytes;
     job->set.rows += batch->rows;
     sorter->unconsumed_rows += batch->rows;
     return 0;
