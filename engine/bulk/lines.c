@@ -39,6 +39,21 @@ void tfs_lines_close(struct tfs_lines *lines)
     tfs_buffer_destroy(&lines->cells);
 }
 
+static struct tfs_slice key_of(const struct tfs_group_reader *reader)
+{
+    return reader->base.batch->keys[reader->row];
+}
+
+/* To the last page that begins below the key, since the lines of one key may span pages. */
+static int seek(struct tfs_group_reader *reader, struct tfs_slice key, struct tfs_error *error)
+{
+    const struct tfs_index *index = &reader->index;
+    while (reader->page + 1 < index->page_count &&
+           tfs_slice_compare(index->first_keys[reader->page + 1], key) < 0)
+        reader->page++;
+    return tfs_base_reader_page(&reader->base, reader->page, error);
+}
+
 static int add_reader(struct tfs_lines *lines, const struct tfs_staged_group *group,
                       struct tfs_error *error)
 {
@@ -62,7 +77,7 @@ static int add_reader(struct tfs_lines *lines, const struct tfs_staged_group *gr
     TFS_TRY(tfs_base_reader_open(&reader->index, mixed ? lines->line_columns : reader->columns,
                                  mixed ? TFS_LINE_COLUMNS : reader->column_count, true,
                                  &reader->base, error));
-    return tfs_base_reader_page(&reader->base, 0, error);
+    return seek(reader, lines->range.lower, error);
 }
 
 static int advance(struct tfs_lines *lines, struct tfs_group_reader *reader,
@@ -75,11 +90,6 @@ static int advance(struct tfs_lines *lines, struct tfs_group_reader *reader,
         return tfs_base_reader_page(&reader->base, reader->page, error);
     remove_reader(lines, reader);
     return 0;
-}
-
-static struct tfs_slice key_of(const struct tfs_group_reader *reader)
-{
-    return reader->base.batch->keys[reader->row];
 }
 
 static struct tfs_group_reader *find_first(const struct tfs_lines *lines)
@@ -123,9 +133,11 @@ int tfs_lines_next(struct tfs_lines *lines, const struct tfs_line **line, struct
         if (lines->current != NULL)
             TFS_TRY(advance(lines, lines->current, error));
         TFS_TRY(choose_current(lines, error));
-    } while (lines->current != NULL && !tfs_key_range_has(lines->range, key_of(lines->current)));
+    } while (lines->current != NULL &&
+             tfs_slice_compare(key_of(lines->current), lines->range.lower) < 0);
     const struct tfs_group_reader *reader = lines->current;
-    if (reader == NULL)
+    struct tfs_slice upper = lines->range.upper;
+    if (reader == NULL || (upper.size > 0 && tfs_slice_compare(key_of(reader), upper) >= 0))
         return 0;
 
     const struct tfs_batch *batch = reader->base.batch;

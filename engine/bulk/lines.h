@@ -1,6 +1,7 @@
 /* Reads a staged batch back, line by line, by key and then in the order in which it was written. */
 #pragma once
 
+#include "column/scan.h"
 #include "engine/bulk/staged.h"
 
 struct tfs_line {
@@ -22,11 +23,11 @@ struct tfs_lines {
     struct tfs_line line;
 };
 
-/* The batch is sealed, and `skipped` says which of its groups to leave out. So are the keys outside
- * `range`, which a split has given to other tablets. It must not be moved. */
+/* The batch is sealed, and `skipped` says which of its groups to leave out. Only the lines in
+ * `range` are read. It must not be moved. */
 void tfs_lines_open(const struct tfs_staged *staged, const bool *skipped,
                     struct tfs_key_range range, struct tfs_lines *lines);
 void tfs_lines_close(struct tfs_lines *lines);
 
-/* NULL at the end. The line lasts until the next call. */
+/* NULL at the end, after which it must not be called. The line lasts until the next call. */
 int tfs_lines_next(struct tfs_lines *lines, const struct tfs_line **line, struct tfs_error *error);

@@ -1,27 +1,28 @@
 #include "engine/bulk/resolve.h"
 
-#include "engine/bulk/lines.h"
-#include "engine/rowset/builder.h"
+#include "engine/bulk/stretch.h"
+#include "engine/delta/file.h"
 
 #include <stdlib.h>
 
-struct amendment {
-    const struct tfs_rowset *rowset;
-    struct tfs_delta_writer redo;
+enum {
+    /* Each holds a rowset in memory while it makes one, and may leave a small one at its end. */
+    MAX_STRETCHES = 4,
+    MIN_STRETCH_PAGES = 2
+};
+
+struct outcome {
+    struct tfs_resolution resolution;
+    struct tfs_error error;
 };
 
 struct resolver {
-    struct tfs_site *site;
-    const struct tfs_layout *layout;
-    const struct tfs_staged *staged;
-    struct tfs_edit_rules rules;
-    struct tfs_resolution *resolution;
+    struct tfs_resolving terms;
     bool *adoptable; /* for each group */
-    struct tfs_lines lines;
-    struct tfs_edit edit;
-    struct tfs_builder builder;
-    TFS_LIST(struct amendment) amendments; /* of the rowsets that the keys have not yet passed */
-    struct tfs_buffer key;
+    struct tfs_arena arena;
+    TFS_LIST(struct tfs_slice) page_keys; /* the first of each page that is not adopted */
+    size_t stretch_count;
+    struct outcome outcomes[MAX_STRETCHES];
 };
 
 struct neighbours {
@@ -77,116 +78,135 @@ static int find_shared_key(const struct tfs_layout *layout, const struct tfs_row
 static int check_group(void *context, size_t i, struct tfs_error *error)
 {
     struct resolver *resolver = context;
-    const struct tfs_staged_group *group = &resolver->staged->groups.items[i];
-    struct tfs_key_range range = resolver->layout->range;
+    const struct tfs_staged_group *group = &resolver->terms.staged->groups.items[i];
+    struct tfs_key_range range = resolver->terms.layout->range;
     bool shared = group->operation == TFS_MIXED ||
                   !tfs_key_range_has(range, group->rowset->min_key) ||
                   !tfs_key_range_has(range, group->rowset->max_key) ||
-                  group->rowset->schema_version != resolver->layout->schema->version;
-    if (!shared && !resolver->rules.replace)
-        TFS_TRY(find_shared_key(resolver->layout, group->rowset, &shared, error));
+                  group->rowset->schema_version != resolver->terms.layout->schema->version;
+    if (!shared && !resolver->terms.rules.replace)
+        TFS_TRY(find_shared_key(resolver->terms.layout, group->rowset, &shared, error));
     if (!shared)
-        TFS_TRY(find_shared_key(resolver->staged->keys, group->rowset, &shared, error));
+        TFS_TRY(find_shared_key(resolver->terms.staged->keys, group->rowset, &shared, error));
     resolver->adoptable[i] = !shared;
     return 0;
 }
 
-/* With an empty key, all of them. */
-static int end_passed_amendments(struct resolver *resolver, struct tfs_slice key,
-                                 struct tfs_error *error)
+static int list_pages(struct resolver *resolver, const struct tfs_rowset *rowset,
+                      struct tfs_error *error)
 {
-    for (size_t i = resolver->amendments.count; i-- > 0;) {
-        struct amendment *amendment = &resolver->amendments.items[i];
-        if (key.size > 0 && tfs_slice_compare(amendment->rowset->max_key, key) >= 0)
-            continue;
-        TFS_TRY(tfs_delta_writer_amend(&amendment->redo, amendment->rowset,
-                                       &resolver->resolution->amended, error));
-        tfs_delta_writer_close(&amendment->redo);
-        *amendment = resolver->amendments.items[--resolver->amendments.count];
+    const struct tfs_layout *keys = resolver->terms.staged->keys;
+    struct tfs_index index;
+    int code = tfs_index_open(keys->runtime->cache, keys->schema, rowset, &index, error);
+    for (size_t page = 0; code == 0 && page < index.page_count; page++) {
+        struct tfs_slice key = index.first_keys[page];
+        code = tfs_arena_keep(&resolver->arena, &key) ? TFS_PUSH(&resolver->page_keys, key, error)
+                                                      : tfs_no_memory(error);
     }
+    tfs_index_close(&index);
+    return code;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return tfs_slice_compare(*(const struct tfs_slice *)a, *(const struct tfs_slice *)b);
+}
+
+/* One for each thread, with as many pages as the others. */
+static int plan_stretches(struct resolver *resolver, struct tfs_error *error)
+{
+    const struct tfs_staged *staged = resolver->terms.staged;
+    for (size_t i = 0; i < staged->groups.count; i++) {
+        if (!resolver->adoptable[i])
+            TFS_TRY(list_pages(resolver, staged->groups.items[i].rowset, error));
+    }
+    size_t pages = resolver->page_keys.count;
+    if (pages == 0)
+        return 0;
+    qsort(resolver->page_keys.items, pages, sizeof *resolver->page_keys.items, compare_keys);
+    size_t most = TFS_MIN(tfs_tasks_width(staged->keys->runtime->tasks), (size_t)MAX_STRETCHES);
+    resolver->stretch_count = TFS_MAX(TFS_MIN(pages / MIN_STRETCH_PAGES, most), 1);
     return 0;
 }
 
-static int amend(struct resolver *resolver, const struct tfs_rowset *rowset,
-                 const struct tfs_change *change, struct tfs_error *error)
+/* Empty, for no bound, before the first stretch and after the last. */
+static struct tfs_slice border(const struct resolver *resolver, size_t stretch)
 {
-    for (size_t i = 0; i < resolver->amendments.count; i++) {
-        if (resolver->amendments.items[i].rowset == rowset)
-            return tfs_delta_write(&resolver->amendments.items[i].redo, change, error);
+    size_t count = resolver->stretch_count;
+    return stretch == 0 || stretch == count
+               ? (struct tfs_slice){0}
+               : resolver->page_keys.items[resolver->page_keys.count * stretch / count];
+}
+
+/* A failure stops no other stretch: the verdict is that of the lowest key, on every replica. */
+static int resolve_stretch(void *context, size_t i, struct tfs_error *error)
+{
+    struct resolver *resolver = context;
+    struct outcome *outcome = &resolver->outcomes[i];
+    struct tfs_key_range range = {border(resolver, i), border(resolver, i + 1)};
+    /* A split has given the other keys to other tablets. */
+    range = tfs_key_range_within(range, resolver->terms.layout->range);
+    (void)error;
+    outcome->error.code = tfs_resolve_stretch(&resolver->terms, resolver->adoptable, range,
+                                              &outcome->resolution, &outcome->error);
+    return 0;
+}
+
+/* A rowset that reaches over a border gets the redo files of both sides. */
+static int gather_amended(const struct tfs_layout *layout, struct tfs_rowset *copy,
+                          tfs_rowsets *amended, struct tfs_error *error)
+{
+    for (size_t i = 0; i < amended->count; i++) {
+        if (amended->items[i]->id != copy->id)
+            continue;
+        const tfs_parts *redo = &copy->parts[TFS_PART_REDO];
+        size_t old = tfs_layout_find(layout, copy->id)->parts[TFS_PART_REDO].count;
+        return tfs_parts_copy(&amended->items[i]->parts[TFS_PART_REDO], redo, old,
+                              redo->count - old, error);
     }
-    TFS_TRY(end_passed_amendments(resolver, tfs_buffer_slice(&resolver->key), error));
-    struct amendment amendment = {
-        .rowset = rowset,
-        .redo = {.site = resolver->site,
-                 .rowset_id = rowset->id,
-                 .kind = TFS_PART_REDO,
-                 .compression = tfs_delta_compression(resolver->layout->schema)},
-    };
-    TFS_TRY(TFS_PUSH(&resolver->amendments, amendment, error));
-    return tfs_delta_write(&resolver->amendments.items[resolver->amendments.count - 1].redo, change,
-                           error);
+    return tfs_rowsets_take(amended, tfs_rowset_retain(copy), error);
 }
 
-/* Applies the lines of one key, and leaves `line` at the first of the next. */
-static int resolve_key(struct resolver *resolver, const struct tfs_line **line,
-                       struct tfs_error *error)
+static int gather(const struct tfs_layout *layout, const struct outcome *outcome,
+                  struct tfs_resolution *whole, struct tfs_error *error)
 {
-    resolver->key.size = 0;
-    tfs_buffer_put(&resolver->key, (*line)->key.data, (*line)->key.size);
-    TFS_TRY(tfs_buffer_check(&resolver->key, error));
-    struct tfs_slice key = tfs_buffer_slice(&resolver->key);
-    struct tfs_edit *edit = &resolver->edit;
-    TFS_TRY(tfs_edit_begin(edit, key, error));
-    while (*line != NULL && tfs_slice_equal((*line)->key, key)) {
-        TFS_TRY(tfs_edit_apply(edit, (*line)->operation, (*line)->cells, error));
-        TFS_TRY(tfs_lines_next(&resolver->lines, line, error));
+    const struct tfs_resolution *part = &outcome->resolution;
+    if (outcome->error.code != 0) {
+        *error = outcome->error;
+        return tfs_error_code(error);
     }
-
-    struct tfs_change change = {.row = edit->before.row, .version = TFS_VERSION_OF_FILE};
-    TFS_TRY(tfs_edit_end(edit, &change.kind, &change.cells, error));
-    if (change.kind == TFS_CHANGE_INSERT)
-        return tfs_builder_add_cells(&resolver->builder, key, change.cells, error);
-    /* A leader that has been deposed checks under locks that no longer keep others out. */
-    if (change.kind != 0 && edit->before.rowset == NULL)
-        return tfs_fail(error, EREMOTE, "the batch's keys changed while it was checked");
-    resolver->resolution->added_rows -= change.kind == TFS_CHANGE_DELETE;
-    return change.kind == 0 ? 0 : amend(resolver, edit->before.rowset, &change, error);
+    whole->added_rows += part->added_rows;
+    whole->skipped += part->skipped;
+    for (size_t i = 0; i < part->fresh.count; i++)
+        TFS_TRY(tfs_rowsets_take(&whole->fresh, tfs_rowset_retain(part->fresh.items[i]), error));
+    for (size_t i = 0; i < part->amended.count; i++)
+        TFS_TRY(gather_amended(layout, part->amended.items[i], &whole->amended, error));
+    return 0;
 }
 
-static int resolve_lines(struct resolver *resolver, struct tfs_error *error)
+static int run(struct resolver *resolver, struct tfs_resolution *resolution,
+               struct tfs_error *error)
 {
-    const struct tfs_layout *layout = resolver->layout;
-    tfs_lines_open(resolver->staged, resolver->adoptable, layout->range, &resolver->lines);
-    TFS_TRY(tfs_edit_open(layout, resolver->rules, &resolver->edit, error));
-    TFS_TRY(tfs_builder_open(resolver->site, layout->schema, 0, &resolver->builder, error));
-    const struct tfs_line *line;
-    TFS_TRY(tfs_lines_next(&resolver->lines, &line, error));
-    while (line != NULL)
-        TFS_TRY(resolve_key(resolver, &line, error));
-    resolver->resolution->skipped = resolver->edit.skipped;
-    TFS_TRY(end_passed_amendments(resolver, (struct tfs_slice){0}, error));
-    return tfs_builder_finish(&resolver->builder, &resolver->resolution->fresh, error);
-}
-
-static int run(struct resolver *resolver, struct tfs_error *error)
-{
-    const struct tfs_staged *staged = resolver->staged;
-    struct tfs_resolution *resolution = resolver->resolution;
-    resolver->adoptable = calloc(staged->groups.count + 1, sizeof *resolver->adoptable);
+    const struct tfs_staged *staged = resolver->terms.staged;
+    struct tfs_tasks *tasks = resolver->terms.site->runtime->tasks;
+    resolver->adoptable = TFS_ARENA_NEW(&resolver->arena, bool, staged->groups.count + 1);
     if (resolver->adoptable == NULL)
         return tfs_no_memory(error);
-    TFS_TRY(tfs_tasks_for_each(resolver->site->runtime->tasks, staged->groups.count, SIZE_MAX,
-                               check_group, resolver, error));
-    TFS_TRY(resolve_lines(resolver, error));
+    TFS_TRY(
+        tfs_tasks_for_each(tasks, staged->groups.count, SIZE_MAX, check_group, resolver, error));
+    TFS_TRY(plan_stretches(resolver, error));
+    TFS_TRY(tfs_tasks_for_each(tasks, resolver->stretch_count, SIZE_MAX, resolve_stretch, resolver,
+                               error));
+    for (size_t i = 0; i < resolver->stretch_count; i++)
+        TFS_TRY(gather(resolver->terms.layout, &resolver->outcomes[i], resolution, error));
     for (size_t i = 0; i < staged->groups.count; i++) {
         struct tfs_rowset *copy = NULL;
         if (!resolver->adoptable[i])
             continue;
         TFS_TRY(tfs_rowset_copy(staged->groups.items[i].rowset, &copy, error));
+        resolution->added_rows += copy->rows;
         TFS_TRY(tfs_rowsets_take(&resolution->fresh, copy, error));
     }
-    for (size_t i = 0; i < resolution->fresh.count; i++)
-        resolution->added_rows += resolution->fresh.items[i]->rows;
     return 0;
 }
 
@@ -194,17 +214,12 @@ int tfs_resolve(struct tfs_site *site, const struct tfs_layout *layout,
                 const struct tfs_staged *staged, struct tfs_edit_rules rules,
                 struct tfs_resolution *resolution, struct tfs_error *error)
 {
-    struct resolver resolver = {
-        .site = site, .layout = layout, .staged = staged, .rules = rules, .resolution = resolution};
-    int code = run(&resolver, error);
-    for (size_t i = 0; i < resolver.amendments.count; i++)
-        tfs_delta_writer_close(&resolver.amendments.items[i].redo);
-    free(resolver.amendments.items);
-    tfs_builder_close(&resolver.builder);
-    tfs_edit_close(&resolver.edit);
-    tfs_lines_close(&resolver.lines);
-    tfs_buffer_destroy(&resolver.key);
-    free(resolver.adoptable);
+    struct resolver resolver = {.terms = {site, layout, staged, rules}};
+    int code = run(&resolver, resolution, error);
+    for (size_t i = 0; i < resolver.stretch_count; i++)
+        tfs_resolution_destroy(&resolver.outcomes[i].resolution);
+    free(resolver.page_keys.items);
+    tfs_arena_destroy(&resolver.arena);
     return code;
 }
 

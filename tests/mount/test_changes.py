@@ -1,10 +1,11 @@
 """Upsert, update, increment, delete and changes.csv, by example."""
 
 import errno
+from collections import Counter
 
 import pytest
 
-from harness import FRUIT, HEADER
+from harness import FRUIT, HEADER, assert_same
 
 
 @pytest.fixture(params=["in memory", "flushed"])
@@ -73,3 +74,32 @@ def test_one_bad_change_refuses_them_all(stock, line, code):
 def test_a_header_without_the_key_is_refused(fruit, name):
     with fruit.refusing(errno.EINVAL, "id"):
         fruit.write(name, "price\n1\n")
+
+
+# Such batches are resolved in several ranges of keys at once.
+MANY = 100_000
+
+
+@pytest.fixture
+def evens(new_table):
+    lines = "".join(f"{key},1\n" for key in range(0, MANY, 2))
+    table = new_table("CREATE TABLE (id bigint PRIMARY KEY, n bigint)", lines)
+    table.ctl("flush")
+    return table
+
+
+def test_a_large_batch_applies_each_line_once_however_many_share_a_key(evens):
+    keys = [*range(MANY), *[MANY // 2] * MANY, *range(0, MANY, 3)]
+    evens.write("increment.csv", "".join(f"{key},10\n" for key in keys))
+    totals = {key: 1 - key % 2 + 10 * lines for key, lines in Counter(keys).items()}
+    expected = "id,n\n" + "".join(f"{key},{total}\n" for key, total in totals.items())
+    assert_same(evens.read(), expected)
+    assert evens.count() == MANY
+    evens.ctl("compact")
+    assert_same(evens.read(), expected)
+
+
+def test_a_large_batch_is_refused_for_its_lowest_bad_key(evens):
+    keys = [*range(0, MANY, 2)] * 4 + [MANY // 2 + 9001, MANY // 2 - 9001]
+    with evens.refusing(errno.ENOKEY, f"key {MANY // 2 - 9001} "):
+        evens.write("update.csv", "".join(f"{key},7\n" for key in keys))
