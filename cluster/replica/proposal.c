@@ -78,11 +78,16 @@ static int name_keys(struct tfs_proposal *proposal, const struct tfs_command *co
     return whole || *rows == NULL ? 0 : list_keys(proposal, *rows, error);
 }
 
+static bool concerns_every_key(const struct tfs_command *command)
+{
+    return command->replace || command->expected_version != 0;
+}
+
 int tfs_proposal_adopt(struct tfs_proposal *proposal, const struct tfs_command *command,
                        struct tfs_error *error)
 {
     /* The log does not say that a batch held the whole tablet, but these are the ones that do. */
-    bool whole = command->replace || command->expected_version != 0 || command->schema.size > 0;
+    bool whole = concerns_every_key(command) || command->schema.size > 0;
     struct tfs_batch *rows = NULL;
     int code = proposal->wants_keys ? 0 : name_keys(proposal, command, whole, &rows, error);
     tfs_batch_destroy(rows);
@@ -104,7 +109,8 @@ static int join_queue(struct tfs_proposal *proposal, const struct tfs_write_requ
     const struct tfs_command *command = &request->command;
     bool bulk = command->kind == TFS_COMMAND_COMMIT;
     tfs_proposal_withdraw(proposal);
-    TFS_TRY(name_keys(proposal, command, request->whole || command->replace, rows, error));
+    TFS_TRY(
+        name_keys(proposal, command, request->whole || concerns_every_key(command), rows, error));
     /* The slow part comes before any key is held, and where `echo` would see the error. */
     if (bulk)
         TFS_TRY(tfs_blocks_sync(tfs_tablet_site(replica->tablet)->blocks, error));
