@@ -32,3 +32,8 @@ foreach(source ${unit_tests})
 endforeach()
 
 add_subdirectory(bench)
+
+# Its fibers are written for x86-64, and ThreadSanitizer has nothing to see in one thread.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT TFS_SANITIZE MATCHES thread)
+    add_subdirectory(sim)
+endif()

@@ -1,0 +1,17 @@
+# sim_wrap(TARGET SCOPE FUNCTION...): see env/wrap.h.
+function(sim_wrap target scope)
+    list(TRANSFORM ARGN PREPEND "LINKER:--wrap=")
+    target_link_options(${target} ${scope} ${ARGN})
+endfunction()
+
+file(GLOB env_sources CONFIGURE_DEPENDS env/*.c)
+add_library(sim_env OBJECT ${env_sources})
+target_include_directories(sim_env PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(sim_env PUBLIC tfs_cluster PkgConfig::LMDB)
+sim_wrap(sim_env INTERFACE malloc calloc realloc reallocarray strdup strndup free mdb_env_open mdb_txn_begin)
+
+file(GLOB cluster_sources CONFIGURE_DEPENDS cluster/*.c)
+add_executable(sim ${cluster_sources})
+target_link_libraries(sim PRIVATE sim_env)
+sim_wrap(sim PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_compact tfs_tablet_install)
+set_target_properties(sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/sim)

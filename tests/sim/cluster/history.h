@@ -1,0 +1,105 @@
+/* What the clients did and saw, and the check of that against a table in an array. */
+#pragma once
+
+#include "base/list.h"
+#include "column/batch.h"
+
+enum {
+    KEY_COUNT = 192,
+    MAX_LINES = KEY_COUNT
+};
+
+/* A row of (id, n, note), or all zero for none. */
+struct row {
+    int64_t n;
+    uint32_t note; /* the serial of the batch that wrote it, or 0 for NULL */
+    bool exists;
+};
+
+struct rows {
+    struct row of[KEY_COUNT];
+};
+
+enum outcome {
+    IN_DOUBT,
+    COMMITTED,
+    REFUSED
+};
+
+struct line {
+    uint8_t key;
+    uint8_t operation;
+    bool has_note;
+};
+
+/* No two of its lines have one key, and no two lines of a run have one `n`. */
+struct batch {
+    uint32_t serial; /* from 1 */
+    int64_t begin_us, end_us;
+    enum outcome outcome;
+    bool acknowledged; /* or else it was found later to have committed */
+    int code;
+    uint64_t version;
+    bool replace;
+    uint64_t expected_version;
+    size_t count;
+    struct line lines[MAX_LINES];
+};
+
+enum reading_kind {
+    READ_LATEST,   /* it must see all that finished before it began */
+    READ_PAST,     /* it must be as of `wanted_version` */
+    READ_FOLLOWER, /* it may be as of any version */
+};
+
+/* Of the keys from `first` up to `end`. */
+struct reading {
+    int64_t begin_us, end_us;
+    enum reading_kind kind;
+    uint64_t version, wanted_version;
+    size_t first, end;
+    struct row rows[]; /* from `first` */
+};
+
+/* Adds or drops the column cN, whose default is N. */
+struct alter {
+    uint32_t column;
+    bool drops;
+    enum outcome outcome;
+};
+
+struct history {
+    TFS_LIST(struct batch *) batches; /* by serial */
+    TFS_LIST(struct reading *) readings;
+    TFS_LIST(struct alter) alters;
+};
+
+void history_destroy(struct history *history);
+
+static inline int64_t batch_n(const struct batch *batch, size_t line)
+{
+    return (int64_t)batch->serial * 1000 + (int64_t)line;
+}
+
+static inline bool row_equal(struct row a, struct row b)
+{
+    return a.exists == b.exists && a.n == b.n && a.note == b.note;
+}
+
+/* False if some line should have been refused. */
+bool batch_apply(const struct batch *batch, struct rows *rows);
+/* The batches that are known to have committed, by version. The caller frees the array. */
+const struct batch **history_commits(const struct history *history, size_t *count);
+/* The table as the batches that are known to have committed left it at that version. */
+void history_rows_at(const struct history *history, uint64_t version, struct rows *rows);
+/* Fails the run unless `found`, which has the keys from `first` up to `end`, is as `wanted`. */
+void history_compare(const char *what, uint64_t version, const struct rows *wanted,
+                     const struct row *found, size_t first, size_t end);
+
+/* A commit at `version`, of that many lines, was never acknowledged, and left the table as `found`.
+ * Marks the batch in doubt that it was. Earlier ones must have been explained. */
+void history_explain(struct history *history, uint64_t version, size_t lines,
+                     const struct rows *found);
+
+/* Once every commit is explained: fails the run unless all that was seen follows from them. */
+void history_check(struct history *history);

@@ -1,0 +1,97 @@
+/* An operator, who changes the cluster's members while the faults go on. */
+#include "sim/cluster/run.h"
+
+enum {
+    MAX_SERVERS = 6
+};
+
+static struct host *host_of(const struct tfs_census_server *server)
+{
+    size_t i = 0;
+    while (strcmp(run.hosts[i].machine->address, server->address) != 0)
+        i++;
+    return &run.hosts[i];
+}
+
+static bool order(enum tfs_order kind, const struct tfs_census_server *server)
+{
+    struct tfs_error error;
+    int code =
+        tfs_client_order(run.admin->life->client, kind, tfs_slice_of(server->address), &error);
+    sim_log("order %d for %s: %s", kind, server->address, code == 0 ? "taken" : error.message);
+    return code == 0;
+}
+
+static void add_server(void)
+{
+    size_t servers = 0;
+    for (size_t i = 0; i < run.host_count; i++)
+        servers += run.hosts[i].serves;
+    if (servers == MAX_SERVERS)
+        return;
+    sim_log("%s is added", host_add(true, false)->machine->name);
+    sim_count(SIM_ADD_SERVER);
+}
+
+static void replace_server(void)
+{
+    if (run.rotten == NULL || run.rotten->retired)
+        return;
+    run.rotten->wipes = true;
+    sim_machine_cut_power(run.rotten->machine);
+}
+
+/* The founders go on running, since they are how a new process finds the cluster. */
+static void retire_drained(const struct tfs_census *census)
+{
+    for (size_t i = 0; i < census->server_count; i++) {
+        const struct tfs_census_server *server = &census->servers[i];
+        struct host *host = host_of(server);
+        if (host->drained_id != server->id || server->tablets > 0)
+            continue;
+        sim_log("%s has been drained", host->machine->name);
+        sim_count(SIM_DRAIN);
+        host->drained_id = 0;
+        if (host->machine->number >= run.founders)
+            host_retire(host);
+    }
+}
+
+static void change_members(const struct tfs_census *census)
+{
+    const struct tfs_census_server *server = &census->servers[sim_below(census->server_count)];
+    size_t masters = 0;
+    for (size_t i = 0; i < census->server_count; i++)
+        masters += census->servers[i].role != TFS_ROLE_NONE;
+    if (sim_one_in(6)) {
+        add_server();
+    } else if (sim_one_in(6)) {
+        replace_server();
+    } else if (sim_one_in(8)) {
+        order(TFS_ORDER_BALANCE, &(struct tfs_census_server){0});
+    } else if (server->role != TFS_ROLE_NONE) {
+        if (masters > run.founders && order(TFS_ORDER_REMOVE_MASTER, server))
+            sim_count(SIM_REMOVE_MASTER);
+    } else if (sim_one_in(2)) {
+        if (order(TFS_ORDER_ADD_MASTER, server))
+            sim_count(SIM_ADD_MASTER);
+    } else if (order(TFS_ORDER_DRAIN, server)) {
+        host_of(server)->drained_id = server->id;
+    }
+}
+
+void give_orders(void *unused)
+{
+    (void)unused;
+    for (sim_sleep(sim_spread(TFS_MILLISECOND_US, TFS_SECOND_US)); !run.calm;
+         sim_sleep((int64_t)sim_below(3 * TFS_SECOND_US))) {
+        struct tfs_error error;
+        struct tfs_arena arena = {0};
+        struct tfs_census census;
+        if (tfs_client_census(run.admin->life->client, &arena, &census, &error) == 0) {
+            retire_drained(&census);
+            change_members(&census);
+        }
+        tfs_arena_destroy(&arena);
+    }
+}

@@ -1,0 +1,119 @@
+/* One seed: a cluster or a local mount, with one table, its clients, and what befalls them. */
+#pragma once
+
+#include "cluster/client/snapshot.h"
+#include "cluster/node/node.h"
+#include "sim/cluster/history.h"
+#include "sim/env/network.h"
+
+#define TABLE_NAME "t"
+
+enum {
+    MAX_HOSTS = 10,
+    MAX_WORKERS = 6
+};
+
+/* One process of a host, from its start until it has been taken apart. */
+struct life {
+    struct host *host;
+    struct sim_process *process;
+    struct tfs_thread *thread;
+    bool ready, stopping, over;
+    struct tfs_runtime *runtime;
+    struct tfs_node *node;
+    struct tfs_client *client;
+    struct tfs_thread *workers[MAX_WORKERS]; /* while they work */
+};
+
+/* A machine whose process is started again whenever it ends. */
+struct host {
+    struct sim_machine *machine;
+    bool serves, mounts, follower_reads;
+    size_t worker_count;
+    bool retired;
+    uint64_t drained_id;      /* its server's, while that is being drained */
+    bool wipes;               /* before its next start */
+    int64_t downtime_us;      /* the same */
+    uint64_t syncs_to_live;   /* if not 0, the Nth from now fails */
+    struct tfs_error failure; /* of its last start, if that failed */
+    struct life *life;        /* the latest, which may be dead */
+    struct tfs_thread *supervisor;
+};
+
+struct run {
+    bool local;
+    size_t founders, replicas;
+    char masters[128];
+    struct tfs_node_options node_options;
+    int64_t timeout_us;
+
+    struct host hosts[MAX_HOSTS];
+    size_t host_count;
+    struct host *admin; /* its client gives orders, and makes the last checks */
+    /* The only server that loses or damages what it has synced, so a majority never does. */
+    struct host *rotten;
+    TFS_LIST(struct life *) lives;
+
+    size_t operations_to_go, operations_running;
+    bool working;                  /* the table is there */
+    bool calm;                     /* no more faults begin */
+    bool disk_failed, disk_filled; /* so EIO, or ENOSPC, may be a true answer */
+    struct history history;
+    struct rows guess; /* at the table, from which to draw batches that are likely to commit */
+    uint64_t last_version;
+};
+
+extern struct run run;
+
+/* The first thread of a seed. Its context is the number of operations, a size_t. */
+void run_seed(void *context);
+
+/* hosts.c */
+struct host *host_add(bool serves, bool mounts);
+/* The one that is running and has opened its node and client, or NULL. */
+struct life *host_life(const struct host *host);
+/* Asks its process to end cleanly. */
+void host_stop(struct host *host);
+void host_retire(struct host *host);
+/* Retires them all, and waits until all that they ever started has ended. */
+void hosts_destroy(void);
+
+/* table.c */
+int table_create(struct tfs_client *client, struct tfs_error *error);
+/* The index of the tablet that has that key. */
+size_t table_tablet_of(const struct tfs_table *table, size_t id);
+/* Sends a batch that is in the history, and records how it ended. */
+void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_error *error);
+/* Adds the rows of a source that has all the schema's columns. */
+int table_collect(struct tfs_source *source, const struct tfs_schema *schema, struct rows *rows,
+                  struct tfs_error *error);
+/* Takes a snapshot at `*version`, and sets that to the snapshot's. It scans after `idle_us`. */
+int table_read(struct tfs_client *client, uint64_t *version, int64_t idle_us, struct rows *rows,
+               struct tfs_error *error);
+int table_read_row(struct tfs_client *client, size_t key, uint64_t *version, struct rows *rows,
+                   struct tfs_error *error);
+
+/* What reads every column. It points into itself. */
+struct whole_spec {
+    struct tfs_scan_spec spec;
+    uint32_t ids[TFS_MAX_COLUMNS];
+};
+
+void table_spec(const struct tfs_schema *schema, uint64_t version, struct whole_spec *whole);
+
+/* work.c */
+void work(void *life);
+/* An empty batch, which begins now. */
+struct batch *work_begin_batch(void);
+/* Ends the workers' rests. */
+void work_hurry(void);
+
+/* faults.c and orders.c: threads that end once `calm`, with their faults undone. */
+void bring_faults(void *unused);
+void give_orders(void *unused);
+
+/* audit.c: waits for the cluster to recover, and checks everything. */
+void audit(void *life);
+
+/* wraps.c: makes the thread's next piece begin a bulk batch, however small it is. */
+void force_bulk(void);

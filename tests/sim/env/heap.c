@@ -1,0 +1,83 @@
+/* The linker sends the program's allocations here (--wrap), so a leak shows in any build. Shared
+ * libraries go straight to malloc, and only LeakSanitizer sees theirs. */
+#include "sim/env/world.h"
+#include "sim/env/wrap.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+SIM_WRAP(malloc);
+SIM_WRAP(calloc);
+SIM_WRAP(realloc);
+SIM_WRAP(reallocarray);
+SIM_WRAP(strdup);
+SIM_WRAP(strndup);
+SIM_WRAP(free);
+
+static int64_t live_blocks;
+
+static void *counted(void *memory)
+{
+    live_blocks += memory != NULL;
+    return memory;
+}
+
+void *wrap_malloc(size_t size)
+{
+    return counted(real_malloc(size));
+}
+
+void *wrap_calloc(size_t count, size_t size)
+{
+    return counted(real_calloc(count, size));
+}
+
+void *wrap_realloc(void *memory, size_t size)
+{
+    return memory == NULL ? counted(real_malloc(size)) : real_realloc(memory, size);
+}
+
+void *wrap_reallocarray(void *memory, size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? NULL : wrap_realloc(memory, bytes);
+}
+
+char *wrap_strdup(const char *text)
+{
+    return counted(real_strdup(text));
+}
+
+char *wrap_strndup(const char *text, size_t size)
+{
+    return counted(real_strndup(text, size));
+}
+
+void wrap_free(void *memory)
+{
+    live_blocks -= memory != NULL;
+    real_free(memory);
+}
+
+static void *required(void *memory)
+{
+    if (memory == NULL)
+        sim_fail("the simulation is out of memory");
+    return memory;
+}
+
+void *sim_allocate(size_t size)
+{
+    return required(counted(real_calloc(1, size)));
+}
+
+void *sim_reallocate(void *memory, size_t size)
+{
+    live_blocks += memory == NULL;
+    return required(real_realloc(memory, size));
+}
+
+int64_t sim_live_blocks(void)
+{
+    return live_blocks;
+}
