@@ -7,27 +7,48 @@ import argparse
 import os
 import re
 import subprocess
-import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
+import chart
+import limits
 import querying
 import replicating
+import steady
 import writing
 from figure import Figure
 from mounting import TABLETFS
-from sides import Bench, duckdb
+from sides import FULL_ROWS, LOGS, SERIES, Bench, duckdb
 
-FULL_ROWS = 3_000_000
 MIB = 1 << 20
 MEMORY_BUDGET_MIB = 512
 
+STEADY_SECONDS = 600
+COLUMN_WIDTHS = 44, 15, 25, 14, 21, 6
+
 # A case does one repeat from nothing, checks its answer, and gives figures.
-CASES: dict[str, Callable[[Bench], list[Figure]]] = {
+Case = Callable[[Bench], list[Figure]]
+
+
+def portably(case: Case) -> Case:
+    """The same case without the vector code that is chosen at run time."""
+
+    def run(bench: Bench) -> list[Figure]:
+        with patch.dict(os.environ, TABLETFS_PORTABLE="1"):
+            figures = case(bench)
+        return [replace(f, name=f"{f.name}, portable", judged=False) for f in figures if f.speedup]
+
+    return run
+
+
+CASES: dict[str, Case] = {
+    "limits": limits.measure,
     "load-sorted": partial(writing.load, order="sorted"),
     "load-shuffled": partial(writing.load, order="shuffled"),
     "load-inferred": writing.load_inferred,
@@ -35,6 +56,10 @@ CASES: dict[str, Callable[[Bench], list[Figure]]] = {
     "small-batches": writing.small_batches,
     "delete-half": writing.delete_half,
     "export": querying.export,
+    "export-series": partial(querying.export, shape=SERIES),
+    "export-logs": partial(querying.export, shape=LOGS),
+    "export-cold": querying.export_cold,
+    "size": querying.size,
     "parquet": querying.parquet,
     "views": querying.views,
     "row-files": querying.row_files,
@@ -42,6 +67,10 @@ CASES: dict[str, Callable[[Bench], list[Figure]]] = {
     "failover": replicating.failover,
     "many-tablets": replicating.many_tablets,
 }
+CASES |= {f"{name}-portable": portably(CASES[name]) for name in ("load-sorted", "upsert", "export")}
+# This one takes its medians within a single long run.
+UNREPEATED: dict[str, Case] = {"steady-upserts": steady.scans}
+CASES |= UNREPEATED
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -49,20 +78,31 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rows", type=int, default=FULL_ROWS, help="default %(default)s")
     parser.add_argument("--repeats", type=int, default=3, help="default %(default)s")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--without", nargs="+", choices=CASES, default=[], metavar="CASE")
+    parser.add_argument(
+        "--steady-seconds",
+        type=float,
+        help=f"of steady-upserts; default {STEADY_SECONDS}, and in proportion for fewer rows",
+    )
+    parser.add_argument(
+        "--chart",
+        type=Path,
+        default=TABLETFS.with_name("performance.svg"),
+        help="default %(default)s",
+    )
     parser.add_argument(
         "--directory", type=Path, default=TABLETFS.parent, help="on the disk to measure"
     )
     arguments = parser.parse_args()
     if arguments.rows < 100 or arguments.repeats < 1:
         parser.error("at least 100 rows and one repeat are needed")
+    if arguments.steady_seconds is None:
+        arguments.steady_seconds = STEADY_SECONDS * min(arguments.rows / FULL_ROWS, 1)
     return arguments
 
 
 def measure(bench: Bench, case: str, repeats: int) -> list[Figure]:
-    runs = []
-    for repeat in range(repeats):
-        print(f"{case}: {repeat + 1} of {repeats}", file=sys.stderr)
-        runs.append(CASES[case](bench))
+    runs = [CASES[case](bench) for _ in range(1 if case in UNREPEATED else repeats)]
     return [median_figure(figures) for figures in zip(*runs, strict=True)]
 
 
@@ -72,18 +112,13 @@ def median_figure(figures: tuple[Figure, ...]) -> Figure:
     return replace(figures[0], ours=ours, theirs=median(theirs) if theirs else None)
 
 
-def cells(figure: Figure, with_target: bool) -> list[str]:
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(map(str.ljust, cells, COLUMN_WIDTHS)), "|", flush=True)
+
+
+def print_figure(figure: Figure, with_target: bool) -> None:
     verdict = figure.verdict() if with_target else ("", "")
-    return [figure.name, figure.show(figure.ours), *figure.comparison(), *verdict]
-
-
-def print_table(figures: list[Figure], with_targets: bool) -> None:
-    header = ["", "tabletfs", "beside", "ratio", "target", ""]
-    rows = [header, *(cells(figure, with_targets) for figure in figures)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    for row in rows:
-        print("|", " | ".join(map(str.ljust, row, widths)), "|")
+    print_row(figure.name, figure.show(figure.ours), *figure.comparison(), *verdict)
 
 
 def hardware(directory: Path) -> str:
@@ -98,15 +133,26 @@ def hardware(directory: Path) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.directory) as directory:
-        bench = Bench(Path(directory).resolve(), arguments.rows)
-        figures = [f for case in arguments.cases for f in measure(bench, case, arguments.repeats)]
-    peak = bench.peak_memory / MIB
-    figures.append(Figure("peak memory, of all runs", "MiB", peak, at_most=MEMORY_BUDGET_MIB))
+    began = time.monotonic()
+    with_targets = arguments.rows == FULL_ROWS
+    machine = f"DuckDB {duckdb('--version').split()[0]}; {hardware(arguments.directory)}"
+    print(f"{arguments.rows:,} lineitem rows; medians of {arguments.repeats}.\n{machine}.\n")
+    print_row("", "tabletfs", "beside", "ratio", "target", "")
+    print_row(*("-" * width for width in COLUMN_WIDTHS))
 
-    print(f"\n{arguments.rows:,} lineitem rows; medians of {arguments.repeats}; the answers agree")
-    print(f"DuckDB {duckdb('--version').split()[0]}; {hardware(arguments.directory)}\n")
-    print_table(figures, with_targets=arguments.rows == FULL_ROWS)
+    figures = []
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.directory) as directory:
+        bench = Bench(Path(directory).resolve(), arguments.rows, arguments.steady_seconds)
+        for case in (case for case in arguments.cases if case not in arguments.without):
+            for figure in measure(bench, case, arguments.repeats):
+                print_figure(figure, with_targets)
+                figures.append(figure)
+            arguments.chart.write_text(chart.draw(figures, machine))
+    peak = Figure(
+        "peak memory, of all runs", "MiB", bench.peak_memory / MIB, at_most=MEMORY_BUDGET_MIB
+    )
+    print_figure(peak, with_targets)
+    print(f"\nThe answers agree. It took {time.monotonic() - began:.0f} s.")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ class Figure:
     slowdown: float | None = None  # at most this many times its time,
     at_most: float | None = None  # or a bound on our own figure
     at_least: float | None = None
+    judged: bool = True  # false to show the ratio without its target
 
     def show(self, value: float) -> str:
         return f"{value:.{DIGITS.get(self.unit, 0)}f} {self.unit}".strip()
@@ -34,6 +35,8 @@ class Figure:
 
     def verdict(self) -> tuple[str, str]:
         theirs = self.theirs or 0
+        if not self.judged:
+            return "", ""
         if self.speedup is not None:
             target, met = f"at least {self.speedup}x", theirs >= self.speedup * self.ours
         elif self.slowdown is not None:

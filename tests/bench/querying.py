@@ -1,16 +1,23 @@
-"""Cases that read a loaded table: exports, Parquet, views and row files."""
+"""Cases that read a loaded table: exports, its size, Parquet, views and row files."""
 
 import os
 import random
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from figure import Figure, timed
-from sides import Bench, DuckDB, Tabletfs, check_equal, query, seconds_of
+from mounting import disk_usage
+from sides import LINEITEM, Bench, DuckDB, Shape, Tabletfs, check_equal, query, seconds_of
 
+MB = 1e6
+SIZES = (
+    ("size once compacted", "", 0.55),
+    ("size once compacted, zstd", " WITH (compression = 'zstd')", 0.45),
+)
 QUERY_RUNS = 5
 ROW_READS = 5000
 UPDATE_BATCH_ROWS = 5000
@@ -30,15 +37,56 @@ FILTER_COLUMNS = "l_orderkey,l_linenumber,l_shipdate,l_extendedprice"
 FILTER_DAYS = "1995-03-01", "1995-04-18"
 
 
-def export(bench: Bench) -> list[Figure]:
+def time_exports(bench: Bench, shape: Shape, prepare: Callable[[], None]) -> tuple[float, float]:
     """The first read after the load, so that nothing of it is in the kernel's cache."""
-    with bench.loaded() as (ours, theirs), bench.scratch() as home:
-        times = (
-            timed(lambda: ours.export(home / "ours.csv")),
-            timed(lambda: theirs.run(f"COPY lineitem TO '{home}/theirs.csv' (HEADER)")),
-        )
-        bench.check_same(home / "ours.csv", home / "theirs.csv")
-    return [Figure("export as CSV", "s", *times, speedup=1.5)]
+    with bench.loaded(shape) as (ours, theirs), bench.scratch() as home:
+        times = []
+        target = home / "export.csv"
+        for step in (
+            lambda: ours.export(target),
+            lambda: theirs.run(f"COPY {shape.name} TO '{target}' (HEADER)"),
+        ):
+            os.sync()
+            prepare()
+            times.append(step())
+            bench.check_same(target, bench.input(shape=shape))
+            target.unlink()
+    return times[0], times[1]
+
+
+def export(bench: Bench, shape: Shape = LINEITEM) -> list[Figure]:
+    times = time_exports(bench, shape, lambda: bench.warm_memory(bench.input(shape=shape)))
+    if shape == LINEITEM:
+        return [Figure("export as CSV", "s", *times, speedup=3)]
+    return [Figure(f"export as CSV, {shape.name}", "s", *times, speedup=2)]
+
+
+def export_cold(bench: Bench) -> list[Figure]:
+    """With no memory warmed, and beside what a plain copy of the same bytes then takes."""
+    rest = partial(time.sleep, bench.scaled())
+    times = time_exports(bench, LINEITEM, rest)
+    with bench.scratch() as home:
+        rest()
+        copying = seconds_of("cat", bench.input(), into=home / "copy.csv")
+    return [
+        Figure("export as CSV, into idle memory", "s", *times, speedup=3, judged=False),
+        Figure("limit: copy a file into idle memory", "s", copying),
+    ]
+
+
+def size(bench: Bench) -> list[Figure]:
+    """The whole data directory, with its log, indexes and catalog."""
+    figures = []
+    with bench.loaded_duckdb() as theirs:
+        other = theirs.path.stat().st_size / MB
+    for name, settings, share in SIZES:
+        with bench.tabletfs(settings=settings) as ours:
+            ours.load(bench.input())
+            ours.ctl("compact")
+            used = max(disk_usage(ours.mount.data, apparent=each) for each in (False, True))
+            bench.check_same(ours.table / "rows.csv", bench.input())
+        figures.append(Figure(name, "MB", used / MB, other, slowdown=share))
+    return figures
 
 
 def compare_queries(ours: Path, theirs: Path, when: str, slowdown: float) -> list[Figure]:
@@ -65,7 +113,7 @@ def parquet(bench: Bench) -> list[Figure]:
         theirs.upsert(bench.upserts())
         ours.write("upsert.csv", bench.upserts())
         opening = timed(lambda: seconds_of("head", "-c", "4", live))
-        ours.wait_for_maintenance()
+        ours.wait_for_maintenance(bench.scaled())
         exporting = timed(lambda: theirs.run(export_sql))
         label = "first open after a 10% upsert"
         figures.append(Figure(label, "s", opening, exporting, "Parquet export", slowdown=1))

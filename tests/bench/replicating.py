@@ -78,11 +78,12 @@ def many_tablets(bench: Bench) -> list[Figure]:
         cluster.wait_healthy(replicas=3)
         ours.load(bench.input(first=30 * count))
         ours.ctl("flush")
-        time.sleep(SETTLING_SECONDS)
+        time.sleep(bench.scaled(SETTLING_SECONDS))
         before = [processor_seconds(server) for server in cluster.servers]
-        time.sleep(IDLING_SECONDS)
+        idling = bench.scaled(IDLING_SECONDS)
+        time.sleep(idling)
         after = [processor_seconds(server) for server in cluster.servers]
-        busiest = max(b - a for a, b in zip(before, after, strict=True)) / IDLING_SECONDS
+        busiest = max(b - a for a, b in zip(before, after, strict=True)) / idling
         descriptors = max(len(os.listdir(f"/proc/{server.pid}/fd")) for server in cluster.servers)
 
         for server in cluster.servers:

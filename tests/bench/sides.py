@@ -15,7 +15,9 @@ from mounting import PEERS, TABLETFS, Mount
 from serving import Cluster
 
 MOUNT_LIMIT_SECONDS = 1800
+FULL_ROWS = 3_000_000
 IDLE_SECONDS = 5
+SHORTEST_WAIT_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,12 @@ class Tabletfs:
     def rowsets(self) -> list[Path]:
         return list(self.table.glob("tablets/*/rowsets/*"))
 
-    def wait_for_maintenance(self) -> None:
-        """Until the stored parts have stopped changing."""
+    def wait_for_maintenance(self, seconds: float) -> None:
+        """Until the stored parts have not changed for that long."""
         parts = None
         find: list[str | Path] = ["find", self.table / "tablets", "-name", "*.cfile"]
         while parts != (parts := subprocess.run(find, capture_output=True, check=False).stdout):
-            time.sleep(IDLE_SECONDS)
+            time.sleep(seconds)
 
     @staticmethod
     def _cat(source: Path, target: Path) -> float:
@@ -153,6 +155,10 @@ class Bench:
                     with self.input(*options, shape=shape).open("rb") as whole:
                         file.writelines(itertools.islice(whole, 1 + first))
         return path
+
+    def scaled(self, seconds: float = IDLE_SECONDS) -> float:
+        """A wait that is shorter for fewer rows, since no target is judged then."""
+        return max(seconds * min(self.rows / FULL_ROWS, 1), SHORTEST_WAIT_SECONDS)
 
     def upserts(self) -> Path:
         """New values for a random tenth of the keys."""
@@ -211,6 +217,13 @@ class Bench:
         with self.loaded_duckdb(shape) as theirs, self.tabletfs(shape=shape) as ours:
             ours.load(self.input(shape=shape))
             yield ours, theirs
+
+    def warm_memory(self, like: Path) -> None:
+        """Uses and frees page cache for twice that file. A virtual machine may give idle memory
+        back to its host, and whoever writes a file next then pays to fault it in."""
+        with self.scratch() as home:
+            for name in "first", "second":
+                seconds_of("dd", "status=none", "bs=1M", f"if={like}", f"of={home / name}")
 
     def check_same(self, ours: Path, theirs: Path) -> None:
         check_equal(digest(ours), digest(theirs))

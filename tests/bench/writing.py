@@ -53,7 +53,7 @@ def small_batches(bench: Bench) -> list[Figure]:
         for first in range(0, len(lines), SMALL_BATCH_ROWS):
             with (ours.table / "rows.csv").open("ab") as file:
                 file.writelines(lines[first : first + SMALL_BATCH_ROWS])
-        ours.wait_for_maintenance()
+        ours.wait_for_maintenance(bench.scaled())
         rowsets = ours.rowsets()
         theirs.load(source)
         bench.check_agree(ours, theirs)
