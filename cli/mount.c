@@ -129,7 +129,9 @@ static int serve(struct mount *mount, struct tfs_error *error)
     if (code == 0)
         tfs_log(mount->process.runtime, TFS_LOG_INFO, "unmounted %s", mount->mountpoint.text);
     else if (mount->ready && !mount->foreground)
-        tfs_log(mount->process.runtime, TFS_LOG_ERROR, "%s", error->message);
+        tfs_log(mount->process.runtime, TFS_LOG_ERROR,
+                "the mount on %s has ended: %s; mount it again", mount->mountpoint.text,
+                error->message);
     return code;
 }
 

@@ -64,6 +64,7 @@ int tfs_fs_refuse(struct tfs_fs *fs, uint64_t table_id, const struct tfs_caller 
 {
     add_error(fs, table_id, caller, error->message);
     if (error->code == EIO)
-        tfs_log(fs->runtime, TFS_LOG_ERROR, "%s", error->message);
+        tfs_log(fs->runtime, TFS_LOG_ERROR, "a caller was given EIO: %s; see tabletfs status",
+                error->message);
     return tfs_error_code(error);
 }

@@ -19,7 +19,9 @@ void tfs_client_poll(void *context)
     if (tfs_mirror_fetch(client->mirror, patience(client), &cause) == 0 || cause.code == ESHUTDOWN)
         return;
     if (!atomic_exchange(&client->mirror->cut_off, true))
-        tfs_log(client->runtime, TFS_LOG_WARNING, "going on with the tables last seen: %s",
+        tfs_log(client->runtime, TFS_LOG_WARNING,
+                "going on with the tables last seen: %s; no table can be made or changed until "
+                "most of the masters run",
                 cause.message);
     if (cause.code == ETIMEDOUT)
         tfs_chore_poke(&client->poller);

@@ -147,7 +147,8 @@ static int remove_surplus(const struct plan *plan, struct tfs_error *error)
     tfs_writes_let_go(plan->node->writes);
     struct tfs_error cause;
     if (tfs_scheduler_sweep(server->scheduler, &cause) != 0)
-        tfs_log(plan->node->runtime, TFS_LOG_WARNING, "cannot give space back: %s", cause.message);
+        tfs_log(plan->node->runtime, TFS_LOG_WARNING,
+                "cannot give space back, and will retry: %s; check the disk", cause.message);
     return 0;
 }
 
@@ -165,7 +166,10 @@ static bool remember(const struct plan *plan, bool all_made)
     struct tfs_error cause;
     if (tfs_node_set_identity(node, &identity, &cause) == 0)
         return true;
-    tfs_log(node->runtime, TFS_LOG_WARNING, "%s", cause.message);
+    tfs_log(node->runtime, TFS_LOG_WARNING,
+            "cannot save what this server knows of the cluster, and will retry: %s; check the disk "
+            "and its free space",
+            cause.message);
     return false;
 }
 

@@ -119,7 +119,10 @@ static void complain(struct tfs_node *node, atomic_int *last_code, int code, con
                      const struct tfs_error *error)
 {
     if (code != 0 && code != *last_code && code != ESHUTDOWN)
-        tfs_log(node->runtime, TFS_LOG_WARNING, "cannot %s: %s", what, error->message);
+        tfs_log(node->runtime, TFS_LOG_WARNING,
+                "cannot %s, and will retry: %s; if this goes on, see tabletfs status and the "
+                "masters' logs",
+                what, error->message);
     *last_code = code;
 }
 

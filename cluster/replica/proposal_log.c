@@ -99,8 +99,9 @@ static int settle(struct tfs_proposal *proposal, uint64_t version, struct tfs_er
         return error->code = TFS_ELSEWHERE;
     if (code != 0) {
         tfs_log(replica->runtime, TFS_LOG_ERROR,
-                "tablet %" PRIu64 " needs a new mount to finish a committed batch: %s", replica->id,
-                error->message);
+                "tablet %" PRIu64 " cannot finish a committed batch: %s; check the disk, then "
+                "mount or serve the directory again",
+                replica->id, error->message);
         tfs_tablet_break(replica->tablet);
     }
     tfs_proposal_withdraw(proposal);

@@ -63,7 +63,9 @@ static bool end_step(struct tfs_scheduler *scheduler, struct tfs_replica *replic
     if (code == 0)
         code = tfs_replica_report(replica, error);
     if (code != 0 && code != EBUSY && code != ENOENT) {
-        tfs_log(runtime, TFS_LOG_ERROR, "tablet %" PRIu64 ": a %s failed, and will be retried: %s",
+        tfs_log(runtime, TFS_LOG_ERROR,
+                "tablet %" PRIu64
+                ": a %s failed, and will be retried: %s; check the disk and its free space",
                 replica->id, step, error->message);
         replica->retry_us = tfs_monotonic_us(runtime) + RETRY_US;
         tfs_meter_add(replica->host->meters, TFS_METER_UPKEEP_FAILURES, 1);
@@ -105,7 +107,8 @@ static void sweep_in_background(struct tfs_scheduler *scheduler)
     if (tfs_monotonic_us(runtime) < scheduler->sweep_us ||
         tfs_scheduler_sweep(scheduler, &error) == 0)
         return;
-    tfs_log(runtime, TFS_LOG_ERROR, "cannot give space back, and will retry: %s", error.message);
+    tfs_log(runtime, TFS_LOG_ERROR, "cannot give space back, and will retry: %s; check the disk",
+            error.message);
     scheduler->sweep_us = tfs_monotonic_us(runtime) + RETRY_US;
 }
 

@@ -30,7 +30,8 @@ static int inherit_blocks(struct tfs_container *container, const struct tfs_bloc
 static void note_damage(struct tfs_container *container, const struct tfs_error *cause)
 {
     container->salvaged = true;
-    tfs_log(container->store->runtime, TFS_LOG_ERROR, "%s", cause->message);
+    tfs_log(container->store->runtime, TFS_LOG_ERROR,
+            "%s; the sound records are kept; check the disk", cause->message);
 }
 
 static int load_metadata(struct tfs_container *container, struct tfs_error *error)
@@ -158,7 +159,8 @@ void tfs_blocks_reclaim(struct tfs_blocks *blocks)
     tfs_unlock(&blocks->lock);
     if (damaged)
         tfs_log(blocks->runtime, TFS_LOG_WARNING,
-                "a block is missing from %s, so nothing that was there at start-up will be freed",
+                "a block is missing from %s, so nothing that was there at start-up will be freed; "
+                "tabletfs check, with the node stopped, names what is damaged",
                 blocks->directory);
 }
 

@@ -21,8 +21,9 @@ void tfs_group_end(struct tfs_group *group, const struct tfs_error *cause)
     group->failure = malloc(sizeof *group->failure);
     if (group->failure != NULL)
         *group->failure = *cause;
-    tfs_log(group->raftlog->runtime, TFS_LOG_ERROR, "group %" PRIu64 " has stopped: %s", group->id,
-            cause->message);
+    tfs_log(group->raftlog->runtime, TFS_LOG_ERROR,
+            "group %" PRIu64 " has stopped on this server: %s; remove the cause, then restart it",
+            group->id, cause->message);
 }
 
 static bool is_interrupted(const struct tfs_group *group)

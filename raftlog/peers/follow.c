@@ -82,8 +82,9 @@ static int install_then_deliver(struct tfs_group *group, struct tfs_error *error
     if (code == 0 || code == EIO)
         return code;
     tfs_log(group->raftlog->runtime, TFS_LOG_WARNING,
-            "group %" PRIu64 " cannot install the snapshot from server %" PRIu64 ": %s", group->id,
-            peers->snapshot_sender, error->message);
+            "group %" PRIu64 " cannot install the snapshot from server %" PRIu64
+            ", and will retry: %s; if this goes on, check both servers' disks",
+            group->id, peers->snapshot_sender, error->message);
     return 0;
 }
 
@@ -93,7 +94,8 @@ static int apply_or_wait(struct tfs_group *group, struct tfs_error *error)
     struct tfs_peers *peers = &group->peers;
     int code = tfs_group_apply_committed(group, error);
     if (code == ENOSPC && peers->retry_ms == 0)
-        tfs_log(group->raftlog->runtime, TFS_LOG_WARNING, "group %" PRIu64 " waits for room: %s",
+        tfs_log(group->raftlog->runtime, TFS_LOG_WARNING,
+                "group %" PRIu64 " waits for room: %s; it goes on once you free some disk",
                 group->id, error->message);
     peers->retry_ms = code == ENOSPC ? group->core.now_ms + TFS_ELECTION_MS : 0;
     if (code != ENOSPC)

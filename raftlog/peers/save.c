@@ -83,7 +83,8 @@ static void pause_or_end(struct tfs_group *group, const struct tfs_error *error)
         return;
     }
     if (group->peers.pause_code == 0)
-        tfs_log(group->raftlog->runtime, TFS_LOG_WARNING, "group %" PRIu64 " is paused: %s",
+        tfs_log(group->raftlog->runtime, TFS_LOG_WARNING,
+                "group %" PRIu64 " is paused: %s; it goes on once you free some disk or memory",
                 group->id, error->message);
     group->peers.pause_code = error->code == ENOMEM ? ENOMEM : ENOSPC;
     tfs_peers_make_way(group);

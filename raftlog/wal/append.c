@@ -235,5 +235,7 @@ void tfs_wal_seal(struct tfs_wal *wal)
     struct tfs_error error;
     if (wal->unsealed && wal->failure.code == 0 && tfs_wal_has_room(wal, 0) &&
         write_and_sync(wal, tfs_wal_active(wal)->end, NULL, &error) != 0)
-        tfs_log(wal->runtime, TFS_LOG_WARNING, "%s", error.message);
+        tfs_log(wal->runtime, TFS_LOG_WARNING,
+                "cannot mark the end of the log: %s; nothing is lost, but check the disk",
+                error.message);
 }
