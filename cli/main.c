@@ -5,6 +5,7 @@
 #include "cli/mount.h"
 #include "cli/mountpoint.h"
 #include "cli/serve.h"
+#include "cli/status.h"
 
 #include <getopt.h>
 #include <stdio.h>

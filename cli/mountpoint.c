@@ -63,18 +63,43 @@ static int detach(const char *path, bool lazy, struct tfs_error *error)
     int status = 0;
     int code = posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ);
     if (code != 0)
-        return tfs_fail(error, code, "cannot run %s: %s", arguments[0], strerror(code));
+        return tfs_fail(error, code, "cannot run %s: %s; install the package fuse3", arguments[0],
+                        strerror(code));
     if (waitpid(child, &status, 0) != child || status != 0)
-        return tfs_fail(error, EBUSY, "%s is still mounted", path);
+        return tfs_fail(error, EBUSY,
+                        "%s is still mounted; if it is busy, leave it and close its files: fuser "
+                        "-vm lists who has them",
+                        path);
     return 0;
+}
+
+/* fusermount3 too opens the device as the user who runs it. */
+static int check_device(struct tfs_error *error)
+{
+    int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (device >= 0) {
+        close(device);
+        return 0;
+    }
+    int code = errno;
+    const char *fix =
+        code == EACCES
+            ? "mount as root, or have root give it its usual mode with chmod 666 /dev/fuse"
+            : "run modprobe fuse as root, or start a container with --device /dev/fuse --cap-add "
+              "SYS_ADMIN";
+    return tfs_fail(error, code, "cannot open /dev/fuse: %s; %s", strerror(code), fix);
 }
 
 int tfs_mountpoint_prepare(const char *given, struct tfs_path *path, struct tfs_error *error)
 {
     TFS_TRY(resolve(given, path, error));
+    TFS_TRY(check_device(error));
     while (is_ours(path->text)) {
         if (!is_dead(path->text))
-            return tfs_fail(error, EBUSY, "%s is already mounted", path->text);
+            return tfs_fail(error, EBUSY,
+                            "%s is already mounted; use it, run tabletfs unmount on it first, or "
+                            "choose another directory",
+                            path->text);
         TFS_TRY(detach(path->text, true, error));
     }
     return 0;
@@ -112,35 +137,13 @@ int tfs_command_unmount(const char *mountpoint, struct tfs_error *error)
     return code;
 }
 
-static int print_status(FILE *status, const char *path, struct tfs_error *error)
+int tfs_mountpoint_find(const char *given, struct tfs_path *path, struct tfs_error *error)
 {
-    char text[BUFSIZ];
-    size_t size = fread(text, 1, sizeof text, status);
-    bool well = size >= strlen(TFS_STATUS_WELL) &&
-                memcmp(text, TFS_STATUS_WELL, strlen(TFS_STATUS_WELL)) == 0;
-    for (; size > 0; size = fread(text, 1, sizeof text, status))
-        fwrite(text, 1, size, stdout);
-    if (ferror(status))
-        return fail_on(path, error);
-    if (fflush(stdout) != 0)
-        return fail_on("standard output", error);
-    return well ? 0 : tfs_fail(error, EIO, "the cluster needs attention");
-}
-
-int tfs_command_status(const char *mountpoint, struct tfs_error *error)
-{
-    struct tfs_path root, path;
-    TFS_TRY(resolve(mountpoint, &root, error));
-    if (!is_ours(root.text))
-        return tfs_fail(error, EINVAL, "%s is not a tabletfs mount", mountpoint);
-    if (is_dead(root.text))
+    TFS_TRY(resolve(given, path, error));
+    if (!is_ours(path->text))
+        return tfs_fail(error, EINVAL, "%s is not a tabletfs mount", given);
+    if (is_dead(path->text))
         return tfs_fail(error, ENOTCONN, "the process that served %s has died; mount it again",
-                        mountpoint);
-    TFS_TRY(tfs_path_format(&path, error, "%s/" TFS_STATUS_PATH, root.text));
-    FILE *status = fopen(path.text, "re");
-    if (status == NULL)
-        return fail_on(path.text, error);
-    int code = print_status(status, path.text, error);
-    fclose(status);
-    return code;
+                        given);
+    return 0;
 }

@@ -4,11 +4,11 @@
 #include "base/file.h"
 
 /* Gives the absolute path of a directory to mount on. A mount there whose process has died is
- * detached, and one that works is EBUSY. */
+ * detached, and one that works is EBUSY. It also fails if this user cannot use FUSE. */
 int tfs_mountpoint_prepare(const char *given, struct tfs_path *path, struct tfs_error *error);
 
 /* `tabletfs unmount`: returns once the process that served the mount has ended. */
 int tfs_command_unmount(const char *mountpoint, struct tfs_error *error);
 
-/* `tabletfs status`: prints the health of the cluster, and fails if something is wrong with it. */
-int tfs_command_status(const char *mountpoint, struct tfs_error *error);
+/* Gives the absolute path of a tabletfs mount that works. */
+int tfs_mountpoint_find(const char *given, struct tfs_path *path, struct tfs_error *error);

@@ -145,7 +145,10 @@ static int serve(struct tfs_session *session, struct tfs_error *error)
         return tfs_fail(error, EINVAL, "libfuse refused the options");
     int code = 0;
     if (fuse_set_signal_handlers(fuse) != 0 || fuse_session_mount(fuse, mountpoint) != 0) {
-        code = tfs_fail(error, EIO, "cannot mount on %s", mountpoint);
+        code = tfs_fail(error, EIO,
+                        "cannot mount on %s; a user other than root needs the package fuse3 and a "
+                        "directory of their own, and a container needs --cap-add SYS_ADMIN",
+                        mountpoint);
     } else {
         code = loop(fuse, error);
         fuse_session_unmount(fuse);
