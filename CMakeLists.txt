@@ -47,5 +47,7 @@ tfs_layer(fs ABOVE cluster LIBRARIES PkgConfig::FUSE)
 tfs_layer(mountopts ABOVE base)
 tfs_layer(cli ABOVE fs mountopts LIBRARIES PkgConfig::MICROHTTPD PROGRAM tabletfs)
 
+add_subdirectory(packaging)
+
 enable_testing()
 add_subdirectory(tests)

@@ -1,5 +1,6 @@
 """Runs tabletfs mounts for the mount tests and the benchmark, and never leaves one behind."""
 
+import fcntl
 import os
 import select
 import signal
@@ -14,6 +15,8 @@ PEERS = Path(
     os.environ.get("TABLETFS_PEERS")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tabletfs/peers"
 )
+
+IOCTL_PROCESS = ord("t") << 8 | 0xF0  # as in fs/mount.h
 
 # No signal frees a caller that waits for a hung mount; only the death of the mount does. So each
 # mount has a guard process, which ends it when no line arrives in time, or when we are gone.
@@ -76,15 +79,11 @@ class Mount:
 
     def adopt(self) -> None:
         """Takes charge of the background process that the caller has started on our directory."""
-        for process in Path("/proc").glob("[0-9]*"):
-            try:
-                arguments = (process / "cmdline").read_bytes().split(b"\0")
-            except OSError:
-                continue
-            if arguments[0] == bytes(TABLETFS) and bytes(self.data) in arguments:
-                self._watch(int(process.name))
-                return
-        raise RuntimeError(f"no process serves {self.data}")
+        root = os.open(self.root, os.O_RDONLY)
+        try:
+            self._watch(fcntl.ioctl(root, IOCTL_PROCESS))
+        finally:
+            os.close(root)
 
     def is_running(self) -> bool:
         return self.pid != 0 and not select.select([self._pidfd], [], [], 0)[0]
