@@ -29,12 +29,22 @@ static int make_successor(struct tfs_rekey *rekey, const struct tfs_schema *sche
     return code != 0 ? code : found;
 }
 
+static int keep_successor(struct tfs_rekey *rekey, struct tfs_error *error)
+{
+    struct tfs_write_request request = {.command.batch_id = tfs_client_next_batch(rekey->client)};
+    TFS_TRY(tfs_shares_init(&rekey->lease, rekey->client, rekey->successor, &request, error));
+    tfs_shares_choose(&rekey->lease, true);
+    return tfs_shares_keep(&rekey->lease, error);
+}
+
 static int copy(struct tfs_rekey *rekey, const struct tfs_schema *schema, struct tfs_error *error)
 {
     /* A table that cannot be read gets no successor. */
     struct tfs_snapshot *snapshot = NULL;
     TFS_TRY(tfs_client_snapshot_held(rekey->client, rekey->table, TFS_LATEST, 0, &snapshot, error));
     int code = make_successor(rekey, schema, error);
+    if (code == 0)
+        code = keep_successor(rekey, error);
     if (code == 0)
         code = tfs_rekey_advance(rekey, tfs_snapshot_version(snapshot), error);
     tfs_snapshot_destroy(snapshot);
@@ -133,6 +143,8 @@ int tfs_client_add_key(struct tfs_client *client, const struct tfs_table *table,
         code = tfs_fail(error, EBUSY,
                         "a later ADD PRIMARY KEY on the table has taken this one's place");
     struct tfs_error ignored;
+    if (rekey.lease.table != NULL)
+        tfs_shares_destroy(&rekey.lease);
     tfs_snapshot_destroy(rekey.copied);
     if (rekey.successor != NULL)
         tfs_client_drop(client, rekey.successor, true, &ignored);

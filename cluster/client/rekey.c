@@ -2,8 +2,6 @@
  * round deletes the keys that the changed rows had, and then inserts those rows as they are now. */
 #include "cluster/client/rekey.h"
 
-#include "cluster/client/party.h"
-#include "cluster/client/write.h"
 #include "column/gather.h"
 
 #include <string.h>

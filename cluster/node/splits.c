@@ -1,5 +1,6 @@
 /* Splits the tablets that this server leads. The catalog sets an id aside, the tablet logs the
- * split, and the catalog is told. Each step can be repeated, by whichever replica leads by then. */
+ * split, and the catalog is told. Each step can be repeated, by whichever replica leads by then.
+ * The same pass drops the successors that dead mounts have left. */
 #include "cluster/master/protocol.h"
 #include "cluster/node/parts.h"
 #include "meta/spans.h"
@@ -10,6 +11,7 @@
 /* Compactions give way for this long after a tablet was last seen to be too large. */
 #define DUE_US (2 * TFS_SECOND_US)
 #define RETRY_US (5 * TFS_SECOND_US)
+#define SUCCESSOR_LEASE_US (20 * TFS_SECOND_US)
 #define SIBLINGS_US (10 * TFS_SECOND_US)
 
 /* A tablet as the mirror has it. */
@@ -142,6 +144,29 @@ static bool awaits_siblings(struct tfs_replica *replica)
            !tfs_replica_all_begun(replica);
 }
 
+/* Its mount renews a lease for as long as ADD PRIMARY KEY runs. A successor that has taken its
+ * table's place meanwhile is no longer there to drop. */
+static int drop_if_abandoned(struct tfs_node *node, struct tfs_replica *replica,
+                             struct tfs_error *error)
+{
+    int64_t now_us = tfs_monotonic_us(node->runtime);
+    int64_t renewed_us = replica->renewed_us, led_us = replica->led_us;
+    if (node->wire == NULL || now_us - TFS_MAX(renewed_us, led_us) < SUCCESSOR_LEASE_US)
+        return 0;
+    const struct tfs_catalog *catalog = tfs_mirror_catalog(&node->mirror);
+    const struct tfs_table *successor = tfs_table_index_find(
+        &catalog->tables, tfs_successor_name(tfs_tablet_origin(replica->tablet)->table_id).text);
+    int code = 0;
+    if (successor != NULL && tfs_table_has_tablet(successor, replica->id)) {
+        struct tfs_table doomed = {.id = successor->id, .name = "", .bar_count = TFS_ANY_BAR_COUNT};
+        struct tfs_master_command command = {TFS_MASTER_DROP, .expected = successor->first_version,
+                                             .table = &doomed};
+        code = tfs_masters_change(node->router, &command, now_us + PATIENCE_US, NULL, error);
+    }
+    tfs_catalog_release(catalog);
+    return code;
+}
+
 /* Rows in memory have no size on disk until they are flushed. */
 static int tend(struct tfs_node *node, struct tfs_replica *replica, bool *did_split,
                 struct tfs_error *error)
@@ -150,6 +175,7 @@ static int tend(struct tfs_node *node, struct tfs_replica *replica, bool *did_sp
     if (stat.epoch > TFS_MAX(replica->announced_epoch, 1))
         TFS_TRY(finish(node, replica, error));
     replica->announced_epoch = stat.epoch;
+    TFS_TRY(drop_if_abandoned(node, replica, error));
     if (node->split_bytes == 0)
         return 0;
     if (stat.active_bytes >= TFS_MAX(node->split_bytes, TFS_MIB / 4))

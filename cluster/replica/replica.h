@@ -56,6 +56,7 @@ struct tfs_replica {
     atomic_int_least64_t led_us; /* when that began */
     atomic_uint_least64_t reported_index;
 
+    atomic_int_least64_t renewed_us; /* when a writer last renewed a lease here */
     atomic_bool splitting;
     /* Until then, compactions give way to a split. */
     atomic_int_least64_t split_due_us;

@@ -240,6 +240,7 @@ static void renew(struct tfs_writes *writes, const struct tfs_command *command)
             continue;
         struct tfs_session_key key = {command->batch_id, replica->id, tfs_replica_term(replica)};
         tfs_sessions_renew(&writes->sessions, key);
+        replica->renewed_us = tfs_monotonic_us(writes->runtime);
         if (command->kind == TFS_COMMAND_COMMIT)
             tfs_tablet_renew(replica->tablet, command->batch_id);
         tfs_replica_release(replica);

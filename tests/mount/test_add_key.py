@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import signal
 import threading
 
 import pytest
@@ -133,3 +134,39 @@ def test_a_file_that_is_open_on_a_cluster_keeps_its_rows(cluster):
     with table.open("rows.csv", "r") as reader:
         table.write("schema.sql", ADD_KEY)
         assert_same(reader.readall().decode(), "id,name\n" + text)
+
+
+@pytest.mark.skipif("TABLETFS_LONG" not in os.environ, reason="set TABLETFS_LONG to run it")
+@pytest.mark.timeout(180)
+@pytest.mark.parametrize("where", ["local", "cluster"])
+def test_a_killed_mount_leaves_no_copy_behind(new_mount, new_cluster, spawn, where):
+    """A duplicate has the ALTER tried for ever, so the kill comes in the middle of one."""
+    if where == "local":
+        mount = new_mount().start()
+        directories = [mount.data]
+    else:
+        cluster = new_cluster().start()
+        cluster.limit_seconds = 180
+        mount = cluster.mount()
+        directories = [server.data for server in cluster.servers]
+
+    def manifests():
+        return {path for data in directories for path in data.glob("tablets/*.manifest")}
+
+    text = rows(range(300000))
+    table = Table.create(mount.root / "t", KEYLESS, text + "0,again\n")
+    wait_until(lambda: len(manifests()) == len(directories), "every replica")
+    before = manifests()
+    script = 'while :; do echo "$1" > schema.sql; done 2> /dev/null'
+    shell = spawn("bash", "-c", script, "bash", ADD_KEY, cwd=table.path)
+    while True:
+        wait_until(lambda: manifests() > before, "a copy")
+        os.kill(mount.pid, signal.SIGSTOP)
+        if manifests() > before:
+            break
+        os.kill(mount.pid, signal.SIGCONT)
+    shell.kill()
+    mount.kill()
+    mount.start()
+    wait_until(lambda: manifests() == before, "the copy to go", 90)
+    assert_same(table.read(), "id,name\n" + text + "0,again\n")
