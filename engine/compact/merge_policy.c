@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_STEP_BYTES (128.0 * TFS_MIB)
 #define MAX_STEP_ROWS (8.0 * TFS_ROWSET_ROWS)
@@ -16,7 +17,9 @@
 /* Two layers are not worth rewriting for the sake of one this much thinner than the whole. */
 #define THIN_LAYER_RATIO 16.0
 enum {
-    MAX_STEP_ROWSETS = 24
+    MAX_STEP_ROWSETS = 24,
+    /* On each side of a rowset, so that choosing takes time in proportion to their number. */
+    MAX_NEIGHBOURS = 2 * MAX_STEP_ROWSETS
 };
 
 struct candidate {
@@ -37,7 +40,9 @@ struct chooser {
     struct candidate *candidates; /* by min key */
     size_t count;
     double *below; /* by rank: the bytes of the store below that end */
-    struct candidate **order;
+    struct candidate *order[1 + 2 * MAX_NEIGHBOURS];
+    struct candidate *earlier[MAX_NEIGHBOURS]; /* before the seed, and perhaps reaching it */
+    size_t earlier_count;
 };
 
 static int compare_ends(const void *a, const void *b)
@@ -137,6 +142,27 @@ static int compare_sizes(const void *a, const void *b)
     return order != 0 ? order : TFS_ORDER(left->low, right->low);
 }
 
+/* Lists those that overlap the seed after it in `order`, and gives the length of that. Seeds must
+ * come in turn. */
+static size_t list_neighbours(struct chooser *chooser, size_t seed)
+{
+    struct candidate *first = &chooser->candidates[seed];
+    size_t reaching = 0;
+    for (size_t i = 0; i < chooser->earlier_count; i++) {
+        if (first->low < chooser->earlier[i]->high)
+            chooser->earlier[reaching++] = chooser->earlier[i];
+    }
+    memcpy(chooser->order + 1, chooser->earlier, reaching * sizeof(struct candidate *));
+    size_t count = 1 + reaching;
+    size_t end = TFS_MIN(chooser->count, seed + 1 + MAX_NEIGHBOURS);
+    for (size_t i = seed + 1; i < end && chooser->candidates[i].low < first->high; i++)
+        chooser->order[count++] = &chooser->candidates[i];
+    if (reaching < MAX_NEIGHBOURS)
+        chooser->earlier[reaching++] = first;
+    chooser->earlier_count = reaching;
+    return count;
+}
+
 /* Tries a rowset with those after it, and with those that overlap it, by key and by size. */
 static int consider_seed(struct chooser *chooser, size_t seed, struct tfs_error *error)
 {
@@ -145,13 +171,7 @@ static int consider_seed(struct chooser *chooser, size_t seed, struct tfs_error 
         chooser->order[count++] = &chooser->candidates[i];
     TFS_TRY(consider_prefixes(chooser, count, error));
 
-    const struct candidate *first = chooser->order[0];
-    count = 1;
-    for (size_t i = 0; i < chooser->count; i++) {
-        struct candidate *other = &chooser->candidates[i];
-        if (i != seed && other->low < first->high && first->low < other->high)
-            chooser->order[count++] = other;
-    }
+    count = list_neighbours(chooser, seed);
     TFS_TRY(consider_prefixes(chooser, count, error));
     qsort(chooser->order + 1, count - 1, sizeof(struct candidate *), compare_sizes);
     return consider_prefixes(chooser, count, error);
@@ -161,11 +181,9 @@ static int choose(struct chooser *chooser, const tfs_rowsets *rowsets, struct tf
                   struct tfs_error *error)
 {
     chooser->candidates = TFS_ARENA_NEW(arena, struct candidate, rowsets->count);
-    chooser->order = TFS_ARENA_NEW(arena, struct candidate *, rowsets->count);
     chooser->below = TFS_ARENA_NEW(arena, double, 2 * rowsets->count);
     struct end *ends = TFS_ARENA_NEW(arena, struct end, 2 * rowsets->count);
-    if (chooser->candidates == NULL || chooser->order == NULL || chooser->below == NULL ||
-        ends == NULL)
+    if (chooser->candidates == NULL || chooser->below == NULL || ends == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < rowsets->count; i++) {
         struct tfs_rowset *rowset = rowsets->items[i];
