@@ -210,9 +210,11 @@ void tfs_node_tend_splits(void *context)
             replica->split_retry_us =
                 tfs_monotonic_us(node->runtime) + (code == EBUSY ? TFS_SECOND_US : RETRY_US);
         if (code == EIO || code == ENOSPC || code == ENOMEM)
-            tfs_log(node->runtime, TFS_LOG_WARNING,
-                    "tablet %" PRIu64 ": a split failed, and will be retried: %s", id,
-                    error.message);
+            tfs_log(
+                node->runtime, TFS_LOG_WARNING,
+                "tablet %" PRIu64
+                ": a split failed, and will be retried: %s; if this goes on, see tabletfs status",
+                id, error.message);
         tfs_replica_release(replica);
     }
     if (did_split)
