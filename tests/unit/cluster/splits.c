@@ -1,4 +1,5 @@
 /* Splits on one node: the disk fails at each step, and batches and readers are caught half way. */
+#include "cluster/replica/writes_state.h"
 #include "unit/cluster/support/ledger.h"
 
 enum {
@@ -154,6 +155,46 @@ TEST(staged_batch_goes_to_the_heirs_of_its_tablet)
     }
 }
 
+/* Does to the first tablet's keys what an election would, and splits it. */
+static void take_keys_and_split(void *context)
+{
+    struct tfs_error error;
+    struct rig *rig = context;
+    struct tfs_buffer request = {0};
+    tfs_sessions_evict(&rig->node->writes->sessions, rig->replica->id);
+    tfs_buffer_put_varint(&request, rig->replica->id);
+    tfs_buffer_put_varint(&request, rig_stat(rig).epoch);
+    struct tfs_cursor cursor = tfs_cursor_of(tfs_buffer_slice(&request));
+    OK(tfs_node_serve_split(rig->node, &cursor, &error));
+    tfs_buffer_destroy(&request);
+}
+
+/* The first trial counts the commit's writes. The last of those readies the decider. */
+TEST(bulk_batch_that_is_prepared_in_part_outlives_a_split)
+{
+    struct tfs_error error;
+    int64_t writes = INT32_MAX;
+    for (size_t trial = 0; trial < 2; trial++) {
+        uint64_t version;
+        struct rig *rig = create(1, &version);
+        struct tfs_shares shares;
+        OK(split(rig, &error));
+        OK(split(rig, &error));
+        struct tfs_batch *piece = ledger_piece(rig, INCREMENT(0, IDS, 5));
+        OK(rig_stage(rig, piece, (struct tfs_write_options){0}, (struct rig_cut){4, true}, &shares,
+                     &error));
+        machine_interrupt(rig->machine, (uint64_t)writes, take_keys_and_split, rig);
+        OK(tfs_shares_commit(&shares, TFS_INCREMENT, IDS, &version, &error));
+        writes -= rig->machine->writes_to_go;
+        tfs_shares_destroy(&shares);
+        tfs_batch_destroy(piece);
+        assert_int_equal(rig_tablet_count(rig), 4 + trial);
+        rig_crash(rig);
+        assert_int_equal(sum_at(rig, TFS_LATEST), 7 * IDS);
+        rig_destroy(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +203,7 @@ int main(void)
         cmocka_unit_test(split_copies_no_row_and_compaction_separates_the_halves),
         cmocka_unit_test(small_batch_that_began_before_a_split_is_applied_once),
         cmocka_unit_test(staged_batch_goes_to_the_heirs_of_its_tablet),
+        cmocka_unit_test(bulk_batch_that_is_prepared_in_part_outlives_a_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
