@@ -151,8 +151,8 @@ static int add_table(void *context, const struct tfs_table *before, const struct
     return add_item(save, after->id, error);
 }
 
-int tfs_archive_save(struct tfs_archive *archive, const struct tfs_catalog *catalog,
-                     struct tfs_slice stamp, struct tfs_error *error)
+static int store(struct tfs_archive *archive, const struct tfs_catalog *catalog,
+                 struct tfs_slice stamp, bool whole, struct tfs_error *error)
 {
     struct save save = {0};
     tfs_header_put(&save.scratch, &catalog_format);
@@ -160,10 +160,13 @@ int tfs_archive_save(struct tfs_archive *archive, const struct tfs_catalog *cata
     tfs_buffer_put_slice(&save.scratch, stamp);
     tfs_catalog_encode_root(&save.scratch, catalog);
     int code = add_item(&save, ROOT_ID, error);
-    if (code == 0)
+    for (size_t i = 0; whole && code == 0 && i < catalog->tables.by_id.count; i++)
+        code = add_table(&save, NULL, catalog->tables.by_id.items[i], error);
+    if (code == 0 && !whole)
         code = tfs_catalog_compare(archive->catalog, catalog, add_table, &save, error);
     if (code == 0)
-        code = tfs_store_write(archive->store, save.items.items, save.items.count, error);
+        code = (whole ? tfs_store_replace : tfs_store_write)(archive->store, save.items.items,
+                                                             save.items.count, error);
     if (code == 0) {
         const struct tfs_catalog *before = archive->catalog;
         archive->catalog = tfs_catalog_retain(catalog);
@@ -173,4 +176,16 @@ int tfs_archive_save(struct tfs_archive *archive, const struct tfs_catalog *cata
     tfs_arena_destroy(&save.values);
     tfs_buffer_destroy(&save.scratch);
     return code;
+}
+
+int tfs_archive_save(struct tfs_archive *archive, const struct tfs_catalog *catalog,
+                     struct tfs_slice stamp, struct tfs_error *error)
+{
+    return store(archive, catalog, stamp, false, error);
+}
+
+int tfs_archive_rewrite(struct tfs_archive *archive, const struct tfs_catalog *catalog,
+                        struct tfs_slice stamp, struct tfs_error *error)
+{
+    return store(archive, catalog, stamp, true, error);
 }

@@ -25,3 +25,7 @@ const struct tfs_catalog *tfs_archive_catalog(const struct tfs_archive *archive)
 /* Stores what differs, with the stamp, in one transaction. A failure changes nothing. */
 int tfs_archive_save(struct tfs_archive *archive, const struct tfs_catalog *catalog,
                      struct tfs_slice stamp, struct tfs_error *error);
+/* The same, but it stores everything, in a new file. That heals any damage to the old one, which
+ * could not be read without the risk of a crash. */
+int tfs_archive_rewrite(struct tfs_archive *archive, const struct tfs_catalog *catalog,
+                        struct tfs_slice stamp, struct tfs_error *error);

@@ -16,6 +16,8 @@ enum {
 };
 
 struct tfs_store {
+    struct tfs_env *env;
+    struct tfs_path directory;
     MDB_env *lmdb;
     struct tfs_path path;
 };
@@ -57,20 +59,29 @@ static int check_exists(const struct tfs_store *store, struct tfs_env *env, stru
                           : code;
 }
 
+static int map_file(struct tfs_store *store, unsigned flags, struct tfs_error *error)
+{
+    TFS_TRY(check(store, mdb_env_create(&store->lmdb), "open", error));
+    TFS_TRY(check(store, mdb_env_set_mapsize(store->lmdb, FIRST_MAP_BYTES), "open", error));
+    /* The node holds its directory and the caller takes turns, so no lock file is needed. */
+    flags |= MDB_NOLOCK | MDB_NOTLS | MDB_NOSUBDIR;
+    TFS_TRY(
+        check(store, mdb_env_open(store->lmdb, store->path.text, flags, FILE_MODE), "open", error));
+    int handle = -1;
+    TFS_TRY(check(store, mdb_env_get_fd(store->lmdb, &handle), "open", error));
+    fcntl(handle, F_SETFD, FD_CLOEXEC);
+    return 0;
+}
+
 static int open_lmdb(struct tfs_store *store, struct tfs_env *env, const char *directory,
                      enum tfs_open_mode mode, struct tfs_error *error)
 {
     bool create = mode == TFS_OPEN_CREATE;
+    store->env = env;
+    TFS_TRY(tfs_path_format(&store->directory, error, "%s", directory));
     TFS_TRY(tfs_path_format(&store->path, error, "%s/data.mdb", directory));
     TFS_TRY(create ? tfs_directory_make(env, directory, error) : check_exists(store, env, error));
-    TFS_TRY(check(store, mdb_env_create(&store->lmdb), "open", error));
-    TFS_TRY(check(store, mdb_env_set_mapsize(store->lmdb, FIRST_MAP_BYTES), "open", error));
-    /* The node holds its directory and the caller takes turns, so no lock file is needed. */
-    unsigned flags = MDB_NOLOCK | MDB_NOTLS | (mode == TFS_OPEN_READ ? MDB_RDONLY : 0);
-    TFS_TRY(check(store, mdb_env_open(store->lmdb, directory, flags, FILE_MODE), "open", error));
-    int handle = -1;
-    TFS_TRY(check(store, mdb_env_get_fd(store->lmdb, &handle), "open", error));
-    fcntl(handle, F_SETFD, FD_CLOEXEC);
+    TFS_TRY(map_file(store, mode == TFS_OPEN_READ ? MDB_RDONLY : 0, error));
     if (mode == TFS_OPEN_READ)
         return 0;
     TFS_TRY(cover_map(store, env, error));
@@ -196,4 +207,37 @@ int tfs_store_write(struct tfs_store *store, const struct tfs_store_item *items,
         }
     }
     return check(store, result, "write", error);
+}
+
+static int fill_and_rename(struct tfs_store *fresh, const struct tfs_store *store,
+                           const struct tfs_store_item *items, size_t count,
+                           struct tfs_error *error)
+{
+    TFS_TRY(tfs_file_remove(store->env, fresh->path.text, error));
+    TFS_TRY(map_file(fresh, 0, error));
+    TFS_TRY(tfs_store_write(fresh, items, count, error));
+    return check(store, store->env->rename(store->env, fresh->path.text, store->path.text),
+                 "replace", error);
+}
+
+int tfs_store_replace(struct tfs_store *store, const struct tfs_store_item *items, size_t count,
+                      struct tfs_error *error)
+{
+    struct tfs_store fresh = {0};
+    TFS_TRY(tfs_path_format(&fresh.path, error, "%s.tmp", store->path.text));
+    int code = fill_and_rename(&fresh, store, items, count, error);
+    if (code != 0) {
+        mdb_env_close(fresh.lmdb);
+        store->env->remove(store->env, fresh.path.text);
+        return code;
+    }
+    mdb_env_close(store->lmdb);
+    store->lmdb = NULL;
+    code = tfs_directory_sync(store->env, store->directory.text, error);
+    /* After a failure a crash may leave either file, so neither takes more changes. */
+    if (code == 0)
+        store->lmdb = fresh.lmdb;
+    else
+        mdb_env_close(fresh.lmdb);
+    return code;
 }

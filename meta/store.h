@@ -25,3 +25,6 @@ int tfs_store_read(struct tfs_store *store,
 /* Makes all the changes durably, or none. */
 int tfs_store_write(struct tfs_store *store, const struct tfs_store_item *items, size_t count,
                     struct tfs_error *error);
+/* Durably makes these the only items, in a new file. It reads nothing of the old one. */
+int tfs_store_replace(struct tfs_store *store, const struct tfs_store_item *items, size_t count,
+                      struct tfs_error *error);

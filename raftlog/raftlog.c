@@ -52,3 +52,10 @@ void tfs_raftlog_retain(struct tfs_raftlog *raftlog, uint64_t bytes)
 {
     raftlog->retained_bytes = bytes;
 }
+
+int tfs_raftlog_scrub(struct tfs_raftlog *raftlog, bool *damaged, struct tfs_error *error)
+{
+    TFS_TRY(tfs_wal_scrub(raftlog->wal, error));
+    *damaged = tfs_wal_condemned(raftlog->wal) != 0;
+    return 0;
+}

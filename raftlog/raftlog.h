@@ -3,14 +3,14 @@
 
 #include "base/arena.h"
 #include "base/runtime.h"
+#include "base/voters.h"
 #include "raftlog/machine.h"
 #include "raftlog/transport.h"
 
 #define TFS_MAX_ENTRY_BYTES (256 * TFS_MIB)
 
 enum {
-    TFS_SEED_INDEX = 1, /* of the stamp that tfs_group_seed gives */
-    TFS_MAX_VOTERS = 5,
+    TFS_SEED_INDEX = 1,                      /* of the stamp that tfs_group_seed gives */
     TFS_MAX_GROUP_SIZE = 2 * TFS_MAX_VOTERS, /* voters and learners, while the voters change */
     TFS_TICK_MS = 50,
     TFS_HEARTBEAT_MS = 100,
@@ -50,6 +50,9 @@ void tfs_raftlog_retain(struct tfs_raftlog *raftlog, uint64_t bytes);
 /* Removes the files that no group needs, and asks for snapshots if the rest is too long. Call it
  * now and then; it is quick when there is nothing to do. */
 int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error);
+/* Reads the whole log. Damage is logged, and is no failure: trims then ask for snapshots until the
+ * damaged file can go. `damaged` is true until it has, and so long a start would fail. */
+int tfs_raftlog_scrub(struct tfs_raftlog *raftlog, bool *damaged, struct tfs_error *error);
 
 /* Starts a group with this server as its one voter. `stamp` is the one stored with the machine's
  * state, or empty if the machine has applied nothing. Returns once every entry after it has been

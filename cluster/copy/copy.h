@@ -3,11 +3,17 @@
  *
  *     request  1:u8  tablet_id  block_id  offset (varints)
  *     reply    block_length:varint  crc:u32  up to 1 MiB of the block
+ *
+ * A damaged replica may ask for one page, of any block that has it in the same place.
+ *
+ *     request  2:u8  tablet_id  block_length  offset (varints)  size:u32  crc:u32
+ *     reply    the page
  */
 #pragma once
 
 #include "base/monitor.h"
 #include "cluster/route/router.h"
+#include "engine/cfile/cfile.h"
 #include "engine/tablet/tablet.h"
 
 /* Blocks are held for a copy until it has been silent for this long. */
@@ -35,7 +41,7 @@ struct tfs_haul {
 /* One replica's side of its copies. All zero, with a lock, holds nothing. Safe from any thread. */
 struct tfs_copier {
     struct tfs_monitor lock;
-    struct tfs_offer offers[TFS_MAX_REPLICAS];
+    struct tfs_offer offers[TFS_MAX_VOTERS];
     struct tfs_haul haul;
     atomic_bool holding;
 };
@@ -54,6 +60,7 @@ enum {
 
 struct tfs_copy_request {
     uint64_t tablet_id, block_id, offset;
+    struct tfs_page_claim page; /* in place of those two, unless its size is 0 */
 };
 
 void tfs_copy_request_encode(struct tfs_buffer *out, struct tfs_copy_request request);
@@ -76,3 +83,11 @@ int tfs_copier_install(struct tfs_copier *copier, struct tfs_tablet *tablet,
 
 /* Leaves an empty one. */
 void tfs_haul_destroy(struct tfs_haul *haul);
+
+/* Answers a request for a page. */
+int tfs_patch_serve(struct tfs_tablet *tablet, struct tfs_page_claim claim,
+                    struct tfs_buffer *reply, struct tfs_error *error);
+/* Durably restores those pages of the tablet's suspect blocks that the others have. EIO if some
+ * damage is left. */
+int tfs_patch_suspects(struct tfs_tablet *tablet, struct tfs_router *router,
+                       struct tfs_members others, struct tfs_error *error);

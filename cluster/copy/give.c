@@ -9,15 +9,21 @@
 #define STRETCH_BYTES TFS_MIB
 
 enum {
-    READ_BLOCK = 1
+    READ_BLOCK = 1,
+    READ_PAGE
 };
 
 void tfs_copy_request_encode(struct tfs_buffer *out, struct tfs_copy_request request)
 {
-    tfs_buffer_put_u8(out, READ_BLOCK);
+    bool of_page = request.page.size != 0;
+    tfs_buffer_put_u8(out, of_page ? READ_PAGE : READ_BLOCK);
     tfs_buffer_put_varint(out, request.tablet_id);
-    tfs_buffer_put_varint(out, request.block_id);
-    tfs_buffer_put_varint(out, request.offset);
+    tfs_buffer_put_varint(out, of_page ? request.page.length : request.block_id);
+    tfs_buffer_put_varint(out, of_page ? request.page.offset : request.offset);
+    if (of_page) {
+        tfs_buffer_put_u32(out, request.page.size);
+        tfs_buffer_put_u32(out, request.page.crc);
+    }
 }
 
 int tfs_copy_request_decode(struct tfs_slice body, struct tfs_copy_request *request,
@@ -25,10 +31,19 @@ int tfs_copy_request_decode(struct tfs_slice body, struct tfs_copy_request *requ
 {
     struct tfs_cursor cursor = tfs_cursor_of(body);
     uint8_t operation = tfs_cursor_u8(&cursor);
-    request->tablet_id = tfs_cursor_varint(&cursor);
-    request->block_id = tfs_cursor_varint(&cursor);
-    request->offset = tfs_cursor_varint(&cursor);
-    if (operation != READ_BLOCK || cursor.failed || cursor.left > 0)
+    *request = (struct tfs_copy_request){.tablet_id = tfs_cursor_varint(&cursor)};
+    if (operation == READ_PAGE) {
+        request->page.length = tfs_cursor_varint(&cursor);
+        request->page.offset = tfs_cursor_varint(&cursor);
+        request->page.size = tfs_cursor_u32(&cursor);
+        request->page.crc = tfs_cursor_u32(&cursor);
+        cursor.failed |= request->page.size == 0 || request->page.size > TFS_WIRE_MAX_BODY_BYTES;
+    } else {
+        request->block_id = tfs_cursor_varint(&cursor);
+        request->offset = tfs_cursor_varint(&cursor);
+        cursor.failed |= operation != READ_BLOCK;
+    }
+    if (cursor.failed || cursor.left > 0)
         return tfs_fail(error, EPROTO, "a request for a block is malformed");
     return 0;
 }

@@ -29,8 +29,8 @@ void tfs_haul_destroy(struct tfs_haul *haul)
 static int ask(struct taker *taker, uint64_t block_id, uint64_t offset, struct tfs_error *error)
 {
     taker->body.size = 0;
-    tfs_copy_request_encode(&taker->body,
-                            (struct tfs_copy_request){taker->site->tablet_id, block_id, offset});
+    tfs_copy_request_encode(&taker->body, (struct tfs_copy_request){taker->site->tablet_id,
+                                                                    block_id, .offset = offset});
     for (int attempt = 1;; attempt++) {
         if (*taker->source.cancelled)
             return tfs_fail(error, ECANCELED, "the replica is being closed");

@@ -84,6 +84,21 @@ static void save(struct tfs_master *master)
     tfs_buffer_destroy(&stamp);
 }
 
+int tfs_master_rewrite(struct tfs_master *master, struct tfs_error *error)
+{
+    struct tfs_buffer stamp = {0};
+    uint64_t change_count = 0;
+    tfs_lock(&master->saving);
+    const struct tfs_catalog *catalog = get_state(master, &stamp, &change_count);
+    int code = tfs_buffer_check(&stamp, error);
+    if (code == 0)
+        code = tfs_archive_rewrite(master->archive, catalog, tfs_buffer_slice(&stamp), error);
+    tfs_unlock(&master->saving);
+    tfs_catalog_release(catalog);
+    tfs_buffer_destroy(&stamp);
+    return code;
+}
+
 static void retry_save(struct tfs_task *task)
 {
     save(TFS_CONTAINER(task, struct tfs_master, retry));

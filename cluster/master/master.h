@@ -26,3 +26,6 @@ const struct tfs_catalog *tfs_master_catalog(struct tfs_master *master);
 /* Fails as tfs_group_propose_until does, or with the command's refusal. `table_id` may be NULL. */
 int tfs_master_propose(struct tfs_master *master, const struct tfs_master_command *command,
                        int64_t deadline_us, uint64_t *table_id, struct tfs_error *error);
+
+/* Writes the catalog's file anew, from memory. */
+int tfs_master_rewrite(struct tfs_master *master, struct tfs_error *error);

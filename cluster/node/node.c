@@ -193,6 +193,8 @@ static int open_shared(struct tfs_node *node, const struct tfs_node_options *opt
 static int open_storage(struct tfs_node *node, const struct tfs_node_options *options,
                         struct tfs_error *error)
 {
+    node->server->warden.mend_node = tfs_node_mend;
+    node->server->warden.node = node;
     TFS_TRY(tfs_reads_create(node->server, &node->reads, error));
     if (node->wire == NULL)
         TFS_TRY(read_own_catalog(node, error));

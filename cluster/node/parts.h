@@ -79,6 +79,9 @@ int tfs_node_refuse_alone(struct tfs_node *node, const struct tfs_cluster *clust
 int tfs_node_disown(struct tfs_node *node, const struct tfs_node_options *options,
                     struct tfs_error *error);
 
+/* Writes its identity again if that is damaged, and its catalog in any case. */
+int tfs_node_mend(void *context, struct tfs_error *error);
+
 /* clear.c: starts the chore that removes what an earlier server has set aside here, if any has. */
 int tfs_node_start_clearing(struct tfs_node *node, struct tfs_error *error);
 

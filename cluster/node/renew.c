@@ -126,3 +126,18 @@ int tfs_node_disown(struct tfs_node *node, const struct tfs_node_options *option
     node->disowned = true;
     return tfs_fail(error, EIO, "%s has been disowned", node->directory.text);
 }
+
+/* While it runs, memory has all that these files do, so no fresh start is needed. */
+int tfs_node_mend(void *context, struct tfs_error *error)
+{
+    struct tfs_node *node = context;
+    tfs_lock(&node->reconciling);
+    int code = tfs_identity_mend(node->runtime, node->directory.text, &node->identity, error);
+    tfs_unlock(&node->reconciling);
+    if (code == 0 && node->is_master)
+        code = tfs_master_rewrite(node->steward.master, error);
+    /* A full disk is no reason to fail a scrub that has found nothing. */
+    if (code == ENOSPC)
+        tfs_log(node->runtime, TFS_LOG_WARNING, "scrub: %s", error->message);
+    return code == ENOSPC ? 0 : code;
+}

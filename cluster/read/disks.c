@@ -71,6 +71,6 @@ int tfs_read_upkeep(struct tfs_read *read, struct tfs_error *error)
 int tfs_read_sweep(struct tfs_read *read, struct tfs_error *error)
 {
     if (read->question->flags & TFS_READ_SCRUB)
-        return tfs_blocks_mend(read->reads->server->home.blocks, true, error);
+        return tfs_warden_mend_shared(read->reads->server, error);
     return tfs_scheduler_sweep(read->reads->server->scheduler, error);
 }

@@ -22,6 +22,9 @@ static int describe(struct tfs_read *read, const struct tfs_layout *layout, stru
 
 int tfs_read_inspect(struct tfs_read *read, struct tfs_error *error)
 {
+    /* An inspection cannot move to another replica later, so the reader is sent there now. */
+    if (tfs_replica_defers(read->replica))
+        return tfs_fail(error, EIO, "tablet %" PRIu64 " has a damaged block", read->replica->id);
     struct tfs_read_hold *hold = NULL;
     TFS_TRY(
         tfs_hold_create(read->question->new_hold_id, TFS_HOLD_LAYOUT, read->replica, &hold, error));

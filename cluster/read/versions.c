@@ -20,7 +20,7 @@ int tfs_read_stat(struct tfs_read *read, struct tfs_error *error)
     struct tfs_tablet_stat stat = tfs_tablet_stat(read->replica->tablet);
     struct tfs_standing standing = {
         .version = stat.version,
-        .damaged = read->replica->damage.condition != TFS_BLOCKS_SOUND,
+        .damaged = tfs_replica_is_damaged(read->replica),
         .counted = true,
         .rows = stat.rows,
         .bytes = stat.stored_bytes + stat.active_bytes + stat.frozen_bytes,

@@ -42,7 +42,8 @@ bool tfs_ask_to_vouch(struct tfs_router *router, uint64_t server_id, uint64_t ta
 {
     struct tfs_buffer body = {0};
     struct tfs_error ignored;
-    tfs_copy_request_encode(&body, (struct tfs_copy_request){tablet_id, TFS_COPY_VOUCH, version});
+    tfs_copy_request_encode(
+        &body, (struct tfs_copy_request){tablet_id, TFS_COPY_VOUCH, .offset = version});
     struct tfs_request request = {TFS_SERVICE_COPY, TFS_LANE_BULK, &body,
                                   .deadline_us = TFS_NO_DEADLINE};
     int code = tfs_router_ask_server(router, server_id, &request, &ignored);
@@ -59,27 +60,48 @@ bool tfs_replica_ask_to_vouch(struct tfs_replica *replica, uint64_t server_id, b
                             tfs_tablet_stat(replica->tablet).version, answered);
 }
 
-/* The others must also be able to go on as a majority without it. */
-static void ask_others(struct tfs_replica *replica)
+static struct tfs_members others_of(struct tfs_replica *replica)
 {
     struct tfs_members members = tfs_router_members(replica->host->router, replica->id);
-    if (members.count == 0 && !tfs_replica_is_alone(replica))
+    struct tfs_members others = {0};
+    for (size_t i = 0; i < members.count; i++)
+        if (members.ids[i] != replica->host->server_id)
+            others.ids[others.count++] = members.ids[i];
+    return others;
+}
+
+static bool patch(struct tfs_replica *replica, struct tfs_members others)
+{
+    struct tfs_error ignored;
+    if (tfs_patch_suspects(replica->tablet, replica->host->router, others, &ignored) != 0)
+        return false;
+    tfs_log(replica->runtime, TFS_LOG_WARNING,
+            "tablet %" PRIu64 " has taken its damaged pages from other replicas", replica->id);
+    return true;
+}
+
+/* To replace it, the others must also be able to go on as a majority. A rebuild is preferred to a
+ * patch, which stays on the part of the disk that has failed. */
+static void ask_others(struct tfs_replica *replica)
+{
+    struct tfs_damage *damage = &replica->damage;
+    struct tfs_members others = others_of(replica);
+    if (others.count == 0 && !tfs_replica_is_alone(replica))
         return; /* the server has just started */
-    size_t others = 0;
     size_t present = 0;
     uint64_t heir_id = 0;
-    for (size_t i = 0; i < members.count; i++) {
+    for (size_t i = 0; i < others.count; i++) {
         bool answered = false;
-        if (members.ids[i] == replica->host->server_id)
-            continue;
-        if (tfs_replica_ask_to_vouch(replica, members.ids[i], &answered))
-            heir_id = members.ids[i];
-        others++;
+        if (tfs_replica_ask_to_vouch(replica, others.ids[i], &answered))
+            heir_id = others.ids[i];
         present += answered;
     }
-    bool replaceable = heir_id != 0 && 2 * present > others;
-    replica->damage.heir_id = heir_id;
-    replica->damage.condition = replaceable ? TFS_BLOCKS_GIVEN_UP : TFS_BLOCKS_STRANDED;
+    bool replaceable = heir_id != 0 && 2 * present > others.count;
+    bool patched = !replaceable && present > 0 && patch(replica, others);
+    damage->heir_id = patched ? 0 : heir_id;
+    damage->condition = replaceable ? TFS_BLOCKS_GIVEN_UP
+                        : patched   ? TFS_BLOCKS_SOUND
+                                    : TFS_BLOCKS_STRANDED;
     if (replaceable)
         tfs_log(replica->runtime, TFS_LOG_WARNING,
                 "tablet %" PRIu64 " will be rebuilt: server %" PRIu64 " has a sound replica",
@@ -104,7 +126,14 @@ static int assess(struct tfs_replica *replica, struct tfs_error *error)
         damage->condition = TFS_BLOCKS_DAMAGED;
         damage->pause_us = FIRST_PAUSE_US;
     }
+    bool was_stranded = damage->condition == TFS_BLOCKS_STRANDED;
     ask_others(replica);
+    if (damage->condition == TFS_BLOCKS_STRANDED) {
+        tfs_error_hint(error, "no replica in reach can heal it: start any server that is down, "
+                              "restore a backup, or copy out what can be read and rm -r the table");
+        if (!was_stranded)
+            tfs_log(replica->runtime, TFS_LOG_ERROR, "%s", error->message);
+    }
     damage->retry_us = tfs_monotonic_us(replica->runtime) + damage->pause_us;
     damage->pause_us = TFS_MIN(2 * damage->pause_us, LONGEST_PAUSE_US);
     return damage->condition == TFS_BLOCKS_STRANDED ? EIO : 0;
@@ -148,21 +177,44 @@ int tfs_replica_scrub(struct tfs_replica *replica, struct tfs_error *error)
 
 static bool has_suspect(struct tfs_replica *replica)
 {
+    uint64_t suspicions = tfs_blocks_suspicions(replica->host->home.blocks);
+    if (suspicions == replica->damage.cleared_at)
+        return false;
     tfs_block_list blocks = {0};
     struct tfs_error ignored;
     bool found = false;
-    tfs_tablet_list_blocks(replica->tablet, &blocks, &ignored);
+    int code = tfs_tablet_list_blocks(replica->tablet, &blocks, &ignored);
     for (size_t i = 0; i < blocks.count; i++)
         found |= tfs_block_is_suspect(blocks.items[i]);
     tfs_block_list_destroy(&blocks);
+    if (code == 0 && !found)
+        replica->damage.cleared_at = suspicions;
     return found;
+}
+
+bool tfs_replica_is_damaged(struct tfs_replica *replica)
+{
+    return replica->damage.condition != TFS_BLOCKS_SOUND || has_suspect(replica);
+}
+
+bool tfs_replica_defers(struct tfs_replica *replica)
+{
+    bool hopeless =
+        replica->damage.condition == TFS_BLOCKS_STRANDED && replica->damage.heir_id == 0;
+    return !hopeless && has_suspect(replica) && !tfs_replica_is_alone(replica);
 }
 
 int tfs_replica_excuse(struct tfs_replica *replica, int code, struct tfs_error *error)
 {
-    if (code != EIO || tfs_replica_is_alone(replica))
-        return code;
-    bool hopeless =
-        replica->damage.condition == TFS_BLOCKS_STRANDED && replica->damage.heir_id == 0;
-    return hopeless || !has_suspect(replica) ? code : (error->code = TFS_ELSEWHERE);
+    return code == EIO && tfs_replica_defers(replica) ? (error->code = TFS_ELSEWHERE) : code;
+}
+
+int tfs_replica_serve_copy(struct tfs_replica *replica, struct tfs_copy_request request,
+                           struct tfs_buffer *reply, struct tfs_error *error)
+{
+    if (request.page.size != 0)
+        return tfs_patch_serve(replica->tablet, request.page, reply, error);
+    return request.block_id == TFS_COPY_VOUCH
+               ? tfs_replica_vouch(replica, request.offset, error)
+               : tfs_copier_serve(&replica->copier, request, reply, error);
 }

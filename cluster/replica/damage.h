@@ -3,13 +3,11 @@
  * something. Safe from any thread. */
 #pragma once
 
-#include "base/error.h"
-#include "base/monitor.h"
+#include "cluster/copy/copy.h"
 
 #include <stdatomic.h>
 
 struct tfs_replica;
-struct tfs_router;
 
 enum tfs_condition_of_blocks {
     TFS_BLOCKS_SOUND,
@@ -24,6 +22,8 @@ struct tfs_damage {
     atomic_uint_least64_t heir_id; /* a server whose replica is sound, or 0 */
     struct tfs_monitor lock;       /* held to change those two, and guards the rest */
     int64_t retry_us, pause_us;
+    /* It had no suspect at this count of suspicions. This needs no lock. */
+    atomic_uint_least64_t cleared_at;
 };
 
 /* Reads its suspect blocks again, unless `news` is false and it is too soon. It then asks the
@@ -43,5 +43,13 @@ bool tfs_ask_to_vouch(struct tfs_router *router, uint64_t server_id, uint64_t ta
 /* The same, for this replica's tablet and version. */
 bool tfs_replica_ask_to_vouch(struct tfs_replica *replica, uint64_t server_id, bool *answered);
 
+/* Answers a request of TFS_SERVICE_COPY. */
+int tfs_replica_serve_copy(struct tfs_replica *replica, struct tfs_copy_request request,
+                           struct tfs_buffer *reply, struct tfs_error *error);
+
+/* True from the moment that a read meets a bad block. It does no I/O. */
+bool tfs_replica_is_damaged(struct tfs_replica *replica);
+/* True if it has such a block, and another replica may be sound. */
+bool tfs_replica_defers(struct tfs_replica *replica);
 /* Passes a leader's result on, but as TFS_ELSEWHERE if it met damage and may yet find an heir. */
 int tfs_replica_excuse(struct tfs_replica *replica, int code, struct tfs_error *error);

@@ -225,9 +225,7 @@ int tfs_server_serve_copy(struct tfs_server *server, struct tfs_slice body,
     struct tfs_replica *replica = NULL;
     TFS_TRY(tfs_copy_request_decode(body, &request, error));
     TFS_TRY(tfs_server_find(server, request.tablet_id, &replica, error));
-    int code = request.block_id == TFS_COPY_VOUCH
-                   ? tfs_replica_vouch(replica, request.offset, error)
-                   : tfs_copier_serve(&replica->copier, request, reply, error);
+    int code = tfs_replica_serve_copy(replica, request, reply, error);
     tfs_replica_release(replica);
     return code;
 }

@@ -36,6 +36,30 @@ static bool scrub_some(struct tfs_warden *warden, struct tfs_replica *replica)
     return through;
 }
 
+/* The scheduler would come to this too, but the server may be about to be stopped. */
+static int mend_log(struct tfs_server *server, struct tfs_error *error)
+{
+    bool damaged = false;
+    TFS_TRY(tfs_raftlog_scrub(server->raftlog, &damaged, error));
+    if (!damaged)
+        return 0;
+    struct tfs_replica *replica;
+    for (uint64_t id = 0; (replica = tfs_roster_after(&server->roster, id)) != NULL;) {
+        id = replica->id;
+        complain(server, tfs_scheduler_run(server->scheduler, replica, false, error), error);
+        tfs_replica_release(replica);
+    }
+    return tfs_scheduler_sweep(server->scheduler, error);
+}
+
+int tfs_warden_mend_shared(struct tfs_server *server, struct tfs_error *error)
+{
+    const struct tfs_warden *warden = &server->warden;
+    TFS_TRY(tfs_blocks_mend(server->home.blocks, true, error));
+    TFS_TRY(mend_log(server, error));
+    return warden->mend_node != NULL ? warden->mend_node(warden->node, error) : 0;
+}
+
 static void scrub(struct tfs_server *server)
 {
     struct tfs_warden *warden = &server->warden;
@@ -50,7 +74,7 @@ static void scrub(struct tfs_server *server)
     while (warden->scrubbing && warden->credit_bytes > 0) {
         struct tfs_replica *replica = tfs_roster_after(&server->roster, warden->tablet_id);
         if (replica == NULL) {
-            complain(server, tfs_blocks_mend(server->home.blocks, true, &error), &error);
+            complain(server, tfs_warden_mend_shared(server, &error), &error);
             warden->scrubbing = false;
         } else if (scrub_some(warden, replica)) {
             complain(server, tfs_replica_mend_manifest(replica, &error), &error);

@@ -6,8 +6,12 @@
 
 struct tfs_server;
 
-/* Only its thread uses it. */
 struct tfs_warden {
+    /* Heals what the node keeps outside the server. It may be NULL, and is set before any scrub. */
+    int (*mend_node)(void *node, struct tfs_error *error);
+    void *node;
+
+    /* Only its thread uses the rest. */
     struct tfs_chore chore;
     int64_t every_us;    /* from the start of one scrub to the start of the next */
     int64_t begin_us;    /* of the next */
@@ -20,3 +24,7 @@ struct tfs_warden {
 };
 
 int tfs_warden_start(struct tfs_server *server, int64_t scrub_every_us, struct tfs_error *error);
+
+/* The end of any scrub: heals the containers' records, the log, and the node's own files.
+ * Safe from any thread. */
+int tfs_warden_mend_shared(struct tfs_server *server, struct tfs_error *error);

@@ -97,3 +97,23 @@ int tfs_cfile_verify(struct tfs_block *block, struct tfs_error *error);
 /* As tfs_block_read, and checks every page that the range touches. */
 int tfs_cfile_read_stored(struct tfs_cache *cache, struct tfs_block *block, uint64_t offset,
                           void *data, size_t size, struct tfs_error *error);
+
+/* Where a page lies in a block of `length` bytes, and its checksum. */
+struct tfs_page_claim {
+    uint64_t length, offset;
+    uint32_t size, crc;
+};
+
+/* Puts the page's bytes in `out`, in place of what it held. ENOENT if the block has others. */
+int tfs_cfile_find_page(struct tfs_block *block, struct tfs_page_claim claim,
+                        struct tfs_buffer *out, struct tfs_error *error);
+
+struct tfs_page_giver {
+    /* True if it has put bytes that match the claim in `out`, in place of what it held. */
+    bool (*give)(void *context, struct tfs_page_claim claim, struct tfs_buffer *out);
+    void *context;
+};
+
+/* Writes over each damaged page that the giver has, and then does as tfs_cfile_verify. The caller
+ * syncs the blocks. A damaged index cannot be patched, since it holds the checksums. */
+int tfs_cfile_patch(struct tfs_block *block, struct tfs_page_giver giver, struct tfs_error *error);

@@ -240,7 +240,7 @@ static void get_identity(struct tfs_cursor *cursor, struct tfs_manifest *manifes
     manifest->next_rowset_id = tfs_cursor_varint(cursor);
     origin->version = tfs_cursor_varint(cursor);
     size_t count = tfs_cursor_count(cursor);
-    cursor->failed |= count > TFS_MAX_REPLICAS;
+    cursor->failed |= count > TFS_MAX_VOTERS;
     origin->voter_count = cursor->failed ? 0 : count;
     for (size_t i = 0; i < origin->voter_count; i++)
         origin->voters[i] = tfs_cursor_varint(cursor);

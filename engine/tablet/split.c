@@ -23,7 +23,7 @@ struct tfs_split tfs_split_decode(struct tfs_cursor *cursor)
     split.revision = tfs_cursor_varint(cursor);
     size_t count = tfs_cursor_count(cursor);
     cursor->failed |=
-        count > TFS_MAX_REPLICAS || (split.heir_id != 0 && (count == 0 || split.key.size == 0));
+        count > TFS_MAX_VOTERS || (split.heir_id != 0 && (count == 0 || split.key.size == 0));
     while (!cursor->failed && split.voter_count < count)
         split.voters[split.voter_count++] = tfs_cursor_varint(cursor);
     return split;

@@ -9,7 +9,7 @@ struct tfs_split {
     struct tfs_slice key; /* the heir's lowest */
     uint64_t revision;    /* of a catalog that had given every voter its replica of the parent */
     size_t voter_count;   /* the heir's first, of which the first should lead */
-    uint64_t voters[TFS_MAX_REPLICAS];
+    uint64_t voters[TFS_MAX_VOTERS];
 };
 
 /*     heir_id  key:slice  revision  count  voter...

@@ -2,6 +2,7 @@
  * nor the network. Every call is safe from any thread, unless it says otherwise. */
 #pragma once
 
+#include "base/voters.h"
 #include "engine/compact/compaction.h"
 #include "engine/tablet/command.h"
 #include "engine/tablet/history.h"
@@ -23,10 +24,6 @@ int tfs_tablet_create(const struct tfs_tablet_home *home, uint64_t id, struct tf
 /* It writes nothing: what is in memory is also in the log. */
 void tfs_tablet_destroy(struct tfs_tablet *tablet);
 
-enum {
-    TFS_MAX_REPLICAS = 5
-};
-
 /* What a tablet begins as. Every replica must be given the same, but for the voters of one that
  * joins later. */
 struct tfs_tablet_origin {
@@ -36,7 +33,7 @@ struct tfs_tablet_origin {
     /* The servers that its group began with, of which the first should lead. None for a replica
      * that joins a running group: it is filled by the leader before it may vote. */
     size_t voter_count;
-    uint64_t voters[TFS_MAX_REPLICAS];
+    uint64_t voters[TFS_MAX_VOTERS];
     uint64_t revision; /* the catalog's, when it gave this server the replica */
     bool missed_split; /* it joins as a voter, whose copy the split would have made */
 };

@@ -20,6 +20,7 @@ struct trim {
     uint64_t unretained_segment, old_segment; /* the newest of each kind, or 0 */
     TFS_LIST(struct renewal) renewals;
     struct tfs_arena data;
+    struct tfs_buffer recalled;
 };
 
 static bool is_all_saved(const struct tfs_group *group)
@@ -53,12 +54,34 @@ static bool examine(struct trim *trim, struct tfs_group *group)
     return false;
 }
 
+/* Memory has all of a barrier, and of the newest configuration. False for any other entry. */
+static bool recall(struct tfs_group *group, uint64_t index, struct tfs_buffer *data,
+                   struct tfs_record *entry)
+{
+    tfs_lock(&group->lock);
+    bool known =
+        is_all_saved(group) && index > group->core.floor_index && index <= group->core.last_index;
+    if (known)
+        *entry = tfs_group_outline(group, index);
+    if (known && entry->kind != TFS_RECORD_BARRIER) {
+        struct tfs_membership members = tfs_core_members(&group->core);
+        known = entry->kind == TFS_RECORD_CONFIGURATION && members.index == index;
+        data->size = 0;
+        tfs_configuration_encode(data, &members);
+        entry->data = tfs_buffer_slice(data);
+    }
+    tfs_unlock(&group->lock);
+    return known && !data->failed;
+}
+
 static int read_entries(struct trim *trim, struct renewal *renewal, struct tfs_fetch *fetch,
                         size_t *bytes, struct tfs_error *error)
 {
     for (uint64_t index = renewal->floor_index + 1; index <= renewal->last_index; index++) {
         struct tfs_record entry;
-        TFS_TRY(tfs_group_fetch(renewal->group, index, fetch, &entry, error));
+        int code = tfs_group_fetch(renewal->group, index, fetch, &entry, error);
+        if (code != 0 && (code != EIO || !recall(renewal->group, index, &trim->recalled, &entry)))
+            return code;
         char *copy = tfs_arena_array(&trim->data, entry.data.size + 1, 1);
         if (copy == NULL)
             return tfs_no_memory(error);
@@ -140,12 +163,16 @@ int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error)
         atomic_exchange(&raftlog->short_of_room, false) ? 0 : raftlog->retained_bytes;
     struct trim trim = {.unretained_segment = tfs_wal_excess(raftlog->wal, retained_bytes),
                         .old_segment = tfs_wal_excess(raftlog->wal, LOG_BYTES)};
+    uint64_t condemned = tfs_wal_condemned(raftlog->wal);
+    trim.unretained_segment = TFS_MAX(trim.unretained_segment, condemned);
+    trim.old_segment = TFS_MAX(trim.old_segment, condemned);
     tfs_lock(&raftlog->trimming);
     examine_groups(&trim, raftlog);
     int code = renew(&trim, &renewal_error);
     tfs_unlock(&raftlog->trimming);
     free(trim.renewals.items);
     tfs_arena_destroy(&trim.data);
+    tfs_buffer_destroy(&trim.recalled);
     /* Removing files is what makes room, so it is done even if renewing found none. */
     TFS_TRY(tfs_wal_trim(raftlog->wal, error));
     if (code != 0)

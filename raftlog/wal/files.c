@@ -204,6 +204,11 @@ static int remove_unheld(struct tfs_wal *wal, struct tfs_error *error)
         memmove(wal->segments.items, wal->segments.items + 1,
                 --wal->segments.count * sizeof *wal->segments.items);
         tfs_unlock(&wal->lock);
+        if (oldest.number == wal->condemned) {
+            wal->condemned = 0;
+            tfs_log(wal->runtime, TFS_LOG_WARNING,
+                    "%s is no longer needed, so the log is sound again", path.text);
+        }
     }
 }
 

@@ -44,6 +44,7 @@ struct tfs_wal {
 
     /* Held to remove segments. */
     struct tfs_monitor trimming;
+    _Atomic uint64_t condemned; /* the newest damaged one, or 0; it changes with `trimming` */
 
     /* Held to change the active segment, which is the last. It guards these. */
     struct tfs_monitor disk;

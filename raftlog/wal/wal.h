@@ -82,3 +82,8 @@ int tfs_wal_trim(struct tfs_wal *wal, struct tfs_error *error);
 uint64_t tfs_wal_excess(struct tfs_wal *wal, uint64_t limit_bytes);
 /* The last entry that the group holds in that segment or an older one, or 0. */
 uint64_t tfs_wal_last_in(struct tfs_wal_group *group, uint64_t segment);
+
+/* Reads every segment, and condemns one that is damaged. Nothing more is written there. */
+int tfs_wal_scrub(struct tfs_wal *wal, struct tfs_error *error);
+/* The newest such segment that has yet to be removed, or 0. */
+uint64_t tfs_wal_condemned(struct tfs_wal *wal);

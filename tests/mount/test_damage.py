@@ -105,11 +105,13 @@ def test_with_one_replica_a_bad_block_is_eio_for_its_table_alone(own_mount):
         damage_block(own_mount)
         with refused(errno.EIO):
             opened_before.read(1 << 20)
+        assert "1 of 2 tablets damaged" in status(own_mount)
     with refused(errno.EIO):
         table.read()
     with refused(errno.EIO):
         table.ctl("scrub")
     assert len(table.errors()) == 3
+    assert "copy out what can be read" in table.errors()[-1]
     assert all(" t: " in line and "block " in line for line in table.errors()), table.errors()
     assert "1 of 2 tablets damaged" in status(own_mount)
     assert table.read("select/id/rows.csv").split() == ["id", *map(str, range(300))]
@@ -142,6 +144,29 @@ def test_the_background_scrub_finds_what_nobody_reads_and_mends_what_it_can(new_
     (line,) = check(mount).stdout.splitlines()
     assert "table t: tablet " in line
     assert ".data: block " in line
+
+
+@pytest.mark.parametrize("by_ctl", [True, False])
+def test_a_scrub_heals_the_log_the_catalog_and_the_identity_from_memory(new_mount, by_ctl):
+    mount = new_mount().start("" if by_ctl else "scrub_every=1s")
+    Table.create(mount.root / "idle")
+    table = Table.create(mount.root / "t", SCHEMA + PLAIN, ROWS)
+    damage_identity(mount)
+    if by_ctl:  # or else the file may be replaced meanwhile
+        damage_catalog(mount)
+    for path in mount.data.glob("wal/*.wal"):
+        with path.open("r+b") as file:
+            file.write(b"?" * len(path.read_bytes().rstrip(b"\0")))
+    if by_ctl:
+        table.ctl("scrub")
+    else:
+        for words in ("the log is sound again", "identity was damaged"):
+            wait_until(lambda words=words: words in mount.stderr.read_text(), words)
+    table.append("1000,later,1.00\n")
+    mount.stop()
+    assert check(mount).returncode == 0
+    mount.start()
+    assert_same(table.read(), HEADER + ROWS + "1000,later,1.00\n")
 
 
 def test_check_names_what_is_damaged_and_changes_nothing(own_mount, tmp_path):
@@ -427,6 +452,65 @@ def test_a_replica_that_cannot_be_opened_is_kept_while_no_other_is_sound(cluster
         table.ctl("scrub")
     assert manifests(victim) == before
     assert replica_is_sound(victim)
+
+
+def test_replicas_that_each_have_another_bad_page_heal_one_another(cluster):
+    rows = "".join(f"{n},first-{n},second-{n},third-{n}\n" for n in range(300))
+    schema = "CREATE TABLE (id int PRIMARY KEY, a text, b text, c text)" + PLAIN
+    table = Table.create(cluster.mount().root / "t", schema, rows)
+    cluster.wait_healthy(3)
+    marks = (b"first-77", b"second-77", b"third-77")
+
+    def have_marks():
+        stored = [
+            b"".join(path.read_bytes() for path in server.data.glob("data/*.data"))
+            for server in cluster.servers
+        ]
+        return all(mark in each for mark in marks for each in stored)
+
+    wait_until(lambda: table.ctl("flush") or have_marks(), "every replica to flush")
+    for server, mark in zip(cluster.servers, marks, strict=True):
+        flip_text(server.data, "data/*.data", mark)
+    table.ctl("scrub")
+    wait_until(have_marks, "every replica to be sound")
+    cluster.wait_healthy(3)
+    assert_same(table.read(), "id,a,b,c\n" + rows)
+    assert any("has taken its damaged pages" in server.messages() for server in cluster.servers)
+
+
+def test_after_parquet_has_met_a_block_that_no_other_replica_has_the_next_open_works(cluster):
+    table = Table.create(cluster.mount().root / "t", SCHEMA + PLAIN, ROWS)
+    cluster.wait_healthy(3)
+    leader = cluster.leader("t")
+    unlike, twin = (server for server in cluster.servers if server is not leader)
+    unlike.stop()
+    table.append("1000,later,1.00\n")
+    table.ctl("flush")
+    table.append("1001,later,1.00\n")
+    unlike.start()
+    cluster.wait_healthy(3)
+    wait_until(lambda: table.ctl("flush") or replica_is_sound(unlike), "it to flush")
+    twin.stop()
+    damage_block(cluster.leader("t"))
+    with suppress(OSError):
+        (table / "rows.parquet").read_bytes()
+    assert MARK in (table / "rows.parquet").read_bytes()
+
+
+def test_running_servers_heal_their_logs_and_keep_their_ids(cluster):
+    table = filled(cluster.mount().root / "t")
+    cluster.wait_healthy(3)
+    table.append("1000,later,1.00\n")
+    known = {each["server"] for each in cluster.listing("servers")}
+    victim = cluster.leader("t")
+    damage_log(victim)
+    table.ctl("scrub")
+    victim.wait_for("the log is sound again")
+    victim.stop()
+    victim.start()
+    cluster.wait_healthy(3)
+    assert {each["server"] for each in cluster.listing("servers")} == known
+    assert_same(table.read(), HEADER + ROWS + "1000,later,1.00\n")
 
 
 def test_lowering_replicas_keeps_a_sound_one(cluster):

@@ -40,7 +40,7 @@ struct troop_rows {
 struct troop {
     const struct tfs_schema *schema;
     size_t count;
-    struct member members[TFS_MAX_REPLICAS];
+    struct member members[TFS_MAX_VOTERS];
     struct troop_rows rows;
     uint64_t version; /* of the last commit */
     uint64_t seed, batches;
