@@ -78,7 +78,9 @@ static void save(struct tfs_master *master)
         master->saved_count = change_count;
     tfs_unlock(&master->saving);
     if (code != 0 || tfs_group_snapshot_taken(master->group, tfs_buffer_slice(&stamp), &error) != 0)
-        tfs_log(master->runtime, TFS_LOG_WARNING, "the catalog's changes stay in the log: %s",
+        tfs_log(master->runtime, TFS_LOG_WARNING,
+                "the catalog's changes stay in the log: %s; nothing is lost, but check the disk "
+                "and its free space",
                 error.message);
     tfs_catalog_release(catalog);
     tfs_buffer_destroy(&stamp);

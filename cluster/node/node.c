@@ -216,7 +216,10 @@ static int start(struct tfs_node *node, const struct tfs_node_options *options,
     node->id = node->identity.server_id;
     struct tfs_error cause;
     if (tfs_identity_mend(node->runtime, options->directory, &node->identity, &cause) != 0)
-        tfs_log(node->runtime, TFS_LOG_WARNING, "%s", cause.message);
+        tfs_log(node->runtime, TFS_LOG_WARNING,
+                "cannot mend the server's identity, and a scrub will retry: %s; check the disk and "
+                "its free space",
+                cause.message);
     bool probes = options->probe_catalog && node->identity.has_catalog;
     int code = probes ? probe_catalog(node, &cause) : 0;
     TFS_TRY(open_network(node, options, error));

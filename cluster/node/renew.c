@@ -102,7 +102,10 @@ int tfs_node_disown(struct tfs_node *node, const struct tfs_node_options *option
     struct tfs_error obstacle;
     struct tfs_error logged = {0};
     int code;
-    tfs_log(node->runtime, TFS_LOG_ERROR, "%s", error->message);
+    tfs_log(node->runtime, TFS_LOG_ERROR,
+            "%s; this server will start afresh if the others have all that it holds, so keep them "
+            "running",
+            error->message);
     while ((code = inquire(&inquiry, &obstacle)) == EAGAIN) {
         if (strcmp(logged.message, obstacle.message) != 0)
             tfs_log(node->runtime, TFS_LOG_WARNING, "waiting to start afresh: %s",
@@ -138,6 +141,8 @@ int tfs_node_mend(void *context, struct tfs_error *error)
         code = tfs_master_rewrite(node->steward.master, error);
     /* A full disk is no reason to fail a scrub that has found nothing. */
     if (code == ENOSPC)
-        tfs_log(node->runtime, TFS_LOG_WARNING, "scrub: %s", error->message);
+        tfs_log(node->runtime, TFS_LOG_WARNING,
+                "the scrub cannot write the identity and the catalog afresh: %s; free some disk",
+                error->message);
     return code == ENOSPC ? 0 : code;
 }

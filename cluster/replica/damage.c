@@ -122,7 +122,8 @@ static int assess(struct tfs_replica *replica, struct tfs_error *error)
     if (code != EIO)
         return code;
     if (damage->condition == TFS_BLOCKS_SOUND) {
-        tfs_log(replica->runtime, TFS_LOG_ERROR, "%s", error->message);
+        tfs_log(replica->runtime, TFS_LOG_ERROR,
+                "%s; it now looks for a sound copy; check the disk", error->message);
         damage->condition = TFS_BLOCKS_DAMAGED;
         damage->pause_us = FIRST_PAUSE_US;
     }

@@ -91,7 +91,10 @@ void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
 {
     tfs_error_set(&replica->failure, EIO, "tablet %" PRIu64 " cannot be opened: %s", replica->id,
                   cause->message);
-    tfs_log(server->home.runtime, TFS_LOG_ERROR, "%s", replica->failure.message);
+    tfs_log(server->home.runtime, TFS_LOG_ERROR,
+            "%s; it heals if another replica is sound, or else restore the table from a backup; "
+            "check the disk",
+            replica->failure.message);
     server->doubtful = true;
 }
 
@@ -142,7 +145,8 @@ int tfs_server_replay(struct tfs_server *server, struct tfs_error *error)
     if (!server->doubtful)
         tfs_blocks_reclaim(server->home.blocks);
     if (tfs_blocks_collect(server->home.blocks, &cause) != 0)
-        tfs_log(server->home.runtime, TFS_LOG_WARNING, "cannot give space back: %s", cause.message);
+        tfs_log(server->home.runtime, TFS_LOG_WARNING,
+                "cannot give space back, and will retry: %s; check the disk", cause.message);
 
     /* A copy, since a split that is replayed adds its heir, and starts it. */
     tfs_replicas replicas = {0};

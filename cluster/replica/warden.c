@@ -12,7 +12,8 @@
 static void complain(struct tfs_server *server, int code, const struct tfs_error *error)
 {
     if (code != 0)
-        tfs_log(server->home.runtime, TFS_LOG_WARNING, "scrub: %s", error->message);
+        tfs_log(server->home.runtime, TFS_LOG_WARNING,
+                "the scrub could not verify or mend a file: %s; check the disk", error->message);
 }
 
 /* True once it is through. It holds no block between ticks, which would keep their space. A damaged

@@ -25,7 +25,7 @@ int tfs_wal_fail(struct tfs_wal *wal, struct tfs_error *error)
     tfs_lock(&wal->lock);
     wal->failure = *error;
     tfs_unlock(&wal->lock);
-    tfs_log(wal->runtime, TFS_LOG_ERROR, "%s", error->message);
+    tfs_log(wal->runtime, TFS_LOG_ERROR, "%s; check the disk first", error->message);
     return EIO;
 }
 
