@@ -90,13 +90,14 @@ static int propose_alone(struct tfs_group *group, struct tfs_proposal *proposal,
         return code;
     }
 
-    code = tfs_wal_wait(&append, error);
+    code = tfs_wal_wait_ahead(&append, error);
     tfs_lock(&group->lock);
     if (code == 0)
         code = await_result(group, proposal, TFS_NO_DEADLINE, error);
     if (code != 0)
         withdraw(group, proposal);
     tfs_unlock(&group->lock);
+    tfs_wal_wake_companions(&append);
     return code;
 }
 

@@ -175,8 +175,9 @@ static void give_turn(struct tfs_wal_append *append, enum turn turn)
     tfs_unlock(&append->monitor);
 }
 
-static void write_queue(struct tfs_wal *wal)
+static void write_queue(struct tfs_wal_append *own)
 {
+    struct tfs_wal *wal = own->group->wal;
     struct tfs_error error;
     tfs_lock(&wal->disk);
     tfs_lock(&wal->lock);
@@ -203,7 +204,18 @@ static void write_queue(struct tfs_wal *wal)
         give_turn(next_writer, WRITING);
     for (struct tfs_wal_append *append = appends, *next; append != NULL; append = next) {
         next = append->next;
-        give_turn(append, code == 0 ? DURABLE : FAILED);
+        if (code == 0 && append != own && append->group == own->group)
+            DL_APPEND(own->companions, append);
+        else
+            give_turn(append, code == 0 ? DURABLE : FAILED);
+    }
+}
+
+void tfs_wal_wake_companions(struct tfs_wal_append *append)
+{
+    for (struct tfs_wal_append *other = append->companions, *next; other != NULL; other = next) {
+        next = other->next;
+        give_turn(other, DURABLE);
     }
 }
 
@@ -217,17 +229,24 @@ static enum turn await_turn(struct tfs_wal_append *append)
     return turn;
 }
 
-int tfs_wal_wait(struct tfs_wal_append *append, struct tfs_error *error)
+int tfs_wal_wait_ahead(struct tfs_wal_append *append, struct tfs_error *error)
 {
     struct tfs_wal *wal = append->group->wal;
     if (await_turn(append) == WRITING)
-        write_queue(wal);
+        write_queue(append);
     if (append->turn == DURABLE)
         return 0;
     tfs_lock(&wal->lock);
     *error = wal->failure;
     tfs_unlock(&wal->lock);
     return EIO;
+}
+
+int tfs_wal_wait(struct tfs_wal_append *append, struct tfs_error *error)
+{
+    int code = tfs_wal_wait_ahead(append, error);
+    tfs_wal_wake_companions(append);
+    return code;
 }
 
 void tfs_wal_seal(struct tfs_wal *wal)

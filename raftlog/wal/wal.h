@@ -43,7 +43,8 @@ struct tfs_wal_append {
     const struct tfs_record *records;
     size_t count;
     struct tfs_wal_append *prev, *next;
-    struct tfs_monitor monitor; /* guards `turn` */
+    struct tfs_wal_append *companions; /* of its group, durable and yet to be told */
+    struct tfs_monitor monitor;        /* guards `turn` */
     int turn;
 };
 
@@ -58,6 +59,10 @@ void tfs_wal_submit(struct tfs_wal_append *append, const struct tfs_record *reco
 /* Returns once the records, and all submitted before them, are durable. A failure is EIO, leaves
  * unknown whether they are, and refuses every later append. */
 int tfs_wal_wait(struct tfs_wal_append *append, struct tfs_error *error);
+/* The same in two steps. If this thread wrote other appends of the group, theirs sleep until the
+ * second, so that it can apply all their entries with nobody contending. */
+int tfs_wal_wait_ahead(struct tfs_wal_append *append, struct tfs_error *error);
+void tfs_wal_wake_companions(struct tfs_wal_append *append);
 
 /* Gives an entry that is held, with no I/O: its data has a size and no bytes. */
 struct tfs_record tfs_wal_peek(struct tfs_wal_group *group, uint64_t index);
