@@ -19,7 +19,23 @@ struct folding {
 
 static bool is_space(utf8proc_int32_t point)
 {
-    return point == '\t' || utf8proc_category(point) == UTF8PROC_CATEGORY_ZS;
+    return point < 0x80 ? point == '\t' || point == ' '
+                        : utf8proc_category(point) == UTF8PROC_CATEGORY_ZS;
+}
+
+/* Gives the number of points, or a negative error. The first line of every batch comes this way. */
+static utf8proc_ssize_t decompose(struct tfs_slice name, utf8proc_int32_t *points)
+{
+    size_t size = 0;
+    for (; size < name.size && size < MAX_FOLDED_POINTS && (uint8_t)name.data[size] < 0x80;
+         size++) {
+        uint8_t byte = (uint8_t)name.data[size];
+        points[size] = byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
+    }
+    if (size == name.size)
+        return (utf8proc_ssize_t)size;
+    return utf8proc_decompose((const utf8proc_uint8_t *)name.data, (utf8proc_ssize_t)name.size,
+                              points, MAX_FOLDED_POINTS, UTF8PROC_DECOMPOSE | UTF8PROC_CASEFOLD);
 }
 
 /* False if the text is not UTF-8, or is too long to be a name. */
@@ -27,9 +43,7 @@ static bool fold(struct tfs_slice name, struct folding *folding)
 {
     if (name.size > (size_t)MAX_FOLDED_POINTS * MAX_UTF8_BYTES)
         return false;
-    utf8proc_ssize_t end = utf8proc_decompose(
-        (const utf8proc_uint8_t *)name.data, (utf8proc_ssize_t)name.size, folding->points,
-        MAX_FOLDED_POINTS, UTF8PROC_DECOMPOSE | UTF8PROC_CASEFOLD);
+    utf8proc_ssize_t end = decompose(name, folding->points);
     if (end < 0 || end > MAX_FOLDED_POINTS)
         return false;
     utf8proc_ssize_t start = 0;

@@ -26,6 +26,10 @@ enum {
     FIELD_COUNT
 };
 
+#define USED_FIELDS                                                                             \
+    (1ULL << FIELD_PARENT | 1ULL << FIELD_FLAGS | 1ULL << FIELD_THREADS | 1ULL << FIELD_START | \
+     1ULL << FIELD_EXIT_STATUS)
+
 /* From the kernel's include/linux/sched.h. */
 enum {
     PF_EXITING = 0x4,
@@ -56,7 +60,9 @@ static bool read_stat(pid_t thread, uint64_t fields[FIELD_COUNT])
         next = next == NULL ? NULL : strchr(next, ' ');
         if (next == NULL)
             return false;
-        fields[field] = strtoull(++next, NULL, 10);
+        next++;
+        if (USED_FIELDS >> field & 1)
+            fields[field] = strtoull(next, NULL, 10);
     }
     return true;
 }
@@ -136,8 +142,15 @@ bool tfs_process_may_live(struct tfs_process process)
 
 struct tfs_process tfs_caller_process(struct tfs_caller *caller)
 {
-    examine(caller);
+    if (caller->process.id == 0)
+        examine(caller);
     return caller->process;
+}
+
+void tfs_caller_recognise(struct tfs_caller *caller, struct tfs_process process)
+{
+    if (!caller->examined && caller->thread == process.id)
+        caller->process = process;
 }
 
 enum tfs_fate tfs_caller_fate(struct tfs_caller *caller)

@@ -43,6 +43,9 @@ struct tfs_caller {
 };
 
 struct tfs_process tfs_caller_process(struct tfs_caller *caller);
+/* Spares that call its look at /proc, if the caller is the first thread of this process, which must
+ * be known not to have ended. */
+void tfs_caller_recognise(struct tfs_caller *caller, struct tfs_process process);
 enum tfs_fate tfs_caller_fate(struct tfs_caller *caller);
 bool tfs_caller_descends_from(struct tfs_caller *caller, struct tfs_process ancestor);
 

@@ -3,6 +3,20 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+void tfs_authors_recognise(const struct tfs_author *authors, struct tfs_caller *caller)
+{
+    for (const struct tfs_author *author = authors; author != NULL; author = author->next) {
+        if (author->attached)
+            tfs_caller_recognise(caller, author->process);
+    }
+}
+
+void tfs_authors_detach(struct tfs_author *authors, uint64_t owner)
+{
+    for (struct tfs_author *author = authors; author != NULL; author = author->next)
+        author->attached &= author->owner != owner;
+}
+
 struct tfs_author *tfs_author_of_owner(struct tfs_author *authors, uint64_t owner)
 {
     struct tfs_author *author = authors;

@@ -15,7 +15,13 @@ struct tfs_author {
     uid_t user;
     struct tfs_process process;
     struct tfs_process giver; /* whose bytes begin the batch, if it changed hands */
+    bool attached; /* `owner` has not closed the file since it wrote, so `process` lives */
 };
+
+/* For a writer that commits with fsync again and again. */
+void tfs_authors_recognise(const struct tfs_author *authors, struct tfs_caller *caller);
+/* Call it at each close. */
+void tfs_authors_detach(struct tfs_author *authors, uint64_t owner);
 
 /* These find an open author, or return NULL. */
 struct tfs_author *tfs_author_of_owner(struct tfs_author *authors, uint64_t owner);

@@ -152,12 +152,14 @@ static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, ui
     struct tfs_error error;
     struct tfs_author *author = tfs_author_of_owner(writer->authors, owner);
     if (author == NULL) {
+        tfs_authors_recognise(writer->authors, caller);
         author = tfs_authors_take(&writer->authors, &writer->model, caller);
         if (author == NULL)
             return ENOMEM;
         if (!author->open && begin_batch(writer, author, caller, &error) != 0)
             refuse(writer, author, caller, &error);
         author->owner = owner;
+        author->attached = true;
         author->user = caller->user;
         author->process = tfs_caller_process(caller);
     }
@@ -289,6 +291,7 @@ static int tell_if_let_down(struct tfs_writer *writer, struct tfs_caller *caller
 int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller)
 {
     tfs_lock(&writer->monitor);
+    tfs_authors_recognise(writer->authors, caller);
     struct tfs_author *author = tfs_author_of_process(writer->authors, caller);
     int code = author == NULL ? 0
                : tfs_sink_is_stream(&writer->model)
@@ -302,6 +305,7 @@ int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller)
 int tfs_writer_close(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner)
 {
     tfs_lock(&writer->monitor);
+    tfs_authors_detach(writer->authors, owner);
     struct tfs_author *author = tfs_author_of_owner(writer->authors, owner);
     int code = author == NULL ? 0 : end_batch(writer, author, caller, tfs_caller_fate(caller));
     code = code != 0 ? code : tell_if_let_down(writer, caller);

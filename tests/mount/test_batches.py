@@ -123,6 +123,22 @@ def test_fsync_commits_and_begins_another_batch(table):
     assert table.read() == HEADER + "4,fig,\n5,lime,\n"
 
 
+def test_a_writer_that_has_synced_is_still_told_from_its_child_and_its_own_death(table, spawn):
+    code = """import os, signal
+file = os.open("rows.csv", os.O_WRONLY | os.O_APPEND)
+for line in b"1,a,\\n", b"2,b,\\n":
+    os.write(file, line)
+    os.fsync(file)
+os.write(file, b"3,c,\\n")
+if os.fork() == 0:
+    os._exit(os.fsync(file) or 0)
+os.wait()
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+    assert spawn(*python(code), cwd=table.path).wait() == -signal.SIGKILL
+    assert table.ids() == [1, 2]
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["SIGKILL", "SIGTERM"])
 def test_a_killed_writer_commits_nothing(fruit, spawn, batch, how):
     with fruit.unchanged():
