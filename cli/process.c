@@ -17,7 +17,7 @@ enum {
     BUSY_PAUSE_US = 20000
 };
 
-#define MMAP_THRESHOLD_BYTES (8 * TFS_MIB)
+#define MMAP_THRESHOLD_BYTES (16 * TFS_MIB)
 #define MEMORY_PER_TRIM_THRESHOLD 16
 
 /* Buffers of about a MiB come and go all the time. By default each would be mapped anew, and pay a
