@@ -76,7 +76,7 @@ mirror_of() {
 need_build_tools() {
     need_packages gcc g++ cmake ninja-build pkgconf fuse3 libfuse3-dev libisal-dev liblmdb-dev \
         liblz4-dev libssl-dev libutf8proc-dev libuv1-dev libxxhash-dev libyajl-dev libzstd-dev \
-        libmicrohttpd-dev uthash-dev libcmocka-dev scdoc "$@"
+        libmicrohttpd-dev uthash-dev libcmocka-dev libsqlite3-dev scdoc "$@"
     need_raft
 }
 

@@ -6,3 +6,8 @@ foreach(shape lineitem series logs)
     set_target_properties(gen_${shape} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     add_dependencies(generators gen_${shape})
 endforeach()
+
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+add_executable(small_operations small_operations.c)
+target_link_libraries(small_operations PkgConfig::SQLITE Threads::Threads)
+set_target_properties(small_operations PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -17,9 +17,11 @@ from statistics import median
 from unittest.mock import patch
 
 import chart
+import committing
 import limits
 import querying
 import replicating
+import scaling
 import steady
 import writing
 from figure import Figure
@@ -52,7 +54,12 @@ CASES: dict[str, Case] = {
     "load-sorted": partial(writing.load, order="sorted"),
     "load-shuffled": partial(writing.load, order="shuffled"),
     "load-inferred": writing.load_inferred,
+    "load-series": partial(writing.load_shape, shape=SERIES),
+    "load-logs": partial(writing.load_shape, shape=LOGS),
     "upsert": writing.upsert,
+    "commits": committing.commits,
+    "commit-latency": partial(committing.latencies, way="fsync"),
+    "read-latency": partial(committing.latencies, way="read"),
     "small-batches": writing.small_batches,
     "delete-half": writing.delete_half,
     "export": querying.export,
@@ -66,6 +73,7 @@ CASES: dict[str, Case] = {
     "load-replicated": replicating.load,
     "failover": replicating.failover,
     "many-tablets": replicating.many_tablets,
+    "load-large": scaling.loads,
 }
 CASES |= {f"{name}-portable": portably(CASES[name]) for name in ("load-sorted", "upsert", "export")}
 # This one takes its medians within a single long run.

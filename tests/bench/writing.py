@@ -2,7 +2,7 @@
 
 from figure import Figure, timed
 from mounting import disk_usage
-from sides import Bench, seconds_of
+from sides import Bench, Shape, seconds_of
 
 MB = 1e6
 SMALL_BATCH_SHARE = 300  # of the rows: 10,000 at the default size
@@ -18,9 +18,17 @@ def load(bench: Bench, order: str) -> list[Figure]:
         size = theirs.path.stat().st_size / MB
         bench.check_agree(ours, theirs)
     return [
-        Figure(f"load, {order}", "s", *times, speedup=2),
+        Figure(f"load, {order}", "s", *times, speedup=4),
         Figure(f"size, {order}", "MB", used, size, at_most=100),
     ]
+
+
+def load_shape(bench: Bench, shape: Shape) -> list[Figure]:
+    source = bench.input(shape=shape)
+    with bench.tabletfs(shape=shape) as ours, bench.duckdb(shape) as theirs:
+        times = timed(lambda: ours.load(source)), timed(lambda: theirs.load(source))
+        bench.check_agree(ours, theirs)
+    return [Figure(f"load {shape.name}", "s", *times, speedup=2)]
 
 
 def load_inferred(bench: Bench) -> list[Figure]:
@@ -41,7 +49,7 @@ def upsert(bench: Bench) -> list[Figure]:
             timed(lambda: theirs.upsert(source)),
         )
         bench.check_agree(ours, theirs)
-    return [Figure("upsert 10% of the rows", "s", *times, speedup=2)]
+    return [Figure("upsert 10% of the rows", "s", *times, speedup=4)]
 
 
 def small_batches(bench: Bench) -> list[Figure]:
