@@ -140,15 +140,17 @@ static int add_item(struct save *save, uint64_t id, struct tfs_error *error)
     return TFS_PUSH(&save->items, item, error);
 }
 
-static int add_table(void *context, const struct tfs_table *before, const struct tfs_table *after,
-                     struct tfs_error *error)
+static int add_table(struct save *save, const struct tfs_table *table, struct tfs_error *error)
 {
-    struct save *save = context;
-    if (after == NULL)
-        return add_item(save, before->id, error);
     tfs_buffer_put_u8(&save->scratch, TABLE_RECORD);
-    tfs_table_encode(&save->scratch, after);
-    return add_item(save, after->id, error);
+    tfs_table_encode(&save->scratch, table);
+    return add_item(save, table->id, error);
+}
+
+static int add_change(void *save, const struct tfs_table *before, const struct tfs_table *after,
+                      struct tfs_error *error)
+{
+    return after != NULL ? add_table(save, after, error) : add_item(save, before->id, error);
 }
 
 static int store(struct tfs_archive *archive, const struct tfs_catalog *catalog,
@@ -161,9 +163,9 @@ static int store(struct tfs_archive *archive, const struct tfs_catalog *catalog,
     tfs_catalog_encode_root(&save.scratch, catalog);
     int code = add_item(&save, ROOT_ID, error);
     for (size_t i = 0; whole && code == 0 && i < catalog->tables.by_id.count; i++)
-        code = add_table(&save, NULL, catalog->tables.by_id.items[i], error);
+        code = add_table(&save, catalog->tables.by_id.items[i], error);
     if (code == 0 && !whole)
-        code = tfs_catalog_compare(archive->catalog, catalog, add_table, &save, error);
+        code = tfs_catalog_compare(archive->catalog, catalog, add_change, &save, error);
     if (code == 0)
         code = (whole ? tfs_store_replace : tfs_store_write)(archive->store, save.items.items,
                                                              save.items.count, error);

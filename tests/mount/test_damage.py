@@ -485,16 +485,15 @@ def test_after_parquet_has_met_a_block_that_no_other_replica_has_the_next_open_w
     unlike, twin = (server for server in cluster.servers if server is not leader)
     unlike.stop()
     table.append("1000,later,1.00\n")
-    table.ctl("flush")
-    table.append("1001,later,1.00\n")
+    wait_until(lambda: table.ctl("flush") or replica_is_sound(leader), "it to flush")
     unlike.start()
     cluster.wait_healthy(3)
-    wait_until(lambda: table.ctl("flush") or replica_is_sound(unlike), "it to flush")
     twin.stop()
-    damage_block(cluster.leader("t"))
-    with suppress(OSError):
+    # The mark is a bound too, and damage to the index would be met at the first open.
+    flip_text(leader.data, "data/*.data", b"name150")
+    with suppress(OSError):  # it works if the other has flushed the same rows by now
         (table / "rows.parquet").read_bytes()
-    assert MARK in (table / "rows.parquet").read_bytes()
+    assert b"name150" in (table / "rows.parquet").read_bytes()
 
 
 def test_running_servers_heal_their_logs_and_keep_their_ids(cluster):
