@@ -74,25 +74,40 @@ TEST(a_sole_voter_grows_to_three_and_shrinks_to_another)
     fleet_destroy(fleet);
 }
 
-TEST(a_dead_voter_goes_before_its_replacement_votes)
+TEST(a_dead_voter_stays_until_its_replacement_votes)
 {
     struct fleet *fleet = start(2, 4, 3);
     server_crash(&fleet->servers[3]);
     server_crash(&fleet->servers[4]);
-    AWAIT(fleet, !fleet_try_voters(fleet, 0, VOTERS(1, 2, 4)) && has_members(fleet, 1, "12d"));
+    AWAIT(fleet, !fleet_try_voters(fleet, 0, VOTERS(1, 2, 4)) && has_members(fleet, 1, "123d"));
     uint64_t leader = fleet_add(fleet, 0, 8, 0);
     fleet_run(fleet, (int64_t)2 * TFS_ELECTION_MS);
     struct tfs_membership members = tfs_group_members(chain_at(fleet, leader)->group);
     assert_true(members.committed);
     for (size_t i = 0; i < members.count; i++) {
-        bool absent = members.items[i].id == 4;
-        assert_int_equal(members.items[i].reachable, !absent);
-        assert_int_equal(members.items[i].lag,
-                         absent ? tfs_group_status(chain_at(fleet, leader)->group).last_index : 0);
+        uint64_t id = members.items[i].id;
+        assert_int_equal(members.items[i].reachable, id < 3);
+        if (id != 3)
+            assert_int_equal(members.items[i].lag,
+                             id == 4 ? tfs_group_status(chain_at(fleet, leader)->group).last_index
+                                     : 0);
     }
     server_start(&fleet->servers[4]);
     AWAIT(fleet, fleet_try_voters(fleet, 0, VOTERS(1, 2, 4)));
     server_crash(&fleet->servers[1]);
+    fleet_add(fleet, 0, 8, 0);
+    fleet_destroy(fleet);
+}
+
+TEST(a_voter_that_was_being_replaced_can_return_and_outlast_another)
+{
+    struct fleet *fleet = start(2, 4, 3);
+    server_crash(&fleet->servers[3]);
+    server_crash(&fleet->servers[4]);
+    AWAIT(fleet, !fleet_try_voters(fleet, 0, VOTERS(1, 2, 4)) && has_members(fleet, 1, "123d"));
+    fleet_run(fleet, (int64_t)2 * TFS_ELECTION_MS);
+    server_crash(&fleet->servers[2]);
+    server_start(&fleet->servers[3]);
     fleet_add(fleet, 0, 8, 0);
     fleet_destroy(fleet);
 }
@@ -208,7 +223,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sole_voter_grows_to_three_and_shrinks_to_another),
-        cmocka_unit_test(a_dead_voter_goes_before_its_replacement_votes),
+        cmocka_unit_test(a_dead_voter_stays_until_its_replacement_votes),
+        cmocka_unit_test(a_voter_that_was_being_replaced_can_return_and_outlast_another),
         cmocka_unit_test(two_dead_voters_of_five_can_go_under_a_new_leader),
         cmocka_unit_test(a_live_voter_stays_while_the_rest_would_have_no_majority),
         cmocka_unit_test(a_removed_server_disturbs_nobody_and_can_return_empty),
