@@ -19,6 +19,14 @@ void tfs_fence_leave(struct tfs_fence *fence, struct tfs_passage *passage)
     tfs_unlock(&fence->monitor);
 }
 
+void tfs_fence_doubt(struct tfs_fence *fence, uint64_t version)
+{
+    tfs_lock(&fence->monitor);
+    if (fence->doubted == 0 || version < fence->doubted)
+        fence->doubted = version;
+    tfs_unlock(&fence->monitor);
+}
+
 static bool any_passing(const struct tfs_fence *fence, uint64_t version)
 {
     const struct tfs_passage *passage = fence->passing;
@@ -34,11 +42,13 @@ void tfs_fence_promise(struct tfs_fence *fence, uint64_t version)
     tfs_unlock(&fence->monitor);
 }
 
-void tfs_fence_raise(struct tfs_fence *fence, uint64_t version)
+bool tfs_fence_raise(struct tfs_fence *fence, uint64_t version)
 {
     tfs_lock(&fence->monitor);
     fence->promised = TFS_MAX(fence->promised, version);
     while (any_passing(fence, version))
         tfs_wait(&fence->monitor);
+    bool certain = fence->doubted == 0 || version < fence->doubted;
     tfs_unlock(&fence->monitor);
+    return certain;
 }

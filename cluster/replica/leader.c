@@ -198,7 +198,12 @@ int tfs_replica_fence(struct tfs_replica *replica, uint64_t version, int64_t dea
     uint64_t term;
     TFS_TRY(tfs_replica_leads(replica, &term, error));
     bool alone = tfs_replica_is_alone(replica);
-    tfs_fence_raise(&replica->fence, version);
+    if (!tfs_fence_raise(&replica->fence, version))
+        return tfs_fail(
+            error, EIO,
+            "tablet %" PRIu64
+            " cannot tell whether a batch was written before its disk failed; mount it again",
+            replica->id);
     int code = tfs_tablet_safe_version(replica->tablet) < version
                    ? log_bound(replica, term, version, deadline_us, error)
                    : 0;

@@ -30,6 +30,10 @@ static int log_batch(struct tfs_proposal *proposal, struct tfs_command command,
     command.version = passage.version;
     command.term = proposal->term;
     int code = propose(proposal, &command, verdict, error);
+    /* A share that was only to be prepared is aborted by this failure. */
+    if (code == EIO && (command.decider == 0 || command.decider == replica->id))
+        tfs_fence_doubt(&replica->fence,
+                        TFS_MAX(command.version, tfs_tablet_stat(replica->tablet).clock + 1));
     tfs_fence_leave(&replica->fence, &passage);
     if (code == 0 && verdict->prepared)
         return tfs_proposal_adopt(proposal, &command, error);

@@ -253,9 +253,29 @@ TEST(transfers_sum_to_the_same_total_in_every_snapshot)
     rig_destroy(rig);
 }
 
+TEST(no_version_is_read_that_a_batch_in_doubt_could_change)
+{
+    struct tfs_error error;
+    struct tfs_snapshot *snapshot;
+    struct rig *rig = create(1);
+    machine_pass_time(rig->machine, 3600 * TFS_SECOND_US);
+    ledger_write(rig, INCREMENT(0, 1, 10));
+    /* So the batch in doubt has a version below the table's, as one that was overtaken would. */
+    rig->machine->wall_us -= 60 * TFS_SECOND_US;
+    rig->client->seen_version = 0;
+    faulty_disk_plan(rig->machine->disk, (struct faulty_plan){FAULTY_SYNC, 1, EIO, false});
+    assert_int_equal(ledger_try(rig, INCREMENT(8, 1, 100), &error), EIO);
+    REFUSED(tfs_client_snapshot(rig->client, rig->table, TFS_LATEST, 0, &snapshot, &error), EIO,
+            "cannot tell whether");
+    rig_restart(rig);
+    assert_int_equal(sum_at(rig, TFS_LATEST), IDS + 110);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_version_is_read_that_a_batch_in_doubt_could_change),
         cmocka_unit_test(batch_is_whole_or_absent_after_a_power_cut_at_any_call),
         cmocka_unit_test(batch_refused_by_the_last_tablet_leaves_nothing_in_the_others),
         cmocka_unit_test(
