@@ -23,8 +23,10 @@ static void insist(struct audit *audit, const char *what,
     for (int64_t pause_us = 50 * TFS_MILLISECOND_US; step(audit, &error) != 0;
          pause_us = TFS_MIN(2 * pause_us, 2 * TFS_SECOND_US)) {
         sim_log("waiting to %s: %s", what, error.message);
-        if (sim.now_us > audit->deadline_us)
+        if (sim.now_us > audit->deadline_us) {
+            describe_cluster();
             sim_fail("no recovery: cannot %s: %s", what, error.message);
+        }
         sim_sleep(pause_us);
     }
 }

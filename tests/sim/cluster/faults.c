@@ -90,10 +90,11 @@ static void pause_process(void)
     sim_sleep(duration_us);
 }
 
-/* The server then needs a restart. */
+/* The server then needs a restart. Its replicas may be given up before that, as if they were lost.
+ */
 static void fail_sync(void)
 {
-    struct host *host = draw_host(true);
+    struct host *host = run.rotten != NULL ? run.rotten : draw_host(true);
     host->syncs_to_live = (uint64_t)sim_spread(1, 32);
     sim_sleep(draw_duration());
     host->syncs_to_live = 0;
@@ -230,6 +231,7 @@ void bring_faults(void *unused)
         if (running == MAX_AT_ONCE)
             continue;
         running++;
+        run.last_fault_us = sim.now_us;
         threads[count++] =
             sim_spawn(NULL, "fault", run_fault, (void *)urn.items[sim_below(urn.count)]);
     }

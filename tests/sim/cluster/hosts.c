@@ -107,6 +107,8 @@ static void supervise(void *context)
             sim_count(host->serves ? SIM_SERVER_KILL : SIM_CLIENT_KILL);
         sim_wake_by(life->thread, 0);
         host->machine->process = NULL;
+        if (host->failure.code != 0)
+            host->downtime_us += TFS_SECOND_US;
         sim_sleep(host->downtime_us + sim_spread(TFS_MILLISECOND_US, 300 * TFS_MILLISECOND_US));
         host->downtime_us = 0;
     }

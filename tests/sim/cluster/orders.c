@@ -83,7 +83,8 @@ static void change_members(const struct tfs_census *census)
 void give_orders(void *unused)
 {
     (void)unused;
-    for (sim_sleep(sim_spread(TFS_MILLISECOND_US, TFS_SECOND_US)); !run.calm;
+    for (sim_sleep(sim_spread(TFS_MILLISECOND_US, TFS_SECOND_US));
+         !run.calm && sim.now_us < run.last_fault_us + 10 * TFS_SECOND_US;
          sim_sleep((int64_t)sim_below(3 * TFS_SECOND_US))) {
         struct tfs_error error;
         struct tfs_arena arena = {0};

@@ -36,7 +36,7 @@ static void add_cluster(void)
             sprintf(run.masters + strlen(run.masters), "%s%s", i > 0 ? "," : "",
                     host->machine->address);
     }
-    if (run.founders == 3 && run.replicas == 3)
+    if (run.founders == 3 && run.replicas == 3 && !sim_one_in(3))
         run.rotten = &run.hosts[sim_below(run.host_count)];
     for (size_t i = 0; i < 3; i++) {
         struct host *host = host_add(false, true);
@@ -93,17 +93,13 @@ static void as_admin(const char *name, void (*step)(void *life))
     sim_join(sim_spawn(life->process, name, step, life));
 }
 
-/* No fault lasts for long, so commits must keep coming. */
 static void await_operations(void)
 {
-    uint64_t commits = 0;
-    int64_t deadline_us = sim.now_us + PATIENCE_US;
     for (; run.operations_to_go + run.operations_running > 0; sim_sleep(STEP_US)) {
-        if (sim.counts[SIM_SMALL_BATCH] != commits)
-            deadline_us = sim.now_us + PATIENCE_US;
-        if (sim.now_us > deadline_us)
-            sim_fail("nothing commits, and %zu operations are running", run.operations_running);
-        commits = sim.counts[SIM_SMALL_BATCH];
+        if (sim.now_us > run.last_fault_us + PATIENCE_US) {
+            describe_cluster();
+            sim_fail("no recovery: the operations do not end");
+        }
         run.calm = run.operations_to_go == 0;
     }
     run.calm = true;
@@ -117,6 +113,7 @@ void run_seed(void *context)
     add_hosts();
     as_admin("creator", create);
     run.working = true;
+    run.last_fault_us = sim.now_us;
     struct tfs_thread *faults = sim_spawn(NULL, "faults", bring_faults, NULL);
     struct tfs_thread *orders =
         !run.local && !sim_one_in(3)

@@ -58,6 +58,7 @@ struct run {
     bool working;                  /* the table is there */
     bool calm;                     /* no more faults begin */
     bool disk_failed, disk_filled; /* so EIO, or ENOSPC, may be a true answer */
+    int64_t last_fault_us;
     struct history history;
     struct rows guess; /* at the table, from which to draw batches that are likely to commit */
     uint64_t last_version;
@@ -114,6 +115,9 @@ void give_orders(void *unused);
 
 /* audit.c: waits for the cluster to recover, and checks everything. */
 void audit(void *life);
+
+/* describe.c: logs each server's view of the catalog, and of its replicas. */
+void describe_cluster(void);
 
 /* wraps.c: makes the thread's next piece begin a bulk batch, however small it is. */
 void force_bulk(void);
