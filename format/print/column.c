@@ -1,7 +1,7 @@
 #include "format/print/column.h"
 
 #include "column/text/print.h"
-#include "column/text/quoting.h"
+#include "format/print/csv_text.h"
 #include "format/print/escape.h"
 #include "format/print/field.h"
 
@@ -70,21 +70,6 @@ static inline char *print_json_any(char *out, const struct column *column, size_
     return out + quoted;
 }
 
-static inline char *print_csv_text(char *out, const struct column *column, size_t row)
-{
-    struct tfs_slice text = column->vector.bytes[row];
-    enum tfs_quoting quoting = tfs_csv_quoting(text, out);
-    if (quoting == TFS_UNQUOTED)
-        return out + text.size;
-    if (quoting == TFS_QUOTED_WITH_QUOTES)
-        return tfs_print_quoted(out, text);
-    *out++ = '"';
-    for (size_t at = 0; at < text.size; at += TFS_PRINT_SPILL_BYTES)
-        memcpy(out + at, text.data + at, TFS_PRINT_SPILL_BYTES);
-    out[text.size] = '"';
-    return out + text.size + 1;
-}
-
 static inline char *print_tsv_text(char *out, const struct column *column, size_t row)
 {
     return tfs_escape_value(out, TFS_SYNTAX_TSV, column->vector.bytes[row]);
@@ -123,7 +108,7 @@ print_each(struct column column, size_t start, size_t count, char **ends,
 }
 
 void tfs_print_column(const struct tfs_style *style, const struct tfs_vector *vector, size_t start,
-                      size_t count, char **ends)
+                      size_t count, char **ends, bool with_avx2)
 {
     struct column column = {*vector, style};
     struct tfs_type type = vector->type;
@@ -132,7 +117,7 @@ void tfs_print_column(const struct tfs_style *style, const struct tfs_vector *ve
     if (type.kind == TFS_BINARY || tfs_style_respells(style))
         print_each(column, start, count, ends, print_plainly);
     else if (type.kind == TFS_TEXT && style->syntax == TFS_SYNTAX_CSV)
-        print_each(column, start, count, ends, print_csv_text);
+        tfs_print_csv_text(vector, start, count, ends, with_avx2);
     else if (type.kind == TFS_TEXT && json)
         print_each(column, start, count, ends, print_json_text);
     else if (type.kind == TFS_TEXT)

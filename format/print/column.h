@@ -11,9 +11,9 @@ void tfs_print_add_room(const struct tfs_style *style, const struct tfs_vector *
                         size_t start, size_t count, size_t *room);
 
 /* Puts each row's field and a delimiter at its end, and moves that on. It may scribble on the
- * TFS_PRINT_SPILL_BYTES past a row's room. */
+ * TFS_PRINT_SPILL_BYTES past a row's room. `with_avx2` is from tfs_cpu_has_avx2. */
 void tfs_print_column(const struct tfs_style *style, const struct tfs_vector *vector, size_t start,
-                      size_t count, char **ends);
+                      size_t count, char **ends, bool with_avx2);
 
 /* The bytes of those fields, without delimiters, in a style that respells nothing. */
 uint64_t tfs_print_column_bytes(const struct tfs_style *style, const struct tfs_vector *vector,

@@ -14,14 +14,6 @@ static char *double_quotes(char *out, struct tfs_slice text)
     return out;
 }
 
-char *tfs_print_quoted(char *out, struct tfs_slice text)
-{
-    *out++ = '"';
-    out = double_quotes(out, text);
-    *out++ = '"';
-    return out;
-}
-
 static bool holds(struct tfs_slice text, char byte)
 {
     return text.size > 0 && memchr(text.data, byte, text.size) != NULL;

@@ -20,8 +20,5 @@ char *tfs_print_text_field(char *out, const struct tfs_style *style, struct tfs_
 char *tfs_print_field(char *out, const struct tfs_style *style, struct tfs_type type,
                       union tfs_value value);
 
-/* As CSV, in quotes, with its own quotes doubled. */
-char *tfs_print_quoted(char *out, struct tfs_slice text) __attribute__((nonnull));
-
 /* True if the value's text, before any quoting, is `text`. */
 bool tfs_prints_as(struct tfs_type type, union tfs_value value, struct tfs_slice text);

@@ -1,5 +1,6 @@
 #include "format/print/printer.h"
 
+#include "base/cpu.h"
 #include "column/text/print.h"
 #include "column/text/quoting.h"
 #include "format/print/column.h"
@@ -19,6 +20,7 @@ enum {
 struct tfs_printer {
     struct tfs_style style;
     bool with_operations;
+    bool with_avx2;
     struct tfs_header header;
     size_t keys_bytes; /* in one line of JSON */
     struct tfs_transcoder *transcoder;
@@ -56,7 +58,8 @@ int tfs_printer_create(const struct tfs_style *style, const char *const *names, 
     struct tfs_printer *printer = malloc(sizeof *printer);
     if (printer == NULL)
         return tfs_no_memory(error);
-    *printer = (struct tfs_printer){.style = *style, .with_operations = with_operations};
+    *printer = (struct tfs_printer){
+        .style = *style, .with_operations = with_operations, .with_avx2 = tfs_cpu_has_avx2()};
     int code = tfs_header_init(&printer->header, style, names, count, with_operations)
                    ? prepare(printer, error)
                    : tfs_no_memory(error);
@@ -133,7 +136,8 @@ static void print_run(const struct tfs_printer *printer, const struct tfs_batch 
     for (size_t i = 0; i < header->count; i++) {
         if (header->keys != NULL)
             print_key(run, header->keys[i]);
-        tfs_print_column(style, &batch->vectors[i], run->start, run->count, run->ends);
+        tfs_print_column(style, &batch->vectors[i], run->start, run->count, run->ends,
+                         printer->with_avx2);
     }
     for (size_t i = 0; header->keys != NULL && i < run->count; i++)
         run->ends[i]++ [-1] = '}';

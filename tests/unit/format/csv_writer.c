@@ -1,10 +1,12 @@
 #include "column/text.h"
 #include "column/text/clean.h"
+#include "format/print/field.h"
 #include "format/print/printer.h"
 #include "support/csv.h"
 #include "support/unit.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define BOM "\xEF\xBB\xBF"
 
@@ -257,12 +259,50 @@ TEST(any_table_is_measured_exactly_and_reads_back_equal)
     }
 }
 
+/* Every length around the vector sizes, with each notable byte at each place or just past the end.
+ */
+TEST(vector_and_portable_text_equal_the_plain_field)
+{
+    enum {
+        LONGEST = 70
+    };
+    static const char notable[] = ",\"\n\r\xEF\x2A\xAC\x01";
+    static const char *const names[] = {"name"};
+    const struct tfs_schema *schema = csv_schema(&(struct tfs_type){.kind = TFS_TEXT}, 1);
+    for (size_t size = 0; size <= LONGEST; size++) {
+        struct tfs_batch *batch = make_batch(schema, (size + 1) * strlen(notable));
+        struct tfs_buffer expected = {0};
+        tfs_buffer_printf(&expected, "name\n");
+        for (size_t row = 0; row < batch->rows; row++) {
+            char *text = memset(tfs_arena_bytes(&batch->arena, size + 1), 'x', size + 1);
+            text[row % (size + 1)] = notable[row / (size + 1)];
+            batch->vectors[0].bytes[row] = (struct tfs_slice){text, size};
+            char field[2 * LONGEST + 2 + TFS_SLACK_BYTES];
+            char *end =
+                tfs_print_text_field(field, &tfs_rfc_4180, batch->vectors[0].bytes[row], false);
+            tfs_buffer_printf(&expected, "%.*s\n", (int)(end - field), field);
+        }
+        for (int portable = 0; portable < 2; portable++) {
+            struct tfs_buffer text = {0};
+            setenv("TABLETFS_PORTABLE", portable ? "1" : "0", true);
+            write_all(names, false, batch, 0, &text);
+            assert_string_equal(text.data, expected.data);
+            tfs_buffer_destroy(&text);
+        }
+        tfs_buffer_destroy(&expected);
+        tfs_batch_destroy(batch);
+    }
+    unsetenv("TABLETFS_PORTABLE");
+    tfs_schema_release(schema);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_needs_quotes_gets_them),
         cmocka_unit_test(a_row_that_looks_like_the_header_is_not_lost),
         cmocka_unit_test(any_table_is_measured_exactly_and_reads_back_equal),
+        cmocka_unit_test(vector_and_portable_text_equal_the_plain_field),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
