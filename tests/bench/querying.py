@@ -40,18 +40,20 @@ FILTER_DAYS = "1995-03-01", "1995-04-18"
 def time_exports(bench: Bench, shape: Shape, prepare: Callable[[], None]) -> tuple[float, float]:
     """The first read after the load, so that nothing of it is in the kernel's cache."""
     with bench.loaded(shape) as (ours, theirs), bench.scratch() as home:
-        times = []
         target = home / "export.csv"
-        for step in (
-            lambda: ours.export(target),
-            lambda: theirs.run(f"COPY {shape.name} TO '{target}' (HEADER)"),
-        ):
+
+        def checked(step: Callable[[], float]) -> float:
             os.sync()
             prepare()
-            times.append(step())
+            seconds = step()
             bench.check_same(target, bench.input(shape=shape))
             target.unlink()
-    return times[0], times[1]
+            return seconds
+
+        return (
+            checked(lambda: ours.export(target)),
+            checked(lambda: theirs.run(f"COPY {shape.name} TO '{target}' (HEADER)")),
+        )
 
 
 def export(bench: Bench, shape: Shape = LINEITEM) -> list[Figure]:
