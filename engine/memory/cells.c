@@ -15,7 +15,9 @@ const char *tfs_change_name(enum tfs_change_kind kind)
     return kind == TFS_CHANGE_INSERT ? "insert" : kind == TFS_CHANGE_UPDATE ? "update" : "delete";
 }
 
-bool tfs_cells_next(struct tfs_cursor *cursor, struct tfs_cell *cell)
+/* Inlined where a scan applies cells, which is most of what changed rows cost it. */
+static inline __attribute__((always_inline)) bool next_cell(struct tfs_cursor *cursor,
+                                                            struct tfs_cell *cell)
 {
     if (cursor->left == 0)
         return false;
@@ -40,6 +42,11 @@ bool tfs_cells_next(struct tfs_cursor *cursor, struct tfs_cell *cell)
     cursor->failed |= tag > NULL_TAG;
     cell->packed = (struct tfs_slice){start, (size_t)(cursor->next - start)};
     return !cursor->failed;
+}
+
+bool tfs_cells_next(struct tfs_cursor *cursor, struct tfs_cell *cell)
+{
+    return next_cell(cursor, cell);
 }
 
 struct tfs_datum tfs_cells_find(struct tfs_slice cells, const struct tfs_column *column)
@@ -222,13 +229,39 @@ int tfs_projection_make(const struct tfs_schema *schema, const uint32_t *column_
     return 0;
 }
 
+/* As tfs_vector_put, and copies bytes. It goes word by word, because a wider read of a datum that
+ * has just been written stalls the processor. */
+static inline bool store_cell(struct tfs_vector *vector, enum tfs_storage storage, size_t row,
+                              const struct tfs_datum *datum, struct tfs_arena *arena)
+{
+    vector->states[row] = (uint8_t)datum->state;
+    vector->has_gaps |= datum->state != TFS_SET;
+    if (storage == TFS_STORE_INTEGER) {
+        vector->integers[row] = datum->value.integer;
+    } else if (storage == TFS_STORE_REAL) {
+        vector->reals[row] = datum->value.real;
+    } else if (storage == TFS_STORE_WIDE || datum->state != TFS_SET) {
+        memcpy((char *)vector->values + row * sizeof(tfs_int128), &datum->value,
+               sizeof(tfs_int128));
+    } else {
+        size_t size = datum->value.bytes.size;
+        char *copy = tfs_arena_bytes(arena, size);
+        if (copy == NULL)
+            return false;
+        if (size > 0)
+            memcpy(copy, datum->value.bytes.data, size);
+        vector->bytes[row] = (struct tfs_slice){copy, size};
+    }
+    return true;
+}
+
 int tfs_cells_apply(struct tfs_slice cells, const struct tfs_projection *projection,
                     struct tfs_batch *batch, size_t row, struct tfs_buffer *replaced,
                     struct tfs_error *error)
 {
     struct tfs_cursor cursor = tfs_cursor_of(cells);
     struct tfs_cell cell;
-    while (tfs_cells_next(&cursor, &cell)) {
+    while (next_cell(&cursor, &cell)) {
         if (cell.column_id >= projection->id_limit ||
             projection->slot_by_id[cell.column_id] == UINT32_MAX)
             continue;
@@ -250,10 +283,8 @@ int tfs_cells_apply(struct tfs_slice cells, const struct tfs_projection *project
                 continue;
             tfs_cells_put(replaced, column, vector->type, before);
         }
-        bool has_bytes = cell.datum.state == TFS_SET && storage == TFS_STORE_BYTES;
-        if (has_bytes && !tfs_arena_keep(&batch->arena, &cell.datum.value.bytes))
+        if (!store_cell(vector, storage, row, &cell.datum, &batch->arena))
             return tfs_no_memory(error);
-        tfs_vector_put(vector, row, cell.datum);
     }
     return tfs_cursor_check(&cursor, "a stored change", error);
 }

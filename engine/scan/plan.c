@@ -1,9 +1,9 @@
-/* Cuts a scan at page boundaries, and sizes the pages that nothing has changed from their stored
- * widths. */
+/* Cuts a scan at page boundaries, and sizes pages from their stored widths. */
 #include "column/prune.h"
 #include "column/text.h"
 #include "engine/delta/file.h"
 #include "engine/rowset/reader.h"
+#include "engine/scan/resize.h"
 #include "engine/scan/scan.h"
 
 #include <ctype.h>
@@ -20,9 +20,11 @@ struct page {
     struct tfs_slice first_key;
     struct tfs_slice next_key; /* of the rowset's next page; empty for its last */
     const struct tfs_rowset *rowset;
+    size_t number; /* in the rowset */
     uint32_t start, end;
     uint64_t csv_bytes;
-    bool clean;
+    bool has_widths;
+    bool changed;
     bool may_look_like_header; /* such a row is quoted, which no stored width allows for */
 };
 
@@ -34,6 +36,7 @@ struct planner {
     struct tfs_arena *arena;
     TFS_LIST(struct page) pages;
     TFS_LIST(struct tfs_segment) segments;
+    bool resizes; /* changed pages are measured too */
     size_t pages_in_segment;
     struct tfs_slice upper; /* of the range whose rowsets are being counted */
     size_t depth;
@@ -87,7 +90,7 @@ static int add_widths(struct planner *planner, const struct tfs_index *index,
     int code = tfs_base_open_column(index, column, &cfile, error);
     for (size_t i = 0; code == 0 && i < index->page_count; i++) {
         if (cfile.index == NULL || !tfs_base_has_type(&cfile, column)) {
-            pages[i].clean = false;
+            pages[i].has_widths = false;
             continue;
         }
         const struct tfs_cfile_page *stored = &cfile.index->chunks[0].pages[i];
@@ -112,7 +115,7 @@ static int mark_delta_files(const struct planner *planner, const struct tfs_inde
         struct tfs_delta_cursor cursor;
         code = tfs_delta_cursor_open(index->cache, &files->items[file], &cursor, error);
         for (size_t i = 0; code == 0 && i < index->page_count; i++)
-            pages[i].clean &= !tfs_delta_may_touch(&cursor, pages[i].start, pages[i].end);
+            pages[i].changed |= tfs_delta_may_touch(&cursor, pages[i].start, pages[i].end);
         tfs_delta_cursor_close(&cursor);
     }
     return code;
@@ -130,16 +133,18 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
         pages[i] = (struct page){
             .first_key = index->first_keys[i],
             .rowset = index->rowset,
+            .number = i,
             .start = tfs_index_first_row(index, i),
             .end = tfs_index_first_row(index, i + 1),
+            .has_widths = uses_widths,
             .may_look_like_header = true,
         };
         if (!tfs_arena_keep(planner->arena, &pages[i].first_key))
             return tfs_no_memory(error);
         if (i > 0)
             pages[i - 1].next_key = pages[i].first_key;
-        pages[i].clean = uses_widths && !tfs_layout_has_deltamem(planner->layout, index->rowset,
-                                                                 pages[i].start, pages[i].end, 0);
+        pages[i].changed = uses_widths && tfs_layout_has_deltamem(planner->layout, index->rowset,
+                                                                  pages[i].start, pages[i].end, 0);
     }
     if (!uses_widths)
         return 0;
@@ -200,6 +205,25 @@ static bool range_holds_page(struct tfs_key_range range, const struct page *page
                                    : below(page->rowset->max_key, range.upper);
 }
 
+static int measure_page(const struct planner *planner, const struct page *page,
+                        struct tfs_segment *segment, struct tfs_error *error)
+{
+    if (page->changed && !planner->resizes)
+        return 0;
+    struct tfs_segment sized = {.range = segment->range,
+                                .measured = true,
+                                .rows = page->end - page->start,
+                                .csv_bytes = page->csv_bytes};
+    struct tfs_read read = {.layout = planner->layout,
+                            .version = planner->spec->version,
+                            .projection = planner->projection};
+    if (page->changed)
+        TFS_TRY(tfs_resize_page(&read, page->rowset, page->number, &sized, error));
+    if (sized.measured)
+        *segment = sized;
+    return 0;
+}
+
 /* `page` is the last one that begins in or before the range, or NULL. */
 static int add_segment(struct planner *planner, struct tfs_key_range range, const struct page *page,
                        struct tfs_error *error)
@@ -209,12 +233,9 @@ static int add_segment(struct planner *planner, struct tfs_key_range range, cons
     TFS_TRY(tfs_layout_overlapping(planner->layout, range.lower, range.upper, count_rowset, planner,
                                    error));
     struct tfs_segment segment = {.range = range};
-    if (page != NULL && page->clean && !page->may_look_like_header && planner->depth == 1 &&
-        range_holds_page(range, page) && !rows_in_memory(planner->layout, range)) {
-        segment.measured = true;
-        segment.rows = page->end - page->start;
-        segment.csv_bytes = page->csv_bytes;
-    }
+    if (page != NULL && page->has_widths && !page->may_look_like_header && planner->depth == 1 &&
+        range_holds_page(range, page) && !rows_in_memory(planner->layout, range))
+        TFS_TRY(measure_page(planner, page, &segment, error));
 
     size_t count = planner->segments.count;
     struct tfs_segment *last = count > 0 ? &planner->segments.items[count - 1] : NULL;
@@ -238,6 +259,14 @@ static int compare_pages(const void *a, const void *b)
                              ((const struct page *)b)->first_key);
 }
 
+static size_t count_pages_starting_in(const struct planner *planner, struct tfs_key_range range)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < planner->pages.count; i++)
+        count += tfs_key_range_has(range, planner->pages.items[i].first_key);
+    return count;
+}
+
 static int plan(struct planner *planner, struct tfs_error *error)
 {
     const struct tfs_scan_spec *spec = planner->spec;
@@ -253,6 +282,7 @@ static int plan(struct planner *planner, struct tfs_error *error)
                                    error));
     if (planner->pages.count > 0)
         qsort(planner->pages.items, planner->pages.count, sizeof(struct page), compare_pages);
+    planner->resizes = count_pages_starting_in(planner, rest) <= UNMEASURED_SEGMENT_PAGES;
 
     const struct page *open = NULL;
     for (size_t i = 0; i < planner->pages.count; i++) {

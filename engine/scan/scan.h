@@ -19,7 +19,8 @@ int tfs_scan_count(struct tfs_layout *layout, uint64_t version, uint64_t *rows,
                    struct tfs_error *error);
 
 /* Segments, in `arena`, that tile the spec's range, or the part that its filter allows. Their
- * `tablet_id` is left at 0. */
+ * `tablet_id` is left at 0. To keep one call short, pages with changed rows are measured only in a
+ * range of a few pages, such as a segment that an earlier plan did not measure. */
 int tfs_scan_plan(const struct tfs_layout *layout, const struct tfs_scan_spec *spec,
                   struct tfs_arena *arena, struct tfs_segment **segments, size_t *count,
                   struct tfs_error *error);

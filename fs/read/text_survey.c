@@ -111,33 +111,66 @@ struct survey {
     struct tfs_text_map *scanned; /* for each segment of the plan, what a scan made of it */
 };
 
+static bool uses_widths(const struct tfs_text_query *query)
+{
+    return query->format.stored_widths && query->spec.since == 0 && query->spec.filter.count == 0;
+}
+
 static bool size_is_stored(const struct tfs_text_query *query, const struct tfs_segment *segment)
 {
-    return segment->measured && query->format.stored_widths && query->spec.since == 0 &&
+    return segment->measured && uses_widths(query) &&
            segment->csv_bytes <= MAX_STORED_SEGMENT_BYTES;
+}
+
+static int scan_range(const struct survey *survey, struct tfs_key_range range,
+                      struct tfs_text_map *map, struct tfs_error *error)
+{
+    const struct tfs_text_query *query = survey->query;
+    struct tfs_scan_spec spec = query->spec;
+    spec.range = range;
+    spec.with_keys = true;
+    struct tfs_source *source;
+    TFS_TRY(tfs_snapshot_scan(query->snapshot, survey->tablet_id, &spec, &source, error));
+    map->budget = &query->runtime->work;
+    struct cutter cutter = {survey->tablet_id, map, range.lower, .share = survey->share};
+    int code = tfs_text_query_visit(query, source, take_batch, &cutter, error);
+    if (code == 0 && cutter.bytes > 0)
+        code = cut_before(&cutter, range.upper, error);
+    tfs_buffer_destroy(&cutter.text);
+    return code;
+}
+
+/* A plan of only this range measures its changed pages, for far less than a scan would take. */
+static int plan_range(const struct survey *survey, struct tfs_key_range range,
+                      struct tfs_text_map *map, struct tfs_error *error)
+{
+    const struct tfs_text_query *query = survey->query;
+    struct tfs_scan_spec spec = query->spec;
+    spec.range = range;
+    struct tfs_arena arena = {0};
+    struct tfs_segment *parts = NULL;
+    size_t count = 0;
+    int code =
+        tfs_snapshot_plan(query->snapshot, survey->tablet_id, &spec, &arena, &parts, &count, error);
+    for (size_t i = 0; code == 0 && i < count; i++)
+        code = size_is_stored(query, &parts[i])
+                   ? tfs_text_map_add(map, survey->tablet_id, parts[i].range, parts[i].csv_bytes,
+                                      error)
+                   : scan_range(survey, parts[i].range, map, error);
+    tfs_arena_destroy(&arena);
+    return code;
 }
 
 static int scan_segment(void *context, size_t index, struct tfs_error *error)
 {
     struct survey *survey = context;
-    const struct tfs_text_query *query = survey->query;
     const struct tfs_segment *segment = &survey->plan[index];
-    if (size_is_stored(query, segment))
+    if (size_is_stored(survey->query, segment))
         return 0;
-
-    struct tfs_scan_spec spec = query->spec;
-    spec.range = segment->range;
-    spec.with_keys = true;
-    struct tfs_source *source;
-    TFS_TRY(tfs_snapshot_scan(query->snapshot, survey->tablet_id, &spec, &source, error));
-    survey->scanned[index].budget = &query->runtime->work;
-    struct cutter cutter = {survey->tablet_id, &survey->scanned[index], segment->range.lower,
-                            .share = survey->share};
-    int code = tfs_text_query_visit(query, source, take_batch, &cutter, error);
-    if (code == 0 && cutter.bytes > 0)
-        code = cut_before(&cutter, segment->range.upper, error);
-    tfs_buffer_destroy(&cutter.text);
-    return code;
+    /* A sole segment has had a plan to itself. */
+    if (uses_widths(survey->query) && survey->count > 1)
+        return plan_range(survey, segment->range, &survey->scanned[index], error);
+    return scan_range(survey, segment->range, &survey->scanned[index], error);
 }
 
 /* Runs on as many threads as there is memory for. */

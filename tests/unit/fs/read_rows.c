@@ -96,6 +96,36 @@ TEST(sequential_read_equals_the_model_with_any_number_of_threads)
     }
 }
 
+TEST(changed_pages_are_sized_exactly_wherever_their_changes_lie)
+{
+    struct reading reading = reading_start(SCHEMA, MEMORY_BYTES, 2);
+    struct model model = {0};
+    change(&reading, &model, TFS_INSERT, 0, ROWS, 1);
+    reading_upkeep(&reading, TFS_UPKEEP_FLUSH);
+    change(&reading, &model, TFS_UPSERT, 0, ROWS, 70);
+    uint64_t version = change(&reading, &model, TFS_DELETE, 5, ROWS, 110);
+    struct model earlier = model;
+    expect_model(reading_open(&reading, LATEST), &model);
+    reading_upkeep(&reading, TFS_UPKEEP_FLUSH);
+    change(&reading, &model, TFS_UPSERT, 0, ROWS, 210);
+    change(&reading, &model, TFS_DELETE, 0, ROWS / 3, 1);
+    expect_model(reading_open(&reading, LATEST), &model);
+    reading_upkeep(&reading, TFS_UPKEEP_COMPACT);
+    expect_model(reading_open(&reading, (struct tfs_selection){.version = version}), &earlier);
+    reading_stop(&reading);
+}
+
+TEST(row_that_is_changed_to_equal_the_header_is_quoted_and_counted)
+{
+    struct reading reading =
+        reading_start("CREATE TABLE (a text PRIMARY KEY, b text)", MEMORY_BYTES, 2);
+    reading_write(&reading, TFS_INSERT, "b,a\n0,a\n1,z\n");
+    reading_upkeep(&reading, TFS_UPKEEP_FLUSH);
+    reading_write(&reading, TFS_UPSERT, "b,a\n\"b\",\"a\"\n");
+    reading_expect(reading_open(&reading, LATEST), "a,b\n\"a\",b\nz,1\n");
+    reading_stop(&reading);
+}
+
 struct reader {
     struct tfs_content *content;
     const char *expected;
@@ -283,6 +313,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_table_reads_as_literal_csv),
         cmocka_unit_test(sequential_read_equals_the_model_with_any_number_of_threads),
+        cmocka_unit_test(changed_pages_are_sized_exactly_wherever_their_changes_lie),
+        cmocka_unit_test(row_that_is_changed_to_equal_the_header_is_quoted_and_counted),
         cmocka_unit_test(concurrent_reads_at_any_offset_equal_the_model_even_with_no_budget),
         cmocka_unit_test(open_file_and_past_version_stay_fixed_through_writes_and_compaction),
         cmocka_unit_test(head_and_tail_hold_one_segment),
