@@ -12,6 +12,7 @@ from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, bulk_rows, end, p
 from mounting import TABLETFS, wait_until
 
 STORM_ROUNDS = int(os.environ.get("TABLETFS_ALTER_ROUNDS", "0"))
+STORM_SECONDS = 60 + 20 * STORM_ROUNDS
 
 RANGED = (
     "CREATE TABLE (id int PRIMARY KEY, name text) PARTITION BY HASH (id) PARTITIONS 2, "
@@ -453,8 +454,10 @@ def test_a_cluster_is_altered_under_load_while_a_server_is_away(cluster):
 
 
 @pytest.mark.skipif(not STORM_ROUNDS, reason="TABLETFS_ALTER_ROUNDS is not set")
+@pytest.mark.timeout(STORM_SECONDS)
 def test_alters_are_whole_while_their_mount_and_the_servers_are_killed(new_cluster, spawn):
     cluster = new_cluster(options="split_size=64K,flush_size=64K").start()
+    cluster.limit_seconds = STORM_SECONDS
     table = Table.create(cluster.mount().root / "t", RANGED + " WITH (replicas = 3)")
     alter(table, "ADD n int, ADD RANGE PARTITION 1000 <= VALUES")
     chance, written = random.Random(STORM_ROUNDS), 0
