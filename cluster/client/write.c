@@ -78,9 +78,6 @@ static int open_shares(struct tfs_write *write, struct tfs_client *client,
     TFS_TRY(tfs_shares_init(&write->shares, client, table, &request, error));
     write->shares.party.patience_us = options->patient ? ENDLESS_PATIENCE_US : 0;
     write->pile = (struct tfs_pile){.shares = &write->shares, .first_group = TFS_FIRST_LINE_GROUP};
-    if (write->encoded_filter.failed || !tfs_filter_keep(&write->arena, &write->options.filter) ||
-        !tfs_filter_keep(&write->arena, &write->options.lines))
-        return tfs_no_memory(error);
     /* A replace, or a condition on the table's version, concerns every tablet. */
     if (request.command.replace || options->even_if_empty ||
         (options->expected_version != 0 && !replaces_matches(write)))
@@ -156,6 +153,10 @@ int tfs_client_begin(struct tfs_client *client, const struct tfs_table *table,
     if (options.filter.count > 0)
         tfs_filter_encode(&write->encoded_filter, options.filter);
     code = open_shares(write, client, table, write->first_id, error);
+    if (code == 0 &&
+        (write->encoded_filter.failed || !tfs_filter_keep(&write->arena, &write->options.filter) ||
+         !tfs_filter_keep(&write->arena, &write->options.lines)))
+        code = tfs_no_memory(error);
     if (code == 0)
         *out = write;
     else
