@@ -13,5 +13,6 @@ sim_wrap(sim_env INTERFACE malloc calloc realloc reallocarray strdup strndup fre
 file(GLOB cluster_sources CONFIGURE_DEPENDS cluster/*.c)
 add_executable(sim ${cluster_sources})
 target_link_libraries(sim PRIVATE sim_env)
-sim_wrap(sim PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_compact tfs_tablet_install)
+sim_wrap(sim PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_compact tfs_tablet_install
+    tfs_file_open tfs_file_sync tfs_blocks_sync tfs_ledger_recall tfs_replica_confirm tfs_replica_fence)
 set_target_properties(sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/sim)

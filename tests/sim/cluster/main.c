@@ -11,11 +11,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define USAGE                                                                                     \
-    "usage: sim [-s FIRST_SEED] [-n SEEDS] [-o OPERATIONS] [-r SEEDS_TO_REPEAT] [-k] [-a] [-v]\n" \
-    "  -k  keep going after a seed fails\n"                                                       \
-    "  -a  fail unless all kinds of fault and operation occurred\n"                               \
-    "  -v  print what happens\n"
+static const char usage_text[] =
+    "usage: sim [-s FIRST_SEED] [-n SEEDS] [-o OPERATIONS] [OPTION...]\n"
+    "  -r N     run the first N seeds twice, and compare their traces\n"
+    "  -k       keep going after a seed fails\n"
+    "  -a       fail unless every kind of fault and operation occurred\n"
+    "  -v       print what happens\n"
+    "  -w NAME  go without log-sync, block-sync, retries, read-fence or version-fence\n";
 
 #define TALLY_NAME(id, name) name,
 
@@ -83,11 +85,11 @@ static bool repeats(uint64_t seed, size_t operations, struct sim_world *result)
 static struct options parse(int count, char **words)
 {
     struct options options = {.first = 1, .count = 1, .operations = 1000};
-    for (int letter; (letter = getopt(count, words, "s:n:o:r:kav")) != -1;) {
+    for (int letter; (letter = getopt(count, words, "s:n:o:r:w:kav")) != -1;) {
         char *end = "";
         uint64_t number = strchr("snor", letter) != NULL ? strtoull(optarg, &end, 10) : 0;
-        if (letter == '?' || *end != '\0') {
-            fputs(USAGE, stderr);
+        if (letter == '?' || *end != '\0' || (letter == 'w' && !sabotage(optarg))) {
+            fputs(usage_text, stderr);
             exit(2);
         }
         options.first = letter == 's' ? number : options.first;

@@ -1,4 +1,5 @@
 /* An operator, who changes the cluster's members while the faults go on. */
+#include "cluster/client/route.h"
 #include "sim/cluster/run.h"
 
 enum {
@@ -57,12 +58,23 @@ static void retire_drained(const struct tfs_census *census)
     }
 }
 
+/* A census also counts a master that is on its way out. */
+static bool has_spare_master(void)
+{
+    struct tfs_error error;
+    struct tfs_mirror *mirror = run.admin->life->client->mirror;
+    if (tfs_mirror_fetch(mirror, 0, &error) != 0)
+        return false;
+    const struct tfs_catalog *catalog = tfs_mirror_catalog(mirror);
+    bool spare = !catalog->cluster.masters.moving && catalog->cluster.masters.count > run.founders;
+    tfs_catalog_release(catalog);
+    return spare;
+}
+
 static void change_members(const struct tfs_census *census)
 {
     const struct tfs_census_server *server = &census->servers[sim_below(census->server_count)];
-    size_t masters = 0;
-    for (size_t i = 0; i < census->server_count; i++)
-        masters += census->servers[i].role != TFS_ROLE_NONE;
+
     if (sim_one_in(6)) {
         add_server();
     } else if (sim_one_in(6)) {
@@ -70,7 +82,7 @@ static void change_members(const struct tfs_census *census)
     } else if (sim_one_in(8)) {
         order(TFS_ORDER_BALANCE, &(struct tfs_census_server){0});
     } else if (server->role != TFS_ROLE_NONE) {
-        if (masters > run.founders && order(TFS_ORDER_REMOVE_MASTER, server))
+        if (has_spare_master() && order(TFS_ORDER_REMOVE_MASTER, server))
             sim_count(SIM_REMOVE_MASTER);
     } else if (sim_one_in(2)) {
         if (order(TFS_ORDER_ADD_MASTER, server))

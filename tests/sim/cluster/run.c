@@ -112,6 +112,10 @@ void run_seed(void *context)
     draw_options();
     add_hosts();
     as_admin("creator", create);
+    for (size_t i = 0; i < run.host_count; i++) {
+        if (run.hosts[i].mounts)
+            tfs_client_refresh(await_host(&run.hosts[i])->client);
+    }
     run.working = true;
     run.last_fault_us = sim.now_us;
     struct tfs_thread *faults = sim_spawn(NULL, "faults", bring_faults, NULL);

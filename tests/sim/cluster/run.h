@@ -54,6 +54,7 @@ struct run {
     struct host *rotten;
     TFS_LIST(struct life *) lives;
 
+    uint64_t table_id;
     size_t operations_to_go, operations_running;
     bool working;                  /* the table is there */
     bool calm;                     /* no more faults begin */
@@ -118,6 +119,9 @@ void audit(void *life);
 
 /* describe.c: logs each server's view of the catalog, and of its replicas. */
 void describe_cluster(void);
+
+/* sabotage.c: takes out the safeguard of that name. False if there is none. */
+bool sabotage(const char *name);
 
 /* wraps.c: makes the thread's next piece begin a bulk batch, however small it is. */
 void force_bulk(void);

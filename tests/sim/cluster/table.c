@@ -36,11 +36,25 @@ int table_create(struct tfs_client *client, struct tfs_error *error)
     TFS_TRY(tfs_sql_parse(tfs_slice_of(text), &schema, &incomplete, error));
     int code =
         tfs_client_make(client, TABLE_NAME, (struct tfs_ownership){.mode = 0755}, &table, error);
-    if (code == 0)
+    if (code == 0) {
+        run.table_id = table->id;
         code = tfs_client_alter(client, table, schema, false, error);
+    }
     tfs_table_release(table);
     tfs_schema_release(schema);
     return code;
+}
+
+/* Mostly as last heard of, like the table of a file that has been open for a while. */
+static int look_up(struct tfs_client *client, const struct tfs_table **table,
+                   struct tfs_error *error)
+{
+    if (!run.calm && !sim_one_in(8) && tfs_client_get(client, run.table_id, table, error) == 0) {
+        if ((*table)->schema != NULL)
+            return 0;
+        tfs_table_release(*table);
+    }
+    return tfs_client_find(client, TABLE_NAME, table, error);
 }
 
 /* The serial, then letters that follow from it and the key. */
@@ -144,7 +158,7 @@ void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_e
     const struct tfs_table *table = NULL;
     struct tfs_write *write = NULL;
     uint64_t version = 0;
-    int code = tfs_client_find(life->client, TABLE_NAME, &table, error);
+    int code = look_up(life->client, &table, error);
     if (code == 0)
         code = tfs_client_begin(life->client, table, options, &write, error);
     if (code == 0)
@@ -243,7 +257,7 @@ int table_read(struct tfs_client *client, uint64_t *version, int64_t idle_us, st
     const struct tfs_table *then = NULL;
     struct tfs_snapshot *snapshot = NULL;
     *rows = (struct rows){0};
-    TFS_TRY(tfs_client_find(client, TABLE_NAME, &table, error));
+    TFS_TRY(look_up(client, &table, error));
     int code = tfs_table_at(table, *version, &then, error);
     if (code == 0)
         code = tfs_client_snapshot(client, then, *version, 0, &snapshot, error);
@@ -266,7 +280,7 @@ int table_read_row(struct tfs_client *client, size_t key, uint64_t *version, str
     struct tfs_buffer bytes = {0};
     struct whole_spec whole;
     *rows = (struct rows){0};
-    TFS_TRY(tfs_client_find(client, TABLE_NAME, &table, error));
+    TFS_TRY(look_up(client, &table, error));
     table_spec(table->schema, TFS_LATEST, &whole);
     encode_key(table->schema, key, &bytes);
     tfs_buffer_put_u8(&bytes, 0);

@@ -74,8 +74,11 @@ void sim_inode_release(struct sim_inode *inode)
 
 static void resize(struct sim_inode *inode, uint64_t size)
 {
+    if (size > inode->allocated_bytes) {
+        inode->allocated_bytes = TFS_MAX(size, 4 * inode->allocated_bytes);
+        inode->bytes = sim_reallocate(inode->bytes, inode->allocated_bytes);
+    }
     if (size > inode->capacity) {
-        inode->bytes = sim_reallocate(inode->bytes, size);
         memset(inode->bytes + inode->capacity, 0, size - inode->capacity);
         inode->capacity = size;
     }

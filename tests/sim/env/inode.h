@@ -16,7 +16,7 @@ struct sim_inode {
     bool is_directory, claimed;
 
     char *bytes; /* zeros from `size` to `capacity` */
-    uint64_t size, capacity, punched_bytes;
+    uint64_t size, capacity, allocated_bytes, punched_bytes;
     TFS_LIST(struct sim_overwrite) overwrites; /* since the last sync */
     int real_file;                             /* that LMDB uses in place of `bytes`, or -1 */
 
