@@ -1,5 +1,7 @@
 #include "column/key.h"
 
+#include "column/wide.h"
+
 #include <assert.h>
 #include <endian.h>
 #include <inttypes.h>
@@ -84,7 +86,10 @@ static int check_limit(const struct tfs_schema *schema, const struct tfs_batch *
     for (size_t part = 0; part < schema->key_count; part++) {
         const struct tfs_vector *vector = key_vector(schema, batch, part);
         enum tfs_storage storage = tfs_type_storage(vector->type);
-        bytes += storage == TFS_STORE_BYTES ? vector->bytes[row].size : tfs_storage_bytes(storage);
+        size_t size =
+            storage == TFS_STORE_BYTES ? vector->bytes[row].size : tfs_storage_bytes(storage);
+        /* A cell's row and its column each have the whole limit. */
+        bytes = tfs_schema_is_wide(schema) ? TFS_MAX(bytes, size) : bytes + size;
     }
     if (bytes <= TFS_MAX_KEY_BYTES)
         return 0;
@@ -161,6 +166,8 @@ int tfs_keys_encode(const struct tfs_schema *schema, struct tfs_batch *batch,
     TFS_TRY(allocate_keys(schema, batch, error));
     for (size_t part = 0; part < schema->key_count; part++)
         extend_keys(batch->keys, batch->rows, *key_vector(schema, batch, part));
+    if (tfs_schema_is_wide(schema))
+        tfs_wide_finish_keys(batch->keys, batch->rows);
     return 0;
 }
 

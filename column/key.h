@@ -16,7 +16,8 @@ static inline const struct tfs_column *tfs_key_column(const struct tfs_schema *s
 int tfs_keys_encode(const struct tfs_schema *schema, struct tfs_batch *batch,
                     struct tfs_error *error);
 
-/* Appends the key with these values, one for each key column, in key order. */
+/* Appends the key with these values, one for each key column, in key order. The keys of a wide
+ * table are made by column/wide.h. */
 void tfs_key_encode(const struct tfs_schema *schema, const union tfs_value *values,
                     struct tfs_buffer *out);
 

@@ -80,7 +80,8 @@ static int draft_for_store(const struct tfs_schema *schema, uint32_t typed_as, u
 int tfs_schema_for_store(const struct tfs_schema *schema, uint32_t typed_as, uint32_t kept_from,
                          const struct tfs_schema **out, struct tfs_error *error)
 {
-    if (TFS_MIN(typed_as, kept_from) >= schema->version || schema->version == 1) {
+    if (TFS_MIN(typed_as, kept_from) >= schema->version || schema->version == 1 ||
+        tfs_schema_is_wide(schema)) {
         *out = tfs_schema_retain(schema);
         return 0;
     }

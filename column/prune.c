@@ -2,6 +2,7 @@
 
 #include "column/key.h"
 #include "column/partition.h"
+#include "column/wide.h"
 
 enum {
     /* Lists of values on several columns multiply. Past this many, a list counts as its bounds. */
@@ -32,6 +33,28 @@ static const struct tfs_column *column_at(const struct walk *walk, size_t depth)
                           walk->parts.items != NULL ? walk->parts.items[depth] : depth);
 }
 
+static bool is_cell_part(const struct walk *walk, size_t depth, size_t position)
+{
+    return tfs_schema_is_wide(walk->schema) && depth == position;
+}
+
+static void put_value(struct walk *walk, const struct tfs_predicate *predicate, size_t position)
+{
+    if (is_cell_part(walk, predicate->column_id - 1, TFS_WIDE_COLUMN))
+        tfs_wide_put_column(&walk->prefix, predicate->values[position].bytes);
+    else
+        tfs_key_put(&walk->prefix, predicate->type, predicate->values[position]);
+}
+
+/* Keys order a wide table's timestamps backward, and its columns bytewise only within a family. */
+static bool follows_keys(const struct walk *walk, size_t depth,
+                         const struct tfs_predicate *predicate)
+{
+    if (!is_cell_part(walk, depth, TFS_WIDE_COLUMN))
+        return !is_cell_part(walk, depth, TFS_WIDE_TIMESTAMP);
+    return predicate->comparison == TFS_PREFIX;
+}
+
 static const struct tfs_predicate *shortest_list(const struct walk *walk, size_t depth)
 {
     const struct tfs_predicate *best = NULL;
@@ -50,7 +73,8 @@ static int walk_combinations(struct walk *walk, struct tfs_error *error)
     size_t depth = 0;
     size_t total = 1;
     for (const struct tfs_predicate *list; (list = shortest_list(walk, depth)) != NULL; depth++) {
-        if (list->value_count > MAX_COMBINATIONS / total)
+        if (list->value_count > MAX_COMBINATIONS / total ||
+            is_cell_part(walk, depth, TFS_WIDE_TIMESTAMP))
             break;
         total *= list->value_count;
     }
@@ -58,7 +82,7 @@ static int walk_combinations(struct walk *walk, struct tfs_error *error)
         walk->prefix.size = 0;
         for (size_t at = 0, rest = number; at < depth; at++) {
             const struct tfs_predicate *list = shortest_list(walk, at);
-            tfs_key_put(&walk->prefix, list->type, list->values[rest % list->value_count]);
+            put_value(walk, list, rest % list->value_count);
             rest /= list->value_count;
         }
         walk->visit(walk, depth);
@@ -89,7 +113,7 @@ static struct tfs_slice with_value(struct walk *walk, const struct tfs_predicate
                                    size_t position)
 {
     size_t size = walk->prefix.size;
-    tfs_key_put(&walk->prefix, predicate->type, predicate->values[position]);
+    put_value(walk, predicate, position);
     struct tfs_slice bytes = tfs_buffer_slice(&walk->prefix);
     if (predicate->comparison == TFS_PREFIX && !walk->prefix.failed)
         bytes.size -= TERMINATOR_BYTES;
@@ -138,7 +162,8 @@ static struct tfs_key_range allowed(struct walk *walk, size_t depth)
     }
     range.upper = past(walk, range.lower);
     for (size_t i = 0; i < walk->filter.count; i++) {
-        if (walk->filter.items[i].column_id == column_at(walk, depth)->id)
+        if (walk->filter.items[i].column_id == column_at(walk, depth)->id &&
+            follows_keys(walk, depth, &walk->filter.items[i]))
             intersect(&range, range_of(walk, &walk->filter.items[i]));
     }
     return range;

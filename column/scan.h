@@ -47,6 +47,13 @@ static inline bool tfs_key_range_is_point(struct tfs_key_range range)
            memcmp(range.lower.data, range.upper.data, range.lower.size) == 0;
 }
 
+/* What a scan of a wide table adds. See column/wide.h. */
+struct tfs_cell_spec {
+    struct tfs_family_set families; /* no block of another is read */
+    uint32_t versions;              /* of each cell, or 0 for all. `since` always gives all. */
+    uint64_t time_us;               /* at which TTLs are judged; the client fills it in */
+};
+
 struct tfs_scan_spec {
     uint64_t version;
     /* If not 0, only each row's net change after this version: TFS_UPSERT with its values, or
@@ -62,6 +69,7 @@ struct tfs_scan_spec {
     uint64_t limit; /* if not 0, the source ends after this many rows, counted from each seek */
     /* The version of the schema whose columns and types it means, or 0 for the newest. */
     uint32_t schema_version;
+    struct tfs_cell_spec cells;
 };
 
 void tfs_scan_spec_encode(struct tfs_buffer *out, const struct tfs_scan_spec *spec);

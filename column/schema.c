@@ -1,5 +1,6 @@
 #include "column/schema.h"
 
+#include "column/family.h"
 #include "column/names.h"
 #include "column/partitioning.h"
 
@@ -108,6 +109,7 @@ static int keep_parts(struct tfs_schema *schema, struct tfs_error *error)
     TFS_TRY(index_ids(schema, error));
     TFS_TRY(keep_dropped(schema, error));
     TFS_TRY(tfs_partitioning_keep(schema, error));
+    TFS_TRY(tfs_families_keep(schema, error));
     return tfs_names_index(columns, count, &schema->arena, &schema->names, error);
 }
 
@@ -120,6 +122,9 @@ struct tfs_schema tfs_schema_draft(const struct tfs_schema *schema)
         .columns = schema->columns,
         .key_count = schema->key_count,
         .key = schema->key,
+        .next_family_id = schema->next_family_id,
+        .family_count = schema->family_count,
+        .families = schema->families,
         .partitioning = schema->partitioning,
         .settings = schema->settings,
         .past = schema->past,
@@ -247,6 +252,7 @@ bool tfs_schema_equivalent(const struct tfs_schema *a, const struct tfs_schema *
         a->settings.replicas != b->settings.replicas ||
         table_compression(a) != table_compression(b) ||
         memcmp(a->key, b->key, a->key_count * sizeof *a->key) != 0 ||
+        !tfs_families_equivalent(a, b) ||
         !tfs_partitioning_equivalent(&a->partitioning, &b->partitioning))
         return false;
     for (size_t i = 0; i < a->column_count; i++)

@@ -8,7 +8,10 @@
 enum {
     TFS_MAX_COLUMNS = 2000,
     TFS_MAX_EARLIER_SCHEMAS = 2000,
-    TFS_MAX_COLUMN_NAME_CHARACTERS = 256
+    TFS_MAX_COLUMN_NAME_CHARACTERS = 256,
+    TFS_MAX_FAMILIES = 256,
+    TFS_MAX_FAMILY_NAME_BYTES = 255,
+    TFS_MAX_FAMILY_ERAS = 256
 };
 
 /* The id of `_row`, the hidden key of a table that has none. It is a decimal(38,0), and the last
@@ -54,6 +57,37 @@ struct tfs_column {
     uint32_t dropped_in;              /* the version of the first schema without it, or 0 */
     uint32_t typing_count;            /* 0 if it has only ever had one type */
     const struct tfs_typing *typings; /* oldest first, each wider than the last */
+};
+
+/* Which versions of a cell are kept. */
+struct tfs_retention {
+    uint32_t versions;     /* at least 1 */
+    uint32_t min_versions; /* this many of the newest outlive the TTL */
+    int64_t ttl_us;        /* 0 for none */
+};
+
+/* Limits that an ALTER has raised. What they had removed by then stays gone. */
+struct tfs_family_era {
+    struct tfs_retention keep;
+    uint32_t ended_in; /* the version of that ALTER's schema */
+    uint64_t ended_us; /* and of its commit */
+};
+
+/* column/family.h and column/wide.h put it to use. */
+struct tfs_family {
+    const char *name;
+    uint32_t id;       /* from 1, and never reused */
+    uint32_t added_in; /* the version of the schema that added it, or 0 if the first had it */
+    struct tfs_retention keep;
+    enum tfs_compression compression;
+    size_t era_count;
+    const struct tfs_family_era *eras; /* oldest first */
+};
+
+/* Some of a table's families, by id. All zero stands for all of them. */
+struct tfs_family_set {
+    const uint32_t *ids;
+    size_t count;
 };
 
 struct tfs_table_settings {
@@ -110,10 +144,13 @@ struct tfs_schema {
     uint32_t version; /* from 1 */
     uint32_t next_column_id;
     size_t column_count;
-    size_t visible_count; /* all but `_row` */
+    size_t visible_count; /* all but `_row`, or a wide table's hidden ones */
     const struct tfs_column *columns;
     size_t key_count;
     const uint32_t *key; /* positions in `columns`, in key order */
+    uint32_t next_family_id;
+    size_t family_count;               /* 0 unless it is a wide table */
+    const struct tfs_family *families; /* by name */
     struct tfs_partitioning partitioning;
     struct tfs_table_settings settings;
     struct tfs_schema_past past;
@@ -161,7 +198,12 @@ const struct tfs_column *tfs_schema_find(const struct tfs_schema *schema, struct
 
 static inline bool tfs_schema_has_row_key(const struct tfs_schema *schema)
 {
-    return schema->visible_count < schema->column_count;
+    return schema->visible_count < schema->column_count && schema->family_count == 0;
+}
+
+static inline bool tfs_schema_is_wide(const struct tfs_schema *schema)
+{
+    return schema->family_count > 0;
 }
 
 /* The column's compression, with defaults resolved. */

@@ -1,4 +1,5 @@
 /* A schema as bytes. docs/storage-format.md draws the layout. */
+#include "column/family.h"
 #include "column/partition.h"
 
 static void encode_datum(struct tfs_buffer *out, struct tfs_type type, struct tfs_datum datum)
@@ -82,6 +83,7 @@ static void encode_one(struct tfs_buffer *out, const struct tfs_schema *schema)
         tfs_buffer_put_varint(out, schema->key[i]);
     encode_partitioning(out, &schema->partitioning);
     encode_past(out, &schema->past);
+    tfs_families_encode(out, schema);
 }
 
 void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema)
@@ -226,6 +228,7 @@ static int decode_draft(struct tfs_cursor *cursor, struct tfs_schema *draft,
     TFS_TRY(decode_levels(cursor, draft, error));
     TFS_TRY(decode_ranges(cursor, draft, error));
     TFS_TRY(decode_past(cursor, draft, error));
+    TFS_TRY(tfs_families_decode(cursor, draft, error));
     return tfs_cursor_check(cursor, "a schema", error);
 }
 

@@ -39,6 +39,10 @@ uint64_t tfs_snapshot_epoch(const struct tfs_snapshot *snapshot, uint64_t tablet
 /* Of the last commit that it sees.  */
 uint64_t tfs_snapshot_version(const struct tfs_snapshot *snapshot);
 
+/* Changes whenever cells that it would have shown may have expired; 0 for a table with no TTL. Two
+ * snapshots of one version hold the same cells only if this is equal too. */
+uint64_t tfs_snapshot_time(const struct tfs_snapshot *snapshot);
+
 /* The oldest version that could be read when it was taken. */
 uint64_t tfs_snapshot_oldest(const struct tfs_snapshot *snapshot);
 
@@ -69,7 +73,8 @@ int tfs_snapshot_commits(struct tfs_snapshot *snapshot, uint64_t after, struct t
 
 /* The latest row whose key is the spec's range, which must be in a partition, or NULL, in one
  * request and with no snapshot. The spec's versions are ignored. `version` is set to that of the
- * tablet's last commit. The caller destroys the batch. */
+ * tablet's last commit. The caller destroys the batch. Of a wide table it gives all the cells in
+ * the range, which lies within one row, or E2BIG if there are several and they pass 4 MiB. */
 int tfs_client_read_row(struct tfs_client *client, const struct tfs_table *table,
                         const struct tfs_scan_spec *spec, struct tfs_batch **out, uint64_t *version,
                         struct tfs_error *error);

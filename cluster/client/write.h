@@ -27,6 +27,9 @@ struct tfs_write_options {
     /* A line that leaves out a key column takes the value that this says it equals, and one that
      * then does not match is refused. It is copied. */
     struct tfs_filter lines;
+    /* Of a wide table: a replace, and the delete of a row, reach only these families. A line for
+     * another is refused with EACCES. It is copied. */
+    struct tfs_family_set families;
 };
 
 /* The table must have a schema. */
