@@ -157,7 +157,8 @@ static int keep_family(struct tfs_schema *schema, struct tfs_family *family,
                        struct tfs_error *error)
 {
     TFS_TRY(check_family(family, error));
-    struct tfs_family_era *eras = TFS_ARENA_NEW(&schema->arena, struct tfs_era, family->era_count);
+    struct tfs_family_era *eras =
+        TFS_ARENA_NEW(&schema->arena, struct tfs_family_era, family->era_count);
     family->name = tfs_arena_string(&schema->arena, tfs_slice_of(family->name));
     if (eras == NULL || family->name == NULL)
         return tfs_no_memory(error);

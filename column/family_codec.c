@@ -52,7 +52,7 @@ static int get_family(struct tfs_cursor *cursor, struct tfs_arena *arena, struct
     family->compression = get_up_to(cursor, TFS_COMPRESSION_ZSTD);
     family->keep = get_retention(cursor);
     family->era_count = get_up_to(cursor, TFS_MAX_FAMILY_ERAS);
-    struct tfs_family_era *eras = TFS_ARENA_NEW(arena, struct tfs_era, family->era_count);
+    struct tfs_family_era *eras = TFS_ARENA_NEW(arena, struct tfs_family_era, family->era_count);
     if (eras == NULL || family->name == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < family->era_count; i++) {

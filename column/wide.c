@@ -1,4 +1,3 @@
-/* The keys of cells. */
 #include "column/wide.h"
 
 #include "column/key.h"
@@ -66,4 +65,17 @@ void tfs_wide_finish_keys(struct tfs_slice *keys, size_t count)
         timestamp = ~timestamp;
         memcpy(key + cell, &timestamp, sizeof timestamp);
     }
+}
+
+bool tfs_counter_parse(struct tfs_slice text, int64_t *value)
+{
+    bool negative = text.size > 0 && text.data[0] == '-';
+    size_t at = negative || (text.size > 0 && text.data[0] == '+');
+    bool good = at < text.size;
+    for (*value = 0; good && at < text.size; at++) {
+        int digit = text.data[at] - '0';
+        good = digit >= 0 && digit <= 9 && !__builtin_mul_overflow(*value, 10, value) &&
+               !__builtin_add_overflow(*value, negative ? -digit : digit, value);
+    }
+    return good;
 }

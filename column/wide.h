@@ -47,6 +47,11 @@ enum {
     TFS_STAMP_ORDER_BITS = 40
 };
 
+static inline int64_t tfs_stamp(uint32_t schema_version, uint64_t order)
+{
+    return (int64_t)((uint64_t)schema_version << TFS_STAMP_ORDER_BITS | order);
+}
+
 static inline uint32_t tfs_stamp_schema_version(int64_t stamp)
 {
     return (uint32_t)((uint64_t)stamp >> TFS_STAMP_ORDER_BITS);
@@ -56,6 +61,15 @@ static inline int64_t tfs_stamp_order(int64_t stamp)
 {
     return stamp & (((int64_t)1 << TFS_STAMP_ORDER_BITS) - 1);
 }
+
+/* TTLs are judged at whole seconds, so that readers need log the time only that often. */
+static inline uint64_t tfs_expiry_time(uint64_t time_us)
+{
+    return time_us - time_us % TFS_SECOND_US;
+}
+
+/* Reads a sign, if there is one, and digits. False for anything else, or past 64 bits. */
+bool tfs_counter_parse(struct tfs_slice text, int64_t *value);
 
 /* The parts of a column's name. With no colon, all of it is the family. */
 static inline struct tfs_slice tfs_column_family(struct tfs_slice column)

@@ -153,6 +153,7 @@ struct tfs_scan_spec tfs_snapshot_bound(const struct tfs_snapshot *snapshot,
 {
     struct tfs_scan_spec bounded = *spec;
     bounded.version = TFS_MIN(spec->version, snapshot->version);
+    bounded.cells.time_us = snapshot->time_us;
     if (bounded.schema_version == 0)
         bounded.schema_version = snapshot->table->schema->version;
     return bounded;
@@ -175,7 +176,7 @@ int tfs_snapshot_count(struct tfs_snapshot *snapshot, uint64_t *rows, struct tfs
     *rows = 0;
     for (size_t i = 0; i < snapshot->count; i++)
         *rows += snapshot->held[i].standing.counted ? snapshot->held[i].standing.rows : 0;
-    struct tfs_scan_spec spec = {.version = snapshot->version};
+    struct tfs_scan_spec spec = {.version = snapshot->version, .cells.time_us = snapshot->time_us};
     struct tfs_question question = {.operation = TFS_READ_COUNT, .spec = &spec};
     return tfs_snapshot_poll(snapshot, &question, is_uncounted, add_rows, rows, error);
 }

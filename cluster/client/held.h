@@ -20,6 +20,7 @@ struct tfs_snapshot {
     uint64_t version;
     uint64_t since;            /* or TFS_LATEST */
     uint64_t oldest;           /* that every tablet could be read at when it was taken */
+    uint64_t time_us;          /* at which TTLs are judged */
     struct tfs_monitor moving; /* held while a pin moves to another replica */
     size_t count;
     uint64_t *tablet_ids;

@@ -91,7 +91,7 @@ static int drain(struct tfs_source *source, struct tfs_pile *deletes, struct tfs
     }
 }
 
-static int list_matches(struct tfs_snapshot *snapshot, struct tfs_filter filter,
+static int list_matches(struct tfs_snapshot *snapshot, const struct tfs_write_options *options,
                         struct tfs_pile *deletes, struct tfs_error *error)
 {
     const struct tfs_shares *shares = deletes->shares;
@@ -106,7 +106,8 @@ static int list_matches(struct tfs_snapshot *snapshot, struct tfs_filter filter,
                                  .column_ids = ids,
                                  .column_count = schema->key_count,
                                  .with_keys = true,
-                                 .filter = filter};
+                                 .filter = options->filter,
+                                 .cells.families = options->families};
     int code = 0;
     const struct tfs_table *map = tfs_snapshot_table(snapshot);
     for (size_t i = 0; code == 0 && i < map->tablet_count; i++) {
@@ -123,8 +124,8 @@ static int list_matches(struct tfs_snapshot *snapshot, struct tfs_filter filter,
 }
 
 /* The hold is only the leaders' memory. It is the condition on the version that makes it safe. */
-static int hold_and_read(struct tfs_pile *deletes, struct tfs_filter filter, uint64_t expected,
-                         struct tfs_error *error)
+static int hold_and_read(struct tfs_pile *deletes, const struct tfs_write_options *options,
+                         uint64_t expected, struct tfs_error *error)
 {
     struct tfs_shares *shares = deletes->shares;
     struct tfs_command *command = &shares->party.request.command;
@@ -135,7 +136,7 @@ static int hold_and_read(struct tfs_pile *deletes, struct tfs_filter filter, uin
     TFS_TRY(snapshot_from(shares, version, &snapshot, error));
     version = tfs_snapshot_version(snapshot);
     command->expected_version = expected != 0 ? TFS_MIN(expected, version) : version;
-    int code = list_matches(snapshot, filter, deletes, error);
+    int code = list_matches(snapshot, options, deletes, error);
     tfs_snapshot_destroy(snapshot);
     return code;
 }
@@ -158,23 +159,24 @@ static int commit_both(struct tfs_pile *deletes, struct tfs_pile *lines, uint64_
         TFS_TRY(tfs_shares_fill(shares, deletes->small, error));
     }
     enum tfs_operation operation = lines->lines == 0 ? TFS_DELETE : TFS_MIXED;
-    return tfs_shares_commit(shares, deletes->lines == 0 ? TFS_INSERT : operation,
-                             deletes->lines + lines->lines, version, error);
+    if (deletes->lines == 0 && !tfs_schema_is_wide(shares->table->schema))
+        operation = TFS_INSERT;
+    return tfs_shares_commit(shares, operation, deletes->lines + lines->lines, version, error);
 }
 
-int tfs_matching_commit(struct tfs_pile *lines, struct tfs_filter filter, uint64_t *version,
-                        struct tfs_error *error)
+int tfs_matching_commit(struct tfs_pile *lines, const struct tfs_write_options *options,
+                        uint64_t *version, struct tfs_error *error)
 {
     struct tfs_shares *shares = lines->shares;
     uint64_t expected = shares->party.request.command.expected_version;
-    TFS_TRY(tfs_shares_need(shares, filter, error));
+    TFS_TRY(tfs_shares_need(shares, options->filter, error));
     if (shares->bulk) {
         TFS_TRY(tfs_pile_stage(lines, error));
         TFS_TRY(tfs_staging_finish(&shares->staging, error));
     }
     for (int reading = 1;; reading++) {
         struct tfs_pile deletes = {.shares = shares};
-        int code = hold_and_read(&deletes, filter, expected, error);
+        int code = hold_and_read(&deletes, options, expected, error);
         if (code == 0)
             code = commit_both(&deletes, lines, version, error);
         tfs_pile_destroy(&deletes);

@@ -8,5 +8,5 @@
 #define TFS_FIRST_LINE_GROUP ((size_t)1 << 32)
 
 /* `lines` has the inserts. If there is nothing to delete either, `version` is left alone. */
-int tfs_matching_commit(struct tfs_pile *lines, struct tfs_filter filter, uint64_t *version,
-                        struct tfs_error *error);
+int tfs_matching_commit(struct tfs_pile *lines, const struct tfs_write_options *options,
+                        uint64_t *version, struct tfs_error *error);

@@ -133,7 +133,7 @@ int tfs_piece_prepare(const struct tfs_schema *schema, struct tfs_batch_id batch
         return 0;
     bool increments = memchr(piece->operations, TFS_INCREMENT, piece->rows) != NULL;
     size_t good_rows = piece->rows;
-    for (size_t i = 0; i < schema->column_count; i++) {
+    for (size_t i = 0; !tfs_schema_is_wide(schema) && i < schema->column_count; i++) {
         struct place at = {&schema->columns[i], &piece->vectors[i], batch_id, 0, 0};
         if (at.vector->has_gaps || increments)
             settle_column(&at, piece, &good_rows, error);

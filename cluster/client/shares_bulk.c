@@ -1,4 +1,5 @@
 /* Sends a bulk batch's groups to their tablets, as the batch knows them at the time. */
+#include "cluster/client/cells.h"
 #include "cluster/client/division.h"
 #include "cluster/client/remap.h"
 #include "cluster/client/shares.h"
@@ -115,17 +116,33 @@ static int make_cut(struct tfs_shares *shares, const struct tfs_sorted_group *gr
     return code;
 }
 
-static int stage_part(struct tfs_shares *shares, struct tfs_share *share,
-                      const struct tfs_sorted_group *part, struct tfs_error *error)
+struct destination {
+    struct tfs_shares *shares;
+    struct tfs_share *share;
+};
+
+static int stage_rowset(void *context, const struct tfs_schema *schema,
+                        const struct tfs_sorted_group *part, struct tfs_error *error)
 {
+    struct tfs_shares *shares = ((struct destination *)context)->shares;
+    struct tfs_share *share = ((struct destination *)context)->share;
     struct tfs_rowset_image image = {0};
     enum tfs_operation operation;
-    int code = tfs_group_encode(shares->table->schema, part, shares->party.request.command.ignore,
-                                &image, &operation, error);
+    int code = tfs_group_encode(schema, part, shares->party.request.command.ignore, &image,
+                                &operation, error);
     if (code == 0)
         code = tfs_staging_send(&shares->staging, share, &image, part->number, operation, error);
     tfs_rowset_image_destroy(&image);
     return code;
+}
+
+static int stage_part(struct tfs_shares *shares, struct tfs_share *share,
+                      const struct tfs_sorted_group *part, struct tfs_error *error)
+{
+    const struct tfs_schema *schema = shares->table->schema;
+    struct destination to = {shares, share};
+    return tfs_schema_is_wide(schema) ? tfs_group_by_family(schema, part, stage_rowset, &to, error)
+                                      : stage_rowset(&to, schema, part, error);
 }
 
 /* The batch is sorted as a whole, so its memory does not grow with the number of tablets. Under a

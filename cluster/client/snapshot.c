@@ -3,8 +3,10 @@
  * compacted block, alive. */
 #include "cluster/client/held.h"
 
+#include "column/family.h"
 #include "column/past.h"
 #include "column/text.h"
+#include "column/wide.h"
 
 #include "cluster/client/remap.h"
 #include <inttypes.h>
@@ -45,6 +47,7 @@ static int take_standing(void *context, size_t index, struct tfs_cursor *answer,
     taking->newest = TFS_MAX(taking->newest, standing.version);
     taking->complete = TFS_MIN(taking->complete, standing.complete);
     snapshot->oldest = TFS_MAX(snapshot->oldest, standing.oldest);
+    snapshot->time_us = TFS_MAX(snapshot->time_us, standing.time_us);
     return tfs_lease_place(&snapshot->client->leases, &snapshot->leases[index],
                            taking->subjects[index].server_id, error);
 }
@@ -127,6 +130,19 @@ static int check_history(const struct tfs_snapshot *snapshot, uint64_t version,
     return 0;
 }
 
+/* The time is that of the tablet that is furthest ahead, which the others then log too. The past
+ * is judged at its own time, but an idle table's last version is not kept whole for ever. */
+static void choose_time(struct taking *taking, uint64_t version)
+{
+    struct tfs_snapshot *snapshot = taking->snapshot;
+    const struct tfs_schema *schema = snapshot->table->schema;
+    uint64_t now_us = snapshot->time_us;
+    if (taking->complete < now_us && tfs_schema_expires(schema))
+        level_tablets(taking, now_us);
+    uint64_t earliest = now_us - TFS_MIN(now_us, (uint64_t)schema->settings.history_us);
+    snapshot->time_us = tfs_expiry_time(TFS_MIN(now_us, TFS_MAX(version, earliest)));
+}
+
 /* Each tablet is pinned before the version is chosen, or its history might pass that first. */
 static int choose_version(struct taking *taking, uint64_t version, struct tfs_error *error)
 {
@@ -140,6 +156,7 @@ static int choose_version(struct taking *taking, uint64_t version, struct tfs_er
         taking->from_leaders = true;
         TFS_TRY(pin_tablets(taking, version, error));
     }
+    choose_time(taking, version);
     /* The catalog has an ALTER before the tablets do. */
     version = TFS_MIN(version, TFS_MAX(taking->newest, altered));
     TFS_TRY(check_history(snapshot, version, error));
@@ -321,6 +338,13 @@ uint64_t tfs_snapshot_epoch(const struct tfs_snapshot *snapshot, uint64_t tablet
 uint64_t tfs_snapshot_version(const struct tfs_snapshot *snapshot)
 {
     return snapshot->version;
+}
+
+uint64_t tfs_snapshot_time(const struct tfs_snapshot *snapshot)
+{
+    return tfs_schema_expires(tfs_schema_at(snapshot->table->schema, snapshot->version))
+               ? snapshot->time_us
+               : 0;
 }
 
 uint64_t tfs_snapshot_oldest(const struct tfs_snapshot *snapshot)

@@ -1,8 +1,10 @@
 #include "cluster/client/write.h"
 
 #include "cluster/client/carry.h"
+#include "cluster/client/cells.h"
 #include "cluster/client/matching.h"
 #include "cluster/client/prepare.h"
+#include "column/wide.h"
 
 #include <stdlib.h>
 
@@ -23,6 +25,8 @@ struct tfs_write {
     struct tfs_shares shares;
     struct tfs_pile pile;
     enum tfs_operation operation;
+    bool increments;
+    uint64_t others; /* for tfs_piece_stamp */
     size_t checks;
     bool checked; /* the tablets have seen the small batch as it is now */
 };
@@ -59,6 +63,25 @@ static int learn_version(struct tfs_client *client, const struct tfs_table *tabl
     return 0;
 }
 
+/* A replace of some families is one of all the cells that match, in those. */
+static int keep_families(struct tfs_write *write, struct tfs_error *error)
+{
+    static const struct tfs_predicate any_row = {.column_id = TFS_WIDE_ID(TFS_WIDE_ROW),
+                                                 .type.kind = TFS_BINARY,
+                                                 .comparison = TFS_NOT_NULL};
+    struct tfs_write_options *options = &write->options;
+    if (options->families.count == 0)
+        return 0;
+    uint32_t *ids = TFS_ARENA_NEW(&write->arena, uint32_t, options->families.count);
+    if (ids == NULL)
+        return tfs_no_memory(error);
+    options->families.ids =
+        memcpy(ids, options->families.ids, options->families.count * sizeof *ids);
+    if (options->replace && options->filter.count == 0)
+        options->filter = (struct tfs_filter){&any_row, 1};
+    return 0;
+}
+
 static int open_shares(struct tfs_write *write, struct tfs_client *client,
                        const struct tfs_table *table, struct tfs_batch_id batch_id,
                        struct tfs_error *error)
@@ -73,7 +96,8 @@ static int open_shares(struct tfs_write *write, struct tfs_client *client,
                     .ignore = options->ignore,
                     .expected_version = options->expected_version},
     };
-    if (filtered)
+    /* A put may overwrite any cell, so a wide replace has nothing to check. */
+    if (filtered && !(options->replace && tfs_schema_is_wide(table->schema)))
         request.condition = options->replace ? TFS_CONDITION_MATCH_OR_NEW : TFS_CONDITION_MATCH;
     TFS_TRY(tfs_shares_init(&write->shares, client, table, &request, error));
     write->shares.party.patience_us = options->patient ? ENDLESS_PATIENCE_US : 0;
@@ -152,7 +176,9 @@ int tfs_client_begin(struct tfs_client *client, const struct tfs_table *table,
     write->table = tfs_table_retain(table);
     if (options.filter.count > 0)
         tfs_filter_encode(&write->encoded_filter, options.filter);
-    code = open_shares(write, client, table, write->first_id, error);
+    code = keep_families(write, error);
+    if (code == 0)
+        code = open_shares(write, client, table, write->first_id, error);
     if (code == 0 &&
         (write->encoded_filter.failed || !tfs_filter_keep(&write->arena, &write->options.filter) ||
          !tfs_filter_keep(&write->arena, &write->options.lines)))
@@ -181,9 +207,23 @@ int tfs_write_prepare(const struct tfs_write *write, struct tfs_batch *piece,
 {
     const struct tfs_schema *schema = write->table->schema;
     TFS_TRY(tfs_piece_fill_keys(schema, write->options.lines, piece, error));
+    if (tfs_schema_is_wide(schema))
+        TFS_TRY(tfs_piece_prepare_cells(schema, &write->options, write->first_id.time_us, piece,
+                                        error));
     TFS_TRY(tfs_piece_prepare(schema, write->first_id, piece, error));
     TFS_TRY(tfs_piece_match(write->options.lines, piece, error));
     return replaces_matches(write) ? tfs_piece_match(write->options.filter, piece, error) : 0;
+}
+
+static int stamp_cells(struct tfs_write *write, struct tfs_batch *piece, struct tfs_error *error)
+{
+    write->increments |= memchr(piece->operations, TFS_INCREMENT, piece->rows) != NULL;
+    if (write->increments && write->operation != TFS_INCREMENT) {
+        tfs_batch_destroy(piece);
+        return tfs_fail(error, EINVAL, "increments cannot share a batch with puts or deletes");
+    }
+    tfs_piece_stamp(write->shares.table->schema, &write->others, piece);
+    return 0;
 }
 
 int tfs_write_add(struct tfs_write *write, struct tfs_batch *piece, struct tfs_error *error)
@@ -198,6 +238,8 @@ int tfs_write_add(struct tfs_write *write, struct tfs_batch *piece, struct tfs_e
     if (write->operation != piece->operations[0] ||
         memcmp(piece->operations, piece->operations + 1, piece->rows - 1) != 0)
         write->operation = TFS_MIXED;
+    if (tfs_schema_is_wide(write->table->schema))
+        TFS_TRY(stamp_cells(write, piece, error));
     write->checked = false;
     code = pile_up(write, piece, error);
     /* Only a bulk batch has asked a tablet, so this can only name the cause. */
@@ -237,7 +279,7 @@ static int commit(struct tfs_write *write, uint64_t *version, struct tfs_error *
 {
     struct tfs_shares *shares = &write->shares;
     if (replaces_matches(write))
-        return tfs_matching_commit(&write->pile, write->options.filter, version, error);
+        return tfs_matching_commit(&write->pile, &write->options, version, error);
     if (is_empty(write))
         return 0;
     if (shares->bulk) {

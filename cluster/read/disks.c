@@ -64,6 +64,7 @@ int tfs_read_upkeep(struct tfs_read *read, struct tfs_error *error)
     if (read->question->flags & TFS_READ_SCRUB)
         return tfs_replica_scrub(read->replica, error);
     catch_up(read->replica, read->question->version);
+    tfs_read_log_time(read);
     return tfs_scheduler_run(read->reads->server->scheduler, read->replica,
                              (read->question->flags & TFS_READ_COMPACT) != 0, error);
 }

@@ -33,6 +33,8 @@ tfs_read_handler tfs_read_stat, tfs_read_split, tfs_read_pin, tfs_read_level, tf
     tfs_read_commits;
 /* Waits for what the question's TFS_READ_LEADER and TFS_READ_DECIDED ask. */
 int tfs_read_catch_up(struct tfs_read *read, struct tfs_error *error);
+/* If the table has a TTL, a leader logs the time at which that is judged now. */
+void tfs_read_log_time(struct tfs_read *read);
 
 /* rows.c */
 tfs_read_handler tfs_read_row, tfs_read_count, tfs_read_plan, tfs_read_scan;

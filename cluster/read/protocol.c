@@ -69,7 +69,7 @@ void tfs_standing_encode(struct tfs_buffer *out, const struct tfs_standing *stan
     tfs_buffer_put_u8(out, standing->counted);
     tfs_buffer_put_u8(out, standing->damaged);
     PUT_NUMBERS(out, standing->version, standing->oldest, standing->complete, standing->rows,
-                standing->bytes, standing->schema_version);
+                standing->bytes, standing->schema_version, standing->time_us);
 }
 
 struct tfs_standing tfs_standing_decode(struct tfs_cursor *cursor)
@@ -77,7 +77,7 @@ struct tfs_standing tfs_standing_decode(struct tfs_cursor *cursor)
     struct tfs_standing standing = {.counted = tfs_cursor_u8(cursor) != 0};
     standing.damaged = tfs_cursor_u8(cursor) != 0;
     GET_NUMBERS(cursor, &standing.version, &standing.oldest, &standing.complete, &standing.rows,
-                &standing.bytes, &standing.schema_version);
+                &standing.bytes, &standing.schema_version, &standing.time_us);
     return standing;
 }
 

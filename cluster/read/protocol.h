@@ -84,6 +84,7 @@ struct tfs_standing {
     bool counted;
     uint64_t rows; /* at `version`, if `counted` */
     uint64_t bytes;
+    uint64_t time_us;        /* for PIN: at which it judges TTLs */
     uint64_t schema_version; /* for SETTLE: at that version, or a lower one if that is unknown */
 };
 

@@ -4,7 +4,7 @@
 #include "cluster/read/metered.h"
 #include "column/gather.h"
 #include "column/past.h"
-#include "engine/scan/scan.h"
+#include "engine/wide/scan.h"
 
 #define PAGE_BYTES TFS_MIB
 #define MAX_BATCH_BYTES (4 * TFS_MIB) /* unless it is one row */
@@ -16,6 +16,13 @@ int tfs_hold_layout(const struct tfs_read_hold *hold, struct tfs_layout **out,
     return tfs_moment_check(hold->replica->tablet, &hold->moment, error);
 }
 
+static int scan_layout(struct tfs_layout *layout, const struct tfs_scan_spec *spec,
+                       struct tfs_source **out, struct tfs_error *error)
+{
+    return tfs_schema_is_wide(layout->schema) ? tfs_wide_scan_open(layout, spec, out, error)
+                                              : tfs_scan_open(layout, spec, out, error);
+}
+
 static int open_scan(const struct tfs_read_hold *hold, uint64_t rowset_id,
                      const struct tfs_scan_spec *spec, struct tfs_source **out,
                      struct tfs_error *error)
@@ -25,7 +32,7 @@ static int open_scan(const struct tfs_read_hold *hold, uint64_t rowset_id,
     struct tfs_layout *layout = NULL;
     int code = tfs_hold_layout(hold, &layout, error);
     if (code == 0)
-        code = tfs_scan_open(layout, spec, out, error);
+        code = scan_layout(layout, spec, out, error);
     tfs_layout_release(layout);
     return code;
 }
@@ -84,6 +91,25 @@ int tfs_read_scan(struct tfs_read *read, struct tfs_error *error)
     return code;
 }
 
+/* Replaces `*cells`, which may be NULL, with a batch that also has a copy of `more`. */
+static int add_cells(struct tfs_batch **cells, const struct tfs_batch *more,
+                     struct tfs_error *error)
+{
+    struct tfs_batch *old = *cells;
+    size_t start = old != NULL ? old->rows : 0;
+    TFS_TRY(tfs_batch_create_like(more, start + more->rows, TFS_WITH_KEYS, cells, error));
+    if (old != NULL) {
+        tfs_batch_append(*cells, old, 0, start);
+        (*cells)->arena = old->arena;
+        old->arena = (struct tfs_arena){0};
+        tfs_batch_destroy(old);
+    }
+    tfs_batch_append(*cells, more, 0, more->rows);
+    if ((*cells)->rows > 1 && tfs_batch_row_bytes(*cells, 0, (*cells)->rows) > MAX_BATCH_BYTES)
+        return tfs_fail(error, E2BIG, "the row is too large to read at once");
+    return tfs_batch_own_bytes(*cells, start, error);
+}
+
 int tfs_read_row(struct tfs_read *read, struct tfs_error *error)
 {
     struct tfs_scan_spec spec = *read->question->spec;
@@ -91,21 +117,28 @@ int tfs_read_row(struct tfs_read *read, struct tfs_error *error)
     struct tfs_source *source = NULL;
     const struct tfs_batch *batch = NULL;
     TFS_TRY(tfs_read_catch_up(read, error));
+    tfs_read_log_time(read);
     tfs_moment_open(read->replica->tablet, false, &hold.moment);
     spec.version = hold.moment.newest;
     const struct tfs_schema *schema = tfs_tablet_schema(read->replica->tablet);
     bool altered = tfs_schema_version_at(schema, spec.version) > spec.schema_version;
+    bool wide = tfs_schema_is_wide(schema);
     tfs_schema_release(schema);
+    spec.cells.time_us = wide ? tfs_tablet_time(read->replica->tablet) : 0;
     int code =
         altered ? tfs_refuse_as_altered(error) : tfs_hold_scan(&hold, 0, &spec, &source, error);
-    if (code == 0)
-        code = source->next(source, &batch, error);
+    struct tfs_batch *cells = NULL;
+    while (code == 0 && (code = source->next(source, &batch, error)) == 0 && batch != NULL && wide)
+        code = add_cells(&cells, batch, error);
     tfs_buffer_put_varint(read->answer, spec.version);
-    if (code == 0 && batch != NULL) {
+    if (code == 0 && cells != NULL) {
+        tfs_page_batch_encode(read->answer, cells, spec.with_keys);
+    } else if (code == 0 && batch != NULL) {
         struct tfs_batch first = *batch;
         first.rows = 1;
         tfs_page_batch_encode(read->answer, &first, spec.with_keys);
     }
+    tfs_batch_destroy(cells);
     tfs_buffer_put_u8(read->answer, TFS_PAGE_END);
     tfs_source_destroy(source);
     tfs_moment_close(read->replica->tablet, &hold.moment);
@@ -119,7 +152,7 @@ static int count_by_scanning(struct tfs_layout *layout, struct tfs_scan_spec spe
     spec.with_keys = false;
     struct tfs_source *source = NULL;
     const struct tfs_batch *batch;
-    int code = tfs_scan_open(layout, &spec, &source, error);
+    int code = scan_layout(layout, &spec, &source, error);
     while (code == 0 && (code = source->next(source, &batch, error)) == 0 && batch != NULL)
         *rows += batch->rows;
     tfs_source_destroy(source);
@@ -135,8 +168,9 @@ int tfs_read_count(struct tfs_read *read, struct tfs_error *error)
     uint64_t rows = 0;
     int code = tfs_hold_layout(read->hold, &layout, error);
     if (code == 0)
-        code = whole ? tfs_scan_count(layout, spec->version, &rows, error)
-                     : count_by_scanning(layout, *spec, &rows, error);
+        code = whole && !tfs_schema_is_wide(layout->schema)
+                   ? tfs_scan_count(layout, spec->version, &rows, error)
+                   : count_by_scanning(layout, *spec, &rows, error);
     tfs_layout_release(layout);
     tfs_buffer_put_varint(read->answer, rows);
     return code;

@@ -1,6 +1,7 @@
 /* How a reader comes to hold one version of a tablet. */
 #include "cluster/read/operations.h"
 
+#include "column/family.h"
 #include "column/past.h"
 
 #include <inttypes.h>
@@ -87,6 +88,19 @@ int tfs_read_catch_up(struct tfs_read *read, struct tfs_error *error)
     return flags & TFS_READ_DECIDED ? await_prepared(read, error) : 0;
 }
 
+/* Once the time is logged, what has expired by it stays gone whatever a clock does later. A log
+ * that is full, or a replica that does not lead, must not stop the read. */
+void tfs_read_log_time(struct tfs_read *read)
+{
+    const struct tfs_schema *schema = tfs_tablet_schema(read->replica->tablet);
+    bool expires = tfs_schema_expires(schema);
+    tfs_schema_release(schema);
+    struct tfs_error unlogged;
+    if (expires)
+        tfs_replica_advance(read->replica, tfs_tablet_time(read->replica->tablet),
+                            read->deadline_us, &unlogged);
+}
+
 static int pin(struct tfs_read *read, bool with_past, struct tfs_error *error)
 {
     TFS_TRY(tfs_hold_create(read->hold_id, TFS_HOLD_VERSION, read->replica, &read->hold, error));
@@ -97,12 +111,14 @@ static int pin(struct tfs_read *read, bool with_past, struct tfs_error *error)
 int tfs_read_pin(struct tfs_read *read, struct tfs_error *error)
 {
     TFS_TRY(tfs_read_catch_up(read, error));
+    tfs_read_log_time(read);
     TFS_TRY(pin(read, (read->question->flags & TFS_READ_PAST) != 0, error));
     if (read->question->flags & TFS_READ_HELD)
         tfs_moment_reach_back(read->replica->tablet, &read->hold->moment);
     struct tfs_standing standing = {.version = read->hold->moment.newest,
                                     .oldest = read->hold->moment.oldest,
-                                    .complete = tfs_tablet_settled_version(read->replica->tablet)};
+                                    .complete = tfs_tablet_settled_version(read->replica->tablet),
+                                    .time_us = tfs_tablet_time(read->replica->tablet)};
     tfs_standing_encode(read->answer, &standing);
     return 0;
 }

@@ -3,7 +3,7 @@
 #include "column/key.h"
 #include "column/sort.h"
 #include "engine/bulk/lines.h"
-#include "engine/scan/scan.h"
+#include "engine/wide/newest.h"
 
 #include <inttypes.h>
 
@@ -17,6 +17,7 @@ struct checker {
     const struct tfs_batch *batch;
     size_t row;
     bool ended;
+    struct tfs_newest cells; /* of a wide table */
 };
 
 static int open_checker(struct checker *checker, struct tfs_layout *layout, uint64_t version,
@@ -25,6 +26,8 @@ static int open_checker(struct checker *checker, struct tfs_layout *layout, uint
     struct tfs_cursor cursor = tfs_cursor_of(checker->request->filter);
     TFS_TRY(tfs_filter_decode(&cursor, &checker->arena, &checker->filter, error));
     TFS_TRY(tfs_filter_check(checker->filter, checker->schema, error));
+    if (tfs_schema_is_wide(checker->schema))
+        return 0;
     uint32_t *ids = TFS_ARENA_NEW(&checker->arena, uint32_t, checker->filter.count + 1);
     if (ids == NULL)
         return tfs_no_memory(error);
@@ -59,6 +62,8 @@ static int find(struct checker *checker, struct tfs_slice key, bool *found, stru
 
 static int check_key(struct checker *checker, struct tfs_slice key, struct tfs_error *error)
 {
+    if (tfs_schema_is_wide(checker->schema))
+        return tfs_wide_check(&checker->cells, checker->filter, key, error);
     bool found = false;
     TFS_TRY(find(checker, key, &found, error));
     bool replacing = checker->request->condition == TFS_CONDITION_MATCH_OR_NEW;
@@ -127,7 +132,9 @@ int tfs_condition_check(struct tfs_tablet *tablet, const struct tfs_write_reques
     struct tfs_moment moment;
     tfs_moment_open(tablet, false, &moment);
     struct tfs_layout *layout = tfs_tablet_layout(tablet);
-    struct checker checker = {.request = request, .schema = layout->schema};
+    struct checker checker = {.request = request,
+                              .schema = layout->schema,
+                              .cells = {.layout = layout, .time_us = tfs_tablet_time(tablet)}};
     int code = staged != NULL ? check_staged(&checker, layout, moment.newest, staged, error)
                               : check_rows(&checker, layout, moment.newest, rows, error);
     tfs_source_destroy(checker.source);

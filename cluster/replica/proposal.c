@@ -3,6 +3,7 @@
 
 #include "cluster/replica/condition.h"
 #include "cluster/replica/scheduler.h"
+#include "column/wide.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
@@ -42,8 +43,12 @@ static int list_keys(struct tfs_proposal *proposal, const struct tfs_batch *rows
     struct tfs_slice *keys = TFS_ARENA_NEW(&proposal->key_arena, struct tfs_slice, rows->rows);
     if (keys == NULL)
         return tfs_no_memory(error);
+    /* A wide table is locked by row, as a line may delete or test any cell of its own. */
+    const struct tfs_schema *schema = tfs_tablet_schema(proposal->replica->tablet);
+    bool by_row = tfs_schema_is_wide(schema);
+    tfs_schema_release(schema);
     for (size_t row = 0; row < rows->rows; row++) {
-        keys[row] = rows->keys[row];
+        keys[row] = by_row ? tfs_wide_key_row(rows->keys[row]) : rows->keys[row];
         if (!tfs_arena_keep(&proposal->key_arena, &keys[row]))
             return tfs_no_memory(error);
     }
@@ -169,6 +174,7 @@ static int judge(struct tfs_proposal *proposal, const struct tfs_write_request *
     TFS_TRY(fetch(proposal, &command, rows, error));
     TFS_TRY(tfs_condition_check(tablet, request, *rows, proposal->staged, error));
     command.term = proposal->term;
+    command.version = 0;
     command.replace |= request->condition == TFS_CONDITION_MATCH_OR_NEW;
     TFS_TRY(bulk ? tfs_tablet_prepare(tablet, &command, error)
                  : tfs_tablet_check(tablet, &command, *rows, error));

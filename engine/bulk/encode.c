@@ -114,7 +114,7 @@ static int add_line(struct encoder *encoder, const struct tfs_batch *from, size_
         tfs_vector_put(&lines->vectors[i], row,
                        tfs_vector_get(&from->vectors[schema->key[i]], from_row));
     encoder->cells.size = 0;
-    if (from->operations[from_row] != TFS_DELETE)
+    if (from->operations[from_row] != TFS_DELETE || tfs_schema_is_wide(schema))
         tfs_cells_pack(&encoder->cells, schema, from, from_row);
     struct tfs_slice cells = tfs_buffer_slice(&encoder->cells);
     if (encoder->cells.failed || !tfs_arena_keep(&lines->arena, &cells))

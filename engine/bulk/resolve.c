@@ -1,5 +1,6 @@
 #include "engine/bulk/resolve.h"
 
+#include "column/wide.h"
 #include "engine/bulk/stretch.h"
 #include "engine/delta/file.h"
 
@@ -27,6 +28,7 @@ struct resolver {
 
 struct neighbours {
     const struct tfs_probe *probe;
+    struct tfs_slice key; /* of the family in question */
     bool any;
 };
 
@@ -35,7 +37,9 @@ static int note_neighbour(void *context, size_t position, struct tfs_error *erro
     (void)error;
     struct neighbours *neighbours = context;
     const struct tfs_rowset *rowset = neighbours->probe->layout->rowsets.items[position];
-    neighbours->any |= rowset != neighbours->probe->ignored && rowset->retired == TFS_LATEST;
+    neighbours->any |=
+        rowset != neighbours->probe->ignored && rowset->retired == TFS_LATEST &&
+        tfs_keys_share_store(neighbours->probe->layout->schema, rowset->min_key, neighbours->key);
     return 0;
 }
 
@@ -43,7 +47,7 @@ static int search_page(struct tfs_probe *probe, struct tfs_index *index, size_t 
                        struct tfs_error *error)
 {
     /* Keys are decoded only where something else reaches, which in a plain load is nowhere. */
-    struct neighbours neighbours = {.probe = probe};
+    struct neighbours neighbours = {.probe = probe, .key = index->rowset->min_key};
     bool last = page + 1 == index->page_count;
     struct tfs_slice upper = last ? index->rowset->max_key : index->first_keys[page + 1];
     TFS_TRY(tfs_layout_overlapping(probe->layout, index->first_keys[page], upper, note_neighbour,
@@ -84,6 +88,9 @@ static int check_group(void *context, size_t i, struct tfs_error *error)
                   !tfs_key_range_has(range, group->rowset->min_key) ||
                   !tfs_key_range_has(range, group->rowset->max_key) ||
                   group->rowset->schema_version != resolver->terms.layout->schema->version;
+    /* A delete of a row or a cell reaches keys other than its own. */
+    shared |=
+        tfs_schema_is_wide(resolver->terms.layout->schema) && !resolver->terms.rules.only_puts;
     if (!shared && !resolver->terms.rules.replace)
         TFS_TRY(find_shared_key(resolver->terms.layout, group->rowset, &shared, error));
     if (!shared)
@@ -100,6 +107,8 @@ static int list_pages(struct resolver *resolver, const struct tfs_rowset *rowset
     int code = tfs_index_open(keys->runtime->cache, keys->schema, rowset, &index, error);
     for (size_t page = 0; code == 0 && page < index.page_count; page++) {
         struct tfs_slice key = index.first_keys[page];
+        if (tfs_schema_is_wide(keys->schema))
+            key = tfs_wide_key_row(key);
         code = tfs_arena_keep(&resolver->arena, &key) ? TFS_PUSH(&resolver->page_keys, key, error)
                                                       : tfs_no_memory(error);
     }
@@ -176,6 +185,7 @@ static int gather(const struct tfs_layout *layout, const struct outcome *outcome
         return tfs_error_code(error);
     }
     whole->added_rows += part->added_rows;
+    whole->timed |= part->timed;
     whole->skipped += part->skipped;
     for (size_t i = 0; i < part->fresh.count; i++)
         TFS_TRY(tfs_rowsets_take(&whole->fresh, tfs_rowset_retain(part->fresh.items[i]), error));

@@ -12,6 +12,7 @@ struct tfs_resolution {
     tfs_rowsets amended; /* copies of rowsets, with redo files for the keys that exist */
     int64_t added_rows;  /* less those deleted */
     uint64_t skipped;    /* lines */
+    bool timed;          /* it holds only for the rules' time */
 };
 
 /* The layout's memory stores must hold none of the batch's keys. The blocks are not synced. For

@@ -1,5 +1,6 @@
 #include "engine/bulk/staged.h"
 
+#include "column/wide.h"
 #include "engine/store/probe.h"
 
 #include <stdlib.h>
@@ -60,8 +61,23 @@ int tfs_staged_seal(struct tfs_staged *staged, struct tfs_runtime *runtime,
     return tfs_layout_seal(staged->keys, error);
 }
 
+static bool spans_any(const struct tfs_rowset *group, const struct tfs_slice *rows, size_t count)
+{
+    for (size_t i = 0; i < count && tfs_slice_compare(rows[i], group->max_key) <= 0; i++) {
+        if (tfs_slice_compare(rows[i], tfs_wide_key_row(group->min_key)) >= 0)
+            return true;
+    }
+    return false;
+}
+
 bool tfs_staged_has_any(const struct tfs_staged *staged, const struct tfs_slice *keys, size_t count)
 {
+    if (tfs_schema_is_wide(staged->keys->schema)) {
+        size_t i = 0;
+        while (i < staged->groups.count && !spans_any(staged->groups.items[i].rowset, keys, count))
+            i++;
+        return i < staged->groups.count;
+    }
     struct tfs_probe probe = {.layout = staged->keys};
     struct tfs_location location;
     struct tfs_error error;

@@ -62,6 +62,7 @@ int tfs_staged_add(struct tfs_staged *staged, struct tfs_staged_group group,
 int tfs_staged_seal(struct tfs_staged *staged, struct tfs_runtime *runtime,
                     const struct tfs_schema *schema, struct tfs_error *error);
 
-/* True if a sealed batch has one of these keys, and also if it cannot be read. */
+/* True if a sealed batch has one of these keys, and also if it cannot be read. In a wide table they
+ * are rows, and it has all those between the ends of a group. */
 bool tfs_staged_has_any(const struct tfs_staged *staged, const struct tfs_slice *keys,
                         size_t count);

@@ -1,7 +1,9 @@
 #include "engine/compact/flush.h"
 
 #include "engine/delta/deltamem.h"
-#include "engine/rowset/builder.h"
+#include "engine/rowset/builders.h"
+
+#include <stdlib.h>
 
 /* The row's last revision before the freeze, or NULL if nothing readable is left of it. */
 static const struct tfs_revision *flushed_revision(const struct tfs_revision *revision,
@@ -36,7 +38,7 @@ static int write_undo(struct tfs_builder *builder, const struct tfs_revision *re
     return 0;
 }
 
-static int write_rows(struct tfs_builder *builder, struct tfs_memstore *rows, uint64_t floor,
+static int write_rows(struct tfs_builders *builders, struct tfs_memstore *rows, uint64_t floor,
                       struct tfs_buffer *scratch, struct tfs_error *error)
 {
     struct tfs_memcursor cursor = {.store = rows};
@@ -44,6 +46,9 @@ static int write_rows(struct tfs_builder *builder, struct tfs_memstore *rows, ui
         const struct tfs_revision *base = flushed_revision(row->newest, floor);
         if (base == NULL)
             continue;
+        struct tfs_builder *builder = NULL;
+        const struct tfs_revision *last = base->kind == TFS_CHANGE_DELETE ? base->older : base;
+        TFS_TRY(tfs_builders_pick(builders, row->key, last->cells.size, &builder, error));
         if (base->kind == TFS_CHANGE_DELETE) {
             TFS_TRY(tfs_builder_deleted(builder, base->version, error));
             base = base->older;
@@ -60,15 +65,14 @@ static int flush_memrowset(struct tfs_site *site, const struct tfs_layout *layou
 {
     struct tfs_memstore *rows = layout->rows[TFS_FROZEN];
     uint64_t oldest = tfs_memstore_stat(rows).oldest_version;
-    struct tfs_builder builder;
+    struct tfs_builders builders = {
+        .site = site, .schema = schema, .born = TFS_MAX(oldest, flush->floor)};
     struct tfs_buffer scratch = {0};
-    int code = tfs_builder_open(site, schema, TFS_MAX(oldest, flush->floor), &builder, error);
+    int code = write_rows(&builders, rows, flush->floor, &scratch, error);
     if (code == 0)
-        code = write_rows(&builder, rows, flush->floor, &scratch, error);
-    if (code == 0)
-        code = tfs_builder_finish(&builder, &flush->fresh, error);
+        code = tfs_builders_finish(&builders, &flush->fresh, error);
     tfs_buffer_destroy(&scratch);
-    tfs_builder_close(&builder);
+    tfs_builders_close(&builders);
     return code;
 }
 
@@ -117,23 +121,38 @@ static int move_change(void *context, const struct tfs_change *change, struct tf
                             change->cells, error);
 }
 
-int tfs_flush_publish(const struct tfs_flush *flush, struct tfs_layout *layout,
-                      struct tfs_error *error)
+/* A frozen MemRowSet takes no new key, so this walk numbers the rows as the first did. `numbered`
+ * counts them for each fresh rowset. */
+static int move_late_changes(const struct tfs_flush *flush, struct tfs_layout *layout,
+                             uint32_t *numbered, struct tfs_error *error)
 {
-    /* A frozen MemRowSet takes no new key, so this walk numbers the rows as the first did. */
+    struct tfs_rowset *const *fresh = flush->fresh.items;
     struct tfs_memcursor cursor = {.store = layout->rows[TFS_FROZEN]};
-    uint32_t ordinal = 0;
     for (const struct tfs_memrow *found; (found = tfs_memcursor_next(&cursor)) != NULL;) {
         const struct tfs_revision *base = flushed_revision(found->newest, flush->floor);
         if (base == NULL)
             continue;
-        uint32_t row = ordinal++;
+        size_t i = 0;
+        while (numbered[i] == fresh[i]->rows ||
+               !tfs_keys_share_store(layout->schema, fresh[i]->min_key, found->key))
+            i++;
+        uint32_t row = numbered[i]++;
         if (base == found->newest)
             continue;
-        struct destination to = {layout->deltas[TFS_ACTIVE],
-                                 tfs_builder_locate(&flush->fresh, &row)->id};
+        struct destination to = {layout->deltas[TFS_ACTIVE], fresh[i]->id};
         TFS_TRY(tfs_revisions_replay(found->newest, base, row, move_change, &to, error));
     }
+    return 0;
+}
+
+int tfs_flush_publish(const struct tfs_flush *flush, struct tfs_layout *layout,
+                      struct tfs_error *error)
+{
+    uint32_t *numbered = calloc(flush->fresh.count + 1, sizeof *numbered);
+    int code =
+        numbered != NULL ? move_late_changes(flush, layout, numbered, error) : tfs_no_memory(error);
+    free(numbered);
+    TFS_TRY(code);
     tfs_layout_drop_frozen(layout);
     TFS_TRY(tfs_layout_put(layout, &flush->fresh, error));
     return tfs_layout_put(layout, &flush->amended, error);

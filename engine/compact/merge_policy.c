@@ -177,9 +177,10 @@ static int consider_seed(struct chooser *chooser, size_t seed, struct tfs_error 
     return consider_prefixes(chooser, count, error);
 }
 
-static int choose(struct chooser *chooser, const tfs_rowsets *rowsets, struct tfs_arena *arena,
-                  struct tfs_error *error)
+static int choose(struct chooser *chooser, const struct tfs_layout *layout, size_t family,
+                  struct tfs_arena *arena, struct tfs_error *error)
 {
+    const tfs_rowsets *rowsets = &layout->rowsets;
     chooser->candidates = TFS_ARENA_NEW(arena, struct candidate, rowsets->count);
     chooser->below = TFS_ARENA_NEW(arena, double, 2 * rowsets->count);
     struct end *ends = TFS_ARENA_NEW(arena, struct end, 2 * rowsets->count);
@@ -187,7 +188,7 @@ static int choose(struct chooser *chooser, const tfs_rowsets *rowsets, struct tf
         return tfs_no_memory(error);
     for (size_t i = 0; i < rowsets->count; i++) {
         struct tfs_rowset *rowset = rowsets->items[i];
-        if (rowset->retired == TFS_LATEST)
+        if (tfs_layout_in_store(layout, rowset, family))
             chooser->candidates[chooser->count++] =
                 (struct candidate){.rowset = rowset, .bytes = (double)tfs_rowset_bytes(rowset)};
     }
@@ -202,9 +203,13 @@ int tfs_choose_merge(const struct tfs_layout *layout, enum tfs_urgency urgency,
 {
     if (layout->rowsets.count < 2)
         return 0;
-    struct chooser chooser = {.urgency = urgency, .best = best};
-    struct tfs_arena arena = {0};
-    int code = choose(&chooser, &layout->rowsets, &arena, error);
-    tfs_arena_destroy(&arena);
+    int code = 0;
+    for (size_t family = 0; code == 0 && family < TFS_MAX(layout->schema->family_count, 1);
+         family++) {
+        struct chooser chooser = {.urgency = urgency, .best = best};
+        struct tfs_arena arena = {0};
+        code = choose(&chooser, layout, family, &arena, error);
+        tfs_arena_destroy(&arena);
+    }
     return code;
 }

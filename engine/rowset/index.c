@@ -194,9 +194,29 @@ static bool is_in_held_page(const struct tfs_index *index, struct tfs_slice key)
             tfs_slice_compare(key, index->first_keys[page + 1]) < 0);
 }
 
+/* A wide table's keys are not in the order of their columns' values. */
+static int find_encoded(struct tfs_index *index, struct tfs_slice key, uint32_t *row, bool *found,
+                        struct tfs_error *error)
+{
+    TFS_TRY(ask_bloom(index, tfs_key_hash(key), found, error));
+    if (!*found)
+        return 0;
+    size_t page = page_of_key(index, key);
+    const struct tfs_slice *keys;
+    TFS_TRY(tfs_index_keys(index, page, &keys, error));
+    uint32_t first = tfs_index_first_row(index, page);
+    size_t count = tfs_index_first_row(index, page + 1) - first;
+    size_t place = first_not_below(keys, count, key);
+    *found = place < count && tfs_slice_equal(keys[place], key);
+    *row = first + (uint32_t)place;
+    return 0;
+}
+
 int tfs_index_find(struct tfs_index *index, struct tfs_slice key, uint32_t *row, bool *found,
                    struct tfs_error *error)
 {
+    if (tfs_schema_is_wide(index->schema))
+        return find_encoded(index, key, row, found, error);
     if (!is_in_held_page(index, key)) {
         TFS_TRY(ask_bloom(index, tfs_key_hash(key), found, error));
         if (!*found)

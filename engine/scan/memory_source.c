@@ -48,6 +48,8 @@ static int fill(struct memory_source *self, struct tfs_error *error)
     while (!full(self->batch) && (row = tfs_memcursor_next(&self->cursor)) != NULL) {
         if (read->changed_until != 0 && !tfs_read_revised(read, row->newest))
             continue;
+        if (!tfs_family_chosen(&read->families, row->key))
+            continue;
         const struct tfs_revision *seen = tfs_revision_at(row->newest, read->version);
         if (tfs_revision_live(seen))
             TFS_TRY(add_row(self, row->key, seen->cells, error));

@@ -1,6 +1,9 @@
 /* Cuts a scan at page boundaries, and sizes pages from their stored widths. */
+#include "column/family_choice.h"
+#include "column/past.h"
 #include "column/prune.h"
 #include "column/text.h"
+#include "column/wide.h"
 #include "engine/delta/file.h"
 #include "engine/rowset/reader.h"
 #include "engine/scan/resize.h"
@@ -33,6 +36,7 @@ struct planner {
     const struct tfs_schema *schema; /* the reader's */
     const struct tfs_scan_spec *spec;
     struct tfs_projection projection;
+    struct tfs_family_choice families;
     struct tfs_arena *arena;
     TFS_LIST(struct page) pages;
     TFS_LIST(struct tfs_segment) segments;
@@ -127,7 +131,8 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
     TFS_TRY(TFS_RESERVE(&planner->pages, index->page_count, error));
     struct page *pages = &planner->pages.items[planner->pages.count];
     bool uses_widths = planner->spec->since == 0 && planner->spec->filter.count == 0 &&
-                       planner->schema == planner->layout->schema;
+                       planner->schema == planner->layout->schema &&
+                       !tfs_schema_is_wide(planner->schema);
     planner->pages.count += index->page_count;
     for (size_t i = 0; i < index->page_count; i++) {
         pages[i] = (struct page){
@@ -139,6 +144,8 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
             .has_widths = uses_widths,
             .may_look_like_header = true,
         };
+        if (tfs_schema_is_wide(planner->schema))
+            pages[i].first_key = tfs_wide_key_row(pages[i].first_key);
         if (!tfs_arena_keep(planner->arena, &pages[i].first_key))
             return tfs_no_memory(error);
         if (i > 0)
@@ -162,7 +169,8 @@ static int add_rowset(void *context, size_t position, struct tfs_error *error)
     struct planner *planner = context;
     const struct tfs_layout *layout = planner->layout;
     const struct tfs_rowset *rowset = layout->rowsets.items[position];
-    if (!tfs_rowset_visible(rowset, planner->spec->version))
+    if (!tfs_rowset_visible(rowset, planner->spec->version) ||
+        !tfs_family_chosen(&planner->families, rowset->min_key))
         return 0;
     struct tfs_index index;
     int code = tfs_index_open(layout->runtime->cache, layout->schema, rowset, &index, error);
@@ -178,6 +186,7 @@ static int count_rowset(void *context, size_t position, struct tfs_error *error)
     struct planner *planner = context;
     const struct tfs_rowset *rowset = planner->layout->rowsets.items[position];
     planner->depth += tfs_rowset_visible(rowset, planner->spec->version) &&
+                      tfs_family_chosen(&planner->families, rowset->min_key) &&
                       !tfs_slice_equal(rowset->min_key, planner->upper);
     return 0;
 }
@@ -275,6 +284,8 @@ static int plan(struct planner *planner, struct tfs_error *error)
         !tfs_arena_keep(planner->arena, &rest.upper))
         return tfs_no_memory(error);
     TFS_TRY(tfs_filter_check(spec->filter, planner->schema, error));
+    tfs_families_choose(tfs_schema_at(planner->layout->schema, spec->version), spec->cells.families,
+                        spec->filter, &planner->families);
     TFS_TRY(tfs_prune_keys(spec->filter, planner->schema, planner->arena, &rest, error));
     TFS_TRY(tfs_projection_make(planner->schema, spec->column_ids, spec->column_count,
                                 planner->arena, &planner->projection, error));

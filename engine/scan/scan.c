@@ -2,6 +2,7 @@
 #include "engine/scan/scan.h"
 
 #include "column/key.h"
+#include "column/past.h"
 #include "column/prune.h"
 #include "engine/scan/sources.h"
 
@@ -57,6 +58,7 @@ static int place_rowset(void *context, size_t position, struct tfs_error *error)
     struct placed placed = {.rowset = read->layout->rowsets.items[position]};
     uint64_t only = gathering->scan->only_rowset;
     if (!tfs_rowset_visible(placed.rowset, read->version) ||
+        !tfs_family_chosen(&read->families, placed.rowset->min_key) ||
         (only != EVERY_ROWSET && only != placed.rowset->id) ||
         tfs_slice_equal(placed.rowset->min_key, read->upper) ||
         (read->changed_until != 0 && !may_have_changed(read, placed.rowset)))
@@ -248,11 +250,14 @@ static int start(struct scan *scan, const struct tfs_scan_spec *spec, struct tfs
     TFS_TRY(tfs_projection_make(schema, spec->column_ids, spec->column_count, &scan->arena,
                                 &scan->now.projection, error));
     scan->now.wide = scan->now.projection;
+    tfs_families_choose(tfs_schema_at(scan->layout->schema, spec->version), spec->cells.families,
+                        spec->filter, &scan->now.families);
     if (spec->filter.count > 0)
         TFS_TRY(take_filter(scan, spec->filter, error));
     if (spec->since != 0)
         TFS_TRY(open_changes(scan, TFS_MIN(spec->since, spec->version), error));
-    else if (tfs_key_range_is_point(range) && scan->only_rowset == EVERY_ROWSET)
+    else if (tfs_key_range_is_point(range) && scan->only_rowset == EVERY_ROWSET &&
+             !tfs_schema_is_wide(schema))
         TFS_TRY(tfs_point_source_create(&scan->now, range.lower, &scan->inner, error));
     else
         TFS_TRY(open_version(scan, &scan->now, &scan->inner, error));
@@ -304,10 +309,18 @@ static int count_rows(struct tfs_source *source, struct tfs_slice lower, uint64_
 int tfs_scan_count(struct tfs_layout *layout, uint64_t version, uint64_t *rows,
                    struct tfs_error *error)
 {
+    return tfs_scan_count_families(layout, version, (struct tfs_family_set){0}, rows, error);
+}
+
+int tfs_scan_count_families(struct tfs_layout *layout, uint64_t version,
+                            struct tfs_family_set families, uint64_t *rows, struct tfs_error *error)
+{
     struct scan scan = {
         .layout = layout, .lower = layout->range.lower, .only_rowset = EVERY_ROWSET};
     scan.now =
         (struct tfs_read){.layout = layout, .version = version, .upper = layout->range.upper};
+    tfs_families_choose(tfs_schema_at(layout->schema, version), families, (struct tfs_filter){0},
+                        &scan.now.families);
     struct gathering gathering = {.scan = &scan, .read = &scan.now};
     *rows = 0;
     int code = gather_sources(&gathering, error);

@@ -18,6 +18,10 @@ int tfs_scan_open_rowset(struct tfs_layout *layout, uint64_t rowset_id,
 int tfs_scan_count(struct tfs_layout *layout, uint64_t version, uint64_t *rows,
                    struct tfs_error *error);
 
+int tfs_scan_count_families(struct tfs_layout *layout, uint64_t version,
+                            struct tfs_family_set families, uint64_t *rows,
+                            struct tfs_error *error);
+
 /* Segments, in `arena`, that tile the spec's range, or the part that its filter allows. Their
  * `tablet_id` is left at 0. To keep one call short, pages with changed rows are measured only in a
  * range of a few pages, such as a segment that an earlier plan did not measure. */

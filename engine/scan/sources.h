@@ -1,6 +1,7 @@
 /* The sources that a scan is made of. Each must be sought before it is read. */
 #pragma once
 
+#include "column/family_choice.h"
 #include "engine/store/layout.h"
 
 /* What they share. It must outlive them. */
@@ -13,6 +14,7 @@ struct tfs_read {
     struct tfs_slice upper;
     struct tfs_projection projection;
     bool with_keys;
+    struct tfs_family_choice families;
     struct tfs_filter filter; /* sorted by column */
     uint64_t filter_mask;     /* of tfs_column_bit */
     /* The projection's columns. With a filter, its columns and the key's follow them. */

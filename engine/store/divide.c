@@ -1,5 +1,6 @@
 #include "engine/store/divide.h"
 
+#include "column/wide.h"
 #include "engine/rowset/index.h"
 
 #include <stdlib.h>
@@ -54,6 +55,8 @@ static int take_samples(struct sampler *sampler, struct stretch *stretch, struct
         TFS_TRY(tfs_index_keys(&stretch->index, page, &keys, error));
         struct sample sample = {keys[row - tfs_index_first_row(&stretch->index, page)],
                                 (double)bytes / (double)count};
+        if (tfs_schema_is_wide(sampler->layout->schema))
+            sample.key = tfs_wide_key_row(sample.key);
         if (!tfs_arena_keep(&sampler->arena, &sample.key))
             return tfs_no_memory(error);
         TFS_TRY(TFS_PUSH(&sampler->samples, sample, error));

@@ -7,6 +7,9 @@
 struct tfs_edit_rules {
     bool replace; /* the layout counts as empty */
     bool ignore;  /* a line whose key is a duplicate, or is missing, is skipped and not refused */
+    /* For a wide table. */
+    bool only_puts;
+    uint64_t time_us; /* at which TTLs are judged */
 };
 
 /* All zero is a closed one. */

@@ -137,12 +137,13 @@ int tfs_layout_put(struct tfs_layout *layout, const tfs_rowsets *rowsets, struct
     return 0;
 }
 
-int tfs_layout_retire(struct tfs_layout *layout, uint64_t version, struct tfs_error *error)
+int tfs_layout_retire(struct tfs_layout *layout, const struct tfs_family_choice *families,
+                      uint64_t version, struct tfs_error *error)
 {
     for (size_t i = 0; i < layout->rowsets.count; i++) {
         struct tfs_rowset **slot = &layout->rowsets.items[i];
         struct tfs_rowset *live = *slot;
-        if (live->retired != TFS_LATEST)
+        if (live->retired != TFS_LATEST || !tfs_family_chosen(families, live->min_key))
             continue;
         TFS_TRY(tfs_rowset_copy(live, slot, error));
         (*slot)->retired = version;
@@ -208,6 +209,16 @@ static int compare_rowsets(const void *a, const void *b)
     return order != 0 ? order : TFS_ORDER(left->id, right->id);
 }
 
+bool tfs_layout_in_store(const struct tfs_layout *layout, const struct tfs_rowset *rowset,
+                         size_t family)
+{
+    const struct tfs_schema *schema = layout->schema;
+    return rowset->retired == TFS_LATEST &&
+           (!tfs_schema_is_wide(schema) ||
+            tfs_slice_equal(tfs_family_of_key(schema, rowset->min_key),
+                            tfs_slice_of(schema->families[family].name)));
+}
+
 int tfs_layout_seal(struct tfs_layout *layout, struct tfs_error *error)
 {
     tfs_rowsets *rowsets = &layout->rowsets;
@@ -221,12 +232,16 @@ int tfs_layout_seal(struct tfs_layout *layout, struct tfs_error *error)
 
     tfs_lanes lanes = {0};
     int code = 0;
-    for (size_t i = 0, lane; code == 0 && i < rowsets->count; i++) {
+    for (size_t i = 0; i < rowsets->count; i++)
         layout->stored_bytes += tfs_rowset_own_bytes(rowsets->items[i]);
-        if (rowsets->items[i]->retired == TFS_LATEST)
-            code = tfs_lanes_place(&lanes, rowsets->items[i], &lane, error);
+    for (size_t family = 0; family < TFS_MAX(layout->schema->family_count, 1); family++) {
+        lanes.count = 0;
+        for (size_t i = 0, lane; code == 0 && i < rowsets->count; i++) {
+            if (tfs_layout_in_store(layout, rowsets->items[i], family))
+                code = tfs_lanes_place(&lanes, rowsets->items[i], &lane, error);
+        }
+        layout->overlap = TFS_MAX(layout->overlap, lanes.count);
     }
-    layout->overlap = lanes.count;
     free(lanes.items);
     return code;
 }

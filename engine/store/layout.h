@@ -2,9 +2,13 @@
  *
  * A layout is edited in private, sealed, and from then on immutable and shared by counting
  * references; only its memory stores go on growing. At any version, a key is live in at most one of
- * its rowsets and MemRowSets. */
+ * its rowsets and MemRowSets.
+ *
+ * In a wide table each rowset holds one family. So the families share the memory stores, and on
+ * disk each is a store of its own, which is read and compacted without the others. */
 #pragma once
 
+#include "column/family_choice.h"
 #include "engine/memory/memstore.h"
 #include "engine/rowset/rowset.h"
 
@@ -26,7 +30,7 @@ struct tfs_layout {
     struct tfs_buffer range_keys;
     /* Set by sealing. */
     uint64_t stored_bytes;
-    size_t overlap;             /* the most rowsets, not retired, that hold any one key's range */
+    size_t overlap;             /* the most rowsets of a family, not retired, over any one key */
     struct tfs_slice *tree_max; /* the interval tree: see layout.c */
     tfs_references references;
 };
@@ -58,9 +62,15 @@ void tfs_layout_drop_frozen(struct tfs_layout *layout);
  * it must still be private. */
 int tfs_layout_put(struct tfs_layout *layout, const tfs_rowsets *rowsets, struct tfs_error *error);
 void tfs_layout_remove(struct tfs_layout *layout, uint64_t rowset_id);
-/* Retires every rowset that is not retired yet. */
-int tfs_layout_retire(struct tfs_layout *layout, uint64_t version, struct tfs_error *error);
+/* Retires every rowset of these families that is not retired yet. */
+int tfs_layout_retire(struct tfs_layout *layout, const struct tfs_family_choice *families,
+                      uint64_t version, struct tfs_error *error);
 int tfs_layout_seal(struct tfs_layout *layout, struct tfs_error *error);
+
+/* True if the rowset is not retired, and is of the family at that position. A typed table has one,
+ * at 0. */
+bool tfs_layout_in_store(const struct tfs_layout *layout, const struct tfs_rowset *rowset,
+                         size_t family);
 
 /* NULL if there is none. */
 struct tfs_rowset *tfs_layout_find(const struct tfs_layout *layout, uint64_t rowset_id);

@@ -83,7 +83,8 @@ static int search_rowset(void *context, size_t position, struct tfs_error *error
     struct search *search = context;
     const struct tfs_rowset *rowset = search->probe->layout->rowsets.items[position];
     if (search->location->rowset != NULL || rowset->retired != TFS_LATEST ||
-        rowset == search->probe->ignored)
+        rowset == search->probe->ignored ||
+        !tfs_keys_share_store(search->probe->layout->schema, rowset->min_key, search->key))
         return 0;
     struct tfs_index *index;
     uint32_t row = 0;

@@ -1,6 +1,8 @@
 /* An ALTER changes no stored byte. Cells and chunks say which type they have, and readers convert.
  */
+#include "column/family.h"
 #include "column/past.h"
+#include "engine/scan/scan.h"
 #include "engine/tablet/state.h"
 
 static int switch_schema(struct tfs_tablet *tablet, const struct tfs_schema *schema,
@@ -27,8 +29,30 @@ static int switch_schema(struct tfs_tablet *tablet, const struct tfs_schema *sch
     return 0;
 }
 
+/* A family that is dropped goes as the rows of a replace do, so the past can still be read. */
+static int drop_families(struct tfs_tablet *tablet, const struct tfs_schema *next, uint64_t version,
+                         uint64_t *rows, struct tfs_error *error)
+{
+    const struct tfs_schema *schema = tablet->applied.schema;
+    uint32_t ids[TFS_MAX_FAMILIES];
+    struct tfs_family_set dropped = {ids, 0};
+    for (size_t i = 0; i < schema->family_count; i++) {
+        if (tfs_schema_family_by_id(next, schema->families[i].id) == NULL)
+            ids[dropped.count++] = schema->families[i].id;
+    }
+    if (dropped.count == 0)
+        return 0;
+    uint64_t count = 0;
+    TFS_TRY(
+        tfs_scan_count_families(tablet->stores[TFS_ROW_STORE], version, dropped, &count, error));
+    *rows -= count;
+    struct tfs_family_choice choice;
+    tfs_families_choose(schema, dropped, (struct tfs_filter){0}, &choice);
+    return tfs_tablet_remove_rows(tablet, &choice, version, error);
+}
+
 int tfs_tablet_apply_alter(struct tfs_tablet *tablet, struct tfs_slice schema, uint64_t version,
-                           struct tfs_error *error)
+                           uint64_t *rows, struct tfs_error *error)
 {
     struct tfs_cursor cursor = tfs_cursor_of(schema);
     const struct tfs_schema *undated = NULL;
@@ -36,6 +60,8 @@ int tfs_tablet_apply_alter(struct tfs_tablet *tablet, struct tfs_slice schema, u
     int code = tfs_schema_decode(&cursor, &undated, error);
     if (code == 0)
         code = tfs_schema_date(undated, version, &dated, error);
+    if (code == 0)
+        code = drop_families(tablet, dated, version, rows, error);
     if (code == 0)
         code = switch_schema(tablet, dated, error);
     tfs_schema_release(undated);

@@ -1,6 +1,8 @@
 /* Applies an entry of the log: its verdict, its version, and the moment that it becomes visible. */
 #include "engine/tablet/state.h"
 
+#include "column/wide.h"
+
 #include <inttypes.h>
 
 /* What one entry does. */
@@ -61,6 +63,22 @@ int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_comma
     return 0;
 }
 
+struct tfs_edit_rules tfs_tablet_rules(struct tfs_tablet *tablet, const struct tfs_command *command)
+{
+    uint64_t time_us = command->version != 0 ? command->version : tfs_tablet_time(tablet);
+    return (struct tfs_edit_rules){command->replace, command->ignore,
+                                   command->operation == TFS_UPSERT, tfs_expiry_time(time_us)};
+}
+
+uint64_t tfs_tablet_time(struct tfs_tablet *tablet)
+{
+    uint64_t now_us = (uint64_t)TFS_MAX(tfs_wall_us(tablet->site.runtime), 0);
+    tfs_lock(&tablet->lock);
+    now_us = TFS_MAX(now_us, tablet->ledger.clock);
+    tfs_unlock(&tablet->lock);
+    return tfs_expiry_time(now_us);
+}
+
 static int refuse_aborted(struct tfs_error *error)
 {
     return tfs_fail(error, ECANCELED,
@@ -84,11 +102,15 @@ static int read_outcome(struct tfs_tablet *tablet, struct step *step, bool known
         tfs_promises_find(&tablet->ledger.prepared, command->batch_id);
     struct tfs_slice entry =
         prepared == NULL ? (struct tfs_slice){0} : tfs_buffer_slice(&prepared->bytes);
+    uint64_t proposed = prepared == NULL ? 0 : prepared->version;
     tfs_unlock(&tablet->lock);
     if (entry.size == 0)
         return 0;
     step->effect = COMMITS;
-    return tfs_command_decode(entry, &step->batch, error);
+    TFS_TRY(tfs_command_decode(entry, &step->batch, error));
+    /* Its cells are judged at the same time as when it was prepared. */
+    step->batch.version = proposed;
+    return 0;
 }
 
 static int read_step(struct tfs_tablet *tablet, struct step *step, struct tfs_error *error)
@@ -116,6 +138,7 @@ static int read_step(struct tfs_tablet *tablet, struct step *step, struct tfs_er
     step->effect = decided_here ? COMMITS : PREPARES;
     step->verdict->prepared = !decided_here;
     step->verdict->version = TFS_MAX(command->version, tablet->ledger.clock + 1);
+    step->batch.version = step->verdict->version;
     return 0;
 }
 
@@ -132,7 +155,7 @@ static int make_changes(struct tfs_tablet *tablet, struct step *step, struct tfs
         return 0;
     step->rows = batch->replace ? 0 : tablet->applied.rows;
     if (batch->schema.size > 0)
-        TFS_TRY(tfs_tablet_apply_alter(tablet, batch->schema, version, error));
+        TFS_TRY(tfs_tablet_apply_alter(tablet, batch->schema, version, &step->rows, error));
     else if (step->resolved == NULL)
         TFS_TRY(tfs_tablet_apply_write(tablet, batch, version, &step->rows, skipped, error));
     else

@@ -28,10 +28,12 @@ void tfs_tablet_drop_resolved(struct tfs_tablet *tablet, struct tfs_batch_id bat
  * row numbers, and a flush that is half done must end before the rowsets change. */
 static struct tfs_resolved *take_kept(struct tfs_tablet *tablet, const struct tfs_command *command)
 {
+    uint64_t time_us = tfs_tablet_rules(tablet, command).time_us;
     tfs_lock(&tablet->lock);
     struct tfs_resolved *kept = tablet->resolved;
     bool good = kept != NULL && tfs_batch_id_equal(kept->batch_id, command->batch_id) &&
                 kept->term == command->term && kept->pieces == command->pieces &&
+                (!kept->resolution.timed || kept->time_us == time_us) &&
                 kept->schema_version == tablet->applied.schema->version &&
                 tablet->stores[TFS_ROW_STORE]->rows[TFS_FROZEN] == NULL &&
                 (kept->resolution.amended.count == 0 || kept->layout_count == tablet->layout_count);
@@ -56,7 +58,8 @@ static int resolve(struct tfs_tablet *tablet, const struct tfs_command *command,
                                       .layout_count = tablet->layout_count,
                                       .schema_version = layout->schema->version};
     tfs_unlock(&tablet->lock);
-    struct tfs_edit_rules rules = {command->replace, command->ignore};
+    struct tfs_edit_rules rules = tfs_tablet_rules(tablet, command);
+    resolved->time_us = rules.time_us;
     code = tfs_resolve(&tablet->site, layout, staged, rules, &resolved->resolution, error);
     tfs_layout_release(layout);
     return code;
@@ -180,7 +183,8 @@ int tfs_tablet_apply_commit(struct tfs_tablet *tablet, const struct tfs_resolved
     struct tfs_layout *edited[TFS_STORES] = {0};
     TFS_TRY(tfs_layout_copy(tablet->stores[TFS_ROW_STORE], &edited[TFS_ROW_STORE], error));
     struct tfs_layout *layout = edited[TFS_ROW_STORE];
-    int code = replace ? tfs_layout_retire(layout, version, error) : 0;
+    int code =
+        replace ? tfs_layout_retire(layout, &(struct tfs_family_choice){0}, version, error) : 0;
     if (code == 0)
         code = tfs_resolution_publish(&resolved->resolution, version, layout, error);
     if (code == 0)

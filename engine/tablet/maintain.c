@@ -2,6 +2,7 @@
  *
  * A flush freezes every memory store at one entry of the log, so the manifest is the whole state at
  * that entry, and each later one is replayed exactly once. */
+#include "column/family.h"
 #include "column/past.h"
 #include "engine/compact/flush.h"
 #include "engine/tablet/state.h"
@@ -254,8 +255,14 @@ static int run_step(struct tfs_tablet *tablet, struct step *step, struct tfs_err
     int code =
         schema_to_write(&tablet->flushed, layout, step->store, step->horizon.floor, &schema, error);
     step->compaction.range = layout->range;
+    const struct tfs_schema *own = NULL;
     if (code == 0)
-        code = tfs_compaction_run(&step->compaction, &tablet->site, schema, &step->horizon, error);
+        code = tfs_schema_for_family(
+            schema, tfs_family_of_key(schema, step->compaction.inputs.items[0]->min_key), &own,
+            error);
+    if (code == 0)
+        code = tfs_compaction_run(&step->compaction, &tablet->site, own, &step->horizon, error);
+    tfs_schema_release(own);
     tfs_layout_release(layout);
     tfs_schema_release(schema);
     return code;

@@ -31,7 +31,8 @@ void tfs_moment_settle(struct tfs_tablet *tablet, struct tfs_moment *moment, uin
 {
     tfs_lock(&tablet->lock);
     moment->pin.version = TFS_MAX(moment->pin.version, earliest);
-    moment->counted = tablet->applied.version <= version;
+    moment->counted =
+        tablet->applied.version <= version && !tfs_schema_is_wide(tablet->applied.schema);
     moment->rows = tablet->applied.rows;
     tfs_unlock(&tablet->lock);
 }

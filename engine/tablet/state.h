@@ -31,6 +31,7 @@ struct tfs_resolved {
     uint64_t term, pieces;
     uint64_t layout_count;
     uint32_t schema_version;
+    uint64_t time_us;
     int64_t until_us; /* background maintenance stands back until then */
     struct tfs_resolution resolution;
 };
@@ -109,9 +110,18 @@ bool tfs_tablet_wants_saving(const struct tfs_tablet *tablet);
 /* With `lock`: how long the past stays readable. */
 int64_t tfs_tablet_history_us(const struct tfs_tablet *tablet);
 
-/* With `applying` held: gives it the schema of an ALTER that commits at `version`. */
+/* With `applying` held: gives it the schema of an ALTER that commits at `version`, and updates
+ * `rows`. */
 int tfs_tablet_apply_alter(struct tfs_tablet *tablet, struct tfs_slice schema, uint64_t version,
-                           struct tfs_error *error);
+                           uint64_t *rows, struct tfs_error *error);
+
+/* With `applying` held: removes every row of these families at `version`. */
+int tfs_tablet_remove_rows(struct tfs_tablet *tablet, const struct tfs_family_choice *families,
+                           uint64_t version, struct tfs_error *error);
+
+/* The rules of a command whose version is the one proposed for it, or 0 while it is checked. */
+struct tfs_edit_rules tfs_tablet_rules(struct tfs_tablet *tablet,
+                                       const struct tfs_command *command);
 
 /* ECANCELED if the command's condition fails. */
 int tfs_tablet_check_condition(struct tfs_tablet *tablet, const struct tfs_command *command,

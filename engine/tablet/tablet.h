@@ -222,6 +222,10 @@ int tfs_tablet_compact_by(struct tfs_tablet *tablet, struct tfs_chooser chooser,
 
 /* Reading. */
 
+/* The time at which a read judges TTLs now. It goes back with the clock only as far as the log has
+ * come, so a leader logs it first. */
+uint64_t tfs_tablet_time(struct tfs_tablet *tablet);
+
 /* Holds versions readable. It must not be moved while it is open. */
 struct tfs_moment {
     uint64_t oldest, newest; /* that could be asked for when it was opened */
