@@ -161,5 +161,6 @@ void run_add_key(struct run *run)
     OK(rig_use_table(run->rig, "t", &error));
     assert_int_equal(run->rig->table->schema->version, schema->version - (code != 0));
     run_settle_alter(run);
-    run_check_present(run);
+    if (!run->failing)
+        run_check_present(run);
 }
