@@ -103,12 +103,12 @@ static void send_staged(struct run *run, struct attempt *attempt)
             run_note(run, "bulk", "staged across a split");
     }
 
-    /* An intruder would wait for ever on this batch's keys, and a replace holds them all. */
+    /* An intruder would wait for ever on this batch's keys, and a replace or a condition holds them
+     * all. Its read would wait for a batch that is prepared, on the same thread. */
     run->bulk_under_way = batch->number;
-    if (!batch->options.replace)
-        /* An intruder's read would wait for a batch that is prepared, on the same thread. */
-        if (rig_tablet_count(run->rig) == 1)
-            run_invite_intruder(run, "bulk commit");
+    if (!batch->options.replace && batch->options.expected_version == 0 &&
+        rig_tablet_count(run->rig) == 1)
+        run_invite_intruder(run, "bulk commit");
     if (attempt->code == 0)
         attempt->code = tfs_shares_commit(&shares, model_batch_operation(batch), batch->count,
                                           &attempt->version, &attempt->error);
@@ -220,7 +220,7 @@ static bool draw_attempt(struct run *run, size_t most_lines, struct attempt *att
     struct model_batch *batch = &attempt->batch;
     batch->number = ++run->batches;
     draw_batch(seed, &run->model, wish, batch);
-    if (draw_one_in(seed, 12)) {
+    if (draw_one_in(seed, 12) && run->bulk_under_way == 0) {
         size_t commit = model_latest(&run->model);
         commit -= commit > 0 && draw_one_in(seed, 2);
         batch->options.expected_version = run->model.commits.items[commit].version;
