@@ -8,7 +8,10 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(NOT CMAKE_BUILD_TYPE)
+if(TFS_SANITIZE)
+    # Instrumented code takes twice as long to compile at -O2, and its reports need only lines.
+    add_compile_options(-O1 -g1)
+elseif(NOT CMAKE_BUILD_TYPE)
     # No NDEBUG: assertions stay on in the build that people run.
     add_compile_options(-O2 -g)
 endif()

@@ -32,6 +32,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 
 # Its fibers are written for x86-64, and ThreadSanitizer has nothing to see in one thread.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT TFS_SANITIZE MATCHES thread)

@@ -1,0 +1,18 @@
+# NAME.c becomes the libFuzzer program fuzz_NAME in a build that has its instrumentation. Any other
+# build only compiles it.
+add_library(no_checksums MODULE support/no_checksums.c)
+add_library(fuzz_support STATIC support/fuzz.c support/raft.c)
+target_link_libraries(fuzz_support PUBLIC tfs_fs)
+add_custom_target(fuzzers)
+file(GLOB targets CONFIGURE_DEPENDS *.c)
+foreach(source ${targets})
+    cmake_path(GET source STEM name)
+    if(TFS_SANITIZE MATCHES fuzzer)
+        add_executable(fuzz_${name} ${source} support/no_checksums.c)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(fuzz_${name} OBJECT ${source})
+    endif()
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
+    add_dependencies(fuzzers fuzz_${name})
+endforeach()
