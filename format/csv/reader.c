@@ -18,7 +18,7 @@ static int read_field(const struct tfs_csv_layout *layout, struct tfs_csv_block 
     const struct tfs_column *column = &layout->schema->columns[target];
     bool may_delete = layout->operation == 0 || layout->operation == TFS_DELETE;
     return tfs_csv_read_values(block, field, column, &block->batch->vectors[target],
-                               may_delete && !column->in_key, error);
+                               may_delete && !tfs_layout_deletes_by(layout, target), error);
 }
 
 static int read_fields(const struct tfs_csv_layout *layout, struct tfs_csv_block *block,

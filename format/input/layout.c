@@ -1,6 +1,7 @@
 #include "format/input/layout.h"
 
 #include "column/names.h"
+#include "column/wide.h"
 #include "format/sql/sql.h"
 
 #include <ctype.h>
@@ -57,7 +58,23 @@ int32_t tfs_layout_target(const struct tfs_csv_layout *layout, struct tfs_slice 
     if (tfs_text_is_word(tfs_text_trim(name), "_version"))
         name = tfs_slice_of("_version_2");
     const struct tfs_column *column = tfs_schema_find(layout->schema, name);
-    return column == NULL ? TFS_CSV_IGNORED : (int32_t)(column - layout->schema->columns);
+    int32_t target = column == NULL ? TFS_CSV_IGNORED : (int32_t)(column - layout->schema->columns);
+    bool may_delete = layout->operation == 0 || layout->operation == TFS_DELETE;
+    if (tfs_schema_is_wide(layout->schema) &&
+        target > (may_delete ? TFS_WIDE_UNTIL : TFS_WIDE_VALUE))
+        return TFS_CSV_IGNORED;
+    return target;
+}
+
+bool tfs_layout_deletes_ignore_names(const struct tfs_csv_layout *layout)
+{
+    return !tfs_schema_is_wide(layout->schema);
+}
+
+bool tfs_layout_deletes_by(const struct tfs_csv_layout *layout, int32_t target)
+{
+    return layout->schema->columns[target].in_key ||
+           (tfs_schema_is_wide(layout->schema) && target == TFS_WIDE_UNTIL);
 }
 
 static void advise_adding(struct tfs_slice name, struct tfs_error *error)
@@ -86,7 +103,8 @@ int tfs_layout_refuse_name(const struct tfs_csv_layout *layout, struct tfs_slice
                         TFS_CSV_OPERATION_NAME);
     tfs_error_set(error, EINVAL, "unknown column %s; the nearest is \"%s\"",
                   tfs_text_excerpt(name).text, nearest_name(layout->schema, tfs_text_trim(name)));
-    advise_adding(tfs_text_trim(name), error);
+    if (!tfs_schema_is_wide(layout->schema))
+        advise_adding(tfs_text_trim(name), error);
     return EINVAL;
 }
 

@@ -20,12 +20,22 @@ struct tfs_csv_layout {
     struct tfs_slice header; /* with no line end; empty if there was none */
     bool never_header;       /* the writer has said that no line is one */
     uint64_t stray_line;     /* is a bad line, if not 0 */
+    /* For lines that hold a row of a wide table each; see format/wide/reader.h. */
+    bool whole_rows;
+    const struct tfs_schema *fields;      /* takes the place of `schema` for `targets` */
+    const struct tfs_slice *cell_columns; /* of each of those fields */
 };
 
 bool tfs_is_operation_name(struct tfs_slice name);
 
 /* Where a field of this name goes; TFS_CSV_IGNORED if it means nothing here. */
 int32_t tfs_layout_target(const struct tfs_csv_layout *layout, struct tfs_slice name);
+
+/* True if a delete passes over a name that means nothing. In a wide table, one that is misspelled
+ * would make it delete more. */
+bool tfs_layout_deletes_ignore_names(const struct tfs_csv_layout *layout);
+/* True if a delete reads this column. */
+bool tfs_layout_deletes_by(const struct tfs_csv_layout *layout, int32_t target);
 
 /* EINVAL, for a name that means nothing here, with the nearest that does. */
 int tfs_layout_refuse_name(const struct tfs_csv_layout *layout, struct tfs_slice name,

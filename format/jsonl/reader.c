@@ -76,11 +76,11 @@ static int read_members(struct reader *reader, const struct tfs_json_object *obj
     for (size_t i = 0; i < object->count; i++) {
         const struct tfs_json_member *member = &object->members[i];
         int32_t target = target_of(reader, member->key, i);
-        if (target == TFS_CSV_IGNORED && !deletes) {
+        if (target == TFS_CSV_IGNORED && !(deletes && tfs_layout_deletes_ignore_names(layout))) {
             tfs_layout_refuse_name(layout, member->key, error);
             return tfs_context(error, "line %" PRIu64, object->line);
         }
-        if (target < 0 || (deletes && !layout->schema->columns[target].in_key))
+        if (target < 0 || (deletes && !tfs_layout_deletes_by(layout, target)))
             continue;
         if (read_value(reader, member, target, error) != 0)
             return tfs_layout_locate(layout, object->line, target, i, error);

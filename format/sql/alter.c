@@ -2,6 +2,7 @@
 #include "format/sql/sql.h"
 
 #include "column/alter.h"
+#include "column/family.h"
 #include "format/sql/definition.h"
 #include "format/sql/partition_by.h"
 #include "format/sql/terms.h"
@@ -151,30 +152,78 @@ static int add_key(struct parser *parser, struct tfs_error *error)
     return tfs_alter_add_key(&parser->schema, key, count, false, error);
 }
 
+static int add_family(struct parser *parser, struct tfs_error *error)
+{
+    struct tfs_family family;
+    TFS_TRY(tfs_sql_read_family(&parser->lexer, &parser->arena, &family, error));
+    return blame(parser, tfs_alter_add_family(&parser->schema, family, error), error);
+}
+
+static int find_family(struct parser *parser, struct tfs_family *out, struct tfs_error *error)
+{
+    const char *name;
+    TFS_TRY(tfs_sql_read_name(&parser->lexer, "a family name", &parser->arena, &name, error));
+    const struct tfs_family *family = tfs_schema_family(parser->schema, tfs_slice_of(name));
+    if (family == NULL)
+        return tfs_lexer_fail(&parser->lexer, parser->subject, error,
+                              "the table has no such family");
+    *out = *family;
+    out->name = name;
+    return 0;
+}
+
+static int drop_family(struct parser *parser, struct tfs_error *error)
+{
+    struct tfs_family family;
+    TFS_TRY(find_family(parser, &family, error));
+    return blame(parser, tfs_alter_drop_family(&parser->schema, family.name, error), error);
+}
+
+static int alter_family(struct parser *parser, struct tfs_error *error)
+{
+    struct tfs_family family;
+    TFS_TRY(find_family(parser, &family, error));
+    tfs_lexer_accept(&parser->lexer, "SET");
+    TFS_TRY(tfs_sql_read_family_clauses(&parser->lexer, &family, error));
+    return blame(parser, tfs_alter_family(&parser->schema, family, error), error);
+}
+
+enum subject {
+    OF_ANY_TABLE,
+    OF_COLUMNS,
+    OF_FAMILIES
+};
+
 /* The first whose words match is taken. */
 static const struct change {
     const char *words;
     int (*read)(struct parser *parser, struct tfs_error *error);
+    enum subject subject;
 } changes[] = {
-    {"ADD RANGE PARTITION", add_range},
-    {"ADD PRIMARY KEY", add_key},
-    {"ADD COLUMN", add_column},
-    {"ADD", add_column},
-    {"DROP RANGE PARTITION", drop_range},
-    {"DROP COLUMN", drop_column},
-    {"DROP", drop_column},
-    {"RENAME TO", rename_table},
-    {"RENAME COLUMN", rename_column},
-    {"RENAME", rename_column},
-    {"ALTER COLUMN", alter_column},
-    {"ALTER", alter_column},
-    {"SET", set_settings},
+    {"ADD FAMILY", add_family, OF_FAMILIES},
+    {"DROP FAMILY", drop_family, OF_FAMILIES},
+    {"ALTER FAMILY", alter_family, OF_FAMILIES},
+    {"ADD RANGE PARTITION", add_range, OF_ANY_TABLE},
+    {"ADD PRIMARY KEY", add_key, OF_COLUMNS},
+    {"ADD COLUMN", add_column, OF_COLUMNS},
+    {"ADD", add_column, OF_COLUMNS},
+    {"DROP RANGE PARTITION", drop_range, OF_ANY_TABLE},
+    {"DROP COLUMN", drop_column, OF_COLUMNS},
+    {"DROP", drop_column, OF_COLUMNS},
+    {"RENAME TO", rename_table, OF_ANY_TABLE},
+    {"RENAME COLUMN", rename_column, OF_COLUMNS},
+    {"RENAME", rename_column, OF_COLUMNS},
+    {"ALTER COLUMN", alter_column, OF_COLUMNS},
+    {"ALTER", alter_column, OF_COLUMNS},
+    {"SET", set_settings, OF_ANY_TABLE},
 };
 
-static const struct change *accept_change(struct tfs_lexer *lexer)
+/* In a typed table, family may be the name of a column. */
+static const struct change *accept_change(struct tfs_lexer *lexer, bool wide)
 {
     for (size_t i = 0; i < TFS_COUNT(changes); i++)
-        if (tfs_lexer_accept(lexer, changes[i].words))
+        if ((wide || changes[i].subject != OF_FAMILIES) &&
+            tfs_lexer_accept(lexer, changes[i].words))
             return &changes[i];
     return NULL;
 }
@@ -183,16 +232,24 @@ static int read_change(struct parser *parser, struct tfs_error *error)
 {
     struct tfs_lexer *lexer = &parser->lexer;
     struct tfs_token first = lexer->token;
-    const struct change *change = accept_change(lexer);
+    bool wide = tfs_schema_is_wide(parser->schema);
+    const struct change *change = accept_change(lexer, wide);
     if (change == NULL)
         return tfs_lexer_fail(lexer, first, error, "expected ADD, DROP, RENAME, ALTER or SET");
+    if (wide && change->subject == OF_COLUMNS)
+        return tfs_lexer_fail(lexer, first, error,
+                              "a wide table declares no columns; ADD, DROP or ALTER a FAMILY");
     if (parser->keyed || (change->read == add_key && parser->changes > 0))
         return tfs_lexer_fail(lexer, first, error, "ADD PRIMARY KEY must be written on its own");
     if (++parser->changes > MAX_CHANGES)
         return tfs_lexer_fail(lexer, first, error, "one write makes at most %d changes",
                               MAX_CHANGES);
     parser->subject = lexer->token;
-    return change->read(parser, error);
+    bool says_family = !wide && tfs_token_is(lexer->token, "FAMILY");
+    int code = change->read(parser, error);
+    if (code == EINVAL && says_family)
+        tfs_error_hint(error, "this table has columns, and only a wide one has families");
+    return code;
 }
 
 /* No word is reserved, so in "ALTER TABLE set ADD x int" the table has a name. */
@@ -200,7 +257,7 @@ static bool has_name(struct tfs_lexer ahead)
 {
     struct tfs_lexer second = ahead;
     tfs_lexer_take(&second);
-    return accept_change(&ahead) == NULL || accept_change(&second) != NULL;
+    return accept_change(&ahead, false) == NULL || accept_change(&second, false) != NULL;
 }
 
 static int read_statement(struct parser *parser, struct tfs_error *error)

@@ -2,6 +2,7 @@
 #include "format/sql/sql.h"
 
 #include "base/list.h"
+#include "column/family.h"
 #include "column/names.h"
 #include "format/sql/definition.h"
 #include "format/sql/partition_by.h"
@@ -22,6 +23,7 @@ struct parser {
     TFS_LIST(struct tfs_column) columns;
     TFS_LIST(struct mention) definitions; /* one for each column */
     TFS_LIST(struct mention) key;
+    TFS_LIST(struct tfs_family) families;
     const struct tfs_schema
         *schema; /* what the statement makes so far, once its columns are read */
     struct tfs_table_settings settings;
@@ -48,12 +50,6 @@ static int read_clauses(struct parser *parser, const struct clause *clauses,
         seen |= 1U << i;
         TFS_TRY(clauses[i].read(parser, word, error));
     }
-}
-
-static int refuse_unbuilt(struct parser *parser, struct tfs_token token, const char *what,
-                          struct tfs_error *error)
-{
-    return tfs_lexer_fail(&parser->lexer, token, error, "%s is not supported yet", what);
 }
 
 static struct tfs_column *last_column(const struct parser *parser)
@@ -160,6 +156,7 @@ static void destroy_lists(struct parser *parser)
     free(parser->columns.items);
     free(parser->definitions.items);
     free(parser->key.items);
+    free(parser->families.items);
 }
 
 int tfs_sql_read_column(struct tfs_lexer *lexer, struct tfs_arena *arena, struct tfs_column *out,
@@ -212,12 +209,47 @@ static bool begins_with_keyword(const struct parser *parser, const char *word)
     return !tfs_sql_begins_type(ahead.token) && ahead.next != ahead.end;
 }
 
+/* The schema is made anew with each family, so that a refusal points at the one at fault. */
+static int read_family(struct parser *parser, struct tfs_error *error)
+{
+    struct tfs_family family;
+    const struct tfs_schema *schema = NULL;
+    TFS_TRY(tfs_lexer_expect(&parser->lexer, "FAMILY", error));
+    struct tfs_token name = parser->lexer.token;
+    TFS_TRY(tfs_sql_read_family(&parser->lexer, &parser->arena, &family, error));
+    TFS_TRY(TFS_PUSH(&parser->families, family, error));
+    int code = tfs_schema_create_wide(parser->families.items, parser->families.count,
+                                      parser->settings, &schema, error);
+    if (code == EINVAL) {
+        tfs_lexer_blame(&parser->lexer, name, error);
+        parser->lexer.incomplete |= parser->lexer.token.kind == TFS_TOKEN_END;
+    }
+    tfs_schema_release(parser->schema);
+    parser->schema = schema;
+    return code;
+}
+
+/* After a family, or before one of its clauses, FAMILY text is no column of that type. */
+static bool begins_family(const struct parser *parser)
+{
+    struct tfs_lexer ahead = parser->lexer;
+    if (!tfs_lexer_accept(&ahead, "FAMILY"))
+        return false;
+    tfs_lexer_take(&ahead);
+    return parser->families.count > 0 || begins_with_keyword(parser, "FAMILY") ||
+           tfs_token_is(ahead.token, "VERSIONS") || tfs_token_is(ahead.token, "MIN_VERSIONS") ||
+           tfs_token_is(ahead.token, "TTL");
+}
+
 static int read_element(struct parser *parser, struct tfs_error *error)
 {
     struct tfs_lexer *lexer = &parser->lexer;
     struct tfs_token first = lexer->token;
-    if (begins_with_keyword(parser, "FAMILY"))
-        return refuse_unbuilt(parser, first, "FAMILY", error);
+    bool is_family = begins_family(parser);
+    if (is_family ? parser->columns.count + parser->key.count > 0 : parser->families.count > 0)
+        return tfs_lexer_fail(lexer, first, error, "a table has either columns or families");
+    if (is_family)
+        return read_family(parser, error);
     if (begins_with_keyword(parser, "CONSTRAINT")) {
         const char *ignored;
         tfs_lexer_take(lexer);
@@ -331,7 +363,8 @@ static int read_statement(struct parser *parser, const struct tfs_schema **out,
         TFS_TRY(read_element(parser, error));
     while (tfs_lexer_accept(lexer, ",") && !tfs_token_is(lexer->token, ")"));
     TFS_TRY(tfs_lexer_expect(lexer, ")", error));
-    TFS_TRY(make_schema(parser, error));
+    if (parser->families.count == 0)
+        TFS_TRY(make_schema(parser, error));
     TFS_TRY(read_clauses(parser, table_clauses, error));
     bool ended = tfs_lexer_accept(lexer, ";");
     if (lexer->token.kind != TFS_TOKEN_END)

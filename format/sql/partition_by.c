@@ -40,6 +40,8 @@ static int read_part(struct parser *parser, uint32_t *out, struct tfs_error *err
     const char *name;
     TFS_TRY(tfs_sql_read_name(lexer, "a column name", &parser->arena, &name, error));
     const struct tfs_column *column = tfs_schema_find(parser->schema, tfs_slice_of(name));
+    if (tfs_schema_is_wide(parser->schema) && column != tfs_key_column(parser->schema, 0))
+        return tfs_lexer_fail(lexer, token, error, "a wide table is partitioned by row alone");
     if (column == NULL)
         return tfs_lexer_fail(lexer, token, error, "the table has no such column");
     for (*out = 0; *out < parser->schema->key_count; (*out)++)
@@ -48,12 +50,12 @@ static int read_part(struct parser *parser, uint32_t *out, struct tfs_error *err
     return tfs_lexer_fail(lexer, token, error, "a partition column must be in the PRIMARY KEY");
 }
 
-/* "(a, b)" if they are `listed`, and otherwise the whole key. */
+/* "(a, b)" if they are `listed`, and otherwise the whole key, which of a wide table is the row. */
 static int read_parts(struct parser *parser, bool listed, struct tfs_key_parts *out,
                       struct tfs_error *error)
 {
     struct tfs_lexer *lexer = parser->lexer;
-    size_t most = parser->schema->key_count;
+    size_t most = tfs_schema_is_wide(parser->schema) ? 1 : parser->schema->key_count;
     uint32_t *items = TFS_ARENA_NEW(&parser->arena, uint32_t, most + 1);
     if (items == NULL)
         return tfs_no_memory(error);

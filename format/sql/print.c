@@ -78,6 +78,28 @@ static void put_column(struct tfs_buffer *out, const struct tfs_column *column)
         tfs_buffer_printf(out, " COMPRESSION %s", tfs_sql_compression_name(column->compression));
 }
 
+static void put_family(struct tfs_buffer *out, const struct tfs_family *family)
+{
+    struct tfs_slice name = tfs_slice_of(family->name);
+    put_text(out, "FAMILY ");
+    /* Or it would read as a column named family. */
+    if (tfs_sql_begins_type(tfs_lexer_of(name).token))
+        put_quoted(out, name, '"');
+    else
+        tfs_sql_print_name(out, family->name);
+    if (family->keep.versions != 1)
+        tfs_buffer_printf(out, " VERSIONS %u", family->keep.versions);
+    if (family->keep.min_versions != 0)
+        tfs_buffer_printf(out, " MIN_VERSIONS %u", family->keep.min_versions);
+    if (family->keep.ttl_us != 0) {
+        put_text(out, " TTL '");
+        tfs_duration_format(out, family->keep.ttl_us);
+        put_text(out, "'");
+    }
+    if (family->compression != TFS_COMPRESSION_DEFAULT)
+        tfs_buffer_printf(out, " COMPRESSION %s", tfs_sql_compression_name(family->compression));
+}
+
 static void put_key(struct tfs_buffer *out, const struct tfs_schema *schema)
 {
     for (size_t i = 0; i < schema->key_count; i++) {
@@ -206,11 +228,15 @@ void tfs_sql_print(struct tfs_buffer *out, const char *table_name, const struct 
 {
     put_text(out, "CREATE TABLE ");
     tfs_sql_print_name(out, table_name);
-    for (size_t i = 0; i < schema->visible_count; i++) {
+    bool wide = tfs_schema_is_wide(schema);
+    for (size_t i = 0; i < (wide ? schema->family_count : schema->visible_count); i++) {
         put_text(out, i == 0 ? " (\n    " : ",\n    ");
-        put_column(out, &schema->columns[i]);
+        if (wide)
+            put_family(out, &schema->families[i]);
+        else
+            put_column(out, &schema->columns[i]);
     }
-    if (!tfs_schema_has_row_key(schema))
+    if (!wide && !tfs_schema_has_row_key(schema))
         put_key(out, schema);
     put_text(out, "\n)");
     put_partitioning(out, schema);

@@ -102,6 +102,11 @@ static struct tfs_token unquoted(struct tfs_token token)
     return token;
 }
 
+bool tfs_sql_is_duration(struct tfs_token token, int64_t *duration_us)
+{
+    return tfs_duration_parse(unquoted(token).text, duration_us);
+}
+
 int tfs_sql_read_name(struct tfs_lexer *lexer, const char *what, struct tfs_arena *arena,
                       const char **out, struct tfs_error *error)
 {
@@ -273,7 +278,7 @@ static int read_history(struct tfs_lexer *lexer, struct tfs_table_settings *sett
                         struct tfs_error *error)
 {
     struct tfs_token token = tfs_lexer_take(lexer);
-    if (tfs_duration_parse(unquoted(token).text, &settings->history_us))
+    if (tfs_sql_is_duration(token, &settings->history_us))
         return 0;
     return tfs_lexer_fail(lexer, token, error,
                           "history must be a duration, such as '7d', '12h' or '0s'");

@@ -25,6 +25,7 @@ int tfs_sql_read_settings(struct tfs_lexer *lexer, struct tfs_table_settings *se
                           struct tfs_error *error);
 
 bool tfs_sql_begins_type(struct tfs_token token);
+bool tfs_sql_is_duration(struct tfs_token token, int64_t *duration_us);
 
 const char *tfs_sql_encoding_name(enum tfs_encoding encoding);
 const char *tfs_sql_compression_name(enum tfs_compression compression);

@@ -60,9 +60,11 @@ static int fill_file(struct file *file, const struct tfs_tree_site *site, int fl
         TFS_TRY(tfs_inode_begin_reading(file->inode, site, &file->reading, error));
     if (!writes)
         return 0;
+    struct tfs_family_rights rights;
+    TFS_TRY(tfs_site_rights(site, &rights, error));
     if (truncates)
         tfs_inode_begin_rewrite(file->inode);
-    return tfs_writer_create(site->fs, entry->table_id, &entry->kind->target, &entry->view,
+    return tfs_writer_create(site->fs, entry->table_id, &entry->kind->target, &entry->view, &rights,
                              truncates, &file->writer, error);
 }
 

@@ -154,15 +154,15 @@ static int set_ownership(struct tfs_request *request, fuse_ino_t inode, const st
 {
     struct tfs_tree_site *site = &request->site;
     struct tfs_ownership change = change_of(wanted, what);
-    bool is_table = tfs_entry_is_table(&site->entry);
-    if (!is_table && !tfs_inodes_made_table(request->session->inodes, inode)) {
+    bool has_own = tfs_entry_is_table(&site->entry) || tfs_entry_is_family(&site->entry);
+    if (!has_own && !tfs_inodes_made_table(request->session->inodes, inode)) {
         tfs_site_ignore_mode(site, change.mode);
         return 0;
     }
-    if (!is_table && change.mode != TFS_KEEP)
+    if (!has_own && change.mode != TFS_KEEP)
         change.mode = tfs_mode_for_table(change.mode);
     int code = tfs_site_change_ownership(site, change, &request->error);
-    bool worth_telling = code != 0 && code != ESTALE && (is_table || code != EPERM);
+    bool worth_telling = code != 0 && code != ESTALE && (has_own || code != EPERM);
     return worth_telling ? tfs_request_refuse(request, site->entry.table_id) : code;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cluster/client/snapshot.h"
 #include "column/past.h"
+#include "column/wide.h"
 #include "format/print/printer.h"
 #include "format/sql/sql.h"
 #include "fs/read/spool.h"
@@ -124,6 +125,18 @@ int tfs_open_commits(struct tfs_client *client, const struct tfs_selection *sele
     return open_fact(client, selection, write_commits, out, version, error);
 }
 
+static size_t name_cell_fields(const struct tfs_schema *schema, enum tfs_header_kind kind,
+                               const char **names)
+{
+    size_t count = 0;
+    names[count++] = schema->columns[TFS_WIDE_ROW].name;
+    names[count++] = schema->columns[TFS_WIDE_COLUMN].name;
+    if (kind != TFS_HEADER_UPDATES)
+        names[count++] = schema->columns[TFS_WIDE_TIMESTAMP].name;
+    names[count++] = schema->columns[kind == TFS_HEADER_KEY ? TFS_WIDE_UNTIL : TFS_WIDE_VALUE].name;
+    return count;
+}
+
 static int write_header(const struct tfs_schema *schema, enum tfs_header_kind kind,
                         const struct tfs_text_format *format, struct tfs_buffer *out,
                         struct tfs_error *error)
@@ -134,6 +147,8 @@ static int write_header(const struct tfs_schema *schema, enum tfs_header_kind ki
                                              : schema->column_count;
     for (size_t i = 0; i < count; i++)
         names[i] = schema->columns[kind == TFS_HEADER_KEY ? schema->key[i] : i].name;
+    if (tfs_schema_is_wide(schema))
+        count = name_cell_fields(schema, kind, names);
     struct tfs_printer *printer = NULL;
     TFS_TRY(
         tfs_text_format_printer(format, names, count, kind == TFS_HEADER_CHANGES, &printer, error));

@@ -22,8 +22,9 @@ int tfs_open_commits(struct tfs_client *client, const struct tfs_selection *sele
 
 enum tfs_header_kind {
     TFS_HEADER_ROWS,    /* insert.csv: the columns of rows.csv */
-    TFS_HEADER_KEYED,   /* upsert.csv, update.csv, increment.csv: also `_row`, if there is one */
-    TFS_HEADER_KEY,     /* delete.csv: the key columns */
+    TFS_HEADER_KEYED,   /* upsert.csv: also `_row`, if there is one */
+    TFS_HEADER_UPDATES, /* update.csv, increment.csv: the same, but no timestamp of a cell */
+    TFS_HEADER_KEY,     /* delete.csv: the key columns, and `until` of a cell */
     TFS_HEADER_CHANGES, /* changes.csv: `_op`, then as upsert.csv */
 };
 

@@ -103,6 +103,11 @@ static int write_changes(struct advance *advance, uint64_t version, struct tfs_s
     return 0;
 }
 
+static size_t count_columns(const struct tfs_schema *schema)
+{
+    return schema->visible_count + tfs_schema_has_row_key(schema);
+}
+
 static bool same_names(const struct tfs_schema *a, const struct tfs_schema *b)
 {
     bool same = a != NULL && a->column_count == b->column_count;
@@ -115,7 +120,7 @@ static bool same_names(const struct tfs_schema *a, const struct tfs_schema *b)
 static int take_schema(struct tfs_feed *feed, const struct tfs_schema *schema,
                        struct tfs_buffer *out, struct tfs_error *error)
 {
-    size_t count = schema->column_count;
+    size_t count = count_columns(schema);
     tfs_printer_destroy(feed->writer);
     feed->writer = NULL;
     tfs_arena_reset(&feed->arena);
@@ -155,7 +160,7 @@ static int write_commit(struct advance *advance, uint64_t version, struct tfs_er
                                      .since = feed->version,
                                      .range.lower = tfs_buffer_slice(&feed->lower),
                                      .column_ids = feed->column_ids,
-                                     .column_count = schema->column_count,
+                                     .column_count = count_columns(schema),
                                      .schema_version = schema->version,
                                      .with_keys = true};
         struct tfs_source *changes;

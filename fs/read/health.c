@@ -87,8 +87,10 @@ static void write_tables(struct report *report)
         struct table_sum sum = sum_table(&survey->census, table->id, &next);
         tfs_csv_write_field(out, tfs_slice_of(table->name));
         tfs_buffer_printf(out, ",%" PRIu64 ",%s,%zu,%zu,%" PRIu64 ",%" PRIu64 "\n", table->id,
-                          table->schema != NULL ? "typed" : "", sum.count, sum.replicas, sum.rows,
-                          sum.bytes);
+                          table->schema == NULL               ? ""
+                          : tfs_schema_is_wide(table->schema) ? "wide"
+                                                              : "typed",
+                          sum.count, sum.replicas, sum.rows, sum.bytes);
     }
 }
 

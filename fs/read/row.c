@@ -2,6 +2,7 @@
 
 #include "column/gather.h"
 #include "column/key.h"
+#include "fs/read/cells.h"
 #include "meta/spans.h"
 
 /* A read of one row. All zero is one that has found none. */
@@ -70,6 +71,8 @@ static void end_lookup(struct lookup *lookup)
 int tfs_row_exists(struct tfs_client *client, const struct tfs_selection *selection, bool *exists,
                    uint64_t *version, struct tfs_error *error)
 {
+    if (tfs_schema_is_wide(selection->table->schema))
+        return tfs_cells_exist(client, selection, exists, version, error);
     struct lookup lookup = {0};
     int code = look_up(client, selection, false, &lookup, version, error);
     *exists = lookup.row != NULL;
@@ -133,11 +136,15 @@ static int open_printed(struct tfs_client *client, const struct tfs_selection *s
 int tfs_open_row(struct tfs_client *client, const struct tfs_selection *selection,
                  struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
+    if (tfs_schema_is_wide(selection->table->schema))
+        return tfs_open_wide_rows(client, selection, out, version, error);
     return open_printed(client, selection, print_row, out, version, error);
 }
 
 int tfs_open_value(struct tfs_client *client, const struct tfs_selection *selection,
                    struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
+    if (tfs_schema_is_wide(selection->table->schema))
+        return tfs_open_cell(client, selection, out, version, error);
     return open_printed(client, selection, print_value, out, version, error);
 }

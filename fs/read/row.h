@@ -1,4 +1,5 @@
-/* The files under row/: one row by its key, or one of its values. */
+/* The files under row/: one row by its key, or one of its values. For a wide table they hand
+ * over to read/cells.h. */
 #pragma once
 
 #include "fs/read/rows.h"

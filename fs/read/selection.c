@@ -14,10 +14,17 @@ int tfs_selection_spec(const struct tfs_selection *selection, uint64_t version,
     bool adds_row =
         tfs_schema_has_row_key(schema) && (selection->since != 0 || selection->with.rowid);
     uint32_t *ids = TFS_ARENA_NEW(arena, uint32_t, count + 1);
-    *out = (struct tfs_scan_spec){
-        .version = version, .since = selection->since, .filter = selection->filter};
-    if (ids == NULL || !tfs_filter_keep(arena, &out->filter))
+    *out = (struct tfs_scan_spec){.version = version,
+                                  .since = selection->since,
+                                  .filter = selection->filter,
+                                  .cells = selection->cells};
+    struct tfs_family_set families = selection->cells.families;
+    uint32_t *family_ids = TFS_ARENA_NEW(arena, uint32_t, families.count);
+    if (ids == NULL || family_ids == NULL || !tfs_filter_keep(arena, &out->filter))
         return tfs_no_memory(error);
+    if (families.count > 0)
+        out->cells.families.ids =
+            memcpy(family_ids, families.ids, families.count * sizeof *family_ids);
     for (size_t i = 0; i < count; i++) {
         ids[i] = named ? selection->column_ids[i] : schema->columns[i].id;
         adds_row &= ids[i] != TFS_ROW_COLUMN_ID;
@@ -89,12 +96,15 @@ static int count_rows(struct tfs_snapshot *snapshot, const struct tfs_selection 
 {
     struct tfs_scan_spec spec = {.version = tfs_snapshot_version(snapshot),
                                  .filter = selection->filter,
-                                 .limit = selection->limited ? selection->limit : 0};
-    if (count > 0 && spec.filter.count == 0)
+                                 .limit = selection->limited ? selection->limit : 0,
+                                 .cells = selection->cells};
+    /* What a wide table stores is more than it shows. */
+    bool scans = spec.filter.count > 0 || tfs_schema_is_wide(selection->table->schema);
+    if (count > 0 && !scans)
         TFS_TRY(tfs_snapshot_count(snapshot, rows, error));
     else if (count > 0 && !selection->limited)
         TFS_TRY(tfs_snapshot_count_matching(snapshot, &spec, rows, error));
-    for (size_t i = 0; spec.filter.count > 0 && i < count && *rows < spec.limit; i++)
+    for (size_t i = 0; scans && i < count && *rows < spec.limit; i++)
         TFS_TRY(count_first(snapshot, ids[i], spec, rows, error));
     *rows = selection->limited ? TFS_MIN(*rows, spec.limit) : *rows;
     return 0;

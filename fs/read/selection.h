@@ -20,7 +20,10 @@ struct tfs_selection {
     struct tfs_filter filter;
     bool limited; /* only the first `limit` of the matching rows, tablet after tablet */
     uint64_t limit;
-    struct tfs_slice key; /* for read/row.h: the one row's encoded key */
+    struct tfs_slice key;       /* for read/row.h: the one row's encoded key */
+    struct tfs_cell_spec cells; /* of a wide table, as are the next two, for read/cells.h */
+    const struct tfs_slice *cell_columns;
+    size_t cell_column_count;
     struct tfs_with with;
     enum tfs_syntax syntax;           /* of a text file */
     struct tfs_parquet_reader reader; /* of a Parquet file */

@@ -2,6 +2,7 @@
 
 #include "cluster/client/survey.h"
 #include "column/partition.h"
+#include "column/wide.h"
 #include "format/csv/writer.h"
 #include "format/sql/terms.h"
 #include "fs/read/drawing.h"
@@ -126,12 +127,36 @@ int tfs_open_tablet_metadata(struct tfs_client *client, const struct tfs_storage
     return open_tablet_text(client, place, write_tablet_metadata, out, error);
 }
 
+static int draw_families(const struct tfs_schema *schema,
+                         const struct tfs_tablet_description *tablet, struct tfs_buffer *out,
+                         struct tfs_error *error)
+{
+    struct tfs_rowset_description *rowsets = calloc(tablet->rowset_count + 1, sizeof *rowsets);
+    int code = rowsets == NULL ? tfs_no_memory(error) : 0;
+    for (size_t i = 0; code == 0 && i < schema->family_count; i++) {
+        const char *name = schema->families[i].name;
+        size_t count = 0;
+        for (size_t j = 0; j < tablet->rowset_count; j++) {
+            const struct tfs_rowset_description *rowset = &tablet->rowsets[j];
+            if (rowset->visible &&
+                tfs_slice_equal(tfs_wide_key_family(rowset->min_key), tfs_slice_of(name)))
+                rowsets[count++] = *rowset;
+        }
+        tfs_buffer_printf(out, "%sfamily %s\n", i > 0 ? "\n" : "", name);
+        code = tfs_draw_store(out, schema, rowsets, count, error);
+    }
+    free(rowsets);
+    return code;
+}
+
 static int write_layout(const struct held_tablet *held, struct tfs_buffer *out,
                         struct tfs_error *error)
 {
     const struct tfs_tablet_description *tablet = tfs_inspection_tablet(held->inspection);
     tfs_buffer_printf(out, "tablet %" PRIu64 ": %" PRIu64 " bytes in memory wait for a flush\n\n",
                       tablet->id, tablet->memory_bytes);
+    if (tfs_schema_is_wide(held->schema))
+        return draw_families(held->schema, tablet, out, error);
     return tfs_draw_store(out, held->schema, tablet->rowsets, tablet->rowset_count, error);
 }
 

@@ -8,7 +8,7 @@ enum {
     JSONL = 1 << TFS_SYNTAX_JSONL
 };
 
-static struct tfs_style style_of(const struct tfs_text_format *format)
+struct tfs_style tfs_text_format_style(const struct tfs_text_format *format)
 {
     const struct tfs_with *with = &format->with;
     return (struct tfs_style){
@@ -27,7 +27,7 @@ int tfs_text_format_printer(const struct tfs_text_format *format, const char *co
                             size_t count, bool with_operations, struct tfs_printer **out,
                             struct tfs_error *error)
 {
-    struct tfs_style style = style_of(format);
+    struct tfs_style style = tfs_text_format_style(format);
     return tfs_printer_create(&style, names, count, with_operations, out, error);
 }
 
@@ -89,7 +89,7 @@ int tfs_text_format_init(enum tfs_syntax syntax, const struct tfs_with *with,
         [TFS_SYNTAX_CSV] = "CSV", [TFS_SYNTAX_TSV] = "TSV", [TFS_SYNTAX_JSONL] = "JSON Lines"};
     TFS_TRY(check_options(with, 1U << syntax, names[syntax], error));
     *out = (struct tfs_text_format){.syntax = syntax, .with = *with};
-    struct tfs_style style = style_of(out);
+    struct tfs_style style = tfs_text_format_style(out);
     out->stored_widths = syntax == TFS_SYNTAX_CSV && !tfs_style_respells(&style) &&
                          !style.no_header && style.encoding == NULL;
     snprintf(out->name, sizeof out->name, "%d %d %d %d %d %d %s/%s", style.syntax, style.delimiter,

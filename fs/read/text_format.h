@@ -17,6 +17,9 @@ struct tfs_text_format {
 int tfs_text_format_init(enum tfs_syntax syntax, const struct tfs_with *with,
                          struct tfs_text_format *out, struct tfs_error *error);
 
+/* It points into the format. */
+struct tfs_style tfs_text_format_style(const struct tfs_text_format *format);
+
 /* As tfs_printer_create. The format must outlive the printer. */
 int tfs_text_format_printer(const struct tfs_text_format *format, const char *const *names,
                             size_t count, bool with_operations, struct tfs_printer **out,

@@ -23,6 +23,7 @@ static int compile(struct tfs_text_query *query, struct tfs_client *client,
                                    &query->snapshot, error));
     TFS_TRY(tfs_selection_spec(selection, tfs_snapshot_version(query->snapshot), &query->arena,
                                &query->spec, error));
+    query->spec.cells.time_us = tfs_snapshot_time(query->snapshot);
     bool nothing_changed = query->spec.since != 0 && query->spec.since >= query->spec.version;
     if (nothing_changed)
         query->tablet_count = 0;

@@ -1,5 +1,5 @@
-/* Owners and modes. A table has one of each, which govern everything under it; tfs_site_authorise
- * enforces them. */
+/* Owners and modes. A table has one of each, which govern everything under it, but for the cells of
+ * a family that has its own; tfs_site_authorise enforces them. */
 #pragma once
 
 #include "fs/tree/entry.h"
@@ -14,8 +14,8 @@ bool tfs_caller_is_trusted(const struct tfs_caller *caller, const struct tfs_fs 
  * was read-only. */
 uint32_t tfs_mode_for_table(uint32_t file_mode);
 
-/* chmod and chown of the site's table. Any part of `change` may be TFS_KEEP. EPERM if the caller
- * may not; ESTALE if the table has had another owner since the site was entered. */
+/* chmod and chown of the site's table or family. Any part of `change` may be TFS_KEEP. EPERM if the
+ * caller may not; ESTALE if the table has had another owner since the site was entered. */
 int tfs_site_change_ownership(const struct tfs_tree_site *site, struct tfs_ownership change,
                               struct tfs_error *error);
 

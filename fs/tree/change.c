@@ -84,7 +84,10 @@ static int remove_rows(const struct tfs_tree_site *site, const char *name, struc
                         "anew, so nothing was deleted; use rm, or write the keys to delete.csv",
                         name);
     }
-    return tfs_remove_rows(site->fs, site->caller, site->table, &site->entry.view, error);
+    struct tfs_family_rights rights;
+    TFS_TRY(tfs_site_authorise(site, W_OK, error));
+    TFS_TRY(tfs_site_rights(site, &rights, error));
+    return tfs_remove_rows(site->fs, site->caller, site->table, &site->entry.view, &rights, error);
 }
 
 static int remove_entry(const struct tfs_tree_site *parent, const struct tfs_tree_site *site,

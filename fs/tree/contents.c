@@ -1,4 +1,5 @@
 /* From an entry to its bytes, and to a size that costs no scan. */
+#include "fs/read/cells.h"
 #include "fs/tree/kinds.h"
 #include "fs/view/terms.h"
 
@@ -41,6 +42,9 @@ struct opening {
 static int open_once(const struct tfs_tree_site *site, void *context, struct tfs_error *error)
 {
     struct opening *opening = context;
+    /* A second try may meet families that the first did not. */
+    if (site->table != NULL && site->table->family_owner_count > 0)
+        TFS_TRY(tfs_site_authorise(site, R_OK, error));
     return site->entry.kind->open(site, opening->content, opening->version, error);
 }
 
@@ -116,6 +120,27 @@ void tfs_site_refine_size(const struct tfs_tree_site *site, struct stat *stat)
         stat->st_size = (off_t)tfs_size_by_opening(site, NULL);
 }
 
+/* The scan is held to the families that tfs_site_authorise has looked at. */
+static int choose_cells(const struct tfs_tree_site *site, struct tfs_filter shown,
+                        struct tfs_arena *arena, struct tfs_cell_spec *out, struct tfs_error *error)
+{
+    const struct tfs_schema *schema = site->table->schema;
+    const struct tfs_view *view = &site->entry.view;
+    uint32_t *ids = TFS_ARENA_NEW(arena, uint32_t, schema->family_count);
+    size_t count = 0;
+    if (ids == NULL)
+        return tfs_no_memory(error);
+    for (size_t i = 0; i < schema->family_count; i++) {
+        if (tfs_view_shows_family(view, shown, &schema->families[i]))
+            ids[count++] = schema->families[i].id;
+    }
+    /* No family has the id 0. */
+    if (count < schema->family_count)
+        out->families = (struct tfs_family_set){ids, TFS_MAX(count, 1)};
+    out->versions = view->steps & TFS_STEP_VERSIONS ? view->versions : 1;
+    return 0;
+}
+
 int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
                     struct tfs_selection *out, struct tfs_error *error)
 {
@@ -129,19 +154,21 @@ int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
         .tablet_id = site->entry.tablet_id,
         .column_ids = terms.column_ids,
         .column_count = terms.column_count,
-        .filter = terms.filter,
+        .filter = terms.shown,
         .limited = (view->steps & TFS_STEP_LIMIT) != 0,
         .limit = view->limit,
         .key = terms.key,
+        .cell_columns = terms.cell_columns,
+        .cell_column_count = terms.cell_column_count,
         .with = view->with,
         .syntax = view->syntax,
         .reader = parquet_reader(site),
     };
-    return 0;
+    return tfs_site_is_wide(site) ? choose_cells(site, terms.shown, arena, &out->cells, error) : 0;
 }
 
-int tfs_open_selected(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
-                      struct tfs_error *error)
+static int open_by(const struct tfs_tree_site *site, tfs_selection_opener *open,
+                   struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
     const struct tfs_tree_entry *entry = &site->entry;
     if (site->table->schema == NULL && tfs_view_is_read_only(&entry->view))
@@ -150,9 +177,22 @@ int tfs_open_selected(const struct tfs_tree_site *site, struct tfs_content **out
     struct tfs_selection selection;
     int code = tfs_site_select(site, &arena, &selection, error);
     if (code == 0)
-        code = entry->kind->selection(site->fs->client, &selection, out, version, error);
+        code = open(site->fs->client, &selection, out, version, error);
     tfs_arena_destroy(&arena);
     return code;
+}
+
+int tfs_open_selected(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                      struct tfs_error *error)
+{
+    return open_by(site, site->entry.kind->selection, out, version, error);
+}
+
+int tfs_open_lines(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                   struct tfs_error *error)
+{
+    return open_by(site, tfs_site_is_wide(site) ? tfs_open_wide_rows : tfs_open_text, out, version,
+                   error);
 }
 
 int tfs_open_stored(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,

@@ -135,7 +135,7 @@ int tfs_site_list(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
     for (const struct tfs_kind *kind = parent->children; kind != NULL && kind->name != NULL;
          kind++) {
         struct tfs_tree_entry child = tfs_entry_child(&site->entry, kind, kind->name);
-        if (exists(kind, site))
+        if (exists(kind, site) && !((kind->flags & TFS_KIND_NARROW) && tfs_site_is_wide(site)))
             TFS_TRY(visitor->visit(visitor, kind->name, &child));
     }
     return parent->list == NULL ? 0 : parent->list(site, visitor, error);

@@ -48,6 +48,8 @@ enum {
     TFS_KIND_TWINNED = 1 << 5,   /* X.csv is also X.tsv and X.jsonl, which are not listed */
     TFS_KIND_REMOVES = 1 << 6,   /* under where/ or row/, unlinking it removes what it shows */
     TFS_KIND_FOLDER = 1 << 7,    /* it can hold temporary files, unless its view is read-only */
+    TFS_KIND_PLAIN = 1 << 8,     /* reading it shows nothing of any family */
+    TFS_KIND_NARROW = 1 << 9,    /* a wide table has it, but does not list it */
 };
 
 typedef int tfs_selection_opener(struct tfs_client *client, const struct tfs_selection *selection,
@@ -107,6 +109,15 @@ static inline bool tfs_entry_is_writable(const struct tfs_tree_entry *entry)
 /* True for a table's own directory. */
 bool tfs_entry_is_table(const struct tfs_tree_entry *entry);
 
+/* True for TABLE/families/NAME. */
+bool tfs_entry_is_family(const struct tfs_tree_entry *entry);
+
+static inline bool tfs_site_is_wide(const struct tfs_tree_site *site)
+{
+    return site->table != NULL && site->table->schema != NULL &&
+           tfs_schema_is_wide(site->table->schema);
+}
+
 /* ENOENT if the entry's table has been dropped. Otherwise the site must be left. */
 int tfs_site_enter(struct tfs_tree_site *site, struct tfs_fs *fs, struct tfs_caller *caller,
                    const struct tfs_tree_entry *entry, struct tfs_error *error);
@@ -132,8 +143,13 @@ uint64_t tfs_site_last_digest(const struct tfs_tree_site *site);
 void tfs_site_refine_size(const struct tfs_tree_site *site, struct stat *stat);
 
 /* EACCES unless the caller has each of R_OK, W_OK and X_OK in `wanted`. W_OK is the right to change
- * the table, whether or not this file can be written: rm asks, and would prompt for each file. */
+ * the table, whether or not this file can be written: rm asks, and would prompt for each file. In a
+ * wide table, R_OK is needed of every family that the path can show, and W_OK of any one. */
 int tfs_site_authorise(const struct tfs_tree_site *site, int wanted, struct tfs_error *error);
+
+/* Once W_OK is authorised: the families to which that applies. */
+int tfs_site_rights(const struct tfs_tree_site *site, struct tfs_family_rights *out,
+                    struct tfs_error *error);
 
 /* Fails with EROFS or EACCES, and the reason, unless the entry is one that can be written. */
 int tfs_entry_check_writable(const struct tfs_tree_entry *entry, struct tfs_error *error);

@@ -64,12 +64,25 @@ int tfs_list_temporaries(const struct tfs_tree_site *site, struct tfs_visitor *v
 int tfs_find_beside_tables(const struct tfs_tree_site *root, const char *name,
                            struct tfs_tree_entry *child, struct tfs_error *error);
 
+/* Visits a directory of this kind for each of the table's families. */
+int tfs_visit_families(const struct tfs_tree_site *site, const struct tfs_kind *kind,
+                       struct tfs_visitor *visitor);
+
 int tfs_list_tablets(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
                      struct tfs_error *error);
 
 /* What the site's path asks for, at this moment. It points into `arena`. */
 int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
                     struct tfs_selection *out, struct tfs_error *error);
+
+/* For `open` of rows.*: in a wide table it has a line for each row, and not for each cell. */
+int tfs_open_lines(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
+                   struct tfs_error *error);
+
+static inline bool tfs_site_is_typed(const struct tfs_tree_site *site)
+{
+    return !tfs_site_is_wide(site);
+}
 
 /* For `open`: through the kind's `selection`, through its `storage`, and the recent refusals. */
 int tfs_open_selected(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,

@@ -21,7 +21,7 @@ void tfs_site_set_hidden(const struct tfs_tree_site *parent, const struct tfs_tr
     struct tfs_marks *marks = parent->fs->marks;
     tfs_mark_set(marks, parent->caller, TFS_MARK_HIDDEN, child->serial, hidden);
     if (child->kind->target.replaces && child->view.syntax == TFS_SYNTAX_CSV &&
-        !tfs_entry_in_view(child))
+        !tfs_entry_in_view(child) && child->view.family_id == 0)
         tfs_mark_set(marks, parent->caller, TFS_MARK_ROWS_REMOVED, child->table_id, hidden);
     if (child->kind->target.type == &tfs_control_sink &&
         tfs_mark_get(marks, parent->caller, TFS_MARK_ROWS_REMOVED, child->table_id) != 0)

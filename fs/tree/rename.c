@@ -9,6 +9,16 @@
 
 #define COPY_BYTES TFS_MIB
 
+static int rights_to(const struct tfs_tree_site *parent, const struct tfs_tree_entry *target,
+                     struct tfs_family_rights *out, struct tfs_error *error)
+{
+    struct tfs_tree_site site;
+    TFS_TRY(tfs_site_enter(&site, parent->fs, parent->caller, target, error));
+    int code = tfs_site_rights(&site, out, error);
+    tfs_site_leave(&site);
+    return code;
+}
+
 /* A refusal of the writer's is already in `errors`, which an error code of 0 says. */
 static int commit_temporary(const struct tfs_tree_site *parent, struct tfs_temporary *temporary,
                             const struct tfs_tree_entry *target, bool made_table,
@@ -17,11 +27,13 @@ static int commit_temporary(const struct tfs_tree_site *parent, struct tfs_tempo
     struct tfs_writer *writer = NULL;
     struct tfs_view view = target->view;
     view.with.every_us = 0; /* the file is whole, so it is one batch */
+    struct tfs_family_rights rights;
+    TFS_TRY(rights_to(parent, target, &rights, error));
     char *piece = malloc(COPY_BYTES);
     int code = piece == NULL
                    ? tfs_no_memory(error)
                    : tfs_writer_create(parent->fs, target->table_id, &target->kind->target, &view,
-                                       true, &writer, error);
+                                       &rights, true, &writer, error);
     if (code == 0 && made_table)
         tfs_writer_own_table(writer);
     error->code = code;

@@ -1,6 +1,7 @@
 /* TABLE/row/. It lists no rows. row/KEY/ is always there, so that a value can be written to a row
  * that is not; the files are there while their row is. */
 #include "fs/read/row.h"
+#include "fs/read/cell_walk.h"
 #include "fs/tree/names.h"
 #include "fs/write/row.h"
 
@@ -57,15 +58,23 @@ int tfs_stat_row(const struct tfs_tree_site *site, struct tfs_table_stat *out,
     return tfs_site_persist(site, stat_once, out, error);
 }
 
-static int visit_column(const struct tfs_tree_site *site, const struct tfs_column *column,
+/* The name of a cell's column is binary, in which a backslash is spelled \x5C. */
+static int visit_column(const struct tfs_tree_site *site, struct tfs_slice column,
                         struct tfs_visitor *visitor, struct tfs_error *error)
 {
     struct tfs_buffer name = {0};
-    for (const char *next = column->name; *next != '\0'; next++)
-        tfs_buffer_printf(
-            &name,
-            strchr("/%=.", *next) != NULL && (*next != '.' || name.size == 0) ? "%%%02X" : "%c",
-            *next);
+    bool binary = tfs_site_is_wide(site);
+    bool is_text = tfs_text_valid_bytes(column) == column.size;
+    for (size_t i = 0; i < column.size && name.size <= NAME_MAX; i++) {
+        uint8_t byte = (uint8_t)column.data[i];
+        bool hidden = binary && (byte < ' ' || byte == 0x7f || (byte > 0x7f && !is_text));
+        bool encoded = hidden || strchr(i == 0 ? "/%=." : "/%=", byte) != NULL;
+        tfs_buffer_printf(&name,
+                          encoded                  ? "%%%02X"
+                          : binary && byte == '\\' ? "\\x%02X"
+                                                   : "%c",
+                          byte);
+    }
     int code = tfs_buffer_check(&name, error);
     if (code == 0 && name.size <= NAME_MAX) {
         struct tfs_tree_entry child = tfs_entry_child(&site->entry, &value_kind, name.data);
@@ -75,13 +84,44 @@ static int visit_column(const struct tfs_tree_site *site, const struct tfs_colum
     return code;
 }
 
+struct cell_listing {
+    const struct tfs_tree_site *site;
+    struct tfs_visitor *visitor;
+};
+
+static int visit_cells(void *context, const struct tfs_batch *cells, struct tfs_error *error)
+{
+    struct cell_listing *listing = context;
+    for (size_t i = 0; i < cells->rows; i++)
+        TFS_TRY(visit_column(listing->site, cells->vectors[1].bytes[i], listing->visitor, error));
+    return 0;
+}
+
+static int list_cells(const struct tfs_tree_site *site, void *visitor, struct tfs_error *error)
+{
+    struct tfs_arena arena = {0};
+    struct tfs_selection selection;
+    struct tfs_cell_walk walk = {0};
+    TFS_TRY(tfs_site_authorise(site, R_OK, error));
+    int code = tfs_site_select(site, &arena, &selection, error);
+    if (code == 0)
+        code = tfs_cell_walk_begin(&walk, site->fs->client, &selection, 2, 0, error);
+    if (code == 0)
+        code = tfs_cell_walk(&walk, visit_cells, &(struct cell_listing){site, visitor}, error);
+    tfs_cell_walk_destroy(&walk);
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
 static int list_columns(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
                         struct tfs_error *error)
 {
     struct tfs_table_stat row = {0};
-    TFS_TRY(tfs_stat_row(site, &row, error));
+    TFS_TRY(tfs_site_is_wide(site) ? tfs_site_persist(site, list_cells, visitor, error)
+                                   : tfs_stat_row(site, &row, error));
     for (size_t i = 0; row.rows > 0 && i < site->table->schema->visible_count; i++)
-        TFS_TRY(visit_column(site, &site->table->schema->columns[i], visitor, error));
+        TFS_TRY(
+            visit_column(site, tfs_slice_of(site->table->schema->columns[i].name), visitor, error));
     return tfs_list_temporaries(site, visitor, error);
 }
 
@@ -91,8 +131,11 @@ static int end_finding(const struct tfs_tree_site *site, int code, const char *n
 {
     if (code == 0 || !tfs_site_suits_temporary(site, name))
         return tfs_end_finding(code, name, child);
+    /* Not through the whole listing, which may have a million cells. */
+    struct tfs_tree_site temporaries = *site;
+    temporaries.entry.kind = &tfs_row_step_kind;
     child->kind = NULL;
-    return tfs_site_search(site, name, child, error);
+    return tfs_site_search(&temporaries, name, child, error);
 }
 
 static bool has_row(const struct tfs_tree_site *site, const char *name)

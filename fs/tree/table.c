@@ -7,6 +7,8 @@
 
 static int find_in_table(const struct tfs_tree_site *site, const char *name,
                          struct tfs_tree_entry *child, struct tfs_error *error);
+static int list_families(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                         struct tfs_error *error);
 
 static bool has_schema(const struct tfs_tree_site *parent)
 {
@@ -28,6 +30,21 @@ static bool has_rows_to_show(const struct tfs_tree_site *parent)
     return shows_rows(parent) && (has_schema(parent) || tfs_view_is_read_only(&parent->entry.view));
 }
 
+static bool has_typed_rows(const struct tfs_tree_site *parent)
+{
+    return has_rows_to_show(parent) && tfs_site_is_typed(parent);
+}
+
+static bool shows_cells(const struct tfs_tree_site *parent)
+{
+    return shows_rows(parent) && tfs_site_is_wide(parent);
+}
+
+static bool has_families(const struct tfs_tree_site *parent)
+{
+    return tfs_site_is_wide(parent) && parent->entry.view.family_id == 0;
+}
+
 static bool is_writable(const struct tfs_tree_site *parent)
 {
     return !tfs_view_is_read_only(&parent->entry.view);
@@ -44,7 +61,7 @@ int tfs_open_empty(const struct tfs_tree_site *site, struct tfs_content **out, u
 static int open_rows(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                      struct tfs_error *error)
 {
-    return (has_rows_to_show(site) ? tfs_open_selected : tfs_open_empty)(site, out, version, error);
+    return (has_rows_to_show(site) ? tfs_open_lines : tfs_open_empty)(site, out, version, error);
 }
 
 static int open_header(const struct tfs_tree_site *site, struct tfs_content **out,
@@ -89,48 +106,63 @@ static uint64_t size_of_schema(const struct tfs_tree_site *site, const struct tf
 
 /* clang-format off */
 #define SELECTED(opener, size) .open = tfs_open_selected, .selection = (opener), .estimate = (size)
-#define ROWS(text_syntax) \
-    TFS_KIND_GUARDED | TFS_KIND_REMOVES, shows_rows, \
-    .open = open_rows, .selection = tfs_open_text, .syntax = (text_syntax), \
+#define ROWS(text_syntax, more_flags) \
+    TFS_KIND_GUARDED | TFS_KIND_REMOVES | (more_flags), shows_rows, \
+    .open = open_rows, .syntax = (text_syntax), \
     .estimate = tfs_guess_csv, .target = {&tfs_rows_sink, TFS_INSERT, true}
+#define CELLS(text_syntax) \
+    TFS_KIND_GUARDED | TFS_KIND_REMOVES, shows_cells, SELECTED(tfs_open_text, tfs_guess_csv), \
+    .syntax = (text_syntax), .target = {&tfs_rows_sink, TFS_INSERT, true}
 #define WRITES(operation, header_kind) \
-    TFS_KIND_TWINNED, is_writable, .open = open_header, .header = (header_kind), \
+    TFS_KIND_TWINNED | TFS_KIND_PLAIN, is_writable, .open = open_header, .header = (header_kind), \
     .estimate = tfs_size_by_opening, .target = {&tfs_rows_sink, (operation), false}
 
 /* What a table and its views both have. A view that is read-only refuses the writes. */
 #define SHARED_FILES \
-    {"rows.csv",      ROWS(TFS_SYNTAX_CSV)}, \
-    {"rows.tsv",      ROWS(TFS_SYNTAX_TSV)}, \
-    {"rows.jsonl",    ROWS(TFS_SYNTAX_JSONL)}, \
-    {"rows.parquet",  TFS_KIND_GUARDED, has_rows_to_show, \
+    {"rows.csv",      ROWS(TFS_SYNTAX_CSV, TFS_KIND_NARROW)}, \
+    {"rows.tsv",      ROWS(TFS_SYNTAX_TSV, TFS_KIND_NARROW)}, \
+    {"rows.jsonl",    ROWS(TFS_SYNTAX_JSONL, 0)}, \
+    {"rows.parquet",  TFS_KIND_GUARDED, has_typed_rows, \
+                      SELECTED(tfs_open_parquet, tfs_guess_parquet)}, \
+    {"cells.csv",     CELLS(TFS_SYNTAX_CSV)}, \
+    {"cells.tsv",     CELLS(TFS_SYNTAX_TSV)}, \
+    {"cells.jsonl",   CELLS(TFS_SYNTAX_JSONL)}, \
+    {"cells.parquet", TFS_KIND_GUARDED, shows_cells, \
                       SELECTED(tfs_open_parquet, tfs_guess_parquet)}, \
     {"count",         0, shows_rows, SELECTED(tfs_open_count, size_of_count)}, \
-    {"version",       0, shows_rows, SELECTED(tfs_open_version, size_of_version)}, \
+    {"version",       TFS_KIND_PLAIN, shows_rows, SELECTED(tfs_open_version, size_of_version)}, \
     {"insert.csv",    WRITES(TFS_INSERT, TFS_HEADER_ROWS)}, \
     {"upsert.csv",    WRITES(TFS_UPSERT, TFS_HEADER_KEYED)}, \
-    {"update.csv",    WRITES(TFS_UPDATE, TFS_HEADER_KEYED)}, \
+    {"update.csv",    WRITES(TFS_UPDATE, TFS_HEADER_UPDATES)}, \
     {"delete.csv",    WRITES(TFS_DELETE, TFS_HEADER_KEY)}, \
-    {"increment.csv", WRITES(TFS_INCREMENT, TFS_HEADER_KEYED)}, \
+    {"increment.csv", WRITES(TFS_INCREMENT, TFS_HEADER_UPDATES)}, \
     {"changes.csv",   WRITES(0, TFS_HEADER_CHANGES)}
 
 static const struct tfs_kind table_children[] = {
-    {"schema.sql",    SELECTED(tfs_open_schema, size_of_schema),
+    {"schema.sql",    TFS_KIND_PLAIN, SELECTED(tfs_open_schema, size_of_schema),
                       .target = {.type = &tfs_statement_sink}},
     SHARED_FILES,
-    {"commits.csv",   SELECTED(tfs_open_commits, tfs_guess_small)},
+    {"commits.csv",   TFS_KIND_PLAIN, SELECTED(tfs_open_commits, tfs_guess_small)},
     {"follow.csv",    TFS_KIND_GROWING, has_schema, .estimate = tfs_guess_small},
     {"errors",        .open = tfs_open_errors, .estimate = tfs_size_of_errors},
-    {"ctl",           .open = tfs_open_empty, .estimate = tfs_size_by_opening,
+    {"ctl",           TFS_KIND_PLAIN, .open = tfs_open_empty, .estimate = tfs_size_by_opening,
                       .target = {.type = &tfs_control_sink}},
+    {"families",      0, has_families, .list = list_families},
     {"tablets",       .list = tfs_list_tablets},
     {0},
 };
 
 static const struct tfs_kind view_children[] = {
-    {"schema.sql",    0, shows_rows, SELECTED(tfs_open_schema, size_of_schema)},
+    {"schema.sql",    TFS_KIND_PLAIN, shows_rows, SELECTED(tfs_open_schema, size_of_schema)},
     SHARED_FILES,
     {"changes.csv",   TFS_KIND_GUARDED | TFS_KIND_TWINNED, shows_changes,
                       SELECTED(tfs_open_text, tfs_guess_small)},
+    {"families",      TFS_KIND_NARROW, has_families, .list = list_families},
+    {0},
+};
+
+static const struct tfs_kind family_children[] = {
+    {"cells.csv",     CELLS(TFS_SYNTAX_CSV)},
     {0},
 };
 /* clang-format on */
@@ -141,6 +173,46 @@ static const struct tfs_kind view_kind = {
     .list = tfs_list_temporaries,
     .find = find_in_table,
 };
+
+/* It has all that a view has, and lists one file. */
+static int find_in_family(const struct tfs_tree_site *site, const char *name,
+                          struct tfs_tree_entry *child, struct tfs_error *error)
+{
+    struct tfs_tree_site as_view = *site;
+    as_view.entry.kind = &view_kind;
+    return tfs_site_find(&as_view, name, child, error);
+}
+
+static const struct tfs_kind family_kind = {
+    .flags = TFS_KIND_FOLDER,
+    .children = family_children,
+    .list = tfs_list_temporaries,
+    .find = find_in_family,
+};
+
+bool tfs_entry_is_family(const struct tfs_tree_entry *entry)
+{
+    return entry->kind == &family_kind && !tfs_entry_in_view(entry);
+}
+
+int tfs_visit_families(const struct tfs_tree_site *site, const struct tfs_kind *kind,
+                       struct tfs_visitor *visitor)
+{
+    for (size_t i = 0; tfs_site_is_wide(site) && i < site->table->schema->family_count; i++) {
+        const struct tfs_family *family = &site->table->schema->families[i];
+        struct tfs_tree_entry child = tfs_entry_child_by_id(&site->entry, kind, family->id);
+        child.view.family_id = family->id;
+        TFS_TRY(visitor->visit(visitor, family->name, &child));
+    }
+    return 0;
+}
+
+static int list_families(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                         struct tfs_error *error)
+{
+    (void)error;
+    return tfs_visit_families(site, &family_kind, visitor);
+}
 
 bool tfs_entry_holds_temporaries(const struct tfs_tree_entry *entry)
 {

@@ -1,4 +1,6 @@
 /* TABLE/tablets/: how each tablet is stored. */
+#include "column/family.h"
+#include "column/wide.h"
 #include "fs/tree/kinds.h"
 
 #include <limits.h>
@@ -47,6 +49,8 @@ static int open_rowset_rows(const struct tfs_tree_site *site, struct tfs_content
                                       .tablet_id = site->entry.tablet_id,
                                       .one_rowset = true,
                                       .rowset_id = site->entry.rowset_id};
+    if (site->entry.view.family_id != 0)
+        selection.cells.families = (struct tfs_family_set){&site->entry.view.family_id, 1};
     return tfs_open_text(site->fs->client, &selection, out, version, error);
 }
 
@@ -144,6 +148,8 @@ static int list_parts(const struct tfs_tree_site *site, struct tfs_visitor *visi
 static const struct tfs_kind rowset_children[] = {
     {"rowset.metadata", STORAGE(tfs_open_rowset_metadata)},
     {"rows.csv",        .open = open_rowset_rows, .estimate = tfs_guess_csv},
+    {"cells.csv",       TFS_KIND_NARROW, tfs_site_is_wide, .open = open_rowset_rows,
+                        .estimate = tfs_guess_csv},
     {"deltamem.csv",    STORAGE(tfs_open_deltamem)},
     {"base",            .list = list_parts},
     {"undo",            .list = list_parts},
@@ -153,6 +159,16 @@ static const struct tfs_kind rowset_children[] = {
 /* clang-format on */
 
 static const struct tfs_kind rowset_kind = {.children = rowset_children, .list = list_parts};
+
+/* The rowsets of a family that was dropped do not belong to a new one of its name. */
+static bool is_listed(const struct tfs_tree_site *site, const struct tfs_rowset_description *rowset)
+{
+    if (!tfs_site_is_wide(site))
+        return true;
+    const struct tfs_family *family =
+        tfs_schema_family(site->table->schema, tfs_wide_key_family(rowset->min_key));
+    return rowset->visible && family != NULL && family->id == site->entry.view.family_id;
+}
 
 static int visit_rowsets(const struct tfs_tree_site *site,
                          const struct tfs_tablet_description *tablet, struct tfs_visitor *visitor,
@@ -164,7 +180,8 @@ static int visit_rowsets(const struct tfs_tree_site *site,
     for (size_t i = 0; i < tablet->rowset_count; i++) {
         child.rowset_id = tablet->rowsets[i].id;
         child.rows = tablet->rowsets[i].rows;
-        TFS_TRY(tfs_visit_numbered(visitor, &child, child.rowset_id, ""));
+        if (is_listed(site, &tablet->rowsets[i]))
+            TFS_TRY(tfs_visit_numbered(visitor, &child, child.rowset_id, ""));
     }
     return 0;
 }
@@ -178,19 +195,42 @@ static int list_rowsets(const struct tfs_tree_site *site, struct tfs_visitor *vi
 /* clang-format off */
 static const struct tfs_kind memrowset_children[] = {
     {"rows.csv", .open = open_rowset_rows, .estimate = tfs_guess_small},
+    {"cells.csv", TFS_KIND_NARROW, tfs_site_is_wide, .open = open_rowset_rows,
+                  .estimate = tfs_guess_small},
     {0},
 };
 
-static const struct tfs_kind tablet_children[] = {
-    {"rows.csv",        .open = tfs_open_selected, .selection = tfs_open_text,
-                        .estimate = tfs_guess_csv},
-    {"rows.parquet",    .open = tfs_open_selected, .selection = tfs_open_parquet,
-                        .estimate = tfs_guess_parquet},
-    {"tablet.metadata", STORAGE(tfs_open_tablet_metadata)},
-    {"layout",          STORAGE(tfs_open_layout)},
-    {"wal.csv",         STORAGE(tfs_open_wal)},
+static const struct tfs_kind store_children[] = {
     {"memrowset",       .children = memrowset_children},
     {"rowsets",         .list = list_rowsets},
+    {0},
+};
+/* clang-format on */
+
+static const struct tfs_kind store_kind = {.children = store_children};
+
+static int list_stores(const struct tfs_tree_site *site, struct tfs_visitor *visitor,
+                       struct tfs_error *error)
+{
+    (void)error;
+    return tfs_visit_families(site, &store_kind, visitor);
+}
+
+/* clang-format off */
+#define PARQUET .open = tfs_open_selected, .selection = tfs_open_parquet, .estimate = tfs_guess_parquet
+
+static const struct tfs_kind tablet_children[] = {
+    {"rows.csv",        TFS_KIND_NARROW, .open = tfs_open_lines, .estimate = tfs_guess_csv},
+    {"rows.parquet",    0, tfs_site_is_typed, PARQUET},
+    {"cells.csv",       0, tfs_site_is_wide, .open = tfs_open_selected, .selection = tfs_open_text,
+                        .estimate = tfs_guess_csv},
+    {"cells.parquet",   0, tfs_site_is_wide, PARQUET},
+    {"tablet.metadata", STORAGE(tfs_open_tablet_metadata)},
+    {"layout",          STORAGE(tfs_open_layout)},
+    {"wal.csv",         TFS_KIND_PLAIN, STORAGE(tfs_open_wal)},
+    {"memrowset",       0, tfs_site_is_typed, .children = memrowset_children},
+    {"rowsets",         0, tfs_site_is_typed, .list = list_rowsets},
+    {"families",        0, tfs_site_is_wide, .list = list_stores},
     {0},
 };
 /* clang-format on */

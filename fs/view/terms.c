@@ -1,6 +1,8 @@
 #include "fs/view/terms.h"
 
+#include "column/family.h"
 #include "column/key.h"
+#include "column/wide.h"
 
 #include <stdlib.h>
 
@@ -59,7 +61,8 @@ static int find_column(struct compiler *compiler, struct tfs_slice name,
     const struct tfs_schema *schema = compiler->schema;
     TFS_TRY(decode(compiler, &name));
     *out = tfs_schema_find(schema, name);
-    if (*out != NULL)
+    bool wide = tfs_schema_is_wide(schema);
+    if (*out != NULL && (!wide || *out < schema->columns + schema->visible_count))
         return 0;
     struct tfs_buffer known = {0};
     for (size_t i = 0; i < TFS_MIN(schema->visible_count, (size_t)LISTED_COLUMNS); i++)
@@ -67,6 +70,8 @@ static int find_column(struct compiler *compiler, struct tfs_slice name,
     tfs_error_set(compiler->error, EINVAL, "there is no column %s; the table has %s%s",
                   tfs_text_excerpt(name).text, known.failed ? "others" : known.data,
                   schema->visible_count > LISTED_COLUMNS ? " and more" : "");
+    if (wide && memchr(name.data, ':', name.size) != NULL)
+        tfs_error_hint(compiler->error, "where/column.eq.FAMILY:QUALIFIER/ picks a cell's column");
     tfs_buffer_destroy(&known);
     return EINVAL;
 }
@@ -152,23 +157,114 @@ static int compile_where(struct compiler *compiler, const char *text)
                     "COLUMN.is.notnull");
 }
 
+static int parse_cell_column(struct compiler *compiler, struct tfs_slice text, union tfs_value *out)
+{
+    const struct tfs_column *column = &compiler->schema->columns[TFS_WIDE_COLUMN];
+    TFS_TRY(parse_value(compiler, column, column->type, text, out));
+    struct tfs_slice family = tfs_column_family(out->bytes);
+    if (family.size == out->bytes.size)
+        return tfs_fail(compiler->error, EINVAL, "expected a column as family:qualifier");
+    if (tfs_schema_family(compiler->schema, family) == NULL)
+        return tfs_fail(compiler->error, EINVAL, "the table has no family %s",
+                        tfs_text_excerpt(family).text);
+    return 0;
+}
+
+static int select_cells(struct compiler *compiler, struct tfs_slice text, struct tfs_slice *columns)
+{
+    union tfs_value column;
+    size_t count = compiler->terms->cell_column_count++;
+    TFS_TRY(parse_cell_column(compiler, text, &column));
+    columns[count] = column.bytes;
+    for (size_t earlier = 0; earlier < count; earlier++) {
+        if (tfs_slice_equal(columns[earlier], column.bytes))
+            return tfs_fail(compiler->error, EINVAL, "%s is named twice",
+                            tfs_text_excerpt(column.bytes).text);
+    }
+    compiler->terms->cell_columns = columns;
+    return 0;
+}
+
 static int compile_columns(struct compiler *compiler, const char *text, bool is_list)
 {
-    size_t count = is_list ? count_items(text) : 1;
-    uint32_t *ids = TFS_ARENA_NEW(compiler->arena, uint32_t, count);
-    if (ids == NULL)
+    size_t items = is_list ? count_items(text) : 1;
+    uint32_t *ids = TFS_ARENA_NEW(compiler->arena, uint32_t, items);
+    struct tfs_slice *cell_columns = TFS_ARENA_NEW(compiler->arena, struct tfs_slice, items);
+    if (ids == NULL || cell_columns == NULL)
         return tfs_no_memory(compiler->error);
-    for (size_t i = 0; i < count; i++) {
+    size_t count = 0;
+    for (size_t i = 0; i < items; i++) {
+        struct tfs_slice name = is_list ? take_item(&text) : tfs_slice_of(text);
+        struct tfs_slice plain = name;
         const struct tfs_column *column = NULL;
-        TFS_TRY(find_column(compiler, is_list ? take_item(&text) : tfs_slice_of(text), &column));
-        ids[i] = column->id;
-        for (size_t earlier = 0; earlier < i; earlier++) {
+        TFS_TRY(decode(compiler, &plain));
+        if (tfs_schema_is_wide(compiler->schema) && tfs_column_family(plain).size < plain.size) {
+            TFS_TRY(select_cells(compiler, name, cell_columns));
+            continue;
+        }
+        TFS_TRY(find_column(compiler, name, &column));
+        ids[count++] = column->id;
+        for (size_t earlier = 0; earlier + 1 < count; earlier++) {
             if (ids[earlier] == column->id)
                 return tfs_fail(compiler->error, EINVAL, "%s is named twice", column->name);
         }
     }
     compiler->terms->column_ids = ids;
     compiler->terms->column_count = count;
+    return 0;
+}
+
+/* Takes the key, even on failure. */
+static int keep_key(struct compiler *compiler, struct tfs_buffer *key)
+{
+    compiler->terms->key = tfs_buffer_slice(key);
+    bool kept = !key->failed && tfs_arena_keep(compiler->arena, &compiler->terms->key);
+    tfs_buffer_destroy(key);
+    return kept ? 0 : tfs_no_memory(compiler->error);
+}
+
+/* The KEY of a wide table's row/KEY, or the COLUMN that follows it. */
+static int compile_cell_part(struct compiler *compiler, size_t position, const char *text)
+{
+    struct tfs_view_terms *terms = compiler->terms;
+    const struct tfs_column *column = &compiler->schema->columns[position];
+    union tfs_value *value = TFS_ARENA_NEW(compiler->arena, union tfs_value, 1);
+    struct tfs_predicate *parts = TFS_ARENA_NEW(compiler->arena, struct tfs_predicate, 2);
+    if (value == NULL || parts == NULL)
+        return tfs_no_memory(compiler->error);
+    struct tfs_buffer key = {0};
+    if (position == TFS_WIDE_ROW) {
+        TFS_TRY(parse_value(compiler, column, column->type, tfs_slice_of(text), value));
+        tfs_wide_put_row(&key, value->bytes);
+    } else {
+        TFS_TRY(parse_cell_column(compiler, tfs_slice_of(text), value));
+        parts[TFS_WIDE_ROW] = terms->key_filter.items[TFS_WIDE_ROW];
+        terms->cell_columns = &value->bytes;
+        terms->cell_column_count = 1;
+        tfs_buffer_put(&key, terms->key.data, terms->key.size);
+        tfs_wide_put_column(&key, value->bytes);
+    }
+    parts[position] = (struct tfs_predicate){column->id, column->type, TFS_EQUAL, 1, value};
+    terms->key_filter = (struct tfs_filter){parts, position + 1};
+    return keep_key(compiler, &key);
+}
+
+static int compile_shown(struct compiler *compiler)
+{
+    struct tfs_view_terms *terms = compiler->terms;
+    size_t count = terms->cell_column_count;
+    terms->shown = terms->filter;
+    if (count == 0)
+        return 0;
+    union tfs_value *values = TFS_ARENA_NEW(compiler->arena, union tfs_value, count);
+    if (values == NULL)
+        return tfs_no_memory(compiler->error);
+    for (size_t i = 0; i < count; i++)
+        values[i].bytes = terms->cell_columns[i];
+    qsort_r(values, count, sizeof *values, compare_values, &(enum tfs_storage){TFS_STORE_BYTES});
+    const struct tfs_column *column = &compiler->schema->columns[TFS_WIDE_COLUMN];
+    compiler->predicates[terms->shown.count++] = (struct tfs_predicate){
+        column->id, column->type, count == 1 ? TFS_EQUAL : TFS_IN, count, values};
     return 0;
 }
 
@@ -195,11 +291,21 @@ static int compile_key(struct compiler *compiler, const char *text)
     }
     struct tfs_buffer key = {0};
     tfs_key_encode(schema, values, &key);
-    compiler->terms->key = tfs_buffer_slice(&key);
     compiler->terms->key_filter = (struct tfs_filter){parts, count};
-    bool kept = !key.failed && tfs_arena_keep(compiler->arena, &compiler->terms->key);
-    tfs_buffer_destroy(&key);
-    return kept ? 0 : tfs_no_memory(compiler->error);
+    return keep_key(compiler, &key);
+}
+
+static int compile_step(struct compiler *compiler, unsigned step, const char *text)
+{
+    if (compiler->schema == NULL)
+        return tfs_fail(compiler->error, EINVAL, "the table has no columns yet");
+    if (step == TFS_STEP_WHERE)
+        return compile_where(compiler, text);
+    if (step != TFS_STEP_SELECT && tfs_schema_is_wide(compiler->schema))
+        return compile_cell_part(compiler, step == TFS_STEP_ROW ? TFS_WIDE_ROW : TFS_WIDE_COLUMN,
+                                 text);
+    return step == TFS_STEP_ROW ? compile_key(compiler, text)
+                                : compile_columns(compiler, text, step == TFS_STEP_SELECT);
 }
 
 static int compile_argument(struct compiler *compiler, unsigned step, const char *text)
@@ -208,11 +314,7 @@ static int compile_argument(struct compiler *compiler, unsigned step, const char
                        : step == TFS_STEP_ROW    ? "row"
                        : step == TFS_STEP_SELECT ? "select"
                                                  : "row/KEY";
-    int code = compiler->schema == NULL
-                   ? tfs_fail(compiler->error, EINVAL, "the table has no columns yet")
-               : step == TFS_STEP_WHERE ? compile_where(compiler, text)
-               : step == TFS_STEP_ROW   ? compile_key(compiler, text)
-                                        : compile_columns(compiler, text, step == TFS_STEP_SELECT);
+    int code = compile_step(compiler, step, text);
     return code == 0 ? 0 : tfs_context(compiler->error, "%s/%.200s", name, text);
 }
 
@@ -225,13 +327,16 @@ int tfs_view_terms(const struct tfs_view *view, const struct tfs_schema *schema,
     *out = (struct tfs_view_terms){0};
     for (const char *next = view->text; next < end; next += strlen(next) + 1)
         conditions += *next == TFS_STEP_WHERE;
-    if (conditions > 0) {
-        compiler.predicates = TFS_ARENA_NEW(arena, struct tfs_predicate, conditions);
-        out->filter.items = compiler.predicates;
-        if (compiler.predicates == NULL)
-            return tfs_no_memory(error);
-    }
+    if (view->family_id != 0 &&
+        (schema == NULL || tfs_schema_family_by_id(schema, view->family_id) == NULL))
+        return tfs_fail(error, ENOENT, "the family has been dropped, or had yet to be added");
+    if (view->text_bytes == 0)
+        return 0;
+    compiler.predicates = TFS_ARENA_NEW(arena, struct tfs_predicate, conditions + 1);
+    out->filter.items = compiler.predicates;
+    if (compiler.predicates == NULL)
+        return tfs_no_memory(error);
     for (const char *next = view->text; next < end; next += strlen(next) + 1)
         TFS_TRY(compile_argument(&compiler, (uint8_t)*next, next + 1));
-    return 0;
+    return compile_shown(&compiler);
 }

@@ -80,6 +80,14 @@ static bool take_limit(struct tfs_view *view, struct tfs_slice argument)
     return valid;
 }
 
+static bool take_versions(struct tfs_view *view, struct tfs_slice argument)
+{
+    int64_t count = 0;
+    bool valid = strcmp(argument.data, "all") == 0 || (parse_number(argument, &count) && count > 0);
+    view->versions = (uint32_t)TFS_MIN(count, UINT32_MAX);
+    return valid;
+}
+
 static const struct tfs_view_step steps[] = {
     {"at", TFS_STEP_AT, TFS_STEP_AT, take_at,
      "a version, a time such as 2026-03-01T12:00:00Z, or an age such as -10m"},
@@ -88,6 +96,7 @@ static const struct tfs_view_step steps[] = {
     {"with", TFS_STEP_WITH, 0, NULL, "OPTION.VALUE, as in delimiter.semicolon"},
     {"where", TFS_STEP_WHERE, 0, NULL, "COLUMN.eq.VALUE, with %3D for = in a name or value"},
     {"limit", TFS_STEP_LIMIT, TFS_STEP_LIMIT, take_limit, "a number of rows"},
+    {"versions", TFS_STEP_VERSIONS, TFS_STEP_VERSIONS, take_versions, "a number from 1, or all"},
     {"select", TFS_STEP_SELECT, TFS_STEP_SELECT, NULL, "columns as a,b, with %3D for = in a name"},
     {"row", TFS_STEP_ROW, TFS_STEP_SINCE | TFS_STEP_LIMIT, NULL, "a key, with %3D for ="},
 };
@@ -145,6 +154,9 @@ int tfs_view_take_step(struct tfs_view *view, const struct tfs_view_step *step,
                             step->name, argument, taken->name, taken == step ? "a second " : "",
                             step->name);
     }
+    if (step->bit == TFS_STEP_VERSIONS && (schema == NULL || !tfs_schema_is_wide(schema)))
+        return tfs_fail(error, EINVAL,
+                        "versions/ is for the cells of a wide table; at/T/ shows any table's past");
     view->steps |= step->bit;
     if (step->bit == TFS_STEP_WITH)
         return tfs_with_parse(&view->with, argument, error) == 0 ? 0 : tfs_context(error, "with/");

@@ -19,6 +19,7 @@ enum {
     TFS_STEP_LIMIT = 1 << 5,
     TFS_STEP_ROW = 1 << 6,    /* it ends the chain */
     TFS_STEP_COLUMN = 1 << 7, /* the last name of row/KEY/COLUMN */
+    TFS_STEP_VERSIONS = 1 << 8,
 };
 
 /* What a path asks for, as plain data. All zero is the table as it is now, as CSV. */
@@ -28,8 +29,10 @@ struct tfs_view {
     uint64_t at_version;    /* if not 0 */
     bool at_age;            /* the view is `age_us` before each open */
     int64_t age_us;
-    uint64_t since; /* if not 0 */
-    uint64_t limit; /* with TFS_STEP_LIMIT */
+    uint64_t since;     /* if not 0 */
+    uint64_t limit;     /* with TFS_STEP_LIMIT */
+    uint32_t versions;  /* with TFS_STEP_VERSIONS; 0 for all */
+    uint32_t family_id; /* under families/NAME/, which is listed, and so is no step; or 0 */
     struct tfs_with with;
     /* The arguments that name columns are kept as they were written, because the schema may change
      * while a path is known. fs/view/terms.h gives their meaning. Each is its step's bit, as one

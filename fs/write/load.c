@@ -149,7 +149,9 @@ static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tf
         load->batch.cutting = true;
     }
     while (text.size > 0) {
-        struct tfs_csv_piece_limits limits = tfs_loader_piece_limits(load->header.layout.schema);
+        const struct tfs_csv_layout *layout = &load->header.layout;
+        struct tfs_csv_piece_limits limits =
+            tfs_loader_piece_limits(layout->fields != NULL ? layout->fields : layout->schema);
         if (is_at_top(load))
             limits.records = 1;
         if (tfs_csv_cutter_take(cutter, &text, limits, error) != 0)
@@ -233,6 +235,7 @@ int tfs_load_commit(struct tfs_load *load, bool whole, uint64_t *version, struct
     if (options->replace)
         *options = (struct tfs_write_options){.ignore = options->ignore,
                                               .patient = options->patient,
+                                              .families = options->families,
                                               .lines = options->filter.count > 0 ? options->filter
                                                                                  : options->lines};
     return 0;

@@ -30,6 +30,9 @@ struct tfs_loader_options {
     enum tfs_operation operation;
     enum tfs_syntax syntax;
     const struct tfs_with *with; /* may be NULL; it must outlive the loader */
+    /* Of a wide table: if not NULL, a family that the writer may not change, and that the delete of
+     * a whole row would reach. It must outlive the loader. */
+    const char *barred_family;
     /* Tells of lines that were skipped. May be NULL. */
     void (*note)(void *context, const char *message);
     void *context;

@@ -1,5 +1,7 @@
 #include "fs/write/loader_header.h"
 
+#include "column/wide.h"
+#include "format/wide/reader.h"
 #include "fs/write/naming.h"
 
 #include <inttypes.h>
@@ -38,6 +40,8 @@ void tfs_loader_header_init(struct tfs_loader_header *header, const struct tfs_s
 
 void tfs_loader_header_destroy(struct tfs_loader_header *header)
 {
+    tfs_schema_release(header->layout.fields);
+    header->layout.fields = NULL;
     tfs_arena_destroy(&header->arena);
 }
 
@@ -68,6 +72,8 @@ static size_t count_names(const struct tfs_csv_layout *layout, const struct tfs_
 {
     const struct tfs_schema *schema = layout->schema;
     size_t count = record->field_count;
+    if (tfs_wide_is_header(layout, record))
+        return count;
     /* Spreadsheets pad their lines. */
     while (record->field_count > schema->visible_count && count > 0 &&
            record->fields[count - 1].size == 0)
@@ -137,6 +143,20 @@ void tfs_loader_header_choose_delimiter(struct tfs_loader_header *header, char s
     set_delimiter(header, delimiter);
 }
 
+/* A put may leave out the timestamp, and a delete all but the row. */
+static size_t place_cell_fields(enum tfs_operation operation, size_t field_count, int32_t *targets)
+{
+    size_t count = 0;
+    if (operation == 0)
+        targets[count++] = TFS_CSV_OPERATION;
+    targets[count++] = TFS_WIDE_ROW;
+    targets[count++] = TFS_WIDE_COLUMN;
+    if (operation == TFS_DELETE || field_count != count + 1)
+        targets[count++] = TFS_WIDE_TIMESTAMP;
+    targets[count++] = operation == TFS_DELETE ? TFS_WIDE_UNTIL : TFS_WIDE_VALUE;
+    return operation == TFS_DELETE && field_count > 0 ? TFS_MIN(count, field_count) : count;
+}
+
 /* In the order of the file's own header line, which ends in `_row` only for changes.csv. */
 static int match_by_position(struct tfs_loader_header *header, const struct tfs_csv_record *record,
                              struct tfs_error *error)
@@ -147,6 +167,11 @@ static int match_by_position(struct tfs_loader_header *header, const struct tfs_
     int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, schema->column_count + 2);
     if (targets == NULL)
         return tfs_no_memory(error);
+    layout->targets = targets;
+    if (tfs_schema_is_wide(schema)) {
+        layout->field_count = place_cell_fields(layout->operation, field_count, targets);
+        return 0;
+    }
     bool with_operation = layout->operation == 0;
     bool only_key = layout->operation == TFS_DELETE && field_count == schema->key_count &&
                     !tfs_schema_has_row_key(schema);
@@ -162,7 +187,6 @@ static int match_by_position(struct tfs_loader_header *header, const struct tfs_
         targets[count++] = (int32_t)(only_key ? schema->key[i] : i);
     if (field_count == count + 1 && record->fields[count].size == 0)
         targets[count++] = TFS_CSV_EMPTY;
-    layout->targets = targets;
     layout->field_count = count;
     return 0;
 }
@@ -173,8 +197,9 @@ static bool is_spaced(const struct tfs_csv_layout *layout, const struct tfs_csv_
     bool spaced = layout->dialect.syntax == TFS_SYNTAX_CSV && record->field_count > 1;
     for (size_t i = 1; spaced && i < record->field_count; i++) {
         int32_t target = layout->targets[i];
-        spaced = record->fields[i].size > 0 && record->fields[i].data[0] == ' ' &&
-                 (target < 0 || layout->schema->columns[target].name[0] != ' ');
+        spaced =
+            record->fields[i].size > 0 && record->fields[i].data[0] == ' ' &&
+            (target < 0 || layout->whole_rows || layout->schema->columns[target].name[0] != ' ');
     }
     return spaced;
 }
@@ -185,12 +210,14 @@ static int match_by_name(struct tfs_loader_header *header, const struct tfs_csv_
     int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, record->field_count);
     if (targets == NULL)
         return tfs_no_memory(error);
-    if (tfs_match_names(&header->layout, record, targets, error) != 0) {
+    header->layout.targets = targets;
+    if ((tfs_wide_is_header(&header->layout, record)
+             ? tfs_wide_match_names(&header->layout, record, &header->arena, error)
+             : tfs_match_names(&header->layout, record, targets, error)) != 0) {
         tfs_error_prefix(error, "line %" PRIu64, line);
         header->refusal = *error;
         return tfs_error_code(error);
     }
-    header->layout.targets = targets;
     header->layout.field_count = record->field_count;
     header->layout.header = record->line;
     header->layout.dialect.spaced = is_spaced(&header->layout, record);
@@ -221,6 +248,7 @@ int tfs_loader_header_read(struct tfs_loader_header *header, const struct tfs_cs
     struct tfs_csv_record record;
     if (layout->dialect.syntax == TFS_SYNTAX_JSONL) {
         read_object_line(header, tfs_buffer_slice(&piece->text));
+        layout->whole_rows = tfs_wide_is_row_object(layout, piece);
         return 0;
     }
     tfs_arena_reset(&header->arena);

@@ -1,8 +1,10 @@
 #include "fs/write/loader_piece.h"
 
 #include "column/gather.h"
-#include "format/csv/reader.h"
+#include "column/wide.h"
 #include "format/jsonl/reader.h"
+#include "format/wide/reader.h"
+#include "fs/write/rights.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -35,17 +37,33 @@ static int drop_bad_rows(const struct tfs_loader_work *work, struct tfs_batch *b
     return code != 0 || count == 0 ? code : tfs_write_prepare(work->write, batch, error);
 }
 
+static int check_row_deletes(const struct tfs_batch *batch, const char *barred_family,
+                             struct tfs_error *error)
+{
+    for (size_t row = 0; batch != NULL && barred_family != NULL && row < batch->rows; row++) {
+        if (batch->operations[row] == TFS_DELETE &&
+            batch->vectors[TFS_WIDE_COLUMN].bytes[row].size == 0) {
+            tfs_refuse_barred_family(barred_family, error);
+            return tfs_context(error, "line %" PRIu64, batch->lines[row]);
+        }
+    }
+    return 0;
+}
+
 static int read_rows(const struct tfs_loader_work *work, const struct tfs_csv_piece *piece,
                      struct tfs_loader_yield *yield, struct tfs_error *error)
 {
     bool json = work->layout->dialect.syntax == TFS_SYNTAX_JSONL;
-    int code = (json ? tfs_jsonl_read : tfs_csv_read)(work->layout, piece, yield->skips,
-                                                      &yield->batch, error);
+    int code = (work->layout->whole_rows ? tfs_wide_read
+                : json                   ? tfs_jsonl_read
+                       : tfs_csv_read)(work->layout, piece, yield->skips, &yield->batch, error);
     struct tfs_error earlier;
-    if (yield->batch == NULL || yield->batch->rows == 0 ||
-        tfs_write_prepare(work->write, yield->batch, &earlier) == 0)
+    bool barred = check_row_deletes(yield->batch, work->options->barred_family, &earlier) != 0;
+    if (!barred && (yield->batch == NULL || yield->batch->rows == 0 ||
+                    tfs_write_prepare(work->write, yield->batch, &earlier) == 0))
         return code;
-    if (yield->skips != NULL && drop_bad_rows(work, yield->batch, yield->skips, &earlier) == 0)
+    if (!barred && yield->skips != NULL &&
+        drop_bad_rows(work, yield->batch, yield->skips, &earlier) == 0)
         return code;
     tfs_batch_destroy(yield->batch);
     yield->batch = NULL;

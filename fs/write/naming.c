@@ -60,7 +60,8 @@ static int match_written(struct match *match, const struct tfs_csv_record *heade
         int32_t target = tfs_layout_target(layout, name);
         bool derived = tfs_text_trim(name).size == 0 || (target >= 0 && match->taken[target]);
         targets[i] = derived ? TFS_CSV_EMPTY : take_column(match, target);
-        if (targets[i] == TFS_CSV_IGNORED && layout->operation != TFS_DELETE)
+        if (targets[i] == TFS_CSV_IGNORED &&
+            !(layout->operation == TFS_DELETE && tfs_layout_deletes_ignore_names(layout)))
             return tfs_layout_refuse_name(layout, name, error);
         if (target == TFS_CSV_OPERATION && operations++ > 0)
             return refuse_repeat(name, error);

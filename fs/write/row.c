@@ -2,6 +2,7 @@
 
 #include "cluster/client/write.h"
 #include "column/gather.h"
+#include "column/wide.h"
 #include "fs/view/terms.h"
 #include "fs/write/guard.h"
 
@@ -17,6 +18,7 @@ struct line {
     const struct tfs_view *view;
     enum tfs_operation operation;
     struct tfs_slice text; /* of the view's column, unless `data` is NULL, which means NULL */
+    const struct tfs_family_rights *rights;
 };
 
 static int put_value(const struct line *line, const struct tfs_view_terms *terms,
@@ -55,6 +57,9 @@ static int fill_piece(const struct line *line, const struct tfs_view_terms *term
         tfs_vector_put(tfs_batch_vector(piece, part->column_id), 0,
                        (struct tfs_datum){.value = part->values[0]});
     }
+    if (tfs_schema_is_wide(line->table->schema) && line->operation != TFS_DELETE)
+        tfs_vector_put(&piece->vectors[TFS_WIDE_VALUE], 0,
+                       (struct tfs_datum){.value.bytes = line->text});
     if (terms->column_count > 0 && put_value(line, terms, piece, error) != 0)
         return tfs_context(error, "column %s",
                            tfs_schema_column(line->table->schema, terms->column_ids[0])->name);
@@ -83,7 +88,9 @@ static int begin_line(const struct line *line, struct tfs_write **out, struct tf
     struct tfs_arena arena = {0};
     struct tfs_view_terms terms;
     int code = tfs_view_terms(line->view, line->table->schema, &arena, &terms, error);
-    struct tfs_write_options options = {.replace = terms.key.size == 0, .filter = terms.filter};
+    struct tfs_write_options options = {.replace = terms.key.size == 0,
+                                        .filter = terms.filter,
+                                        .families = tfs_rights_families(line->rights)};
     if (code == 0)
         code = tfs_client_begin(line->client, line->table, options, out, error);
     if (code == 0 && !options.replace)
@@ -103,10 +110,16 @@ static int commit_as(struct tfs_fs *fs, struct tfs_caller *caller, uint64_t tabl
 }
 
 int tfs_remove_rows(struct tfs_fs *fs, struct tfs_caller *caller, const struct tfs_table *table,
-                    const struct tfs_view *view, struct tfs_error *error)
+                    const struct tfs_view *view, const struct tfs_family_rights *rights,
+                    struct tfs_error *error)
 {
-    struct line line = {fs->client, table, view,
-                        .operation = view->steps & TFS_STEP_COLUMN ? TFS_UPDATE : TFS_DELETE};
+    bool sets_null = (view->steps & TFS_STEP_COLUMN) && !tfs_schema_is_wide(table->schema);
+    struct line line = {fs->client, table, view, sets_null ? TFS_UPDATE : TFS_DELETE,
+                        .rights = rights};
+    bool whole_row = (view->steps & (TFS_STEP_ROW | TFS_STEP_COLUMN)) == TFS_STEP_ROW;
+    const char *barred = whole_row ? rights->barred_from_rows : rights->barred_from_path;
+    if (barred[0] != '\0')
+        return tfs_refuse_barred_family(barred, error);
     struct tfs_write *write = NULL;
     int code = begin_line(&line, &write, error);
     if (code == 0)
@@ -119,6 +132,7 @@ struct value_sink {
     struct tfs_sink sink;
     struct tfs_buffer text;
     struct tfs_write *write; /* NULL unless it holds the text as it stands */
+    bool exact;              /* it is a cell's */
 };
 
 static struct value_sink *value_of(struct tfs_sink *sink)
@@ -134,15 +148,28 @@ static bool ends_line(const struct tfs_buffer *text)
 static int begin_value(struct value_sink *value, struct tfs_error *error)
 {
     struct tfs_sink *sink = &value->sink;
-    struct line line = {sink->fs->client,
-                        NULL,
-                        sink->view,
-                        TFS_UPSERT,
-                        {value->text.data, value->text.size - ends_line(&value->text)}};
+    struct line line = {
+        sink->fs->client,
+        NULL,
+        sink->view,
+        TFS_UPSERT,
+        {value->text.data, value->text.size - (!value->exact && ends_line(&value->text))},
+        sink->rights};
     TFS_TRY(tfs_client_get(line.client, sink->table_id, &line.table, error));
     int code = begin_line(&line, &value->write, error);
     tfs_table_release(line.table);
     return code;
+}
+
+static int begin(struct tfs_sink *sink, struct tfs_caller *caller, bool replace,
+                 const struct tfs_sink *sibling, struct tfs_error *error)
+{
+    const struct tfs_table *table = NULL;
+    (void)caller, (void)replace, (void)sibling;
+    TFS_TRY(tfs_client_get(sink->fs->client, sink->table_id, &table, error));
+    value_of(sink)->exact = table->schema != NULL && tfs_schema_is_wide(table->schema);
+    tfs_table_release(table);
+    return 0;
 }
 
 static int write_value(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs_error *error)
@@ -150,7 +177,7 @@ static int write_value(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs
     struct value_sink *value = value_of(sink);
     tfs_write_destroy(value->write);
     value->write = NULL;
-    if (value->text.size + bytes.size > MAX_TEXT_BYTES)
+    if (value->text.size + bytes.size > (value->exact ? TFS_MAX_VALUE_BYTES : MAX_TEXT_BYTES))
         return tfs_fail(error, EFBIG, "the value is longer than the limit of %zu MiB",
                         TFS_MAX_VALUE_BYTES / TFS_MIB);
     bool first_line =
@@ -158,7 +185,11 @@ static int write_value(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs
                                   memchr(value->text.data, '\n', value->text.size) == NULL);
     tfs_buffer_put(&value->text, bytes.data, bytes.size);
     TFS_TRY(tfs_buffer_check(&value->text, error));
-    if (!first_line || !ends_line(&value->text) || value->text.size > CHECKED_BYTES)
+    /* Any bytes are a cell, so only a condition can refuse them. */
+    bool checks = value->exact
+                      ? value->text.size == bytes.size && (sink->view->steps & TFS_STEP_WHERE)
+                      : first_line && ends_line(&value->text);
+    if (!checks || value->text.size > CHECKED_BYTES)
         return 0;
     TFS_TRY(begin_value(value, error));
     return tfs_write_check(value->write, error);
@@ -183,6 +214,7 @@ static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_e
 }
 
 const struct tfs_sink_type tfs_value_sink = {.bytes = sizeof(struct value_sink),
+                                             .begin = begin,
                                              .write = write_value,
                                              .commit = commit,
                                              .discard = discard,

@@ -1,4 +1,5 @@
 /* Rows. */
+#include "column/wide.h"
 #include "fs/view/terms.h"
 #include "fs/write/guard.h"
 #include "fs/write/json_fold.h"
@@ -38,6 +39,8 @@ static int make_loader(struct rows_sink *rows, const struct tfs_sink *sibling,
                                          .with = &sink->view->with,
                                          .note = note,
                                          .context = sink};
+    if (sink->rights->barred_from_rows[0] != '\0')
+        options.barred_family = sink->rights->barred_from_rows;
     const struct tfs_table *table = NULL;
     TFS_TRY(tfs_client_get(sink->fs->client, sink->table_id, &table, error));
     int code = table->schema == NULL && (sink->view->steps & ~(unsigned)TFS_STEP_WITH) == 0
@@ -61,21 +64,37 @@ static uint64_t version_read(const struct rows_sink *rows, struct tfs_caller *ca
     return tfs_mark_get(rows->sink.fs->marks, caller, TFS_MARK_READ, rows->sink.table_id);
 }
 
+/* The engine takes an update of a cell for a put, unless it has a condition. */
+static struct tfs_filter condition_of(const struct rows_sink *rows)
+{
+    static const struct tfs_predicate exists = {
+        TFS_WIDE_ID(TFS_WIDE_VALUE), {.kind = TFS_BINARY}, .comparison = TFS_NOT_NULL};
+    const struct tfs_schema *schema = tfs_loader_table(rows->loader)->schema;
+    bool updates_cells =
+        rows->sink.target->operation == TFS_UPDATE && schema != NULL && tfs_schema_is_wide(schema);
+    return updates_cells && rows->terms.filter.count == 0 ? (struct tfs_filter){&exists, 1}
+                                                          : rows->terms.filter;
+}
+
 static int begin(struct tfs_sink *sink, struct tfs_caller *caller, bool replace,
                  const struct tfs_sink *sibling, struct tfs_error *error)
 {
     struct rows_sink *rows = rows_of(sink);
     if (rows->loader == NULL)
         TFS_TRY(make_loader(rows, sibling, error));
+    if (replace && sink->rights->barred_from_path[0] != '\0')
+        return tfs_refuse_barred_family(sink->rights->barred_from_path, error);
     rows->replace = replace;
     rows->fold = (struct tfs_json_fold){0};
-    struct tfs_write_options options = {
-        .replace = replace, .expected_version = replace ? version_read(rows, caller) : 0};
+    struct tfs_write_options options = {.replace = replace,
+                                        .expected_version =
+                                            replace ? version_read(rows, caller) : 0,
+                                        .families = tfs_rights_families(sink->rights)};
     /* New rows must match a where/. For any other line, it is the row that is there that must. */
     if (sink->target->operation == TFS_INSERT && !replace) {
         options.lines = rows->terms.filter;
     } else {
-        options.filter = rows->terms.filter;
+        options.filter = condition_of(rows);
         options.lines = rows->terms.key_filter;
     }
     tfs_loader_set_next(rows->loader, options);

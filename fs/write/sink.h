@@ -6,6 +6,7 @@
 #include "fs/view/view.h"
 #include "fs/write/file_names.h"
 #include "fs/write/loader.h"
+#include "fs/write/rights.h"
 
 struct tfs_sink;
 
@@ -40,7 +41,8 @@ struct tfs_sink {
     uint64_t table_id;
     const struct tfs_target *target;
     const struct tfs_view *view; /* of the path, with its syntax and with/; outlives the sink */
-    const struct tfs_file_names *files; /* of the batch; may be NULL */
+    const struct tfs_file_names *files;     /* of the batch; may be NULL */
+    const struct tfs_family_rights *rights; /* outlives the sink */
 };
 
 extern const struct tfs_sink_type tfs_rows_sink;

@@ -10,6 +10,7 @@
 struct tfs_writer {
     struct tfs_sink model;
     struct tfs_view view;
+    struct tfs_family_rights rights;
     struct tfs_monitor monitor; /* guards the rest, and is held through a write or a commit */
     struct tfs_author *authors;
     bool truncated;       /* and no byte has been written since */
@@ -28,14 +29,16 @@ struct tfs_writer {
 static void tick(struct tfs_ticker *ticker);
 
 int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
-                      const struct tfs_view *view, bool truncate, struct tfs_writer **out,
-                      struct tfs_error *error)
+                      const struct tfs_view *view, const struct tfs_family_rights *rights,
+                      bool truncate, struct tfs_writer **out, struct tfs_error *error)
 {
     struct tfs_writer *writer = calloc(1, sizeof *writer);
     if (writer == NULL)
         return tfs_no_memory(error);
     writer->view = *view;
-    writer->model = (struct tfs_sink){fs, table_id, target, &writer->view, &writer->files};
+    writer->rights = *rights;
+    writer->model =
+        (struct tfs_sink){fs, table_id, target, &writer->view, &writer->files, &writer->rights};
     tfs_monitor_init(&writer->monitor, fs->runtime->env);
     writer->ticker = (struct tfs_ticker){
         .monitor = &writer->monitor, .interval_us = view->with.every_us, .tick = tick};

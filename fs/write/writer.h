@@ -10,8 +10,8 @@
 struct tfs_writer;
 
 int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
-                      const struct tfs_view *view, bool truncate, struct tfs_writer **out,
-                      struct tfs_error *error);
+                      const struct tfs_view *view, const struct tfs_family_rights *rights,
+                      bool truncate, struct tfs_writer **out, struct tfs_error *error);
 /* Says that the table was made for this file, so a refusal that leaves it bare drops it. */
 void tfs_writer_own_table(struct tfs_writer *writer);
 /* Commits nothing. */

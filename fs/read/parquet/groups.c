@@ -132,14 +132,15 @@ static int add_sound_tablets(struct tfs_gathering *gathering, const uint64_t *id
     return 0;
 }
 
-/* limit/ shows the same rows as in a text file, so they are scanned in key order. */
+/* limit/ shows the same rows as in a text file, so they are scanned in key order. So are cells,
+ * since no rowset by itself can tell which of its versions are the newest. */
 static int add_first_rows(struct tfs_gathering *gathering, uint64_t tablet_id, uint64_t *rows,
                           struct tfs_error *error)
 {
     size_t columns = gathering->groups.column_count;
     struct tfs_piece *chunks[TFS_MAX_COLUMNS + 1] = {0};
     struct tfs_scan_spec spec = gathering->spec;
-    spec.limit = gathering->selection->limit - *rows;
+    spec.limit = gathering->selection->limited ? gathering->selection->limit - *rows : 0;
     struct tfs_source *source;
     TFS_TRY(tfs_snapshot_scan(gathering->snapshot, tablet_id, &spec, &source, error));
     tfs_budget_take(&gathering->runtime->work, TFS_PARQUET_GROUP_BYTES);
@@ -186,6 +187,12 @@ static int hash_view(struct tfs_gathering *gathering, struct tfs_error *error)
     tfs_buffer_put_u32(&identity, selection->table->schema->version);
     tfs_buffer_put_u8(&identity, selection->version == TFS_LATEST);
     tfs_filter_encode(&identity, selection->filter);
+    if (tfs_schema_is_wide(selection->table->schema)) {
+        struct tfs_scan_spec cells = {.cells = selection->cells};
+        cells.cells.time_us = tfs_snapshot_time(gathering->snapshot);
+        tfs_scan_spec_encode(&identity, &cells);
+        tfs_buffer_put_u64(&identity, selection->tablet_id);
+    }
     int code = tfs_buffer_check(&identity, error);
     gathering->view_hash = tfs_key_hash(tfs_buffer_slice(&identity));
     tfs_buffer_destroy(&identity);
@@ -211,10 +218,12 @@ int tfs_gather_groups(struct tfs_gathering *gathering, struct tfs_error *error)
     TFS_TRY(choose_columns(gathering, error));
     TFS_TRY(hash_view(gathering, error));
     uint64_t rows = 0;
-    for (size_t i = 0; selection->limited && i < count && rows < selection->limit; i++)
+    uint64_t limit = selection->limited ? selection->limit : UINT64_MAX;
+    bool in_order = selection->limited || tfs_schema_is_wide(selection->table->schema);
+    for (size_t i = 0; in_order && i < count && rows < limit; i++)
         TFS_TRY(add_first_rows(gathering, ids[i], &rows, error));
     size_t step = 2 * tfs_tasks_width(gathering->runtime->tasks);
-    for (size_t i = 0; !selection->limited && i < count; i += step)
+    for (size_t i = 0; !in_order && i < count; i += step)
         TFS_TRY(add_sound_tablets(gathering, ids + i, TFS_MIN(step, count - i), error));
     return 0;
 }

@@ -20,9 +20,10 @@ struct tfs_visit {
 
 struct tfs_lineage {
     struct tfs_shelf *shelf;
-    struct tfs_monitor lock; /* held while an edition is made, and guards the next five */
+    struct tfs_monitor lock; /* held while an edition is made, and guards the next six */
     struct tfs_edition *edition;
     uint64_t version; /* of its rows */
+    uint64_t time;    /* of their snapshot */
     uint32_t schema_version;
     size_t tablet_count;        /* the table's, since a split takes rows from tablets/ID/ */
     int64_t checked_us;         /* when it was last compared with what is stored */

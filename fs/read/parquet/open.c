@@ -69,6 +69,7 @@ static int make_edition(struct tfs_gathering *gathering, const struct tfs_visit 
     tfs_edition_release(lineage->edition);
     lineage->edition = edition;
     lineage->version = tfs_snapshot_version(gathering->snapshot);
+    lineage->time = tfs_snapshot_time(gathering->snapshot);
     lineage->schema_version = gathering->selection->table->schema->version;
     lineage->tablet_count = tfs_snapshot_table(gathering->snapshot)->tablet_count;
     lineage->checked_us = now_us;
@@ -86,6 +87,7 @@ static int bring_up_to_date(struct tfs_client *client, const struct tfs_selectio
     int code = tfs_gathering_begin(&gathering, client, error);
     bool fresh = code == 0 && lineage->edition != NULL && !tfs_edition_failed(lineage->edition) &&
                  lineage->version == tfs_snapshot_version(gathering.snapshot) &&
+                 lineage->time == tfs_snapshot_time(gathering.snapshot) &&
                  lineage->schema_version == selection->table->schema->version &&
                  lineage->tablet_count == tfs_snapshot_table(gathering.snapshot)->tablet_count &&
                  visit->began_us - lineage->checked_us < FRESH_US;

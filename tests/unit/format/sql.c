@@ -267,7 +267,7 @@ TEST(refusals_name_the_line_the_word_and_the_cause)
         {PARTITIONED "RANGE (a) (PARTITION 2 <= VALUES < 2)", "the range [2, 2) is empty"},
         {PARTITIONED "RANGE (a) (PARTITION VALUE = 1, PARTITION VALUES < 2)",
          "[unbounded, 2) and [1, 1] overlap"},
-        {"CREATE TABLE (FAMILY info)", "FAMILY is not supported yet"},
+        {"CREATE TABLE (FAMILY info, id int)", "either columns or families"},
     };
     for (size_t i = 0; i < TFS_COUNT(cases); i++) {
         const struct tfs_schema *schema;
