@@ -1,14 +1,17 @@
-"""The examples in docs/querying.md print what the page says that they do."""
+"""The examples in the pages print what those say that they do."""
 
 import re
 import shlex
+
+import pytest
 
 from harness import run
 from mounting import PROJECT
 
 
-def test_the_examples_run_as_shown(own_mount):
-    page = (PROJECT / "docs/querying.md").read_text()
+@pytest.mark.parametrize("name", ["querying.md", "wide-tables.md"])
+def test_the_examples_run_as_shown(own_mount, name):
+    page = (PROJECT / "docs" / name).read_text()
     session = "".join(re.findall(r"^```console\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
     commands = [line for line in session.splitlines() if line.startswith("$ ")]
     assert len(commands) > 20

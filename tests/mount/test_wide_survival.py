@@ -1,0 +1,86 @@
+"""Wide tables through crashes, on a cluster, and at size."""
+
+import os
+import threading
+from contextlib import suppress
+
+import pytest
+
+from harness import assert_same
+from mounting import wait_until
+from wide import CELLS, FAMILIES, PEOPLE, Wide
+
+
+def test_a_change_to_a_row_across_families_is_whole_after_a_kill(new_mount):
+    mount = new_mount().start("flush_size=4K")
+    table = Wide.create(mount.root / "t", "CREATE TABLE (FAMILY a, FAMILY b, FAMILY c)")
+    acknowledged = [0]
+
+    def write():
+        with suppress(OSError):
+            while True:
+                n = acknowledged[-1] + 1
+                padded = f"{n}{' ' * 900}"
+                table.write("rows.csv", f"row,timestamp,a:n,b:n,c:n\nr,{n},{n},{padded},{n}\n", "a")
+                acknowledged.append(n)
+
+    for more in (3, 11, 23):
+        goal = acknowledged[-1] + more
+        writer = threading.Thread(target=write)
+        writer.start()
+        try:
+            wait_until(lambda goal=goal: acknowledged[-1] >= goal, "some writes")
+        finally:
+            mount.kill()
+            writer.join()
+        mount.start("flush_size=4K")
+        a, b, c = map(int, table.values())
+        assert a == b == c
+        assert a - acknowledged[-1] in (0, 1)
+
+
+def test_a_cluster_keeps_cells_and_modes_through_a_split_and_a_lost_leader(cluster):
+    first, second = cluster.mount(), cluster.mount()
+    table = Wide.create(first.root / "t", FAMILIES + " WITH (replicas = 3)", PEOPLE)
+    other = Wide(second.root / "t")
+    bulk = [f"m{n:05},info:q{n % 7},1,{n:0100}" for n in range(25_000)]
+    table.append("\n".join(bulk) + "\n")
+    (table / "families/hits").chmod(0o750)
+    table.ctl("split")
+    assert len(os.listdir(other / "tablets")) == 2
+    expected = sorted(PEOPLE.splitlines() + bulk)
+    assert sorted(other.lines("versions/all/")) == expected
+
+    cluster.wait_healthy(3)
+    cluster.leader("t").kill()
+    other.write("increment.csv", "ann,hits:home,3\n")
+    other.write("delete.csv", "bob\nm24999,info\n")
+    other.write("where/value.eq.Annie/update.csv", "ann,info:name,Nan\n")
+    assert table.read("row/ann.json") == (
+        '{"row":"ann","hits:home":"10","info:age":"30","info:name":"Nan"}\n'
+    )
+    assert table.lines("where/row.gt.cy/") == bulk[:-1]
+    assert not (table / "row/bob.json").exists()
+    assert (other / "families/hits").stat().st_mode & 0o777 == 0o750
+    assert_same(other.read("versions/all/cells.csv"), table.read("versions/all/cells.csv"))
+
+
+def bytes_read(mount):
+    with open(f"/proc/{mount.pid}/io") as counters:
+        return int(counters.readline().split()[1])
+
+
+@pytest.mark.parametrize("count", [1_000_000 if "TABLETFS_LONG" in os.environ else 100_000])
+def test_one_cell_of_a_very_wide_row_is_read_without_the_row(own_mount, count):
+    table = Wide.create(own_mount.root / "t", FAMILIES)
+    values = os.urandom(50 * count).hex()
+    lines = (f"r,info:q{n:07},1,{values[100 * n : 100 * n + 100]}\n" for n in range(count))
+    table.write("cells.csv", CELLS + "".join(lines))
+    table.ctl("flush")
+    own_mount.restart()
+    before = bytes_read(own_mount)
+    assert table.read("row/r/info:q0077777") == values[7_777_700:7_777_800]
+    for_one = bytes_read(own_mount) - before
+    assert table.read("where/value.contains.x/count") == "0\n"
+    assert 4 * for_one < bytes_read(own_mount) - before
+    assert table.count() == count
