@@ -41,6 +41,16 @@ static bool may_match(const struct tfs_predicate *predicate, const char *family)
     }
 }
 
+bool tfs_filter_reaches_family(struct tfs_filter filter, const struct tfs_family *family)
+{
+    for (size_t i = 0; i < filter.count; i++) {
+        if (filter.items[i].column_id == TFS_WIDE_ID(TFS_WIDE_COLUMN) &&
+            !may_match(&filter.items[i], family->name))
+            return false;
+    }
+    return true;
+}
+
 bool tfs_family_set_has(struct tfs_family_set set, uint32_t id)
 {
     for (size_t i = 0; i < set.count; i++) {
@@ -54,13 +64,9 @@ void tfs_families_choose(const struct tfs_schema *schema, struct tfs_family_set 
                          struct tfs_filter filter, struct tfs_family_choice *choice)
 {
     choice->schema = tfs_schema_is_wide(schema) ? schema : NULL;
-    for (size_t i = 0; i < schema->family_count; i++) {
-        choice->wanted[i] = tfs_family_set_has(set, schema->families[i].id);
-        for (size_t at = 0; choice->wanted[i] && at < filter.count; at++) {
-            if (filter.items[at].column_id == TFS_WIDE_ID(TFS_WIDE_COLUMN))
-                choice->wanted[i] = may_match(&filter.items[at], schema->families[i].name);
-        }
-    }
+    for (size_t i = 0; i < schema->family_count; i++)
+        choice->wanted[i] = tfs_family_set_has(set, schema->families[i].id) &&
+                            tfs_filter_reaches_family(filter, &schema->families[i]);
 }
 
 bool tfs_family_chosen(const struct tfs_family_choice *choice, struct tfs_slice key)

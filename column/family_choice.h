@@ -9,6 +9,9 @@ struct tfs_family_choice {
     bool wanted[TFS_MAX_FAMILIES]; /* by position */
 };
 
+/* False only if the filter lets no cell of the family through. */
+bool tfs_filter_reaches_family(struct tfs_filter filter, const struct tfs_family *family);
+
 /* Those of `set` in which the filter may match. The schema must outlive the choice. */
 void tfs_families_choose(const struct tfs_schema *schema, struct tfs_family_set set,
                          struct tfs_filter filter, struct tfs_family_choice *choice);

@@ -1,7 +1,7 @@
 /* The arguments of where/, select/ and row/, as they apply to a schema. */
 #pragma once
 
-#include "column/predicate.h"
+#include "column/family_choice.h"
 #include "fs/view/view.h"
 
 /* All zero is every row and column. */
@@ -22,9 +22,6 @@ struct tfs_view_terms {
  * which is NULL if the table has none yet. */
 int tfs_view_terms(const struct tfs_view *view, const struct tfs_schema *schema,
                    struct tfs_arena *arena, struct tfs_view_terms *out, struct tfs_error *error);
-
-/* False only if the filter lets no cell of the family through. */
-bool tfs_filter_reaches_family(struct tfs_filter filter, const struct tfs_family *family);
 
 /* `shown` is that of the view's terms. */
 static inline bool tfs_view_shows_family(const struct tfs_view *view, struct tfs_filter shown,

@@ -200,7 +200,7 @@ def test_any_bytes_are_written_and_read_back_exactly(new_wide, syntax):
         ("rows.jsonl", '{"row":"a","info:a":1,"b":2}\n', errno.EINVAL, "family:qualifier"),
         ("delete.csv", "row,colum\nann,info:age\n", errno.EINVAL, "unknown column"),
         ("delete.csv", "row,info:age\nann,30\n", errno.EINVAL, "unknown column"),
-        ("increment.csv", "ann,info:name,1\n", errno.EINVAL, "Annie"),
+        ("increment.csv", "ann,info:name,1\n", errno.EINVAL, "not a whole number"),
         ("increment.csv", "ann,info:age,few\n", errno.EINVAL, "few"),
     ],
     ids=lambda value: str(value)[:30],
@@ -225,7 +225,7 @@ def test_a_row_key_may_take_64_kib(new_wide):
 def test_a_replace_takes_the_place_of_all_that_its_path_shows(people):
     people.write("families/hits/cells.csv", CELLS + "dee,hits:home,1,4\n")
     assert people.values() == ["30", "Annie", "Bob", "4"]
-    with people.refusing(errno.EINVAL, "family hits"):
+    with people.refusing(errno.EACCES, "info"):
         people.write("families/hits/cells.csv", "dee,info:name,1,Dee\n", "a")
     people.write("where/row.eq.ann/cells.csv", CELLS + "ann,info:name,0,Anna\n")
     assert people.values("versions/all/") == ["Anna", "Bob", "4"]

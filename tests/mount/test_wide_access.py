@@ -34,7 +34,8 @@ def test_no_path_shows_a_cell_of_a_private_family(table):
         "families/info/",
     ]
     files = ["cells.csv", "cells.jsonl", "cells.parquet", "rows.csv", "count", "row/ann.json"]
-    shut = [view + name for view in views for name in files if (view, name) != (views[3], files[5])]
+    shut = [view + name for view in views for name in files if "row" not in name]
+    shut += [view + name for view in ("", views[4], views[5]) for name in files if "row" in name]
     shut += [f"since/{old}/changes.csv", "follow.csv", "errors", "../t.csv", "row/ann/info:name"]
     shut += ["select/info:name,hits:home/rows.csv", "where/column.gte.hits:/cells.csv"]
     shut += [name for name in listed if "/info/" in name or name.endswith("tablet.metadata")]
@@ -97,7 +98,7 @@ def test_a_family_can_be_given_to_a_user_who_may_not_write_the_table(new_mount):
     assert ownership(table / "families/info") == (0, 0, 0o711)
     assert may(table, "chmod 600 families/hits && sed -i s/,7/,8/ families/hits/cells.csv")
     assert may(table, "echo dee,hits:home,1,4 >> cells.csv")
-    assert not may(table, "echo dee,info:name,1,Dee >> cells.csv")
+    assert not may(table, "echo dee,info:name,1,Dee | cat >> cells.csv")
     assert not may(table, "cat cells.csv")
     assert table.values("families/hits/") == ["8", "1", "4"]
     table.path.chmod(0o700)

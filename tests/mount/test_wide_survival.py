@@ -54,7 +54,7 @@ def test_a_cluster_keeps_cells_and_modes_through_a_split_and_a_lost_leader(clust
     cluster.wait_healthy(3)
     cluster.leader("t").kill()
     other.write("increment.csv", "ann,hits:home,3\n")
-    other.write("delete.csv", "bob\nm24999,info\n")
+    other.write("delete.csv", "bob,\nm24999,info\n")
     other.write("where/value.eq.Annie/update.csv", "ann,info:name,Nan\n")
     assert table.read("row/ann.json") == (
         '{"row":"ann","hits:home":"10","info:age":"30","info:name":"Nan"}\n'
