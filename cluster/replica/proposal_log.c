@@ -101,6 +101,11 @@ static int settle(struct tfs_proposal *proposal, uint64_t version, struct tfs_er
     /* Another replica may have better luck. */
     if (code != 0 && (code == TFS_ELSEWHERE || !tfs_replica_is_alone(replica)))
         return error->code = TFS_ELSEWHERE;
+    /* It stays prepared, so the resolver tries again. */
+    if (code == ENOSPC) {
+        tfs_tablet_lack_room(replica->tablet);
+        return code;
+    }
     if (code != 0) {
         tfs_log(replica->runtime, TFS_LOG_ERROR,
                 "tablet %" PRIu64 " cannot finish a committed batch: %s; check the disk, then "

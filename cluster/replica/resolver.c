@@ -91,7 +91,7 @@ static void resolve_orphans(struct tfs_writes *writes, bool starting)
             code = 0;
         if (code == 0)
             code = end_orphan(writes, orphan, version, &error);
-        if (code != 0 && (starting || (code == EIO && writes->lone)))
+        if (code != 0 && code != ENOSPC && (starting || (code == EIO && writes->lone)))
             give_up(writes, orphan, starting, &error);
         for (size_t later = i; code == ETIMEDOUT && later < orphans.count; later++) {
             if (orphans.items[later].decider == decider)

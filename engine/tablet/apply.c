@@ -204,6 +204,7 @@ static int record(struct tfs_tablet *tablet, const struct step *step, struct tfs
         ledger->bound = TFS_MAX(ledger->bound, command->version);
     if (command->kind == TFS_COMMAND_ADVANCE)
         ledger->clock = TFS_MAX(ledger->clock, command->version);
+    tablet->lacks_room = false;
     if (tablet->awaiting > 0)
         tfs_wake_all(&tablet->lock);
     return step->effect == LEAVES_BATCH ? 0 : record_batch(tablet, step, error);

@@ -50,6 +50,11 @@ static int await(struct tfs_tablet *tablet, uint64_t version, bool settled, int6
             return tfs_fail(error, EIO,
                             "tablet %" PRIu64 " could not log how a batch ended; mount it again",
                             id);
+        if (tablet->lacks_room)
+            return tfs_fail(error, ENOSPC,
+                            "tablet %" PRIu64
+                            " has no room to log how a batch ended; remove a table or other files",
+                            id);
         if (tfs_monotonic_us(tablet->site.runtime) >= deadline_us)
             return tfs_fail(error, ETIMEDOUT,
                             "tablet %" PRIu64
@@ -60,6 +65,14 @@ static int await(struct tfs_tablet *tablet, uint64_t version, bool settled, int6
         tablet->awaiting--;
     }
     return 0;
+}
+
+void tfs_tablet_lack_room(struct tfs_tablet *tablet)
+{
+    tfs_lock(&tablet->lock);
+    tablet->lacks_room = true;
+    tfs_wake_all(&tablet->lock);
+    tfs_unlock(&tablet->lock);
 }
 
 int tfs_tablet_await(struct tfs_tablet *tablet, uint64_t version, bool settled, int64_t deadline_us,

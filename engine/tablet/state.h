@@ -65,6 +65,7 @@ struct tfs_tablet {
     struct tfs_split split; /* the last, but for its key, which is the upper bound of the rows */
     uint64_t layout_count;
     size_t awaiting; /* threads that wait for the ledger to change */
+    bool lacks_room; /* to log an outcome; until its next entry */
     int64_t saved_us;
     bool manifest_stale;
     bool maintaining; /* somebody has the turn */

@@ -149,6 +149,9 @@ uint64_t tfs_tablet_settled_version(struct tfs_tablet *tablet);
 int tfs_tablet_await(struct tfs_tablet *tablet, uint64_t version, bool settled, int64_t deadline_us,
                      struct tfs_error *error);
 
+/* A sole voter could not log an outcome. Until it logs something, that wait fails with ENOSPC. */
+void tfs_tablet_lack_room(struct tfs_tablet *tablet);
+
 /* A batch that is prepared here, or one that was decided here and is not yet forgotten. */
 struct tfs_pending {
     /* Of a decision, only `batch_id` and `participants` are set. */

@@ -272,9 +272,35 @@ TEST(no_version_is_read_that_a_batch_in_doubt_could_change)
     rig_destroy(rig);
 }
 
+TEST(outcome_that_meets_a_full_disk_is_logged_once_there_is_room)
+{
+    struct tfs_error error;
+    struct tfs_snapshot *snapshot;
+    struct tfs_shares shares;
+    struct rig *rig = create(1);
+    check_transfer(rig, &shares);
+    struct tfs_commit commit = tfs_commit_begin(2, false, true);
+    take_step(&shares, &commit);
+    take_step(&shares, &commit);
+    faulty_disk_plan(rig->machine->disk, (struct faulty_plan){FAULTY_GROW, 1, ENOSPC, true});
+    for (uint64_t version = commit.version + 1;
+         tfs_replica_advance(rig->replica, version, TFS_NO_DEADLINE, &error) == 0;)
+        version++;
+    assert_int_equal(tfs_party_step(&shares.party, &commit, &error).code, ENOSPC);
+    REFUSED(tfs_client_snapshot(rig->client, rig->table, TFS_LATEST, 0, &snapshot, &error), ENOSPC,
+            "no room to log");
+    faulty_disk_plan(rig->machine->disk, (struct faulty_plan){0});
+    take_step(&shares, &commit);
+    vanish(&shares);
+    ledger_write(rig, INCREMENT(0, 1, 10));
+    assert_int_equal(sum_at(rig, TFS_LATEST), IDS + 1110);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(outcome_that_meets_a_full_disk_is_logged_once_there_is_room),
         cmocka_unit_test(no_version_is_read_that_a_batch_in_doubt_could_change),
         cmocka_unit_test(batch_is_whole_or_absent_after_a_power_cut_at_any_call),
         cmocka_unit_test(batch_refused_by_the_last_tablet_leaves_nothing_in_the_others),
