@@ -34,7 +34,11 @@ int tfs_replica_vouch(struct tfs_replica *replica, uint64_t version, struct tfs_
         TFS_TRY(tfs_tablet_await(replica->tablet, version, true,
                                  tfs_monotonic_us(replica->runtime) + CATCH_UP_US, error));
     TFS_TRY(verify(replica, true, error));
-    return verify(replica, false, error);
+    TFS_TRY(verify(replica, false, error));
+    /* The masters take seconds to miss a server, so their word for a majority is not enough. */
+    return version != 0 ? 0
+                        : tfs_replica_confirm(
+                              replica, tfs_monotonic_us(replica->runtime) + CATCH_UP_US, error);
 }
 
 bool tfs_ask_to_vouch(struct tfs_router *router, uint64_t server_id, uint64_t tablet_id,
