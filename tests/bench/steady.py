@@ -1,6 +1,7 @@
 """Scans of a table that random upserts keep changing."""
 
 import itertools
+import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,9 +13,8 @@ from sides import Bench, Tabletfs, seconds_of
 
 BATCHES_PER_SECOND = 5
 BATCH_SHARE = 3000  # of the rows: at the default size 1,000, and each row once in ten minutes
-IDLE_SCANS = 5
-SCANS = 150
-THIRDS = "first", "second", "last"
+IDLE_SCANS = 7
+SECONDS_PER_SCAN = 3
 
 
 def scan(ours: Tabletfs) -> float:
@@ -47,27 +47,27 @@ def upsert(ours: Tabletfs, source: Path, batches: int, batch_rows: int) -> float
 
 
 def scans(bench: Bench) -> list[Figure]:
-    """The table starts with no changes, so growth is judged between the two later thirds."""
+    """Their time rises and falls with each round of compaction, so growth is judged by halves."""
     seconds = bench.steady_seconds
     batches = max(round(seconds * BATCHES_PER_SECOND), 1)
     batch_rows = max(bench.rows // BATCH_SHARE, 1)
     source = bench.input("--shuffle", "--seed", "2", first=min(batches * batch_rows, bench.rows))
-    per_third = max(min(SCANS, round(seconds / 2)) // len(THIRDS), 3)
+    per_half = max(round(seconds / SECONDS_PER_SCAN / 2), 3)
     with bench.loaded() as (ours, theirs):
+        ours.wait_for_maintenance(bench.scaled())
+        os.sync()
         idle = median(scan(ours) for _ in range(IDLE_SCANS))
         with ThreadPoolExecutor(1) as pool:
             writer = pool.submit(upsert, ours, source, batches, batch_rows)
-            times = [scan(ours) for _ in paced(per_third * len(THIRDS), seconds)]
+            times = [scan(ours) for _ in paced(2 * per_half, seconds)]
             rate = writer.result()
         theirs.upsert(source)
         bench.check_agree(ours, theirs)
-    thirds = [median(times[at : at + per_third]) for at in range(0, len(times), per_third)]
+    first, second = median(times[:per_half]), median(times[per_half:])
     return [
         Figure(f"steady upserts for {seconds:g} s", "rows/s", rate),
-        *(
-            Figure(f"scan in their {name} third", "s", third, idle, "idle", slowdown=2)
-            for name, third in zip(THIRDS, thirds, strict=True)
-        ),
-        Figure("growth of those scans", "s", thirds[2], thirds[1], "second third", slowdown=1.1),
+        Figure("scan in their first half", "s", first, idle, "idle", slowdown=2),
+        Figure("scan in their second half", "s", second, idle, "idle", slowdown=2),
+        Figure("growth of those scans", "s", second, first, "first half", slowdown=1.1),
         Figure("the slowest of those scans", "s", max(times), idle, "idle"),
     ]
