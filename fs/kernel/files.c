@@ -174,22 +174,48 @@ static int read_file(struct tfs_request *request, struct file *file, uint64_t of
     return *got == 0 ? 0 : content->read(content, offset, data, *got, &request->error);
 }
 
+static int reply_with_copy(struct tfs_request *request, struct file *file, uint64_t offset,
+                           size_t size)
+{
+    size_t got = 0;
+    char *data = malloc(size + TFS_SLACK_BYTES);
+    int code = data == NULL ? tfs_no_memory(&request->error)
+                            : read_file(request, file, offset, data, size, &got);
+    if (code == 0)
+        fuse_reply_buf(request->fuse, data, got);
+    free(data);
+    return code;
+}
+
+static void reply_with_parts(void *fuse, const struct iovec *parts, int count)
+{
+    fuse_reply_iov(fuse, parts, count);
+}
+
+/* ENOTSUP if the bytes must be copied. */
+static int reply_with_loan(struct tfs_request *request, struct file *file, uint64_t offset,
+                           size_t size)
+{
+    struct tfs_content *content = file->reading != NULL ? file->reading->content : NULL;
+    if (content == NULL || content->lend == NULL || size == 0 || offset >= content->size)
+        return ENOTSUP;
+    remember_read(request, file);
+    return content->lend(content, offset, TFS_MIN(size, content->size - offset), reply_with_parts,
+                         request->fuse, &request->error);
+}
+
 static void on_read(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t offset,
                     struct fuse_file_info *info)
 {
     struct file *file = file_of(tfs_handle_of(info));
     struct tfs_request request;
-    size_t got = 0;
     (void)inode;
     tfs_request_begin(&request, fuse);
-    char *data = malloc(size + TFS_SLACK_BYTES);
-    int code = data == NULL ? tfs_no_memory(&request.error)
-                            : read_file(&request, file, (uint64_t)offset, data, size, &got);
-    if (code == 0)
-        fuse_reply_buf(fuse, data, got);
-    else if (!atomic_exchange(&file->read_failed, true))
+    int code = reply_with_loan(&request, file, (uint64_t)offset, size);
+    if (code == ENOTSUP)
+        code = reply_with_copy(&request, file, (uint64_t)offset, size);
+    if (code != 0 && !atomic_exchange(&file->read_failed, true))
         tfs_request_refuse(&request, file->table_id);
-    free(data);
     tfs_request_end(&request, code);
 }
 

@@ -32,7 +32,7 @@ int tfs_content_from_buffer(struct tfs_buffer *buffer, struct tfs_content **out,
         tfs_buffer_destroy(buffer);
         return tfs_no_memory(error);
     }
-    *memory = (struct memory_content){{buffer->size, read_memory, destroy_memory}, *buffer};
+    *memory = (struct memory_content){{buffer->size, read_memory, destroy_memory, NULL}, *buffer};
     *buffer = (struct tfs_buffer){0};
     *out = &memory->content;
     return 0;

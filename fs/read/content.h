@@ -4,12 +4,22 @@
 
 #include "base/buffer.h"
 
+#include <sys/uio.h>
+
+/* The parts last only for the call. */
+typedef void tfs_borrower(void *context, const struct iovec *parts, int count);
+
 struct tfs_content {
     uint64_t size;
     /* Fills `data` from a range that lies inside `size`. Safe from several threads at once. */
     int (*read)(struct tfs_content *content, uint64_t offset, char *data, size_t size,
                 struct tfs_error *error);
     void (*destroy)(struct tfs_content *content);
+    /* NULL, or as `read` without its copy, for a range that is not empty: on success it has called
+     * `borrow` once, with the bytes where they lie. ENOTSUP, with no message, if this range must be
+     * read instead. */
+    int (*lend)(struct tfs_content *content, uint64_t offset, size_t size, tfs_borrower *borrow,
+                void *context, struct tfs_error *error);
 };
 
 static inline void tfs_content_destroy(struct tfs_content *content)

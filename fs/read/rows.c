@@ -30,6 +30,16 @@ static int read_text_file(struct tfs_content *content, uint64_t offset, char *da
                                 size - done, error);
 }
 
+static int lend_text_file(struct tfs_content *content, uint64_t offset, size_t size,
+                          tfs_borrower *borrow, void *context, struct tfs_error *error)
+{
+    struct text_file *file = TFS_CONTAINER(content, struct text_file, content);
+    if (offset < file->header.size)
+        return ENOTSUP;
+    return tfs_text_window_lend(file->window, offset - file->header.size, size, borrow, context,
+                                error);
+}
+
 static void destroy_text_file(struct tfs_content *content)
 {
     struct text_file *file = TFS_CONTAINER(content, struct text_file, content);
@@ -58,7 +68,8 @@ static int open_mapped(struct tfs_text_query *query, struct tfs_content **out,
         tfs_text_query_destroy(query);
         return tfs_no_memory(error);
     }
-    *file = (struct text_file){.content = {0, read_text_file, destroy_text_file}, .query = query};
+    *file = (struct text_file){.content = {0, read_text_file, destroy_text_file, lend_text_file},
+                               .query = query};
     int code = lay_out(file, query, error);
     if (code != 0) {
         destroy_text_file(&file->content);

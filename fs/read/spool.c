@@ -64,7 +64,8 @@ int tfs_spool_finish(struct tfs_spool *spool, struct tfs_content **out, struct t
     struct file_content *spooled = malloc(sizeof *spooled);
     if (spooled == NULL)
         return tfs_no_memory(error);
-    *spooled = (struct file_content){{spool->file_bytes, read_file, destroy_file}, spool->file};
+    *spooled =
+        (struct file_content){{spool->file_bytes, read_file, destroy_file, NULL}, spool->file};
     spool->file = NULL;
     *out = &spooled->content;
     return 0;

@@ -273,7 +273,7 @@ static int open_stored(const struct held_tablet *held, struct part_content *out,
     for (size_t i = 0; i < rowset->part_count; i++) {
         const struct tfs_part_description *part = &rowset->parts[i];
         if (names_part(held->place, part)) {
-            out->content = (struct tfs_content){part->place.length, read_part, destroy_part};
+            out->content = (struct tfs_content){part->place.length, read_part, destroy_part, NULL};
             return tfs_inspection_open_part(held->inspection, part, &out->stored, error);
         }
     }
@@ -345,8 +345,10 @@ int tfs_open_container_data(struct tfs_client *client, const struct tfs_storage_
     struct container_content *container = malloc(sizeof *container);
     if (container == NULL)
         return tfs_no_memory(error);
-    *container = (struct container_content){
-        {size, read_container, destroy_container}, client, place->server_id, place->container};
+    *container = (struct container_content){{size, read_container, destroy_container, NULL},
+                                            client,
+                                            place->server_id,
+                                            place->container};
     *out = &container->content;
     return 0;
 }

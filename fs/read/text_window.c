@@ -15,6 +15,8 @@ enum {
     MAX_AHEAD_SEGMENTS = 24,
     /* The kernel's requests overtake each other: one this far out of order is still in sequence. */
     DISORDER_SEGMENTS = 2,
+    /* Enough for a read of 1 MiB, unless the segments are unusually small. */
+    MAX_LENT_SEGMENTS = 3,
 };
 
 /* A buffer, and the task that fills it with one segment. */
@@ -240,6 +242,8 @@ static struct slot *acquire(struct tfs_text_window *window, size_t index)
 
 static void release(struct tfs_text_window *window, struct slot *slot, size_t copied)
 {
+    if (slot == NULL)
+        return;
     tfs_lock(&window->lock);
     slot->users--;
     slot->copied += copied;
@@ -249,37 +253,63 @@ static void release(struct tfs_text_window *window, struct slot *slot, size_t co
     tfs_unlock(&window->lock);
 }
 
-static int copy_from_segment(struct tfs_text_window *window, size_t index, size_t start, char *data,
-                             size_t size, struct tfs_error *error)
+/* Gives as much of a range as lies in its first segment. Even on failure, `slot` must be released
+ * unless it is NULL. */
+static int find_part(struct tfs_text_window *window, uint64_t offset, size_t size,
+                     struct slot **slot, struct iovec *part, struct tfs_error *error)
 {
-    struct slot *slot = acquire(window, index);
-    if (slot == NULL)
-        return tfs_no_memory(error);
-    tfs_task_wait(window->runtime->tasks, &slot->task);
-    int code = slot->error.code;
-    if (code == 0)
-        memcpy(data, slot->text.data + start, size);
-    else
-        *error = slot->error;
-    release(window, slot, size);
-    return code;
+    size_t index = tfs_text_map_find(window->map, offset);
+    const struct tfs_text_segment *segment = &window->map->segments.items[index];
+    size_t start = offset - segment->offset;
+    char *text = segment->text;
+    *part = (struct iovec){.iov_len = TFS_MIN(size, segment->bytes - start)};
+    *slot = NULL;
+    if (text == NULL) {
+        if ((*slot = acquire(window, index)) == NULL)
+            return tfs_no_memory(error);
+        tfs_task_wait(window->runtime->tasks, &(*slot)->task);
+        if ((*slot)->error.code != 0) {
+            *error = (*slot)->error;
+            return tfs_error_code(error);
+        }
+        text = (*slot)->text.data;
+    }
+    part->iov_base = text + start;
+    return 0;
 }
 
 int tfs_text_window_read(struct tfs_text_window *window, uint64_t offset, char *data, size_t size,
                          struct tfs_error *error)
 {
-    for (size_t done = 0; done < size;) {
-        size_t index = tfs_text_map_find(window->map, offset + done);
-        const struct tfs_text_segment *segment = &window->map->segments.items[index];
-        size_t start = offset + done - segment->offset;
-        size_t part = TFS_MIN(size - done, segment->bytes - start);
-        if (segment->text != NULL)
-            memcpy(data + done, segment->text + start, part);
-        else
-            TFS_TRY(copy_from_segment(window, index, start, data + done, part, error));
-        done += part;
+    int code = 0;
+    struct iovec part;
+    for (size_t done = 0; code == 0 && done < size; done += part.iov_len) {
+        struct slot *slot;
+        code = find_part(window, offset + done, size - done, &slot, &part, error);
+        if (code == 0)
+            memcpy(data + done, part.iov_base, part.iov_len);
+        release(window, slot, part.iov_len);
     }
-    return 0;
+    return code;
+}
+
+int tfs_text_window_lend(struct tfs_text_window *window, uint64_t offset, size_t size,
+                         tfs_borrower *borrow, void *context, struct tfs_error *error)
+{
+    size_t first = tfs_text_map_find(window->map, offset);
+    if (tfs_text_map_find(window->map, offset + size - 1) - first >= MAX_LENT_SEGMENTS)
+        return ENOTSUP;
+    struct slot *slots[MAX_LENT_SEGMENTS];
+    struct iovec parts[MAX_LENT_SEGMENTS];
+    int count = 0;
+    int code = 0;
+    for (size_t done = 0; code == 0 && done < size; done += parts[count++].iov_len)
+        code = find_part(window, offset + done, size - done, &slots[count], &parts[count], error);
+    if (code == 0)
+        borrow(context, parts, count);
+    for (int i = 0; i < count; i++)
+        release(window, slots[i], parts[i].iov_len);
+    return code;
 }
 
 int tfs_text_window_create(const struct tfs_text_query *query, const struct tfs_text_map *map,

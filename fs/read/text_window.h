@@ -1,6 +1,7 @@
 /* The formatted segments of one text file: those being read, and some ahead of each reader. */
 #pragma once
 
+#include "fs/read/content.h"
 #include "fs/read/text_map.h"
 
 struct tfs_text_window;
@@ -15,3 +16,6 @@ void tfs_text_window_destroy(struct tfs_text_window *window);
  * segment's text is not of the size in the map. */
 int tfs_text_window_read(struct tfs_text_window *window, uint64_t offset, char *data, size_t size,
                          struct tfs_error *error);
+/* The same, as a tfs_content lends. */
+int tfs_text_window_lend(struct tfs_text_window *window, uint64_t offset, size_t size,
+                         tfs_borrower *borrow, void *context, struct tfs_error *error);

@@ -121,7 +121,7 @@ int tfs_open_parquet(struct tfs_client *client, const struct tfs_selection *sele
         destroy_file(&file->content);
         return code;
     }
-    file->content = (struct tfs_content){file->edition->size, read_file, destroy_file};
+    file->content = (struct tfs_content){file->edition->size, read_file, destroy_file, NULL};
     *out = &file->content;
     return 0;
 }

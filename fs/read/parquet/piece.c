@@ -124,8 +124,8 @@ int tfs_piece_pass_through(struct tfs_env *env, struct tfs_piece_id id,
         free(passed);
         return code;
     }
-    *passed =
-        (struct stored_chunk){{chunk.stored_bytes, read_stored, destroy_stored}, stored, offset};
+    *passed = (struct stored_chunk){
+        {chunk.stored_bytes, read_stored, destroy_stored, NULL}, stored, offset};
     TFS_TRY(tfs_piece_create(env, id, &chunk, &passed->content, out, error));
     (*out)->verified = true; /* by its server, at every read */
     (*out)->server_id = tfs_inspection_replica(inspection).server_id;

@@ -117,7 +117,7 @@ int tfs_scratch_keep(struct tfs_scratch *scratch, struct tfs_slice bytes, struct
         tfs_budget_release(&scratch->memory, small ? bytes.size : 0);
         return tfs_no_memory(error);
     }
-    *kept = (struct kept){{bytes.size, read_kept, destroy_kept}, .scratch = scratch};
+    *kept = (struct kept){{bytes.size, read_kept, destroy_kept, NULL}, .scratch = scratch};
     if (small)
         memcpy(kept->data, bytes.data, bytes.size);
     else

@@ -134,15 +134,29 @@ struct reader {
     size_t wrong;
 };
 
+static void gather_parts(void *buffer, const struct iovec *parts, int count)
+{
+    for (int i = 0; i < count; i++)
+        tfs_buffer_put(buffer, parts[i].iov_base, parts[i].iov_len);
+}
+
+/* Borrows about half of the ranges, and reads the rest. */
 static void check_range(struct reader *reader, uint64_t offset, size_t size)
 {
     struct tfs_error error;
     struct tfs_content *content = reader->content;
+    struct tfs_buffer text = {0};
     size = TFS_MIN(size, content->size - offset);
-    char *data = malloc(size + 1);
-    reader->wrong += data == NULL || content->read(content, offset, data, size, &error) != 0 ||
-                     memcmp(data, reader->expected + offset, size) != 0;
-    free(data);
+    int code = size > 0 && unit_below(&reader->seed, 2) == 0
+                   ? content->lend(content, offset, size, gather_parts, &text, &error)
+                   : ENOTSUP;
+    if (code == ENOTSUP && tfs_buffer_reserve(&text, size + 1) != NULL) {
+        code = content->read(content, offset, text.data, size, &error);
+        text.size += size;
+    }
+    struct tfs_slice expected = {reader->expected + offset, size};
+    reader->wrong += code != 0 || !tfs_slice_equal(tfs_buffer_slice(&text), expected);
+    tfs_buffer_destroy(&text);
 }
 
 static void *read_around(void *context)
@@ -298,6 +312,7 @@ TEST(segment_of_the_wrong_size_is_refused)
     char data[6];
     map.segments.items[0].bytes++;
     REFUSED(tfs_text_window_read(window, 0, data, sizeof data, &error), EIO, "came to 6");
+    REFUSED(tfs_text_window_lend(window, 0, sizeof data, NULL, NULL, &error), EIO, "came to 6");
     map.segments.items[0].bytes--;
     OK(tfs_text_window_read(window, 0, data, sizeof data, &error));
     assert_memory_equal(data, "1,1,a\n", sizeof data);
