@@ -136,10 +136,9 @@ static void fill_with_noise(char *text, size_t size, uint64_t *seed)
     }
 }
 
-TEST(the_vector_tokenizer_agrees_with_the_plain_one)
+TEST(the_vector_tokenizers_agree_with_the_plain_one)
 {
-    if (!tfs_csv_tokenizer(TFS_CSV_RFC_4180).use_avx2)
-        skip();
+    bool has_avx2 = tfs_csv_tokenizer(TFS_CSV_RFC_4180).use_avx2;
     struct tfs_error error;
     uint64_t seed = 1;
     for (int round = 0; round < 20000; round++) {
@@ -147,12 +146,14 @@ TEST(the_vector_tokenizer_agrees_with_the_plain_one)
         fill_with_noise(text, sizeof text, &seed);
         struct tfs_csv_tokenizer twins[2];
         struct tfs_csv_tokens tokens[2] = {{.with_fields = true}, {.with_fields = true}};
-        for (int i = 0; i < 2; i++) {
-            size_t cut = unit_below(&seed, sizeof text);
-            twins[i] = (struct tfs_csv_tokenizer){.dialect = TFS_CSV_RFC_4180, .use_avx2 = i};
-            OK(tfs_csv_tokenize(&twins[i], text, 0, cut, &tokens[i], &error));
-            OK(tfs_csv_tokenize(&twins[i], text, cut, sizeof text, &tokens[i], &error));
-        }
+        twins[0] = twins[1] = (struct tfs_csv_tokenizer){.dialect = TFS_CSV_RFC_4180,
+                                                         .use_avx2 = has_avx2 && round % 2};
+        /* Less than a step at a time is left to the plain one. */
+        for (size_t at = 0; at < sizeof text; at += 50)
+            OK(tfs_csv_tokenize(&twins[0], text, at, at + 50, &tokens[0], &error));
+        size_t cut = unit_below(&seed, sizeof text);
+        OK(tfs_csv_tokenize(&twins[1], text, 0, cut, &tokens[1], &error));
+        OK(tfs_csv_tokenize(&twins[1], text, cut, sizeof text, &tokens[1], &error));
         assert_int_equal(twins[0].place, twins[1].place);
         assert_int_equal(twins[0].lines, twins[1].lines);
         assert_int_equal(twins[0].unusual, twins[1].unusual);
@@ -238,7 +239,7 @@ int main(void)
         cmocka_unit_test(a_varchar_counts_characters_after_its_quotes_are_undone),
         cmocka_unit_test(a_delete_reads_only_its_key_and_unnamed_columns_are_absent),
         cmocka_unit_test(input_past_a_limit_is_refused),
-        cmocka_unit_test(the_vector_tokenizer_agrees_with_the_plain_one),
+        cmocka_unit_test(the_vector_tokenizers_agree_with_the_plain_one),
         cmocka_unit_test(rows_lines_and_refusals_do_not_depend_on_where_the_stream_is_cut),
         cmocka_unit_test(noise_gives_the_same_verdict_however_it_is_cut),
     };
