@@ -2,6 +2,7 @@
 #include "column/text.h"
 #include "column/text/digits.h"
 #include "column/text/print.h"
+#include "column/text/quoting.h"
 
 #include <strings.h>
 
@@ -27,19 +28,31 @@ static inline size_t character_bytes(const char *text, size_t left)
     return valid ? size : 0;
 }
 
+/* The first byte from `at` that is NUL or not ASCII, or else one near the end. */
+static inline size_t pass_ascii(struct tfs_slice bytes, size_t at)
+{
+    tfs_sixteen_bytes steps[2];
+    for (; bytes.size - at > sizeof steps; at += sizeof steps) {
+        memcpy(&steps[0], bytes.data + at, sizeof *steps);
+        memcpy(&steps[1], bytes.data + at + sizeof *steps, sizeof *steps);
+        if (tfs_any_byte_set((steps[0] <= 0) | (steps[1] <= 0)))
+            break;
+    }
+    for (; bytes.size - at > sizeof(uint64_t); at += sizeof(uint64_t)) {
+        uint64_t word = tfs_word_load(bytes.data + at);
+        uint64_t unusual = (word | (word - LOW_BITS)) & HIGH_BITS;
+        if (unusual != 0)
+            return at + (size_t)__builtin_ctzll(unusual) / 8;
+    }
+    return at;
+}
+
 size_t tfs_text_valid_bytes(struct tfs_slice bytes)
 {
     size_t at = 0;
     while (at < bytes.size) {
-        if (bytes.size - at >= sizeof(uint64_t)) {
-            uint64_t word = tfs_word_load(bytes.data + at);
-            uint64_t unusual = (word | (word - LOW_BITS)) & HIGH_BITS;
-            if (unusual == 0) {
-                at += sizeof word;
-                continue;
-            }
-            at += (size_t)__builtin_ctzll(unusual) / 8;
-        }
+        if ((signed char)bytes.data[at] > 0)
+            at = pass_ascii(bytes, at);
         size_t size = character_bytes(bytes.data + at, bytes.size - at);
         if (size == 0)
             break;

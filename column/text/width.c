@@ -4,7 +4,8 @@
 #include "column/text/quoting.h"
 
 enum {
-    QUOTES_BYTES = 2
+    QUOTES_BYTES = 2,
+    LONG_TEXT_BYTES = 96
 };
 
 bool tfs_csv_needs_quotes(struct tfs_slice text)
@@ -105,12 +106,20 @@ grown_size(struct tfs_slice value, tfs_sixteen_bytes (*growth)(tfs_sixteen_bytes
     return size;
 }
 
-static inline size_t text_width(const struct tfs_vector *vector, size_t row)
+static __attribute__((noinline)) size_t doubled_size(struct tfs_slice text)
+{
+    return grown_size(text, text_growth);
+}
+
+static inline __attribute__((always_inline)) size_t text_width(const struct tfs_vector *vector,
+                                                               size_t row)
 {
     struct tfs_slice text = vector->bytes[row];
-    enum tfs_quoting quoting = tfs_csv_quoting(text, NULL);
+    /* One quote settles it, and in long text that is quicker to look for. */
+    bool has_quote = text.size > LONG_TEXT_BYTES && memchr(text.data, '"', text.size) != NULL;
+    enum tfs_quoting quoting = has_quote ? TFS_QUOTED_WITH_QUOTES : tfs_csv_quoting(text, NULL);
     if (quoting == TFS_QUOTED_WITH_QUOTES)
-        return grown_size(text, text_growth) + QUOTES_BYTES;
+        return doubled_size(text) + QUOTES_BYTES;
     return text.size + (size_t)(quoting == TFS_QUOTED) * QUOTES_BYTES;
 }
 
