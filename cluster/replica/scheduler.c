@@ -158,12 +158,25 @@ static bool flush_step(struct tfs_scheduler *scheduler)
     return flushed;
 }
 
+/* Versions expire by the log's time, which moves no further while nobody reads or writes. */
+static void log_time(struct tfs_replica *replica, const struct tfs_tablet_stat *stat,
+                     int64_t now_us)
+{
+    struct tfs_error not_leader;
+    uint64_t time_us = stat->expires && stat->rows > 0 ? tfs_tablet_time(replica->tablet) : 0;
+    if (time_us > stat->clock + TFS_EXPIRY_PERIOD_US && now_us >= replica->retry_us &&
+        tfs_replica_term(replica) != 0 &&
+        tfs_replica_advance(replica, time_us, now_us + TFS_SECOND_US, &not_leader) != 0)
+        replica->retry_us = now_us + IDLE_COMPACTION_US;
+}
+
 /* The score of a replica's best step. It is worked out again only if something has changed. */
 static double rate(struct tfs_scheduler *scheduler, struct tfs_replica *replica,
                    enum tfs_urgency *urgency)
 {
     int64_t now_us = tfs_monotonic_us(scheduler->options.runtime);
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
+    log_time(replica, &stat, now_us);
     bool idle = now_us - replica->written_us > IDLE_COMPACTION_US;
     *urgency = idle || stat.overlap > OVERLAP_LIMIT ? TFS_WHILE_IDLE : TFS_WHILE_BUSY;
     if (now_us < replica->retry_us || (now_us < replica->split_due_us && stat.staged == 0) ||

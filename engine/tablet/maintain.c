@@ -7,6 +7,9 @@
 #include "engine/compact/flush.h"
 #include "engine/tablet/state.h"
 
+/* A sweep rewrites nothing, but reads every key. It ranks with a merge of three layers. */
+#define SWEEP_SCORE 2.0
+
 /* Edits a copy of one store. */
 typedef int editor(void *context, size_t store, struct tfs_layout *layout, struct tfs_error *error);
 
@@ -224,7 +227,8 @@ int tfs_tablet_score(struct tfs_tablet *tablet, enum tfs_urgency urgency, double
 {
     struct step step = {0};
     int code = choose_step(tablet, (struct tfs_chooser){choose_by_score, &urgency}, &step, error);
-    *score = step.compaction.score;
+    *score =
+        TFS_MAX(step.compaction.score, tfs_tablet_wants_sweep(tablet, urgency) ? SWEEP_SCORE : 0);
     destroy_step(&step);
     return code;
 }
@@ -304,6 +308,13 @@ int tfs_tablet_compact_by(struct tfs_tablet *tablet, struct tfs_chooser chooser,
 int tfs_tablet_compact(struct tfs_tablet *tablet, enum tfs_urgency urgency, bool wait,
                        enum tfs_compaction_kind *kind, struct tfs_error *error)
 {
+    if (tfs_tablet_wants_sweep(tablet, urgency)) {
+        *kind = TFS_COMPACT_EXPIRE;
+        TFS_TRY(tfs_tablet_take_turn(tablet, wait, error));
+        int code = tfs_tablet_sweep_in_turn(tablet, error);
+        tfs_tablet_end_turn(tablet);
+        return code;
+    }
     struct tfs_chooser chooser = {choose_by_score, &urgency};
     return tfs_tablet_compact_by(tablet, chooser, wait, kind, error);
 }

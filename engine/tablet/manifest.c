@@ -149,6 +149,9 @@ static void put_state(struct tfs_buffer *out, struct tfs_tablet *tablet)
     start = begin_section(out, HISTORY);
     tfs_lock(&tablet->lock);
     tfs_history_encode(out, &tablet->history, tfs_monotonic_us(site->runtime));
+    tfs_buffer_put_varint(out, tablet->swept.version);
+    tfs_buffer_put_varint(out, tablet->swept.time_us);
+    tfs_buffer_put_varint(out, tablet->swept.rows);
     tfs_unlock(&tablet->lock);
     tfs_frame_end(out, start);
 }
@@ -283,6 +286,9 @@ static int get_section(struct tfs_cursor *cursor, enum section section, int64_t 
         return tfs_schema_decode(cursor, &manifest->origin.schema, error);
     case HISTORY:
         tfs_history_decode(cursor, &manifest->history, now_us);
+        manifest->swept.version = tfs_cursor_varint(cursor);
+        manifest->swept.time_us = tfs_cursor_varint(cursor);
+        manifest->swept.rows = tfs_cursor_varint(cursor);
         return 0;
     case STORE: {
         uint64_t store = tfs_cursor_varint(cursor);

@@ -42,6 +42,7 @@ struct tfs_manifest {
     struct tfs_split split;
     struct tfs_checkpoint checkpoint;
     struct tfs_history history;
+    struct tfs_swept swept;
     struct tfs_stored_rowsets stores[TFS_STORES];
     TFS_LIST(struct tfs_stored_staging) stagings;
     struct tfs_arena arena;

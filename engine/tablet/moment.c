@@ -8,6 +8,7 @@ void tfs_moment_open(struct tfs_tablet *tablet, bool with_past, struct tfs_momen
     struct tfs_history *history = &tablet->history;
     tfs_lock(&tablet->lock);
     moment->layout = NULL;
+    moment->time_us = tablet->ledger.clock;
     moment->newest = tablet->applied.version;
     tfs_history_advance(history, tfs_tablet_history_us(tablet), moment->newest,
                         tfs_monotonic_us(tablet->site.runtime));

@@ -137,6 +137,7 @@ int tfs_tablet_adopt(struct tfs_tablet *tablet, const struct tfs_manifest *manif
     tablet->split = manifest->split;
     tablet->split.key = (struct tfs_slice){0};
     tablet->history = manifest->history;
+    tablet->swept = manifest->swept;
     TFS_TRY(tfs_checkpoint_copy(&tablet->applied, &manifest->checkpoint, error));
     tfs_buffer_destroy(&tablet->applied.ledger);
     TFS_TRY(tfs_checkpoint_copy(&tablet->flushed, &manifest->checkpoint, error));

@@ -39,6 +39,11 @@ struct tfs_resolved {
 /* Accepts NULL. */
 void tfs_resolved_destroy(struct tfs_resolved *resolved);
 
+/* The state at which a wide tablet's last whole sweep began, and the versions that it left. */
+struct tfs_swept {
+    uint64_t version, time_us, rows;
+};
+
 /* Locks are taken in this order: the turn at maintenance, `saving`, `applying`, `lock`. Nobody
  * waits for the log while holding any, so an apply may wait for each. */
 struct tfs_tablet {
@@ -67,6 +72,8 @@ struct tfs_tablet {
     size_t awaiting; /* threads that wait for the ledger to change */
     bool lacks_room; /* to log an outcome; until its next entry */
     int64_t saved_us;
+    struct tfs_swept swept;
+    bool sweeping; /* one is half done */
     bool manifest_stale;
     bool maintaining; /* somebody has the turn */
     bool broken;      /* memory may not be the state at any entry, so nothing more is saved */
@@ -79,7 +86,9 @@ struct tfs_tablet {
     tfs_stagings frozen_stagings, flushed_stagings;
     tfs_block_list named;    /* every block that the manifest on disk may name */
     tfs_block_list stranded; /* and those of an install whose manifest may be there instead */
-    bool bulk_unflushed;     /* the rowsets are ahead of `flushed`, and must not be saved with it */
+    struct tfs_swept sweep_began;
+    struct tfs_buffer sweep_place;
+    bool bulk_unflushed; /* the rowsets are ahead of `flushed`, and must not be saved with it */
 };
 
 void tfs_checkpoint_destroy(struct tfs_checkpoint *checkpoint);
@@ -98,6 +107,9 @@ void tfs_tablet_end_turn(struct tfs_tablet *tablet);
 
 /* With the turn. */
 int tfs_tablet_flush_in_turn(struct tfs_tablet *tablet, struct tfs_error *error);
+/* True if a wide tablet is due for a step of engine/wide/sweep.h, which the second takes. */
+bool tfs_tablet_wants_sweep(struct tfs_tablet *tablet, enum tfs_urgency urgency);
+int tfs_tablet_sweep_in_turn(struct tfs_tablet *tablet, struct tfs_error *error);
 /* With the turn: syncs the blocks, and writes the manifest as of `flushed`. */
 int tfs_tablet_save(struct tfs_tablet *tablet, struct tfs_error *error);
 int tfs_tablet_manifest_path(const struct tfs_tablet *tablet, struct tfs_path *path,

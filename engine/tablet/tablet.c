@@ -1,6 +1,8 @@
 /* A tablet's life, its locks and its numbers. */
 #include "engine/tablet/state.h"
 
+#include "column/family.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -55,6 +57,7 @@ void tfs_tablet_destroy(struct tfs_tablet *tablet)
     tfs_checkpoint_destroy(&tablet->saved);
     tfs_checkpoint_destroy(&tablet->frozen);
     tfs_checkpoint_destroy(&tablet->flushed);
+    tfs_buffer_destroy(&tablet->sweep_place);
     tfs_ledger_destroy(&tablet->ledger);
     free(tablet);
 }
@@ -242,12 +245,15 @@ struct tfs_tablet_stat tfs_tablet_stat(struct tfs_tablet *tablet)
         .overlap = tablet->stores[TFS_ROW_STORE]->overlap,
         .applied_index = tablet->applied.index,
         .saved_index = tablet->saved.index,
+        .expires = tfs_schema_expires(tablet->applied.schema),
         .maintaining = tablet->maintaining,
         .erased = tablet->erased,
         .broken = tablet->broken,
         .wants_flush = tfs_tablet_wants_saving(tablet),
         .layout_count = tablet->layout_count + tablet->history.floor,
     };
+    if (stat.expires)
+        stat.layout_count += stat.clock / TFS_EXPIRY_PERIOD_US;
     for (size_t store = 0; store < TFS_STORES; store++) {
         stat.stored_bytes += tablet->stores[store]->stored_bytes;
         stat.active_bytes += tfs_layout_memory(tablet->stores[store], TFS_ACTIVE);

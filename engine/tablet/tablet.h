@@ -68,6 +68,7 @@ struct tfs_tablet_stat {
     size_t overlap;
     uint64_t applied_index;
     uint64_t saved_index; /* of the manifest on disk */
+    bool expires;         /* it has a family with a TTL */
     bool maintaining, erased, broken;
     bool wants_flush;      /* its manifest is behind in a way that holds space, or recovery time */
     uint64_t layout_count; /* changes whenever the best compaction may have */
@@ -225,6 +226,9 @@ int tfs_tablet_compact_by(struct tfs_tablet *tablet, struct tfs_chooser chooser,
 
 /* Reading. */
 
+/* A tablet with a TTL logs the time, and is swept, about this often at most. */
+#define TFS_EXPIRY_PERIOD_US (600 * TFS_SECOND_US)
+
 /* The time at which a read judges TTLs now. It goes back with the clock only as far as the log has
  * come, so a leader logs it first. */
 uint64_t tfs_tablet_time(struct tfs_tablet *tablet);
@@ -232,6 +236,7 @@ uint64_t tfs_tablet_time(struct tfs_tablet *tablet);
 /* Holds versions readable. It must not be moved while it is open. */
 struct tfs_moment {
     uint64_t oldest, newest; /* that could be asked for when it was opened */
+    uint64_t time_us;        /* its reader judges TTLs at this time, or a later one */
     bool counted;
     uint64_t rows; /* if `counted` */
     struct tfs_pin pin;
