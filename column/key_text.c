@@ -1,6 +1,19 @@
 /* Keys in messages. */
 #include "column/key.h"
 #include "column/text.h"
+#include "column/wide.h"
+
+/* Undoes what column/wide.h does to a key. Bytes lie in a scratch buffer. */
+static void restore_cell_part(size_t part, union tfs_value *value)
+{
+    if (part == TFS_WIDE_TIMESTAMP)
+        value->integer = ~value->integer;
+    char *end = part == TFS_WIDE_COLUMN && value->bytes.size > 0
+                    ? memchr(value->bytes.data, TFS_FAMILY_END, value->bytes.size)
+                    : NULL;
+    if (end != NULL)
+        *end = ':';
+}
 
 /* With no `items`, the parts are those of the key itself. */
 static void format_key(struct tfs_buffer *out, const struct tfs_schema *schema,
@@ -13,6 +26,8 @@ static void format_key(struct tfs_buffer *out, const struct tfs_schema *schema,
         struct tfs_type type =
             tfs_key_column(schema, parts.items == NULL ? part : parts.items[part])->type;
         union tfs_value value = tfs_key_take(&cursor, tfs_type_storage(type), &scratch);
+        if (tfs_schema_is_wide(schema) && !cursor.failed && !scratch.failed)
+            restore_cell_part(part, &value);
         if (composite)
             tfs_buffer_printf(out, "%s", part == 0 ? "(" : ", ");
         if (cursor.failed || scratch.failed)

@@ -15,6 +15,37 @@ static struct tfs_slice trimmed_field(const struct tfs_csv_scanner *scanner,
     return tfs_text_trim(text);
 }
 
+static bool is_wholly_quoted(const struct tfs_csv_layout *layout)
+{
+    struct tfs_slice text = layout->header;
+    size_t seams = 0;
+    for (size_t i = 1; i + 1 < text.size; i++)
+        seams += memcmp(text.data + i - 1, (char[]){'"', layout->dialect.delimiter, '"'}, 3) == 0;
+    return layout->dialect.syntax == TFS_SYNTAX_CSV && seams > 0 &&
+           seams + 1 == layout->field_count && tfs_csv_within_quotes(text).size < text.size;
+}
+
+/* The header of a wide table's next file may name any columns. */
+static bool is_like_wide_header(const struct tfs_csv_layout *layout,
+                                const struct tfs_csv_scanner *scanner,
+                                const struct tfs_csv_span *span)
+{
+    bool csv = layout->dialect.syntax == TFS_SYNTAX_CSV;
+    bool has_row = false;
+    for (size_t i = 0; i < span->field_count; i++) {
+        struct tfs_slice name = trimmed_field(scanner, span, i);
+        name = csv ? tfs_csv_within_quotes(name) : name;
+        bool is_row = tfs_text_is_word(name, "row");
+        if (!is_row && !tfs_text_is_word(name, "timestamp") && !tfs_text_is_word(name, "column") &&
+            !tfs_text_is_word(name, "value") && memchr(name.data, ':', name.size) == NULL)
+            return false;
+        has_row |= is_row;
+    }
+    if (!has_row || span->text.data[0] != (csv ? '"' : '\\'))
+        return has_row;
+    return span->text.data[span->text.size - 1] == '"' && is_wholly_quoted(layout);
+}
+
 enum tfs_likeness tfs_csv_like_header(const struct tfs_csv_layout *layout,
                                       const struct tfs_csv_scanner *scanner,
                                       const struct tfs_csv_span *span)
@@ -26,7 +57,9 @@ enum tfs_likeness tfs_csv_like_header(const struct tfs_csv_layout *layout,
         struct tfs_slice name = tfs_csv_within_quotes(trimmed_field(scanner, span, i));
         int32_t target = name.size == 0 ? TFS_CSV_EMPTY : tfs_layout_target(layout, name);
         if (target == TFS_CSV_IGNORED || (target >= 0 && seen[target]))
-            return TFS_NO_HEADER;
+            return layout->whole_rows && is_like_wide_header(layout, scanner, span)
+                       ? TFS_OTHER_HEADER
+                       : TFS_NO_HEADER;
         if (target >= 0)
             seen[target] = true;
         named += target != TFS_CSV_EMPTY;
@@ -48,20 +81,12 @@ static int32_t find_in_ascii(const struct tfs_schema *schema, struct tfs_slice t
     return -1;
 }
 
-static bool is_wholly_quoted(const struct tfs_csv_layout *layout)
-{
-    struct tfs_slice text = layout->header;
-    size_t seams = 0;
-    for (size_t i = 1; i + 1 < text.size; i++)
-        seams += memcmp(text.data + i - 1, (char[]){'"', layout->dialect.delimiter, '"'}, 3) == 0;
-    return layout->dialect.syntax == TFS_SYNTAX_CSV && seams > 0 &&
-           seams + 1 == layout->field_count && tfs_csv_within_quotes(text).size < text.size;
-}
-
 bool tfs_csv_like_bare_header(const struct tfs_csv_layout *layout,
                               const struct tfs_csv_scanner *scanner,
                               const struct tfs_csv_span *span)
 {
+    if (layout->whole_rows && is_like_wide_header(layout, scanner, span))
+        return true;
     size_t quoted = 0;
     for (size_t i = 0; i < span->field_count; i++) {
         struct tfs_slice name = trimmed_field(scanner, span, i);

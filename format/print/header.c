@@ -84,6 +84,7 @@ bool tfs_header_init(struct tfs_header *header, const struct tfs_style *style,
                      const char *const *names, size_t count, bool with_operations)
 {
     header->count = count;
+    header->of_wide_rows = style->of_wide_rows;
     header->names = TFS_ARENA_NEW(&header->arena, struct tfs_slice, count);
     if (header->names == NULL)
         return false;
@@ -153,6 +154,10 @@ static size_t find_name(const struct tfs_header *header, struct tfs_slice text)
 bool tfs_header_is_shuffled(const struct tfs_header *header, const struct tfs_batch *batch,
                             size_t row)
 {
+    for (size_t i = 0; header->of_wide_rows && i < header->count; i++) {
+        if (tfs_text_is_word(tfs_text_trim(batch->vectors[i].bytes[row]), "row"))
+            return true;
+    }
     if (find_name(header, batch->vectors[0].bytes[row]) == header->count)
         return false;
     bool seen[TFS_MAX_COLUMNS + 1] = {0};

@@ -6,6 +6,7 @@
 /* All zero is an empty one. */
 struct tfs_header {
     size_t count;
+    bool of_wide_rows;
     struct tfs_slice *names;
     /* In JSON Lines, what stands before each value. */
     struct tfs_slice *keys;
@@ -24,7 +25,7 @@ void tfs_header_destroy(struct tfs_header *header);
 
 /* Where all columns are text or binary, a reader refuses as a second header a row that has their
  * names in any order and ASCII letter case. The first says whether they are, and the second, only
- * then, whether this row has. */
+ * then, whether this row has; or, among the rows of a wide table, has the field `row`. */
 bool tfs_header_may_be_shuffled(const struct tfs_header *header, const struct tfs_batch *batch);
 bool tfs_header_is_shuffled(const struct tfs_header *header, const struct tfs_batch *batch,
                             size_t row);

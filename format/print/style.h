@@ -11,6 +11,7 @@ struct tfs_style {
     bool decimal_comma;
     enum tfs_date_order dates;
     bool no_header;
+    bool of_wide_rows; /* whose header may name any columns beside `row` */
     /* A byte order mark, and an apostrophe before text that would run as a formula. */
     bool spreadsheet;
     struct tfs_slice null_text; /* empty for the syntax's own; it needs no quote or escape */

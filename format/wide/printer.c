@@ -62,7 +62,9 @@ static int lay_out(struct tfs_wide_printer *printer, const struct tfs_style *sty
     }
     qsort(printer->places, count, sizeof *printer->places, compare_places);
     TFS_TRY(tfs_batch_create(fields, count + 1, HELD_LINES, 0, &printer->held, error));
-    return tfs_printer_create(style, names, count + 1, false, &printer->table, error);
+    struct tfs_style of_rows = *style;
+    of_rows.of_wide_rows = true;
+    return tfs_printer_create(&of_rows, names, count + 1, false, &printer->table, error);
 }
 
 int tfs_wide_printer_create(const struct tfs_style *style, const struct tfs_slice *columns,

@@ -66,6 +66,11 @@ int tfs_site_fail_new_name(const struct tfs_tree_site *parent, const char *name,
     }
     if (!tfs_entry_holds_temporaries(&parent->entry))
         TFS_TRY(tfs_entry_check_writable(&parent->entry, error));
+    if (strncmp(name, "cells.", strlen("cells.")) == 0 && !tfs_site_is_wide(parent))
+        return tfs_fail(error, EACCES,
+                        "cannot make \"%s\": only a wide table has cells; first write a statement "
+                        "such as CREATE TABLE (FAMILY f) to schema.sql",
+                        name);
     return tfs_fail(error, EACCES,
                     "cannot make \"%s\": a table holds no other files; to add rows, write them to "
                     "insert.csv",

@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from harness import Table, assert_same, parse_csv, peer, refused, run
+from harness import assert_same, parse_csv, peer, refused, run
 from mounting import TABLETFS, wait_until
 from wide import CELLS, FAMILIES, PEOPLE, Wide, spell
 
@@ -80,6 +80,8 @@ def test_a_typed_table_has_nothing_of_a_wide_one(fruit):
     with fruit.refusing(errno.EINVAL, "columns"):
         fruit.write("schema.sql", "ALTER TABLE ADD FAMILY info\n")
     assert not {"cells.csv", "families"} & set(os.listdir(fruit.path))
+    with fruit.refusing(errno.EACCES, "FAMILY"):
+        fruit.write("cells.csv", CELLS)
     with fruit.refusing(errno.EINVAL, "wide table"):
         fruit.read("versions/2/rows.csv")
 
@@ -198,6 +200,15 @@ def test_any_bytes_are_written_and_read_back_exactly(new_wide, syntax):
         ("rows.csv", "row,info:a,info:a\na,b,c\n", errno.EINVAL, "repeats"),
         ("rows.csv", "row,other:a\na,b\n", errno.EINVAL, "other"),
         ("rows.jsonl", '{"row":"a","info:a":1,"b":2}\n', errno.EINVAL, "family:qualifier"),
+        ("rows.csv", "row,info:a\nb,1\nrow,info:b\nc,2\n", errno.EINVAL, "differs from the first"),
+        ("rows.tsv", "row\tinfo:a\nb\t1\ninfo:b\trow\n", errno.EINVAL, "differs from the first"),
+        ("rows.csv", '"row","info:a"\n"row","info:b"\n', errno.EINVAL, "differs from the first"),
+        (
+            "rows.csv",
+            "row,info:a,info:b\nrow,column,value\n",
+            errno.EINVAL,
+            "differs from the first",
+        ),
         ("delete.csv", "row,colum\nann,info:age\n", errno.EINVAL, "unknown column"),
         ("delete.csv", "row,info:age\nann,30\n", errno.EINVAL, "unknown column"),
         ("increment.csv", "ann,info:name,1\n", errno.EINVAL, "not a whole number"),
@@ -209,6 +220,20 @@ def test_a_bad_line_is_refused_with_its_cause(new_wide, name, text, code, cause)
     table = new_wide(cells=PEOPLE)
     with table.refusing(code, cause):
         table.write(name, text, "a")
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.tsv"])
+def test_a_row_that_looks_like_a_header_writes_back(new_wide, name):
+    cells = 'ROW,info:a,1,info:a\ninfo:b,info:a,1,row\nrow,info:a,1,"a:,b"\n'
+    table, copy = new_wide(cells=CELLS + cells), new_wide()
+    run("cp", table / name, copy / name)
+    assert copy.values() == table.values() == ["info:a", "row", "a:,b"]
+
+
+def test_a_key_in_a_message_reads_as_its_cell(new_wide):
+    table = new_wide(FAMILIES + " PARTITION BY RANGE (PARTITION VALUES < 'm')")
+    with table.refusing(errno.EINVAL, "(zed, info:a, 7)", "ADD RANGE PARTITION VALUE = 'zed'"):
+        table.append("zed,info:a,7,x\n")
 
 
 def test_skip_bad_leaves_out_only_the_bad_cells(new_wide):
@@ -258,6 +283,35 @@ def test_a_line_for_each_row_is_read_and_written(people):
     assert people.lines("where/row.eq.eve/") == ["eve,info:age,9,5"]
     people.write("rows.csv", "row,hits:home\nfay,1\n")
     assert people.read("rows.jsonl") == '{"row":"fay","hits:home":"1"}\n'
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
+def test_the_last_line_wins_in_a_bulk_batch_of_rows_in_no_order(new_wide, name):
+    chance, model, lines = random.Random(3), {}, []
+    columns = ["hits:a", "info:a", "info:b"]
+    for n in range(20_000):
+        row = f"r{chance.randrange(9000):04}"
+        cells = {column: f"{n:060}" for column in columns if chance.random() < 0.7}
+        model.update({(row, column): value for column, value in cells.items()})
+        fields = [row, *(cells.get(column, "") for column in columns)]
+        lines.append(",".join(fields) if name == "rows.csv" else json.dumps({"row": row, **cells}))
+    table = new_wide()
+    header = ["row," + ",".join(columns)] if name == "rows.csv" else []
+    table.write(name, "\n".join(header + lines), "a")
+    assert table.rowsets_of("info")
+    expected = "".join(f"{row},{column},{model[row, column]}\n" for row, column in sorted(model))
+    assert_same(table.read("select/row,column,value/with/header.no/cells.csv"), expected)
+
+
+def test_a_row_too_wide_for_a_header_or_one_request_is_read_as_json(new_wide):
+    cells = {f"info:{n:04}": f"{n:02000}" for n in range(2500)}
+    table = new_wide()
+    table.write("row/r.json", json.dumps(cells))
+    assert json.loads(table.read("row/r.json")) == {"row": "r", **cells}
+    assert len(os.listdir(table / "row/r")) == len(cells)
+    with refused(errno.EFBIG):
+        table.read("rows.csv")
+    assert "select/" in table.errors()[-1]
 
 
 def test_row_files_read_write_and_delete(people):
@@ -399,7 +453,7 @@ def test_a_cell_past_its_ttl_is_gone_unless_min_versions_keeps_it(new_wide):
     table.append("r,a:old,1,x\nr,a:new,,y\nr,b:q,1,older\nr,b:q,2,kept\n")
     assert table.values("versions/all/") == ["y", "kept"]
     assert table.count() == 2
-    table.write("schema.sql", "ALTER TABLE ALTER FAMILY a TTL '1ms'")
+    table.write("schema.sql", "ALTER TABLE ALTER FAMILY a TTL '1s'")
     wait_until(lambda: table.values() == ["kept"], "the cell to expire")
     table.write("schema.sql", "ALTER TABLE ALTER FAMILY a TTL FOREVER")
     assert table.values() == ["kept"]
@@ -427,7 +481,7 @@ def test_each_family_has_its_own_stores_and_the_usual_tools_finish(new_wide, tmp
     assert tablet.read("cells.csv") == table.read()
     assert tablet.read("families/hits/memrowset/cells.csv") == CELLS + "dee,hits:home,1,4\n"
     assert tablet.read("families/info/memrowset/cells.csv") == CELLS
-    (rowset,) = map(Table, (tablet / "families/hits/rowsets").iterdir())
+    (rowset,) = table.rowsets_of("hits")
     assert rowset.read("cells.csv") == CELLS + "ann,hits:home,5,7\ncy,hits:home,2,1\n"
     assert "value.cfile" in os.listdir(rowset / "base")
     assert "value" in [part["column"] for part in rowset.records("rowset.metadata")]

@@ -4,8 +4,6 @@ import os
 import threading
 from contextlib import suppress
 
-import pytest
-
 from harness import assert_same
 from mounting import wait_until
 from wide import CELLS, FAMILIES, PEOPLE, Wide
@@ -47,7 +45,7 @@ def test_a_cluster_keeps_cells_and_modes_through_a_split_and_a_lost_leader(clust
     table.append("\n".join(bulk) + "\n")
     (table / "families/hits").chmod(0o750)
     table.ctl("split")
-    assert len(os.listdir(other / "tablets")) == 2
+    wait_until(lambda: len(os.listdir(other / "tablets")) == 2, "the split")
     expected = sorted(PEOPLE.splitlines() + bulk)
     assert sorted(other.lines("versions/all/")) == expected
 
@@ -70,17 +68,23 @@ def bytes_read(mount):
         return int(counters.readline().split()[1])
 
 
-@pytest.mark.parametrize("count", [1_000_000 if "TABLETFS_LONG" in os.environ else 100_000])
-def test_one_cell_of_a_very_wide_row_is_read_without_the_row(own_mount, count):
+def test_one_cell_of_a_very_wide_row_is_read_without_the_row(own_mount):
+    count = 1_000_000 if "TABLETFS_LONG" in os.environ else 100_000
     table = Wide.create(own_mount.root / "t", FAMILIES)
     values = os.urandom(50 * count).hex()
     lines = (f"r,info:q{n:07},1,{values[100 * n : 100 * n + 100]}\n" for n in range(count))
     table.write("cells.csv", CELLS + "".join(lines))
     table.ctl("flush")
-    own_mount.restart()
-    before = bytes_read(own_mount)
-    assert table.read("row/r/info:q0077777") == values[7_777_700:7_777_800]
-    for_one = bytes_read(own_mount) - before
-    assert table.read("where/value.contains.x/count") == "0\n"
-    assert 4 * for_one < bytes_read(own_mount) - before
+    table.ctl("compact")
+
+    def cost_of(path, text):
+        own_mount.restart()
+        before = bytes_read(own_mount)
+        assert table.read(path) == text
+        return bytes_read(own_mount) - before
+
+    # Work in the background can only add to a cost.
+    costs = (cost_of("row/r/info:q0077777", values[7_777_700:7_777_800]) for _ in range(5))
+    assert any(cost < len(values) // 8 for cost in costs)
+    assert cost_of("where/value.contains.x/count", "0\n") > len(values) // 4
     assert table.count() == count

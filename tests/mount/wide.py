@@ -46,3 +46,6 @@ class Wide(Table):
             (unspell(c["row"]), unspell(c["column"]), int(c["timestamp"]), unspell(c["value"]))
             for c in self.records(view + "cells.csv")
         ]
+
+    def rowsets_of(self, family):
+        return [Table(path) for path in (self.tablet() / f"families/{family}/rowsets").iterdir()]
