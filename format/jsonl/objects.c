@@ -77,7 +77,7 @@ static int on_key(void *context, const unsigned char *text, size_t size)
     if (walk->depth > 1)
         return true;
     if (walk->members.count == TFS_CSV_MAX_FIELDS)
-        return stop(walk, "it has far more keys than a table may have columns");
+        return stop(walk, "it has more than the limit of 16,000 keys in a line");
     return keep(walk, &member.key) &&
            (TFS_PUSH(&walk->members, member, &ignored) == 0 || stop(walk, NULL));
 }

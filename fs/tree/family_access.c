@@ -1,5 +1,7 @@
 #include "fs/tree/family_access.h"
 
+#include "column/family.h"
+#include "column/past.h"
 #include "column/wide.h"
 #include "fs/view/terms.h"
 #include "fs/write/row.h"
@@ -61,6 +63,8 @@ static int check_readable(const struct tfs_tree_site *site, const struct tfs_vie
                           bool writes, struct tfs_error *error)
 {
     const struct tfs_schema *schema = site->table->schema;
+    uint64_t since = site->entry.view.since;
+    const struct tfs_schema *then = since != 0 ? tfs_schema_at(schema, since) : schema;
     for (size_t i = 0; i < schema->family_count; i++) {
         const struct tfs_family *family = &schema->families[i];
         bool tells = tfs_view_shows_family(&site->entry.view, terms->shown, family) ||
@@ -68,6 +72,10 @@ static int check_readable(const struct tfs_tree_site *site, const struct tfs_vie
                       tfs_filter_reaches_family(terms->filter, family));
         if (tells && !family_permits(site, family, R_OK))
             return refuse_family(site, family, R_OK, error);
+        /* since/ names the cells that an earlier family of the same name had. */
+        const struct tfs_family *earlier = tfs_schema_family(then, tfs_slice_of(family->name));
+        if (tells && earlier != NULL && !family_permits(site, earlier, R_OK))
+            return refuse_family(site, earlier, R_OK, error);
     }
     return 0;
 }

@@ -56,6 +56,12 @@ def test_no_path_shows_a_cell_of_a_private_family(table):
     table.write("schema.sql", "ALTER TABLE DROP FAMILY info")
     assert may(table, "cat cells.csv")
     assert not may(table, f"cat at/{version}/cells.csv")
+    assert "info:" not in as_other(table, f"cat since/{version}/changes.csv").stdout
+    table.write("schema.sql", "ALTER TABLE ADD FAMILY info")
+    assert may(table, "cat families/info/cells.csv")
+    assert not may(table, f"cat since/{version}/changes.csv")
+    assert not may(table, f"cat at/{version}/families/info/cells.csv")
+    assert as_other(table, "grep -rlE 'Ann|Bob|Dee' .").stdout == ""
 
 
 def test_no_path_changes_a_family_that_may_only_be_read(table):
