@@ -10,12 +10,16 @@ enum {
     UNCHANGED = 2
 };
 
+enum {
+    FEW_CELLS = 256
+};
+
 /* The rowset being read. All zero is none. */
 struct opened {
     struct tfs_index index;
     struct tfs_base_reader base;
     struct tfs_changes changes;
-    struct tfs_sieve *sieve;  /* if the read has a filter */
+    struct tfs_sieve *sieve;  /* if the read has a filter, or wants few cells */
     tfs_delta_cursors window; /* the files that may hold changes in the read's window */
     uint32_t next_row, end_row;
     uint32_t page_start; /* of the span being read */
@@ -79,8 +83,10 @@ static int open_next_rowset(struct rowset_source *self, struct tfs_slice lower,
     TFS_TRY(tfs_changes_open(read, rowset, &opened->changes, error));
     TFS_TRY(tfs_base_reader_open(&opened->index, read->wide.columns, read->wide.count,
                                  read->with_keys, &opened->base, error));
-    if (read->filter.count > 0)
-        TFS_TRY(tfs_sieve_create(read, &opened->index, &opened->base, &opened->sieve, error));
+    /* What one key is to a typed table, a short range is to a wide one. */
+    bool few = tfs_schema_is_wide(read->layout->schema) && end - start <= FEW_CELLS;
+    if (read->filter.count > 0 || few)
+        TFS_TRY(tfs_sieve_create(read, &opened->index, few, &opened->base, &opened->sieve, error));
     opened->flags = malloc(opened->base.batch->capacity);
     opened->kept = calloc(opened->base.batch->capacity, sizeof *opened->kept);
     if (opened->flags == NULL || opened->kept == NULL)

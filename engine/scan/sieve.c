@@ -20,7 +20,8 @@ struct stage {
 
 struct tfs_sieve {
     const struct tfs_read *read;
-    const struct tfs_index *index;
+    struct tfs_index *index;
+    bool few;
     struct tfs_base_reader *base;
     /* Of the span being read. Rows count from the start of its page. */
     struct tfs_span span;
@@ -36,7 +37,7 @@ struct tfs_sieve {
     struct stage stages[];
 };
 
-int tfs_sieve_create(const struct tfs_read *read, const struct tfs_index *index,
+int tfs_sieve_create(const struct tfs_read *read, struct tfs_index *index, bool few,
                      struct tfs_base_reader *base, struct tfs_sieve **out, struct tfs_error *error)
 {
     if (base->batch->capacity > TFS_PAGE_ROWS)
@@ -47,7 +48,10 @@ int tfs_sieve_create(const struct tfs_read *read, const struct tfs_index *index,
         return tfs_no_memory(error);
     sieve->read = read;
     sieve->index = index;
+    sieve->few = few;
     sieve->base = base;
+    for (size_t i = 0; i < read->wide.count; i++)
+        base->cfiles[i].keeps_pages = few;
     for (size_t i = 0; i < read->filter.count; i++) {
         const struct tfs_predicate *predicate = &read->filter.items[i];
         if (i == 0 || predicate->column_id != predicate[-1].column_id)
@@ -191,13 +195,21 @@ static int pick_rows(struct tfs_sieve *sieve, struct tfs_error *error)
     batch->rows = sieve->count;
     for (size_t i = 0; i < read->wide.count; i++) {
         const struct tfs_column *column = &read->wide.columns[i];
-        if (i < read->projection.count || (batch->keys != NULL && column->in_key) ||
+        if (i < read->projection.count || (batch->keys != NULL && column->in_key && !sieve->few) ||
             (sieve->retest && (read->filter_mask & tfs_column_bit(column->id)) != 0))
             TFS_TRY(tfs_base_pick(sieve->index, column, &sieve->base->cfiles[i], sieve->span.page,
                                   sieve->rows, sieve->count, &batch->vectors[i], &batch->arena,
                                   error));
     }
-    return batch->keys != NULL ? tfs_keys_encode(read->layout->schema, batch, error) : 0;
+    if (batch->keys == NULL)
+        return 0;
+    if (!sieve->few)
+        return tfs_keys_encode(read->layout->schema, batch, error);
+    const struct tfs_slice *keys;
+    TFS_TRY(tfs_index_keys(sieve->index, sieve->span.page, &keys, error));
+    for (size_t i = 0; i < sieve->count; i++)
+        batch->keys[i] = keys[sieve->rows[i]];
+    return 0;
 }
 
 static int apply_changes(struct tfs_sieve *sieve, struct tfs_error *error)

@@ -15,8 +15,9 @@ struct tfs_span {
 
 struct tfs_sieve;
 
-/* `base` reads the read's wide columns. The arguments must outlive the sieve. */
-int tfs_sieve_create(const struct tfs_read *read, const struct tfs_index *index,
+/* `base` reads the read's wide columns. The arguments must outlive the sieve. A reader of `few`
+ * rows jumps about, so its pages stay in the cache, and it takes their keys from there. */
+int tfs_sieve_create(const struct tfs_read *read, struct tfs_index *index, bool few,
                      struct tfs_base_reader *base, struct tfs_sieve **out, struct tfs_error *error);
 /* Accepts NULL. */
 void tfs_sieve_destroy(struct tfs_sieve *sieve);

@@ -152,6 +152,7 @@ static void put_state(struct tfs_buffer *out, struct tfs_tablet *tablet)
     tfs_buffer_put_varint(out, tablet->swept.version);
     tfs_buffer_put_varint(out, tablet->swept.time_us);
     tfs_buffer_put_varint(out, tablet->swept.rows);
+    tfs_buffer_put_varint(out, tablet->swept.bytes);
     tfs_unlock(&tablet->lock);
     tfs_frame_end(out, start);
 }
@@ -289,6 +290,7 @@ static int get_section(struct tfs_cursor *cursor, enum section section, int64_t 
         manifest->swept.version = tfs_cursor_varint(cursor);
         manifest->swept.time_us = tfs_cursor_varint(cursor);
         manifest->swept.rows = tfs_cursor_varint(cursor);
+        manifest->swept.bytes = tfs_cursor_varint(cursor);
         return 0;
     case STORE: {
         uint64_t store = tfs_cursor_varint(cursor);

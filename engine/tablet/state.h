@@ -39,9 +39,10 @@ struct tfs_resolved {
 /* Accepts NULL. */
 void tfs_resolved_destroy(struct tfs_resolved *resolved);
 
-/* The state at which a wide tablet's last whole sweep began, and the versions that it left. */
+/* The state at which a wide tablet's last whole sweep began, and the versions and bytes that it
+ * left. */
 struct tfs_swept {
-    uint64_t version, time_us, rows;
+    uint64_t version, time_us, rows, bytes;
 };
 
 /* Locks are taken in this order: the turn at maintenance, `saving`, `applying`, `lock`. Nobody

@@ -188,6 +188,23 @@ static void compaction_reclaims_what_is_dead(void **state)
     rig_destroy(rig);
 }
 
+static void background_steps_reclaim_a_few_large_versions(void **state)
+{
+    (void)state;
+    struct tfs_error error;
+    struct rig *rig =
+        rig_create_sql("CREATE TABLE (FAMILY a) WITH (history = '0s')", (struct rig_options){0});
+    for (int version = 0; version < 5; version++) {
+        put(rig, (struct puts){"a", 0, 1, 1000000, false});
+        upkeep(rig, TFS_UPKEEP_FLUSH);
+    }
+    for (enum tfs_compaction_kind kind = TFS_COMPACT_MERGE; kind != TFS_COMPACT_NOTHING;)
+        OK(tfs_tablet_compact(rig->replica->tablet, TFS_WHILE_IDLE, true, &kind, &error));
+    assert_int_equal(rig_stat(rig).rows, 1);
+    assert_in_range(rig_stat(rig).row_bytes, 1000000, 1100000);
+    rig_destroy(rig);
+}
+
 static void a_merge_holds_few_huge_values_at_once(void **state)
 {
     enum {
@@ -262,6 +279,7 @@ int main(void)
         cmocka_unit_test(one_cell_is_read_without_its_row),
         cmocka_unit_test(each_family_has_its_own_compression),
         cmocka_unit_test(compaction_reclaims_what_is_dead),
+        cmocka_unit_test(background_steps_reclaim_a_few_large_versions),
         cmocka_unit_test(a_merge_holds_few_huge_values_at_once),
         cmocka_unit_test(a_put_waits_for_the_delete_of_its_row),
     };

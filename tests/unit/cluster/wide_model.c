@@ -121,7 +121,8 @@ static void step(struct cell_run *run)
         cell_run_write(run);
     } else if (choice < 62) {
         pass_time(run, (int64_t)draw_size(&run->seed, 30));
-    } else if (choice < 65) {
+    } else if (choice < 65 && tfs_schema_expires(run->rig->table->schema)) {
+        /* With no TTL, reads have not logged the time that the model goes by. */
         run->rig->machine->wall_us -= (int64_t)draw_size(&run->seed, 100) * TFS_SECOND_US;
         cell_note("clock set back", 1);
     } else if (choice < 74) {
@@ -147,6 +148,7 @@ static void wide_table_agrees_with_model(void **state)
     run->now_ms = run->rig->machine->wall_us / 1000;
     cell_run_record(run);
     pass_time(run, 3);
+    cell_run_read(run);
     for (size_t i = 0; i < CELL_STEPS; i++) {
         step(run);
         cell_run_read(run);
