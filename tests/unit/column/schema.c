@@ -110,7 +110,7 @@ TEST(encoding_is_pinned_and_reads_back)
                                    "\1\1n\x08\x0a\2\0\3\0\0\5\1\0\0"
                                    "\2\1s\x0c\x09\1\0\3\0\2hi\1\0\0"
                                    "\1\1\0\0\0"
-                                   "\0\0\0\0\0\0\0";
+                                   "\0\0\0\0\0\0\0\0\0";
     const struct tfs_schema *schema = example(), *decoded;
     struct tfs_buffer bytes = {0};
     tfs_schema_encode(&bytes, schema);
