@@ -141,8 +141,10 @@ def binaries(home: Path) -> Iterator[tuple[str, bytes]]:
         for name in ("status", "metrics"):
             (mount.root / ".cluster" / name).read_bytes()
     finally:
-        for process in [*cluster.mounts, *cluster.servers]:
-            process.kill()
+        for mount in cluster.mounts:
+            mount.kill()
+        for server in cluster.servers:
+            server.kill()
     yield from stored(cluster.servers[0].data)
     yield from packets((home / "record").read_bytes())
 
