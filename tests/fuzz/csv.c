@@ -17,6 +17,7 @@ enum {
 struct reading {
     const struct tfs_csv_layout *layout;
     struct tfs_buffer rows;
+    bool partial; /* some row lacks a value or its key, so no table would hold it as it is */
     struct tfs_printer *printer; /* if not NULL, it fills `printed` */
     struct tfs_buffer printed;
 };
@@ -32,6 +33,9 @@ static int read_piece(struct reading *reading, struct tfs_csv_cutter *cutter)
         (json ? tfs_jsonl_read : tfs_csv_read)(reading->layout, &piece, NULL, &batch, &error);
     tfs_buffer_destroy(&piece.text);
     fuzz_describe(&reading->rows, batch);
+    for (size_t i = 0; i < batch->vector_count; i++)
+        reading->partial |= memchr(batch->vectors[i].states, TFS_ABSENT, batch->rows) != NULL;
+    reading->partial |= memchr(batch->vectors[0].states, TFS_NULL, batch->rows) != NULL;
     if (reading->printer != NULL) {
         uint64_t bytes;
         size_t before = reading->printed.size;
@@ -81,11 +85,6 @@ static struct tfs_csv_dialect pick_dialect(unsigned choice)
         dialect.spaced = choice / 72 % 2 == 1;
     }
     return dialect;
-}
-
-static bool has_absent_values(const struct tfs_buffer *rows)
-{
-    return rows->size > 0 && memmem(rows->data, rows->size, "<0,2>", 5) != NULL;
 }
 
 static void expect_to_read_back(const struct reading *first, enum tfs_syntax syntax)
@@ -143,7 +142,7 @@ void fuzz(struct tfs_cursor *input)
     unsetenv("TABLETFS_PORTABLE");
     if (taken)
         fuzz_expect_same(&whole.rows, &cut.rows);
-    if (taken && !has_absent_values(&whole.rows))
+    if (taken && !whole.partial)
         expect_to_read_back(&whole, style.syntax);
 
     tfs_printer_destroy(whole.printer);

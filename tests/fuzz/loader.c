@@ -59,7 +59,7 @@ static int load(struct tfs_loader *loader, struct tfs_cursor *text, size_t write
 
 void fuzz(struct tfs_cursor *input)
 {
-    static const char *const statements[] = {NULL, FUZZ_TABLE};
+    static const char *const statements[] = {NULL, FUZZ_TABLE, FUZZ_WIDE_TABLE};
     struct tfs_error error;
     unsigned choice = tfs_cursor_u8(input);
     size_t write_bytes = (size_t)16 * (1 + tfs_cursor_u8(input));
@@ -71,8 +71,8 @@ void fuzz(struct tfs_cursor *input)
     tfs_cursor_bytes(input, strlen(argument) + 1);
 
     struct tfs_client *client = open_client();
-    const struct tfs_table *table =
-        make_table(client, statements[choice / 3 % TFS_COUNT(statements)]);
+    const char *statement = statements[choice / 3 % TFS_COUNT(statements)];
+    const struct tfs_table *table = make_table(client, statement);
     struct tfs_loader *loader;
     struct tfs_loader_options options = {TFS_INSERT, choice % 3, .with = &with};
     MUST(tfs_loader_create(client, table, options, &loader, &error));
@@ -87,7 +87,8 @@ void fuzz(struct tfs_cursor *input)
     MUST(tfs_client_find(client, "t", &after, &error));
     EXPECT(code == 0 || (after->schema == NULL) == (table->schema == NULL));
     MUST(tfs_client_stat(client, after, &stat, &error));
-    EXPECT(stat.rows == taken);
+    /* A cell may overwrite another. */
+    EXPECT(statement == statements[2] ? stat.rows == 0 || code == 0 : stat.rows == taken);
     MUST(tfs_client_drop(client, after, true, &error));
     tfs_table_release(after);
     tfs_table_release(table);

@@ -37,7 +37,7 @@ static void expect_to_survive(struct tfs_filter filter, struct tfs_arena *arena)
 
 void fuzz(struct tfs_cursor *input)
 {
-    static const char *const statements[] = {FUZZ_TABLE};
+    static const char *const statements[] = {FUZZ_TABLE, FUZZ_WIDE_TABLE};
     static const struct tfs_schema *schemas[TFS_COUNT(statements) + 1];
     size_t choice = tfs_cursor_u8(input) % TFS_COUNT(schemas);
     if (choice < TFS_COUNT(statements) && schemas[choice] == NULL)

@@ -51,6 +51,10 @@ VIEWS = [
     "at/-0s/where/day.in.2026-03-01,2026-03-02/where/raw.is.notnull",
     "with/delimiter.semicolon,decimal.comma,dates.dmy,null.NA,skip.1,encoding.latin1",
 ]
+WIDE = "CREATE TABLE (FAMILY a VERSIONS 3, FAMILY b TTL '30d' MIN_VERSIONS 1 COMPRESSION zstd)"
+ALTER_WIDE = "ALTER TABLE ADD FAMILY c; ALTER TABLE ALTER FAMILY a VERSIONS ALL"
+CELLS = ["row,column,timestamp,value\nr,a:q,1,v\\x00\nr,b:,,w\n", "row,a:q,b:z\nr,1,2\ns,,3\n"]
+WIDE_VIEWS = ["versions/2/where/row.prefix.r/where/column.gte.a:q/select/a:q,value", "row/r/a:q"]
 SPELLINGS = ["1 Mar 2026", "March 1, 2026 2:05 PM UTC", "01.03.2026", "1,234.50", "nan", "+7e0"]
 FILES = [
     "\ufeffsep=;\r\nSales\r\n\r\nId;Price;Day\r\n1;1,50;01.03.2026\r\n2;NA;\r\nTotal;1,50;\r\n",
@@ -82,6 +86,10 @@ def texts() -> Iterator[tuple[str, bytes]]:
         yield "sql", text.encode()
     for text in [*VIEWS, "row/7,a/price", "since/5/with/every.1s,rowid"]:
         yield "path", b"\0" + text.encode()
+    yield "sql", f"{WIDE}\0{ALTER_WIDE}".encode()
+    yield from (("loader", b"\6\1\0" + text.encode()) for text in CELLS)
+    yield "loader", b'\10\1\0{"row":"r","a:q":"v"}\n'
+    yield from (("path", b"\1" + text.encode()) for text in WIDE_VIEWS)
     for text in [*COLUMNS.values(), *SPELLINGS]:
         yield "value", bytes([0, 9, 2]) + text.encode()
 
@@ -103,6 +111,17 @@ def use_table(table: Path) -> Iterator[tuple[str, bytes]]:
             for name in fnmatch.filter(names, "*.cfile"):
                 with suppress(FileNotFoundError):  # compacted meanwhile
                     yield "cfile", Path(directory, name).read_bytes()
+
+
+def use_wide_table(table: Path) -> None:
+    table.mkdir()
+    (table / "schema.sql").write_text(WIDE)
+    for text in CELLS:
+        (table / "upsert.csv").write_text(text)
+    (table / "delete.csv").write_text("s,b\n")
+    (table / "schema.sql").write_text(ALTER_WIDE)
+    (table / "ctl").write_text("flush\n")
+    (table / WIDE_VIEWS[0] / "cells.csv").read_bytes()
 
 
 def stored(data: Path) -> Iterator[tuple[str, bytes]]:
@@ -138,6 +157,7 @@ def binaries(home: Path) -> Iterator[tuple[str, bytes]]:
     try:
         mount = cluster.start().mount()
         yield from use_table(mount.root / "t")
+        use_wide_table(mount.root / "w")
         for name in ("status", "metrics"):
             (mount.root / ".cluster" / name).read_bytes()
     finally:

@@ -27,6 +27,8 @@ const struct tfs_schema *fuzz_schema(const char *statement);
     "single float, twice double DEFAULT 1, price decimal(10,2), huge decimal(38,9), day date, " \
     "at timestamp, atz timestamptz, short varchar(4), raw binary, PRIMARY KEY (id, name))"
 
+#define FUZZ_WIDE_TABLE "CREATE TABLE (FAMILY a VERSIONS 3, FAMILY b TTL '30d' MIN_VERSIONS 1)"
+
 /* Appends a line for each row, which tells any two values apart. */
 void fuzz_describe(struct tfs_buffer *out, const struct tfs_batch *batch);
 
