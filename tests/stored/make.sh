@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# tests/stored/make.sh NAME
+# Has build/tabletfs store a little of everything, and packs its directory as NAME.tar.xz, with what
+# the mount showed. Run it once for each release that changes a format, and keep the old archives.
+set -euo pipefail
+here=$(realpath "$(dirname "$0")")
+archive=$here/${1:?a name is needed}.tar.xz
+home=$(mktemp -d)
+cd "$home"
+mkdir mnt shown
+"${TABLETFS:-$here/../../build/tabletfs}" mount data mnt -f &
+mount=$!
+trap 'kill -KILL "$mount" 2>/dev/null; fusermount3 -uzq "$home/mnt"; rm -r "$home"/{data,shown}; rmdir "$home"{/mnt,}' EXIT
+timeout 30 sh -c 'until mountpoint -q mnt; do sleep 0.1; done'
+
+# make_table NAME STATEMENT
+make_table() {
+    mkdir -m 777 "mnt/$1"
+    echo "$2 WITH (history = '36500d')" >"mnt/$1/schema.sql"
+}
+
+# put FILE LINE... is one batch. It remembers the version, to be read again at the end.
+past=()
+put() {
+    printf '%s\n' "${@:2}" | cat >>"mnt/$1"
+    past+=("${1%%/*}/at/$(<"mnt/${1%%/*}/version")")
+}
+
+# typed_rows FIRST LAST
+typed_rows() {
+    for ((n = $1; n <= $2; n++)); do
+        printf '%s\n' "$n,name$((n % 7)),true,-$((n % 99)),$n,$((n * 9007199254741)),$n.5,${n}e-9,$n.25,\
+${n}0000000000000000000.5,2026-03-01,2026-03-01 12:00:07.$n,2026-03-01 12:00:07+05,\"é,$n\",a\\x00$n"
+    done
+}
+
+make_table typed "CREATE TABLE (id int, name text, flag boolean, tiny tinyint, small smallint,
+    big bigint, single float, twice double ENCODING plain, price decimal(10,2) DEFAULT 1,
+    huge decimal(38,9), day date, at timestamp, atz timestamptz, note varchar(9) COMPRESSION zstd,
+    raw binary COMPRESSION none, PRIMARY KEY (id, name))
+    PARTITION BY HASH (name) PARTITIONS 2, RANGE (id) (PARTITION VALUES < 1000)"
+put typed/rows.csv "$(typed_rows 1 60)"
+put typed/update.csv id,name,price 1,name1,9.99 2,name2,
+put typed/ctl flush
+put typed/rows.csv "$(typed_rows 61 90)"
+put typed/delete.csv id,name 3,name3 4,name4
+put typed/ctl compact
+put typed/schema.sql "ALTER TABLE ADD COLUMN more int NOT NULL DEFAULT 5;
+    ALTER TABLE DROP COLUMN flag; ALTER TABLE ALTER COLUMN tiny TYPE text;
+    ALTER TABLE RENAME COLUMN small TO little; ALTER TABLE ADD RANGE PARTITION 1000 <= VALUES"
+put typed/upsert.csv id,name,more 3,name3,6 5,name5,7 1000,far,8
+put typed/ctl flush
+
+make_table divided "CREATE TABLE (id int PRIMARY KEY, v text)"
+put divided/rows.csv "$(seq -f '%g,a' 200)"
+put divided/ctl split
+put divided/update.csv 1,b 200,c
+
+make_table keyless "CREATE TABLE (a int, b text)"
+put keyless/rows.csv 1,replaced
+put keyless/ctl flush
+printf 'a,b\n2,x\n2,x\n' >mnt/keyless/rows.csv
+
+make_table wide "CREATE TABLE (FAMILY info VERSIONS 2, FAMILY hits TTL '1d' MIN_VERSIONS 1
+    COMPRESSION zstd, FAMILY gone)"
+put wide/cells.csv ann,info:name,{1,2,3},Ann 'bob,info:\x00,-1,\xFF' bob,hits:home,{1,2},7 cy,gone:x,1,y
+put wide/ctl flush
+put wide/delete.csv ann,info:name,3
+put wide/schema.sql "ALTER TABLE DROP FAMILY gone"
+put wide/ctl flush
+chmod 766 mnt/wide/families/hits
+mkdir -m 777 mnt/bare
+
+# These stay in the log.
+put typed/changes.csv _op,id,name,more insert,7,late,1 update,6,name6,2 delete,7,name0,
+put typed/increment.csv id,name,price 1,name1,0.01
+put keyless/rows.csv 3,y
+put wide/cells.csv dee,info:name,4,Dee
+
+keep() {
+    mkdir -p "shown/$(dirname "$1")"
+    cp --no-preserve=mode "mnt/$1" "shown/$1"
+}
+for view in typed divided keyless wide "${past[@]}"; do
+    keep "$view/schema.sql"
+    if [[ $view == wide* ]]; then keep "$view/versions/all/cells.csv"; else keep "$view/rows.csv"; fi
+    [[ $view == */at/* ]] || keep "$view/commits.csv"
+    [[ $view != */at/* ]] || keep "${view/\/at\///since/}/changes.csv"
+done
+keep keyless/with/rowid/rows.csv
+
+kill -KILL "$mount"
+wait "$mount" 2>/dev/null || true
+# The reserve is a MiB of noise that holds space, and is made again.
+rm data/reserve
+tar --create --xz --sparse --owner=0 --group=0 --numeric-owner --file "$archive" data shown
