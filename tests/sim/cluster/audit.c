@@ -1,10 +1,9 @@
 /* Once the faults have stopped: the cluster must recover, and hold what the history says. */
 #include "cluster/node/parts.h"
-#include "engine/scan/scan.h"
+#include "engine/wide/scan.h"
 #include "sim/cluster/run.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define RECOVERY_US (150 * TFS_SECOND_US)
@@ -103,40 +102,13 @@ static void claim_commits(struct commits *commits)
         if (batch->outcome != COMMITTED)
             continue;
         while (commit < end && (commit->claimed || commit->version != batch->version ||
-                                commit->lines != batch->count))
+                                commit->lines != batch->sent_lines))
             commit++;
         if (commit == end)
             sim_fail("batch %u was acknowledged at version %" PRIu64 ", and is lost", batch->serial,
                      batch->version);
         commit->claimed = true;
     }
-}
-
-static bool may_have_dropped(uint32_t column)
-{
-    bool dropped = false;
-    for (size_t i = 0; i < run.history.alters.count; i++) {
-        struct alter alter = run.history.alters.items[i];
-        dropped |= alter.column == column && alter.drops && alter.outcome != REFUSED;
-    }
-    return dropped;
-}
-
-static void check_alters(const struct tfs_schema *schema, size_t listed)
-{
-    for (size_t i = 0; i < run.history.alters.count; i++) {
-        struct alter alter = run.history.alters.items[i];
-        char name[16];
-        bool present = false;
-        snprintf(name, sizeof name, "c%u", alter.column);
-        for (size_t j = 0; j < schema->column_count; j++)
-            present |= strcmp(schema->columns[j].name, name) == 0;
-        if (present ? alter.outcome == (alter.drops ? COMMITTED : REFUSED)
-                    : alter.outcome == COMMITTED && !may_have_dropped(alter.column))
-            sim_fail("column %s should%s be in the schema", name, present ? " not" : "");
-    }
-    if (listed != schema->version - 1)
-        sim_fail("the schema has version %u, after %zu alters", schema->version, listed);
 }
 
 static int account_for_commits(struct audit *audit, struct tfs_error *error)
@@ -174,7 +146,8 @@ static int scan_replica(const struct audit *audit, struct tfs_tablet *tablet, st
     const struct tfs_schema *schema = tfs_tablet_schema(tablet);
     struct tfs_layout *layout = tfs_tablet_layout(tablet);
     table_spec(schema, audit->version, &whole);
-    int code = tfs_scan_open(layout, &whole.spec, &source, error);
+    int code = (tfs_schema_is_wide(schema) ? tfs_wide_scan_open
+                                           : tfs_scan_open)(layout, &whole.spec, &source, error);
     if (code == 0)
         code = table_collect(source, schema, rows, error);
     tfs_source_destroy(source);
@@ -211,14 +184,17 @@ static int compare_replica(const struct audit *audit, const struct tfs_table *ta
     return 0;
 }
 
-static int check_health(struct tfs_client *client, struct tfs_error *error)
+static int check_health(struct tfs_client *client, const struct tfs_table *table,
+                        struct tfs_error *error)
 {
     struct tfs_arena arena = {0};
     struct tfs_census census = {0};
     int code = tfs_client_census(client, &arena, &census, error);
     for (size_t i = 0; code == 0 && i < census.tablet_count; i++) {
         const struct tfs_census_tablet *tablet = &census.tablets[i];
-        if (tablet->health != TFS_TABLET_OK || tablet->placement.count != run.replicas)
+        size_t replicas =
+            tablet->table_id == table->id ? table->schema->settings.replicas : run.replicas;
+        if (tablet->health != TFS_TABLET_OK || tablet->placement.count != replicas)
             code = tfs_fail(error, EAGAIN, "tablet %" PRIu64 " has health %d and %zu replicas",
                             tablet->id, tablet->health, tablet->placement.count);
     }
@@ -231,9 +207,11 @@ static int compare_replicas(struct audit *audit, struct tfs_error *error)
 {
     struct tfs_client *client = audit->life->client;
     const struct tfs_table *table = NULL;
-    TFS_TRY(check_health(client, error));
+
     TFS_TRY(tfs_client_find(client, TABLE_NAME, &table, error));
-    int code = tfs_client_upkeep(client, table, TFS_UPKEEP_SCRUB, error);
+    int code = check_health(client, table, error);
+    if (code == 0)
+        code = tfs_client_upkeep(client, table, TFS_UPKEEP_SCRUB, error);
     for (size_t i = 0; code == 0 && i < table->tablet_count; i++) {
         const struct tfs_placement *placement = &table->placements[i];
         for (size_t j = 0; code == 0 && j < placement->count; j++) {
@@ -259,4 +237,5 @@ void audit(void *life)
     history_rows_at(&run.history, TFS_LATEST, &wanted);
     history_compare("the table", audit.version, &wanted, audit.rows.of, 0, KEY_COUNT);
     insist(&audit, "compare the replicas", compare_replicas);
+    check_side_tables(audit.life->client);
 }

@@ -15,6 +15,7 @@ void history_destroy(struct history *history)
     free(history->batches.items);
     free(history->readings.items);
     free(history->alters.items);
+    free(history->side_tables.items);
 }
 
 bool batch_apply(const struct batch *batch, struct rows *rows)
@@ -103,7 +104,8 @@ void history_explain(struct history *history, uint64_t version, size_t lines,
     history_rows_at(history, version, &rows);
     for (size_t i = 0; i < history->batches.count; i++) {
         struct batch *batch = history->batches.items[i];
-        if (batch->outcome == IN_DOUBT && batch->count == lines && explains(batch, rows, found) &&
+        if (batch->outcome == IN_DOUBT && batch->sent_lines == lines &&
+            explains(batch, rows, found) &&
             (best == NULL || count_changes(batch, &rows) > count_changes(best, &rows)))
             best = batch;
     }

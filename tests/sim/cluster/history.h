@@ -42,6 +42,7 @@ struct batch {
     uint64_t version;
     bool replace;
     uint64_t expected_version;
+    size_t sent_lines; /* as the table counts them */
     size_t count;
     struct line lines[MAX_LINES];
 };
@@ -61,17 +62,26 @@ struct reading {
     struct row rows[]; /* from `first` */
 };
 
-/* Adds or drops the column cN, whose default is N. */
+/* Adds or drops the column or family cN, or with an N of 0 changes the number of replicas. */
 struct alter {
-    uint32_t column;
+    uint32_t extra;
     bool drops;
     enum outcome outcome;
+};
+
+/* How far the table sN is known to have come. */
+enum side_table {
+    SIDE_MAKING,
+    SIDE_DEFINED,
+    SIDE_DROPPING,
+    SIDE_DROPPED
 };
 
 struct history {
     TFS_LIST(struct batch *) batches; /* by serial */
     TFS_LIST(struct reading *) readings;
     TFS_LIST(struct alter) alters;
+    TFS_LIST(enum side_table) side_tables;
 };
 
 void history_destroy(struct history *history);

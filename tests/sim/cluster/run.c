@@ -14,6 +14,7 @@ static void draw_options(void)
     sim.preempt_one_in = preemptions[sim_below(TFS_COUNT(preemptions))];
     sim.stall_one_in = sim_one_in(2) ? 0 : 4096 / TFS_MAX(sim.preempt_one_in, 1);
     sim_weather = (struct sim_weather){.latency_us = sim_spread(50, 4 * TFS_MILLISECOND_US)};
+    run.shape = sim_one_in(4) ? &wide_shape : &typed_shape;
     run.timeout_us = sim_spread(2 * TFS_SECOND_US, 30 * TFS_SECOND_US);
     run.node_options = (struct tfs_node_options){
         .directory = "/node",
@@ -83,7 +84,7 @@ static void create(void *context)
             joined = census.server_count;
         tfs_arena_destroy(&arena);
     }
-    if (table_create(life->client, &error) != 0)
+    if (table_create(life->client, TABLE_NAME, &error) != 0)
         sim_fail("cannot make the table: %s", error.message);
 }
 

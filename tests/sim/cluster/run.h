@@ -3,7 +3,7 @@
 
 #include "cluster/client/snapshot.h"
 #include "cluster/node/node.h"
-#include "sim/cluster/history.h"
+#include "sim/cluster/shape.h"
 #include "sim/env/network.h"
 
 #define TABLE_NAME "t"
@@ -42,6 +42,7 @@ struct host {
 
 struct run {
     bool local;
+    const struct shape *shape;
     size_t founders, replicas;
     char masters[128];
     struct tfs_node_options node_options;
@@ -81,9 +82,9 @@ void host_retire(struct host *host);
 void hosts_destroy(void);
 
 /* table.c */
-int table_create(struct tfs_client *client, struct tfs_error *error);
+int table_create(struct tfs_client *client, const char *name, struct tfs_error *error);
 /* The index of the tablet that has that key. */
-size_t table_tablet_of(const struct tfs_table *table, size_t id);
+size_t table_tablet_of(const struct tfs_table *table, size_t key);
 /* Sends a batch that is in the history, and records how it ended. */
 void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_error *error);
 /* Adds the rows of a source that has all the schema's columns. */
@@ -102,6 +103,14 @@ struct whole_spec {
 };
 
 void table_spec(const struct tfs_schema *schema, uint64_t version, struct whole_spec *whole);
+
+/* definitions.c */
+int alter_table(struct life *life, struct tfs_error *error);
+/* `listed` is how many the table's list of commits has. */
+void check_alters(const struct tfs_schema *schema, size_t listed);
+/* Makes a table, and most likely drops it. */
+int make_side_table(struct life *life, struct tfs_error *error);
+void check_side_tables(struct tfs_client *client);
 
 /* work.c */
 void work(void *life);

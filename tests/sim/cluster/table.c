@@ -1,43 +1,38 @@
-/* The table (id, n, note, cN…), through a client. */
+/* The table, through a client. */
 #include "cluster/client/write.h"
-#include "column/key.h"
 #include "format/sql/sql.h"
 #include "meta/spans.h"
 #include "sim/cluster/run.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-enum {
-    ID,
-    N,
-    NOTE,
-    MAX_NOTE_BYTES = 256
-};
-
-int table_create(struct tfs_client *client, struct tfs_error *error)
+static int draw_schema(const struct tfs_schema **schema, struct tfs_error *error)
 {
-    static const char *const partitions[] = {
-        "",
-        "PARTITION BY HASH (id) PARTITIONS 2",
-        "PARTITION BY HASH (id) PARTITIONS 3",
-        "PARTITION BY RANGE (id) (PARTITION VALUES < 64, PARTITION 64 <= VALUES < 128, "
-        "PARTITION 128 <= VALUES < 192)",
-    };
-    char text[512];
-    snprintf(text, sizeof text,
-             "CREATE TABLE (id bigint PRIMARY KEY, n bigint, note text) %s WITH (replicas = %zu)",
-             partitions[sim_below(TFS_COUNT(partitions))], run.replicas);
-    sim_log("%s", text);
+    const struct shape *shape = run.shape;
+    struct tfs_buffer text = {0};
+    uint64_t partitions = sim_below(4);
+    bool incomplete;
+    tfs_buffer_printf(&text, "CREATE TABLE %s", shape->definition);
+    if (partitions == 0)
+        tfs_buffer_printf(&text, " PARTITION BY RANGE (%s) (%s)", shape->key_name, shape->ranges);
+    else if (partitions > 1)
+        tfs_buffer_printf(&text, " PARTITION BY HASH (%s) PARTITIONS %" PRIu64, shape->key_name,
+                          partitions);
+    tfs_buffer_printf(&text, " WITH (replicas = %zu)", run.replicas);
+    sim_log("%s", text.data);
+    int code = tfs_sql_parse(tfs_buffer_slice(&text), schema, &incomplete, error);
+    tfs_buffer_destroy(&text);
+    return code;
+}
+
+int table_create(struct tfs_client *client, const char *name, struct tfs_error *error)
+{
     const struct tfs_schema *schema = NULL;
     const struct tfs_table *table = NULL;
-    bool incomplete;
-    TFS_TRY(tfs_sql_parse(tfs_slice_of(text), &schema, &incomplete, error));
-    int code =
-        tfs_client_make(client, TABLE_NAME, (struct tfs_ownership){.mode = 0755}, &table, error);
+    TFS_TRY(draw_schema(&schema, error));
+    int code = tfs_client_make(client, name, (struct tfs_ownership){.mode = 0755}, &table, error);
     if (code == 0) {
-        run.table_id = table->id;
+        run.table_id = run.working ? run.table_id : table->id;
         code = tfs_client_alter(client, table, schema, false, error);
     }
     tfs_table_release(table);
@@ -57,48 +52,25 @@ static int look_up(struct tfs_client *client, const struct tfs_table **table,
     return tfs_client_find(client, TABLE_NAME, table, error);
 }
 
-/* The serial, then letters that follow from it and the key. */
-static size_t make_note(uint32_t serial, size_t key, char *note)
-{
-    size_t size = (size_t)sprintf(note, "%u:", serial);
-    size_t end = size + (serial % 8 == 0 ? 200 : serial % 13);
-    for (uint32_t bits = serial * KEY_COUNT + (uint32_t)key; size < end; size++)
-        note[size] = (char)('a' + ((bits = bits * 1664525 + 1013904223) >> 28));
-    return size;
-}
-
-static int make_piece(const struct tfs_schema *schema, const struct batch *batch, size_t first,
+static int make_piece(const struct tfs_schema *schema, struct batch *batch, size_t first,
                       size_t end, struct tfs_batch **out, struct tfs_error *error)
 {
-    TFS_TRY(tfs_batch_create(schema->columns, schema->column_count, end - first,
+    size_t capacity = 2 * (end - first);
+    TFS_TRY(tfs_batch_create(schema->columns, schema->column_count, capacity,
                              TFS_WITH_OPERATIONS | TFS_WITH_LINES | TFS_WITH_KEYS, out, error));
     struct tfs_batch *piece = *out;
-    piece->rows = end - first;
-    for (size_t i = N; i < piece->vector_count; i++)
-        tfs_vector_fill(&piece->vectors[i], 0, piece->rows,
-                        (struct tfs_datum){.state = TFS_ABSENT});
-    for (size_t row = 0; row < piece->rows; row++) {
-        struct line line = batch->lines[first + row];
-        piece->operations[row] = line.operation;
-        piece->lines[row] = first + row + 1;
-        piece->vectors[ID].integers[row] = line.key;
-        if (line.operation != TFS_DELETE)
-            tfs_vector_put(&piece->vectors[N], row,
-                           (struct tfs_datum){.value.integer = batch_n(batch, first + row)});
-        if (!line.has_note)
-            continue;
-        char text[MAX_NOTE_BYTES];
-        struct tfs_slice note = {text, make_note(batch->serial, line.key, text)};
-        if (!tfs_arena_keep(&piece->arena, &note))
-            return tfs_no_memory(error);
-        tfs_vector_put(&piece->vectors[NOTE], row, (struct tfs_datum){.value.bytes = note});
-    }
+    for (size_t i = 0; i < piece->vector_count; i++)
+        tfs_vector_fill(&piece->vectors[i], 0, capacity, (struct tfs_datum){.state = TFS_ABSENT});
+    for (size_t line = first; line < end; line++)
+        run.shape->put_line(piece, batch, line);
+    for (size_t row = 0; row < piece->rows; row++)
+        piece->lines[row] = ++batch->sent_lines;
     return 0;
 }
 
 /* In pieces, with the checks and the pauses of a writer at a mount. */
-static int add_lines(struct tfs_write *write, const struct tfs_schema *schema,
-                     const struct batch *batch, bool bulk, struct tfs_error *error)
+static int add_lines(struct tfs_write *write, const struct tfs_schema *schema, struct batch *batch,
+                     bool bulk, struct tfs_error *error)
 {
     bool checks = sim_one_in(3);
     for (size_t first = 0, end; first < batch->count; first = end) {
@@ -122,18 +94,13 @@ static int add_lines(struct tfs_write *write, const struct tfs_schema *schema,
     return 0;
 }
 
-static void encode_key(const struct tfs_schema *schema, size_t id, struct tfs_buffer *key)
+size_t table_tablet_of(const struct tfs_table *table, size_t key)
 {
-    key->size = 0;
-    tfs_key_encode(schema, &(union tfs_value){.integer = (int64_t)id}, key);
-}
-
-size_t table_tablet_of(const struct tfs_table *table, size_t id)
-{
-    struct tfs_buffer key = {0};
-    encode_key(table->schema, id, &key);
-    size_t index = tfs_table_tablet_of(table, tfs_buffer_slice(&key));
-    tfs_buffer_destroy(&key);
+    struct tfs_buffer bounds[2] = {0};
+    run.shape->bound_row(table->schema, key, bounds);
+    size_t index = tfs_table_tablet_of(table, tfs_buffer_slice(&bounds[0]));
+    tfs_buffer_destroy(&bounds[0]);
+    tfs_buffer_destroy(&bounds[1]);
     return index;
 }
 
@@ -180,29 +147,6 @@ void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_e
     tfs_table_release(table);
 }
 
-static void take_row(const struct tfs_batch *batch, size_t at, const struct tfs_schema *schema,
-                     struct rows *rows)
-{
-    const struct tfs_vector *vectors = batch->vectors;
-    size_t key = (size_t)vectors[ID].integers[at];
-    if (key >= KEY_COUNT || rows->of[key].exists)
-        sim_fail("a read gives the key %zu, which is strange or a repeat", key);
-    struct row *row = &rows->of[key];
-    *row = (struct row){vectors[N].integers[at], 0, true};
-    if (vectors[NOTE].states[at] == TFS_SET) {
-        char text[MAX_NOTE_BYTES];
-        struct tfs_slice note = vectors[NOTE].bytes[at];
-        for (size_t i = 0; i < note.size && note.data[i] != ':'; i++)
-            row->note = row->note * 10 + (uint32_t)(note.data[i] - '0');
-        if (!tfs_slice_equal(note, (struct tfs_slice){text, make_note(row->note, key, text)}))
-            sim_fail("key %zu has a note that was never written", key);
-    }
-    for (size_t i = NOTE + 1; i < schema->column_count; i++) {
-        if (vectors[i].integers[at] != schema->columns[i].default_value.value.integer)
-            sim_fail("key %zu lacks the default of column %s", key, schema->columns[i].name);
-    }
-}
-
 int table_collect(struct tfs_source *source, const struct tfs_schema *schema, struct rows *rows,
                   struct tfs_error *error)
 {
@@ -211,16 +155,16 @@ int table_collect(struct tfs_source *source, const struct tfs_schema *schema, st
         if (batch == NULL)
             return 0;
         for (size_t at = 0; at < batch->rows; at++)
-            take_row(batch, at, schema, rows);
+            run.shape->take_row(batch, at, schema, rows);
     }
 }
 
 void table_spec(const struct tfs_schema *schema, uint64_t version, struct whole_spec *whole)
 {
-    for (size_t i = 0; i < schema->column_count; i++)
+    for (size_t i = 0; i < schema->visible_count; i++)
         whole->ids[i] = schema->columns[i].id;
     whole->spec = (struct tfs_scan_spec){version, .column_ids = whole->ids,
-                                         .column_count = schema->column_count,
+                                         .column_count = schema->visible_count,
                                          .schema_version = schema->version};
 }
 
@@ -244,7 +188,7 @@ static int scan(struct tfs_snapshot *snapshot, struct rows *rows, struct tfs_err
         return 0;
     TFS_TRY(tfs_snapshot_count(snapshot, &counted, error));
     for (size_t key = 0; key < KEY_COUNT; key++)
-        scanned += rows->of[key].exists;
+        scanned += rows->of[key].exists + (run.shape == &wide_shape && rows->of[key].note != 0);
     if (counted != scanned)
         sim_fail("a snapshot counts %" PRIu64 " rows, and has %" PRIu64, counted, scanned);
     return 0;
@@ -277,20 +221,20 @@ int table_read_row(struct tfs_client *client, size_t key, uint64_t *version, str
 {
     const struct tfs_table *table = NULL;
     struct tfs_batch *batch = NULL;
-    struct tfs_buffer bytes = {0};
+    struct tfs_buffer bounds[2] = {0};
     struct whole_spec whole;
     *rows = (struct rows){0};
     TFS_TRY(look_up(client, &table, error));
     table_spec(table->schema, TFS_LATEST, &whole);
-    encode_key(table->schema, key, &bytes);
-    tfs_buffer_put_u8(&bytes, 0);
+    run.shape->bound_row(table->schema, key, bounds);
     whole.spec.range =
-        (struct tfs_key_range){{bytes.data, bytes.size - 1}, {bytes.data, bytes.size}};
+        (struct tfs_key_range){tfs_buffer_slice(&bounds[0]), tfs_buffer_slice(&bounds[1])};
     int code = tfs_client_read_row(client, table, &whole.spec, &batch, version, error);
-    if (code == 0 && batch != NULL)
-        take_row(batch, 0, table->schema, rows);
+    for (size_t at = 0; code == 0 && batch != NULL && at < batch->rows; at++)
+        run.shape->take_row(batch, at, table->schema, rows);
     tfs_batch_destroy(batch);
-    tfs_buffer_destroy(&bytes);
+    tfs_buffer_destroy(&bounds[0]);
+    tfs_buffer_destroy(&bounds[1]);
     tfs_table_release(table);
     return code;
 }

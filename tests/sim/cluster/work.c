@@ -1,5 +1,4 @@
 /* The workers: each draws operations, and records what came of them. */
-#include "format/sql/sql.h"
 #include "sim/cluster/run.h"
 
 #include <inttypes.h>
@@ -8,7 +7,7 @@
 
 enum {
     HOT_KEYS = 8,
-    MAX_EXTRA_COLUMNS = 3,
+
     MAX_TABLETS_TO_SPLIT = 3
 };
 
@@ -40,11 +39,16 @@ static size_t draw_key(void)
     return sim_one_in(3) ? sim_below(HOT_KEYS) * (KEY_COUNT / HOT_KEYS + 1) : sim_below(KEY_COUNT);
 }
 
-static enum tfs_operation draw_operation(void)
+static enum tfs_operation draw_operation(bool mixed)
 {
     static const enum tfs_operation operations[] = {TFS_INSERT,    TFS_UPSERT,    TFS_UPDATE,
                                                     TFS_INCREMENT, TFS_INCREMENT, TFS_DELETE};
-    return operations[sim_below(TFS_COUNT(operations))];
+    enum tfs_operation operation = operations[sim_below(TFS_COUNT(operations))];
+    /* A wide table has only one way to put, and increments in batches of their own. */
+    if (run.shape == &wide_shape &&
+        (operation <= TFS_UPDATE || (mixed && operation == TFS_INCREMENT)))
+        return TFS_UPSERT;
+    return operation;
 }
 
 static void draw_lines(struct batch *batch, size_t count)
@@ -53,10 +57,10 @@ static void draw_lines(struct batch *batch, size_t count)
     bool mixed = !batch->replace && sim_one_in(4);
     bool careless = batch->replace || sim_one_in(8);
     bool ascending = sim_one_in(2);
-    enum tfs_operation operation = batch->replace ? TFS_INSERT : draw_operation();
+    enum tfs_operation operation = batch->replace ? TFS_INSERT : draw_operation(mixed);
     for (size_t i = 0, key = draw_key(); i < 4 * count && batch->count < count; i++) {
         key = ascending ? (key + 1) % KEY_COUNT : draw_key();
-        operation = mixed ? draw_operation() : operation;
+        operation = mixed ? draw_operation(true) : operation;
         bool doomed = operation == (run.guess.of[key].exists ? TFS_INSERT : TFS_UPDATE);
         if (taken[key] || (doomed && !careless && i + 1 < 4 * count))
             continue;
@@ -92,6 +96,7 @@ static void write_batch(struct life *life, size_t count, bool bulk)
         sim_count(SIM_REFUSED_BATCH);
     if (!batch->acknowledged)
         return;
+    sim.counts[SIM_WIDE_BATCH] += run.shape == &wide_shape;
     sim_count(batch->replace ? SIM_REPLACE : bulk ? SIM_BULK_BATCH : SIM_SMALL_BATCH);
     batch_apply(batch, &run.guess);
     run.last_version = TFS_MAX(run.last_version, batch->version);
@@ -173,45 +178,16 @@ static void read_row(struct life *life)
     record(life, &reading, &rows);
 }
 
-static int change_columns(struct life *life, const struct tfs_table *table, struct tfs_error *error)
-{
-    enum {
-        OWN_COLUMNS = 3
-    };
-    char text[96];
-    size_t extra = table->schema->column_count - OWN_COLUMNS;
-    size_t index = run.history.alters.count;
-    struct alter alter = {(uint32_t)index + 1, sim_below(MAX_EXTRA_COLUMNS) < extra, IN_DOUBT};
-    if (alter.drops)
-        alter.column = (uint32_t)table->schema->columns[OWN_COLUMNS].default_value.value.integer;
-    snprintf(text, sizeof text,
-             alter.drops ? "ALTER TABLE DROP COLUMN c%u"
-                         : "ALTER TABLE ADD COLUMN c%1$u bigint DEFAULT %1$u",
-             alter.column);
-    const struct tfs_schema *schema = NULL;
-    bool incomplete;
-    TFS_TRY(tfs_sql_parse_alter(tfs_slice_of(text), table->schema, &schema, &incomplete, error));
-    SIM_PUSH(&run.history.alters, alter);
-    sim_log("%s begins", text);
-    int code = tfs_client_change_schema(life->client, table, schema, false, error);
-    sim_log("%s ends with %d", text, code);
-    tfs_schema_release(schema);
-    if (!life->process->dead && (code == 0 || code == ESTALE || code == ECANCELED))
-        run.history.alters.items[index].outcome = code == 0 ? COMMITTED : REFUSED;
-    if (code == 0)
-        sim_count(SIM_ALTER);
-    return code == ESTALE ? 0 : code;
-}
-
 static void alter(struct life *life)
 {
     struct tfs_error error;
-    const struct tfs_table *table = NULL;
-    int code = tfs_client_find(life->client, TABLE_NAME, &table, &error);
-    if (code == 0)
-        code = change_columns(life, table, &error);
-    judge(life, "an alter", code, &error);
-    tfs_table_release(table);
+    judge(life, "an alter", alter_table(life, &error), &error);
+}
+
+static void make_table(struct life *life)
+{
+    struct tfs_error error;
+    judge(life, "a side table", make_side_table(life, &error), &error);
 }
 
 static void keep_up(struct life *life)
@@ -237,8 +213,9 @@ static void operate(struct life *life)
         unsigned thousandths;
         void (*run)(struct life *life);
     } operations[] = {
-        {330, write_line}, {220, write_small}, {25, write_bulk}, {100, read_latest},
-        {25, read_past},   {285, read_row},    {5, alter},       {10, keep_up},
+        {330, write_line},  {220, write_small}, {25, write_bulk},
+        {100, read_latest}, {25, read_past},    {283, read_row},
+        {2, make_table},    {5, alter},         {10, keep_up},
     };
     size_t i = 0;
     for (uint64_t draw = sim_below(1000); draw >= operations[i].thousandths; i++)

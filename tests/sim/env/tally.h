@@ -27,6 +27,7 @@
     X(SIM_SMALL_BATCH, "small batches")                   \
     X(SIM_BULK_BATCH, "bulk batches")                     \
     X(SIM_SPANNING_BATCH, "batches of several tablets")   \
+    X(SIM_WIDE_BATCH, "batches of wide tables")           \
     X(SIM_REPLACE, "replaces")                            \
     X(SIM_REFUSED_BATCH, "refused batches")               \
     X(SIM_DOUBT_COMMITTED, "batches in doubt, committed") \
@@ -35,6 +36,8 @@
     X(SIM_PAST_SNAPSHOT, "snapshots of the past")         \
     X(SIM_FOLLOWER_SNAPSHOT, "snapshots from followers")  \
     X(SIM_ROW_READ, "row reads")                          \
+    X(SIM_CREATE, "created tables")                       \
+    X(SIM_DROP, "dropped tables")                         \
     X(SIM_ALTER, "alters")                                \
     X(SIM_SPLIT, "splits")                                \
     X(SIM_FLUSH, "flushes")                               \
