@@ -76,9 +76,9 @@ CASES: dict[str, Case] = {
     "load-large": scaling.loads,
 }
 CASES |= {f"{name}-portable": portably(CASES[name]) for name in ("load-sorted", "upsert", "export")}
-# This one takes its medians within a single long run.
-UNREPEATED: dict[str, Case] = {"steady-upserts": steady.scans}
-CASES |= UNREPEATED
+CASES["steady-upserts"] = steady.scans
+# These give counts and sizes and no ratio of times, or take their medians within one long run.
+UNREPEATED = "small-batches", "delete-half", "many-tablets", "steady-upserts"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -110,6 +110,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure(bench: Bench, case: str, repeats: int) -> list[Figure]:
+    bench.answer = None
     runs = [CASES[case](bench) for _ in range(1 if case in UNREPEATED else repeats)]
     return [median_figure(figures) for figures in zip(*runs, strict=True)]
 

@@ -19,7 +19,7 @@ SIZES = (
     ("size once compacted, zstd", " WITH (compression = 'zstd')", 0.45),
 )
 QUERY_RUNS = 5
-ROW_READS = 5000
+ROWS_PER_READ = 600  # 5,000 reads at the default size
 UPDATE_BATCH_ROWS = 5000
 
 # The queries of TPC-H with these numbers, over whatever is put for {}.
@@ -177,14 +177,15 @@ def compare_row_reads(ours: Tabletfs, keys: Sequence[bytes], label: str) -> Figu
 def row_files(bench: Bench) -> list[Figure]:
     """The skewed keys follow Zipf's law, and are the ones that the updates go to."""
     draw = random.Random(1)
+    reads = max(bench.rows // ROWS_PER_READ, 100)
     with bench.tabletfs() as ours:
         ours.load(bench.input())
         with bench.input("--shuffle", first=bench.rows // 3).open("rb") as file:
             keys = [key_of(line) for line in file][1:]
-        uniform = compare_row_reads(ours, draw.choices(keys, k=ROW_READS), "read a random row")
+        uniform = compare_row_reads(ours, draw.choices(keys, k=reads), "read a random row")
 
         weights = [1 / rank for rank in range(1, len(keys) + 1)]
-        skewed = draw.choices(keys, weights, k=len(keys) + ROW_READS)
+        skewed = draw.choices(keys, weights, k=len(keys) + reads)
         for first in range(0, len(keys), UPDATE_BATCH_ROWS):
             batch = skewed[first : min(first + UPDATE_BATCH_ROWS, len(keys))]
             lines = b"".join(b"%s,%d\n" % (key, first) for key in batch)

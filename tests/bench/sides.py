@@ -139,6 +139,7 @@ class Bench:
     rows: int
     steady_seconds: float = 0  # how long the case of steady upserts lasts
     peak_memory: int = 0
+    answer: str | None = None  # a digest of the table that the present case should end with
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
     def input(self, *options: str, first: int | None = None, shape: Shape = LINEITEM) -> Path:
@@ -229,7 +230,10 @@ class Bench:
         check_equal(digest(ours), digest(theirs))
 
     def check_agree(self, ours: Tabletfs, theirs: DuckDB) -> None:
-        """Both print values alike, so equal tables give equal bytes."""
-        with self.scratch() as home:
-            theirs.export_in_key_order(home / "duckdb.csv")
-            self.check_same(ours.table / "rows.csv", home / "duckdb.csv")
+        """Both print values alike, so equal tables give equal bytes. A case calls this once, and
+        its repeats must all give the answer that DuckDB gave in the first."""
+        if self.answer is None:
+            with self.scratch() as home:
+                theirs.export_in_key_order(home / "duckdb.csv")
+                self.answer = digest(home / "duckdb.csv")
+        check_equal(digest(ours.table / "rows.csv"), self.answer)

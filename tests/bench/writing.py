@@ -71,14 +71,13 @@ def small_batches(bench: Bench) -> list[Figure]:
 def delete_half(bench: Bench) -> list[Figure]:
     """A random half, so that every page has rows to lose."""
     source = bench.input("--shuffle", first=bench.rows // 2)
-    with bench.tabletfs(settings=" WITH (history = '0s')") as ours, bench.duckdb() as theirs:
+    with bench.tabletfs(settings=" WITH (history = '0s')") as ours, bench.loaded_duckdb() as theirs:
         ours.load(bench.input())
         ours.ctl("flush")
         before = disk_usage(ours.mount.data)
         ours.write("delete.csv", source)
         ours.ctl("compact")
         freed = 1 - disk_usage(ours.mount.data) / before
-        theirs.load(bench.input())
         theirs.run(f"""DELETE FROM lineitem AS kept USING read_csv('{source}') AS gone
             WHERE kept.l_orderkey = gone.l_orderkey AND kept.l_linenumber = gone.l_linenumber""")
         bench.check_agree(ours, theirs)
