@@ -270,6 +270,8 @@ int tfs_write_check(struct tfs_write *write, struct tfs_error *error)
     int code = tfs_shares_check(&write->shares, write->pile.small, error);
     if (code == ENOENT && (code = follow_key(write, code, error)) == 0 && !write->shares.bulk)
         code = tfs_shares_check(&write->shares, write->pile.small, error);
+    if (code == TFS_NEEDS_BULK)
+        return 0;
     TFS_TRY(explain(write, code, error));
     write->checked = true;
     return 0;
@@ -297,6 +299,11 @@ int tfs_write_commit(struct tfs_write *write, uint64_t *version, struct tfs_erro
     int code = commit(write, version, error);
     if (code == ENOENT && (code = follow_key(write, code, error)) == 0)
         code = commit(write, version, error);
+    if (code == TFS_NEEDS_BULK && !write->shares.unsettled) {
+        tfs_shares_start_over(&write->shares);
+        if ((code = tfs_shares_become_bulk(&write->shares, error)) == 0)
+            code = commit(write, version, error);
+    }
     return explain(write, code, error);
 }
 

@@ -20,6 +20,9 @@ enum tfs_command_kind {
 /* The refusal of a batch that may have ended so long ago that its result is no longer known. */
 #define TFS_FORGOTTEN ETIME
 
+/* The answer of a check to a small batch that deletes so many cells that it must be staged. */
+#define TFS_NEEDS_BULK E2BIG
+
 struct tfs_command {
     enum tfs_command_kind kind;
     struct tfs_batch_id batch_id;

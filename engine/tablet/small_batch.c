@@ -9,6 +9,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* One line may delete any number of cells, each of which takes memory while it is applied. */
+#define MAX_DELETED_BYTES (16 * TFS_MIB)
+
 /* The net effect on one key. */
 struct effect {
     struct tfs_slice key;
@@ -20,6 +23,7 @@ struct effect {
 struct plan {
     const struct tfs_batch *rows;
     bool only_checks;
+    size_t *deletable_bytes; /* if not NULL, how much more memory its deletes may come to */
     struct tfs_row_ref *order;
     struct tfs_edit edit;
     struct tfs_buffer cells;
@@ -72,6 +76,11 @@ static int plan_version(void *context, const struct tfs_line *line, struct tfs_e
 {
     struct plan *plan = context;
     struct effect effect = {.key = line->key};
+    if (plan->deletable_bytes != NULL && line->operation == TFS_DELETE &&
+        __builtin_sub_overflow(*plan->deletable_bytes, line->key.size + 2 * sizeof effect,
+                               plan->deletable_bytes))
+        return tfs_fail(error, TFS_NEEDS_BULK,
+                        "the batch deletes too many cells to be a small one");
     if (plan->only_checks)
         return 0;
     if (!tfs_arena_keep(&plan->arena, &effect.key))
@@ -86,7 +95,7 @@ static int add_cell_line(struct plan *plan, struct tfs_wide_edit *edit, size_t r
 {
     const struct tfs_batch *rows = plan->rows;
     /* Nothing that is stored can refuse a delete. */
-    if (plan->only_checks && rows->operations[row] == TFS_DELETE)
+    if (plan->only_checks && plan->deletable_bytes == NULL && rows->operations[row] == TFS_DELETE)
         return 0;
     plan->cells.size = 0;
     tfs_cells_pack(&plan->cells, plan->edit.schema, rows, row);
@@ -164,7 +173,8 @@ int tfs_tablet_check(struct tfs_tablet *tablet, const struct tfs_command *comman
 {
     TFS_TRY(tfs_tablet_check_condition(tablet, command, error));
     struct tfs_layout *layout = tfs_tablet_layout(tablet);
-    struct plan plan = {.only_checks = true};
+    size_t deletable_bytes = MAX_DELETED_BYTES;
+    struct plan plan = {.only_checks = true, .deletable_bytes = &deletable_bytes};
     int code = make_plan(&plan, layout, tfs_tablet_rules(tablet, command), rows, error);
     destroy_plan(&plan);
     tfs_layout_release(layout);

@@ -228,6 +228,40 @@ static void a_merge_holds_few_huge_values_at_once(void **state)
     rig_destroy(rig);
 }
 
+static void the_delete_of_a_huge_row_stays_out_of_memory(void **state)
+{
+    (void)state;
+    struct tfs_error error;
+    for (int checked = 0; checked < 2; checked++) {
+        struct rig *rig =
+            rig_create_sql("CREATE TABLE (FAMILY a) PARTITION BY HASH (row) PARTITIONS 2",
+                           (struct rig_options){0});
+        put(rig, (struct puts){"a", 0, 120000, 8, true});
+        struct tfs_batch *piece = rig_piece(rig, 8);
+        for (char row = 'k'; row <= 'r'; row++) {
+            set_bytes(piece, TFS_WIDE_ROW, (struct tfs_slice){&row, 1});
+            piece->operations[piece->rows++] = TFS_DELETE;
+        }
+        struct tfs_write *write = NULL;
+        struct tfs_table_stat stat;
+        uint64_t version = 0;
+        OK(tfs_client_begin(rig->client, rig->table, (struct tfs_write_options){0}, &write,
+                            &error));
+        OK(tfs_write_take(write, piece, &error));
+        if (checked)
+            OK(tfs_write_check(write, &error));
+        OK(tfs_write_commit(write, &version, &error));
+        tfs_write_destroy(write);
+        OK(tfs_client_stat(rig->client, rig->table, &stat, &error));
+        assert_int_equal(stat.rows, 0);
+        for (size_t i = 0; i < 2; i++) {
+            rig_use_tablet(rig, i);
+            assert_in_range(rig_stat(rig).active_bytes, 0, TFS_MIB);
+        }
+        rig_destroy(rig);
+    }
+}
+
 struct rival {
     struct rig *rig;
     struct tfs_write *write;
@@ -281,6 +315,7 @@ int main(void)
         cmocka_unit_test(compaction_reclaims_what_is_dead),
         cmocka_unit_test(background_steps_reclaim_a_few_large_versions),
         cmocka_unit_test(a_merge_holds_few_huge_values_at_once),
+        cmocka_unit_test(the_delete_of_a_huge_row_stays_out_of_memory),
         cmocka_unit_test(a_put_waits_for_the_delete_of_its_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
