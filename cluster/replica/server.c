@@ -142,6 +142,7 @@ int tfs_server_replay(struct tfs_server *server, struct tfs_error *error)
     TFS_TRY(load_directory(server, error));
     /* Replaying a bulk batch writes its blocks again, and on a full disk needs their space. */
     struct tfs_error cause;
+    tfs_room_give_back(&server->room);
     if (!server->doubtful)
         tfs_blocks_reclaim(server->home.blocks);
     if (tfs_blocks_collect(server->home.blocks, &cause) != 0)
