@@ -106,13 +106,16 @@ static void fail_sync(void)
 
 static void fill_disk(void)
 {
-    struct sim_machine *machine = draw_host(true)->machine;
+    struct host *host = draw_host(true);
+    struct sim_machine *machine = host->machine;
     run.disk_filled = true;
     machine->disk.room_bytes = machine->disk.used_bytes + (sim_one_in(2) ? 0 : sim_below(65536));
     sim_log("the disk of %s is full", machine->name);
     sim_sleep(draw_duration());
     sim_log("the disk of %s has room", machine->name);
     machine->disk.room_bytes = SIM_DISK_BYTES;
+    if (host->life->started_full)
+        host_stop(host);
 }
 
 static void flip_bit(void)

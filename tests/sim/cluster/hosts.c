@@ -8,8 +8,13 @@
 
 static void log_line(void *context, enum tfs_log_level level, const char *line)
 {
-    (void)context, (void)level;
+    struct life *life = context;
+    (void)level;
     sim_log("%s", line);
+    /* A known limit, in docs/damage.md: it takes a restart, once there is room. */
+    if (!life->ready && strstr(line, "cannot be opened") != NULL &&
+        strstr(line, "No space left") != NULL)
+        life->started_full = run.disk_failed = true;
 }
 
 static bool is_ending(const struct life *life)
@@ -29,7 +34,7 @@ static int start(struct life *life, struct tfs_error *error)
 {
     const struct host *host = life->host;
     struct tfs_runtime_options runtime = {&life->process->env,          MEMORY_BYTES, sim_below(3),
-                                          host->serves ? "/node" : "/", log_line,     NULL};
+                                          host->serves ? "/node" : "/", log_line,     life};
     struct tfs_node_options node = run.node_options;
     struct tfs_client_options client = {run.masters, NULL, run.timeout_us, host->follower_reads};
     node.listen = run.local ? NULL : host->machine->address;

@@ -19,6 +19,7 @@ struct life {
     struct sim_process *process;
     struct tfs_thread *thread;
     bool ready, stopping, over;
+    bool started_full; /* so some log could not be replayed */
     struct tfs_runtime *runtime;
     struct tfs_node *node;
     struct tfs_client *client;
