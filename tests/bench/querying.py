@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from figure import Figure, timed
 from mounting import disk_usage
@@ -37,18 +38,24 @@ FILTER_COLUMNS = "l_orderkey,l_linenumber,l_shipdate,l_extendedprice"
 FILTER_DAYS = "1995-03-01", "1995-04-18"
 
 
-def time_exports(bench: Bench, shape: Shape, prepare: Callable[[], None]) -> tuple[float, float]:
+class Export(NamedTuple):
+    seconds: float
+    system_seconds: float  # that the command itself spent in the kernel
+
+
+def time_exports(bench: Bench, shape: Shape, prepare: Callable[[], None]) -> tuple[Export, Export]:
     """The first read after the load, so that nothing of it is in the kernel's cache."""
     with bench.loaded(shape) as (ours, theirs), bench.scratch() as home:
         target = home / "export.csv"
 
-        def checked(step: Callable[[], float]) -> float:
+        def checked(step: Callable[[], float]) -> Export:
             os.sync()
             prepare()
-            seconds = step()
+            before = os.times().children_system
+            result = Export(step(), os.times().children_system - before)
             bench.check_same(target, bench.input(shape=shape))
             target.unlink()
-            return seconds
+            return result
 
         return (
             checked(lambda: ours.export(target)),
@@ -57,22 +64,19 @@ def time_exports(bench: Bench, shape: Shape, prepare: Callable[[], None]) -> tup
 
 
 def export(bench: Bench, shape: Shape = LINEITEM) -> list[Figure]:
-    times = time_exports(bench, shape, lambda: bench.warm_memory(bench.input(shape=shape)))
+    ours, theirs = time_exports(bench, shape, lambda: bench.warm_memory(bench.input(shape=shape)))
     if shape == LINEITEM:
-        return [Figure("export as CSV", "s", *times, speedup=3)]
-    return [Figure(f"export as CSV, {shape.name}", "s", *times, speedup=2)]
+        return [Figure("export as CSV", "s", ours.seconds, theirs.seconds, speedup=3)]
+    return [Figure(f"export as CSV, {shape.name}", "s", ours.seconds, theirs.seconds, speedup=2)]
 
 
 def export_cold(bench: Bench) -> list[Figure]:
-    """With no memory warmed, and beside what a plain copy of the same bytes then takes."""
-    rest = partial(time.sleep, bench.scaled())
-    times = time_exports(bench, LINEITEM, rest)
-    with bench.scratch() as home:
-        rest()
-        copying = seconds_of("cat", bench.input(), into=home / "copy.csv")
+    """After a pause, and with no memory warmed."""
+    ours, theirs = time_exports(bench, LINEITEM, partial(time.sleep, bench.scaled()))
+    name = "export as CSV, into idle memory"
     return [
-        Figure("export as CSV, into idle memory", "s", *times, speedup=3, judged=False),
-        Figure("limit: copy a file into idle memory", "s", copying),
+        Figure(name, "s", ours.seconds, theirs.seconds, speedup=3, judged=False),
+        Figure("limit: cat's own time in the kernel, in that", "s", ours.system_seconds),
     ]
 
 
