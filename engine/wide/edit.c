@@ -46,6 +46,7 @@ struct fields {
     const struct tfs_family *family;
     struct tfs_datum at[TFS_WIDE_COLUMNS];
     int64_t order;
+    char digits[sizeof "-9223372036854775808"]; /* of a counter's new value */
 };
 
 static struct fields read_fields(const struct tfs_schema *schema, const struct tfs_line *line)
@@ -146,7 +147,7 @@ static int add_to_counter(struct tfs_wide_edit *edit, const struct fields *field
         problem = "the sum does not fit in 64 bits";
     if (problem == NULL)
         return 0;
-    return tfs_fail(error, EINVAL, "%s: %s",
+    return tfs_fail(error, EINVAL, "cell %s: %s",
                     tfs_cell_text(edit->layout->schema, fields->line->key).text, problem);
 }
 
@@ -161,11 +162,10 @@ static int add_raised(struct tfs_wide_edit *edit, struct fields *fields, struct 
     *timestamp = fields->at[TFS_WIDE_UNTIL].value.integer;
     if (newest != NULL)
         *timestamp = TFS_MAX(*timestamp, tfs_wide_key_timestamp(tfs_feed_key(newest)));
-    char digits[sizeof "-9223372036854775808"];
     if (fields->line->operation == TFS_INCREMENT) {
         TFS_TRY(add_to_counter(edit, fields, newest, error));
-        snprintf(digits, sizeof digits, "%" PRId64, edit->counter);
-        fields->at[TFS_WIDE_VALUE].value.bytes = tfs_slice_of(digits);
+        snprintf(fields->digits, sizeof fields->digits, "%" PRId64, edit->counter);
+        fields->at[TFS_WIDE_VALUE].value.bytes = tfs_slice_of(fields->digits);
     }
     TFS_TRY(tfs_buffer_assign(&edit->raised.key, cell, error));
     tfs_wide_put_timestamp(&edit->raised.key, *timestamp);
@@ -183,7 +183,8 @@ int tfs_wide_edit_add(struct tfs_wide_edit *edit, const struct tfs_line *line,
         return add_delete(edit, &fields, error);
     if (fields.family == NULL ||
         fields.family->added_in > tfs_stamp_schema_version(fields.at[TFS_WIDE_STAMP].value.integer))
-        return tfs_fail(error, ECANCELED, "%s: the family was dropped while the batch was written",
+        return tfs_fail(error, ECANCELED,
+                        "cell %s: the family was dropped while the batch was written",
                         tfs_cell_text(schema, line->key).text);
     return line->operation == TFS_UPSERT ? add_exact(edit, &fields, error)
                                          : add_raised(edit, &fields, error);

@@ -3,7 +3,6 @@
 #include "column/family.h"
 #include "column/key.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 static const uint32_t visible_ids[] = {TFS_WIDE_ID(TFS_WIDE_ROW), TFS_WIDE_ID(TFS_WIDE_COLUMN),
@@ -50,25 +49,6 @@ void tfs_newest_close(struct tfs_newest *newest)
     for (size_t i = 0; newest->feeds != NULL && i < newest->layout->schema->family_count; i++)
         tfs_source_destroy(newest->feeds[i].source);
     free(newest->feeds);
-}
-
-struct tfs_cell_text tfs_cell_text(const struct tfs_schema *schema, struct tfs_slice key)
-{
-    static const uint32_t parts[] = {TFS_WIDE_ROW, TFS_WIDE_COLUMN};
-    size_t row_bytes = tfs_wide_key_row(key).size;
-    struct tfs_buffer column = {0};
-    tfs_buffer_put(&column, key.data + row_bytes, key.size - row_bytes);
-    size_t colon = tfs_wide_key_family(key).size;
-    if (colon < column.size && column.data[colon] == TFS_FAMILY_END)
-        column.data[colon] = ':';
-    struct tfs_cell_text result;
-    snprintf(
-        result.text, sizeof result.text, "row %s, column %s",
-        tfs_key_parts_text(schema, (struct tfs_key_parts){1, &parts[0]}, key).text,
-        tfs_key_parts_text(schema, (struct tfs_key_parts){1, &parts[1]}, tfs_buffer_slice(&column))
-            .text);
-    tfs_buffer_destroy(&column);
-    return result;
 }
 
 /* The cells that a condition is about. */
@@ -151,6 +131,6 @@ int tfs_wide_check(struct tfs_newest *newest, struct tfs_filter filter, struct t
     tfs_arena_destroy(&subject.arena);
     if (code != 0 || met)
         return code;
-    return tfs_fail(error, ECANCELED, "%s: the row does not match where/",
+    return tfs_fail(error, ECANCELED, "cell %s: the row does not match where/",
                     tfs_cell_text(newest->layout->schema, key).text);
 }

@@ -1,6 +1,7 @@
 /* Finds the newest live version of cells whose keys ascend, in the newest state of a layout. */
 #pragma once
 
+#include "column/key.h"
 #include "engine/wide/feeds.h"
 
 /* Set the first three members and zero the rest. */
@@ -23,9 +24,9 @@ void tfs_newest_close(struct tfs_newest *newest);
 int tfs_wide_check(struct tfs_newest *newest, struct tfs_filter filter, struct tfs_slice key,
                    struct tfs_error *error);
 
-struct tfs_cell_text {
-    char text[440];
-};
-
-/* For messages: "row r1, column info:name". */
-struct tfs_cell_text tfs_cell_text(const struct tfs_schema *schema, struct tfs_slice key);
+/* For messages: "(r1, info:name)". */
+static inline struct tfs_key_text tfs_cell_text(const struct tfs_schema *schema,
+                                                struct tfs_slice key)
+{
+    return tfs_key_parts_text(schema, (struct tfs_key_parts){.count = TFS_WIDE_TIMESTAMP}, key);
+}

@@ -238,8 +238,8 @@ static void the_delete_of_a_huge_row_stays_out_of_memory(void **state)
                            (struct rig_options){0});
         put(rig, (struct puts){"a", 0, 120000, 8, true});
         struct tfs_batch *piece = rig_piece(rig, 8);
-        for (char row = 'k'; row <= 'r'; row++) {
-            set_bytes(piece, TFS_WIDE_ROW, (struct tfs_slice){&row, 1});
+        for (const char *row = "klmnopqr"; *row != 0; row++) {
+            set_bytes(piece, TFS_WIDE_ROW, (struct tfs_slice){row, 1});
             piece->operations[piece->rows++] = TFS_DELETE;
         }
         struct tfs_write *write = NULL;
