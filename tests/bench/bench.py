@@ -23,6 +23,7 @@ import querying
 import replicating
 import scaling
 import steady
+import wide
 import writing
 from figure import Figure
 from mounting import TABLETFS
@@ -70,6 +71,8 @@ CASES: dict[str, Case] = {
     "parquet": querying.parquet,
     "views": querying.views,
     "row-files": querying.row_files,
+    "cells-and-ycsb": wide.load_sorted_and_serve,
+    "cells-shuffled": wide.load_shuffled,
     "load-replicated": replicating.load,
     "failover": replicating.failover,
     "many-tablets": replicating.many_tablets,

@@ -6,6 +6,8 @@
  * "ready" after the first, and at the end a line for each: when it began and ended, in seconds of
  * CLOCK_MONOTONIC. Opening the file or database, and preparing the statement, are not timed.
  */
+#include "driver.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
@@ -19,7 +21,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -49,14 +50,6 @@ struct worker {
     sqlite3 *database;
     sqlite3_stmt *statement;
 };
-
-static void require(bool done, const char *what)
-{
-    if (!done) {
-        perror(what);
-        _exit(1);
-    }
-}
 
 static void open_file(struct worker *worker)
 {
@@ -142,13 +135,6 @@ static const struct way {
     {"read", NULL, read_row},
     {0},
 };
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 /* The lines come round again if there are too few. */
 static void work(const struct way *way, struct worker worker, const struct line *lines,

@@ -1,0 +1,68 @@
+"""Cases of a wide table, beside RocksDB."""
+
+import fcntl
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from figure import Figure, timed
+from mounting import IOCTL_PROCESS, TABLETFS
+from sides import Bench, Shape, Tabletfs, check_equal
+
+DRIVERS = TABLETFS.parent / "tests/bench"
+CELLS = Shape("cells", "row, column", share=10 / 3)  # 10,000,000 at the default size
+FIELDS = 10
+OPERATION_SHARE = 400  # of the records, for each workload: 2,500 at the default size
+FEWEST_OPERATIONS = 40
+ROUND_TRIPS = 1000
+US = 1e6
+WORKLOADS = {"A": "50% updates", "B": "5% updates", "C": "reads", "E": "short scans"}
+
+
+def load(bench: Bench, order: str, ours: Tabletfs, theirs: Path) -> Figure:
+    """Both sides must then hold the sorted input. RocksDB's driver checks its own."""
+    in_order = bench.input(shape=CELLS)
+    source = bench.input("--shuffle", shape=CELLS) if order == "shuffled" else in_order
+    our_seconds = timed(lambda: ours.write("cells.csv", source))
+    subprocess.run(["cmp", ours.table / "select/row,column,value/cells.csv", in_order], check=True)
+    driver = [DRIVERS / "rocks_load", theirs, source, in_order]
+    their_seconds = timed(lambda: float(subprocess.check_output(driver)))
+    return Figure(f"load cells, {order}", "s", our_seconds, their_seconds, "RocksDB", speedup=1)
+
+
+def round_trip(root: Path) -> float:
+    """Seconds for one request, which the mount answers with a constant."""
+    descriptor = os.open(root, os.O_RDONLY)
+    try:
+        began = time.perf_counter()
+        for _ in range(ROUND_TRIPS):
+            fcntl.ioctl(descriptor, IOCTL_PROCESS)
+        return (time.perf_counter() - began) / ROUND_TRIPS
+    finally:
+        os.close(descriptor)
+
+
+def ycsb(bench: Bench, ours: Tabletfs, theirs: Path) -> list[Figure]:
+    records = round(bench.rows * CELLS.share) // FIELDS
+    operations = max(records // OPERATION_SHARE, min(records // 2, FEWEST_OPERATIONS))
+    arguments = [ours.table, theirs, records, operations, "".join(WORKLOADS)]
+    os.sync()
+    output = subprocess.check_output([DRIVERS / "ycsb", *map(str, arguments)], text=True)
+    lines = [line.split() for line in output.splitlines()]
+    check_equal([letter for letter, _, _ in lines], list(WORKLOADS))
+    figures = [
+        Figure(f"YCSB {letter}, {WORKLOADS[letter]}", "us", US * float(a), US * float(b), "RocksDB")
+        for letter, a, b in lines
+    ]
+    return [*figures, Figure("a bare FUSE round trip", "us", US * round_trip(ours.mount.root))]
+
+
+def load_shuffled(bench: Bench) -> list[Figure]:
+    with bench.tabletfs(shape=CELLS) as ours, bench.scratch() as theirs:
+        return [load(bench, "shuffled", ours, theirs)]
+
+
+def load_sorted_and_serve(bench: Bench) -> list[Figure]:
+    with bench.tabletfs(shape=CELLS) as ours, bench.scratch() as theirs:
+        return [load(bench, "sorted", ours, theirs), *ycsb(bench, ours, theirs)]
