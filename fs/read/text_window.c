@@ -51,6 +51,7 @@ struct tfs_text_window {
     struct slot *slots;
     struct stream streams[MAX_STREAMS];
     uint64_t uses;
+    size_t loans; /* calls of tfs_text_window_lend that have yet to return */
 };
 
 static int format_batch(void *context, struct tfs_printer *printer, const struct tfs_batch *batch,
@@ -303,12 +304,19 @@ int tfs_text_window_lend(struct tfs_text_window *window, uint64_t offset, size_t
     struct iovec parts[MAX_LENT_SEGMENTS];
     int count = 0;
     int code = 0;
+    tfs_lock(&window->lock);
+    window->loans++;
+    tfs_unlock(&window->lock);
     for (size_t done = 0; code == 0 && done < size; done += parts[count++].iov_len)
         code = find_part(window, offset + done, size - done, &slots[count], &parts[count], error);
     if (code == 0)
         borrow(context, parts, count);
     for (int i = 0; i < count; i++)
         release(window, slots[i], parts[i].iov_len);
+    tfs_lock(&window->lock);
+    if (--window->loans == 0)
+        tfs_wake_all(&window->lock);
+    tfs_unlock(&window->lock);
     return code;
 }
 
@@ -332,6 +340,10 @@ void tfs_text_window_destroy(struct tfs_text_window *window)
 {
     if (window == NULL)
         return;
+    tfs_lock(&window->lock);
+    while (window->loans > 0)
+        tfs_wait(&window->lock);
+    tfs_unlock(&window->lock);
     while (window->slots != NULL)
         destroy_slot(window, window->slots);
     free(window);

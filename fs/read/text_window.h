@@ -16,6 +16,7 @@ void tfs_text_window_destroy(struct tfs_text_window *window);
  * segment's text is not of the size in the map. */
 int tfs_text_window_read(struct tfs_text_window *window, uint64_t offset, char *data, size_t size,
                          struct tfs_error *error);
-/* The same, as a tfs_content lends. */
+/* The same, as a tfs_content lends. A borrower's reply lets the reader close the file, so another
+ * thread may destroy the window from then on, and that waits for this call. */
 int tfs_text_window_lend(struct tfs_text_window *window, uint64_t offset, size_t size,
                          tfs_borrower *borrow, void *context, struct tfs_error *error);

@@ -296,6 +296,44 @@ TEST(row_key_is_shown_only_with_since)
     reading_stop(&reading);
 }
 
+struct closing {
+    struct tfs_content *content;
+    pthread_t thread;
+    atomic_bool closed;
+    bool closed_early;
+};
+
+static void *close_content(void *context)
+{
+    struct closing *closing = context;
+    tfs_content_destroy(closing->content);
+    closing->closed = true;
+    return NULL;
+}
+
+/* The pause only gives a wrong close its chance. */
+static void close_at_once(void *context, const struct iovec *parts, int count)
+{
+    struct closing *closing = context;
+    (void)parts, (void)count;
+    assert_int_equal(pthread_create(&closing->thread, NULL, close_content, closing), 0);
+    nanosleep(&(struct timespec){.tv_nsec = 100L * 1000 * 1000}, NULL);
+    closing->closed_early = closing->closed;
+}
+
+TEST(reader_may_close_as_soon_as_it_has_its_reply)
+{
+    struct tfs_error error;
+    struct reading reading = reading_start(SCHEMA, MEMORY_BYTES, 2);
+    reading_write(&reading, TFS_INSERT, "1,1,a\n");
+    struct closing closing = {.content = reading_open(&reading, LATEST)};
+    OK(closing.content->lend(closing.content, closing.content->size - 1, 1, close_at_once, &closing,
+                             &error));
+    pthread_join(closing.thread, NULL);
+    assert_false(closing.closed_early);
+    reading_stop(&reading);
+}
+
 TEST(segment_of_the_wrong_size_is_refused)
 {
     struct tfs_error error;
@@ -337,6 +375,7 @@ int main(void)
         cmocka_unit_test(stored_row_that_equals_the_header_is_quoted_and_counted),
         cmocka_unit_test(since_shows_net_changes),
         cmocka_unit_test(row_key_is_shown_only_with_since),
+        cmocka_unit_test(reader_may_close_as_soon_as_it_has_its_reply),
         cmocka_unit_test(segment_of_the_wrong_size_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
