@@ -2,85 +2,22 @@
 
 import errno
 import os
-import shutil
-from contextlib import contextmanager
+from contextlib import closing
 
 import pytest
 
-from harness import FRUIT, HEADER, Table, refused, run
+from harness import FRUIT, HEADER, Table, refused
 from mounting import wait_until
-
-CUT = """
-table inet cut {
-    chain inward { type filter hook input priority 0; iifname != "lo" drop; }
-    chain outward { type filter hook output priority 0; oifname != "lo" drop; }
-}
-"""
-
-
-class Namespace:
-    """It has no name, so it goes with its processes, and nothing of it shows outside."""
-
-    def __init__(self, spawn):
-        self.holder = spawn("unshare", "--net", "sh", "-c", "echo ready; exec cat")
-        assert self.holder.stdout.readline() == "ready\n"
-        self.launcher = ["nsenter", f"--net=/proc/{self.holder.pid}/ns/net"]
-        self.shell("ip link set lo up")
-
-    def shell(self, script):
-        run(*self.launcher, "sh", "-ec", script)
-
-
-class Network:
-    """A namespace for each server, joined through one that routes between them."""
-
-    def __init__(self, spawn, cluster, key_file):
-        self.cluster = cluster
-        self.key = f"key_file={key_file}"
-        self.hub = Namespace(spawn)
-        self.hub.shell("echo 1 > /proc/sys/net/ipv4/ip_forward")
-        self.homes = {}
-        for number, server in enumerate(cluster.servers):
-            home = self.homes[server] = Namespace(spawn)
-            self.hub.shell(
-                f"ip link add to{number} type veth peer name uplink netns {home.holder.pid};"
-                f"ip address add 10.0.{number}.1/24 dev to{number}; ip link set to{number} up"
-            )
-            home.shell(
-                f"ip address add 10.0.{number}.2/24 dev uplink; ip link set uplink up;"
-                f"ip route add default via 10.0.{number}.1"
-            )
-            server.launcher, server.address = home.launcher, f"10.0.{number}.2:7000"
-        cluster.addresses = ",".join(server.address for server in cluster.servers)
-        for server in cluster.servers:
-            server.masters, server.options = cluster.addresses, self.key
-        cluster.start()
-
-    def mount(self, beside=None, options="reads=leader"):
-        """On the machine of a server, or else on the hub."""
-        home = self.homes[beside] if beside else self.hub
-        return self.cluster.mount(f"{self.key},{options}", home.launcher)
-
-    @contextmanager
-    def isolating(self, *servers):
-        """Packets vanish both ways, and nobody is told."""
-        for server in servers:
-            self.homes[server].shell(f"echo '{CUT}' | nft -f -")
-        yield
-        for server in servers:
-            self.homes[server].shell("nft delete table inet cut")
+from networking import NEEDS, Network, can_make_networks
 
 
 @pytest.fixture
-def network(new_cluster, spawn, tmp_path):
-    probe = "ip link add one type veth peer name two && nft add table inet probe"
-    if not all(map(shutil.which, ("unshare", "nsenter", "ip", "nft"))):
-        pytest.skip("needs util-linux, iproute2 and nftables")
-    if run("unshare", "--net", "sh", "-c", probe, check=False).returncode != 0:
-        pytest.skip("needs root, network namespaces, veth and nftables")
-    key_file = tmp_path / "cluster.key"
-    key_file.write_bytes(os.urandom(32))
-    return Network(spawn, new_cluster(), key_file)
+def network(new_cluster):
+    if not can_make_networks():
+        pytest.skip(f"needs {NEEDS}")
+    with closing(Network(new_cluster())) as network:
+        network.cluster.start()
+        yield network
 
 
 def test_a_partitioned_leader_serves_no_stale_read_and_takes_no_write(network, spawn):
@@ -93,7 +30,7 @@ def test_a_partitioned_leader_serves_no_stale_read_and_takes_no_write(network, s
     lagging = Table(network.mount(old, "reads=follower").root / "t")
     assert stranded.read() == HEADER + FRUIT
 
-    with network.isolating(old):
+    with network.homes[old].cut_off():
         # It sleeps through the election, so it wakes up believing that it leads.
         old.pause()
         table.write("update.csv", "id,name\n1,quince\n")
@@ -121,7 +58,8 @@ def test_with_no_majority_a_write_times_out_and_service_returns(network):
     table = Table(network.mount(options="timeout=2s").root / "t")
     leader = cluster.leader("t")
 
-    with network.isolating(*(server for server in cluster.servers if server is not leader)):
+    one, other = (network.homes[server] for server in cluster.servers if server is not leader)
+    with one.cut_off(), other.cut_off():
         with refused(errno.ETIMEDOUT):
             table.write("upsert.csv", "4,fig,2.00\n")
         with refused(errno.ETIMEDOUT):
