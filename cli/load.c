@@ -129,7 +129,8 @@ static int send_piece(struct load *load, struct tfs_slice piece, struct tfs_erro
     for (size_t done = 0; done < piece.size;) {
         ssize_t size = write(load->target, piece.data + done, piece.size - done);
         if (size < 0)
-            return refused(load, error);
+            return caught_signal != 0 ? tfs_fail(error, EINTR, "interrupted")
+                                      : refused(load, error);
         done += (size_t)size;
     }
     load->progress.bytes += piece.size;
@@ -186,8 +187,13 @@ static int send_batch(struct load *load, char *const *files, size_t count, const
         return tfs_fail(error, EINVAL, "the input is empty; nothing was written");
     ask(load);
     tfs_progress_show(&load->progress, true);
-    if (fsync(load->target) != 0)
-        return refused(load, error);
+    if (fsync(load->target) != 0) {
+        if (errno != ETIMEDOUT || caught_signal == 0)
+            return refused(load, error);
+        return tfs_fail(error, ETIMEDOUT,
+                        "interrupted while committing; %s/errors will say how the batch ended",
+                        load->directory);
+    }
     ask(load);
     close(load->target);
     return 0;

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The kernel sends one READDIR at a time for each open directory. */
 struct directory {
     struct tfs_handle handle;
-    struct tfs_buffer entries; /* as READDIR gives them, listed when offset 0 was last read */
+    struct tfs_monitor monitor; /* a READDIR may overtake one that was interrupted */
+    struct tfs_buffer entries;  /* as READDIR gives them, listed when offset 0 was last read */
 };
 
 struct listing {
@@ -30,6 +30,7 @@ static int open_directory(struct tfs_request *request, struct fuse_file_info *in
     if (directory == NULL)
         return ENOMEM;
     directory->handle.destroy = destroy_directory;
+    tfs_monitor_init(&directory->monitor, request->session->monitor.env);
     tfs_handle_attach(request->session, &directory->handle, info);
     if (fuse_reply_open(request->fuse, info) != 0)
         tfs_handle_destroy(request->session, &directory->handle);
@@ -74,44 +75,39 @@ static int list(struct tfs_request *request, struct tfs_buffer *entries)
     return tfs_site_list(&request->site, &listing.visitor, &request->error);
 }
 
-/* The kernel ignores an entry that is cut short, and asks for it again. The reply is a copy,
- * because the directory may be released before the call that sends it has returned. */
-static int reply_entries(fuse_req_t fuse, const struct tfs_buffer *entries, size_t offset,
-                         size_t size)
+/* The kernel ignores an entry that is cut short, and asks for it again. */
+static int copy_entries(struct tfs_request *request, struct tfs_buffer *entries, size_t offset,
+                        size_t size, struct tfs_buffer *reply)
 {
-    struct tfs_buffer reply = {0};
+    if (offset == 0 || entries->size == 0)
+        TFS_TRY(list(request, entries));
     if (offset < entries->size)
-        tfs_buffer_put(&reply, entries->data + offset, TFS_MIN(size, entries->size - offset));
-    int code = reply.failed ? ENOMEM : 0;
-    if (code == 0)
-        fuse_reply_buf(fuse, reply.data, reply.size);
-    tfs_buffer_destroy(&reply);
-    return code;
+        tfs_buffer_put(reply, entries->data + offset, TFS_MIN(size, entries->size - offset));
+    return reply->failed ? ENOMEM : 0;
 }
 
+/* The reply is a copy, because the directory may be released before the call that sends it has
+ * returned. */
 static void on_readdir(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t offset,
                        struct fuse_file_info *info)
 {
-    struct tfs_buffer *entries =
-        &TFS_CONTAINER(tfs_handle_of(info), struct directory, handle)->entries;
+    struct directory *directory = TFS_CONTAINER(tfs_handle_of(info), struct directory, handle);
+    struct tfs_buffer reply = {0};
     struct tfs_request request;
     int code = tfs_request_enter(&request, fuse, inode);
-    if (code == 0 && (offset == 0 || entries->size == 0))
-        code = list(&request, entries);
-    tfs_request_end(&request,
-                    code != 0 ? code : reply_entries(fuse, entries, (size_t)offset, size));
-}
-
-static void on_releasedir(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
-{
-    (void)inode;
-    tfs_handle_destroy(fuse_req_userdata(fuse), tfs_handle_of(info));
-    fuse_reply_err(fuse, 0);
+    tfs_lock(&directory->monitor);
+    if (code == 0)
+        code = copy_entries(&request, &directory->entries, (size_t)offset, size, &reply);
+    tfs_unlock(&directory->monitor);
+    if (code == 0)
+        fuse_reply_buf(fuse, reply.data, reply.size);
+    tfs_buffer_destroy(&reply);
+    tfs_request_end(&request, code);
 }
 
 void tfs_handle_directories(struct fuse_lowlevel_ops *operations)
 {
     operations->opendir = on_opendir;
     operations->readdir = on_readdir;
-    operations->releasedir = on_releasedir;
+    operations->releasedir = tfs_handle_release;
 }

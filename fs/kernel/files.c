@@ -36,6 +36,13 @@ static void destroy_file(struct tfs_handle *handle)
     free(file);
 }
 
+static void interrupt_file(struct tfs_handle *handle, bool in_write)
+{
+    struct tfs_writer *writer = file_of(handle)->writer;
+    if (writer != NULL)
+        tfs_writer_interrupt(writer, in_write);
+}
+
 static int wanted_by(int flags)
 {
     return ((flags & O_ACCMODE) != O_WRONLY ? R_OK : 0) |
@@ -90,6 +97,7 @@ static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_
         return ENOMEM;
     }
     file->handle.destroy = destroy_file;
+    file->handle.interrupt = interrupt_file;
     file->inode = known;
     file->table_id = request->site.entry.table_id;
     int code = fill_file(file, &request->site, info->flags, &request->error);
@@ -277,14 +285,6 @@ static void on_fsync(fuse_req_t fuse, fuse_ino_t inode, int data_only, struct fu
     fuse_reply_err(fuse, writer == NULL ? 0 : tfs_writer_sync(writer, &request.caller));
 }
 
-/* Nobody waits for this or hears its result, so it never commits. */
-static void on_release(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
-{
-    (void)inode;
-    tfs_handle_destroy(fuse_req_userdata(fuse), tfs_handle_of(info));
-    fuse_reply_err(fuse, 0);
-}
-
 void tfs_handle_files(struct fuse_lowlevel_ops *operations)
 {
     operations->open = on_open;
@@ -293,5 +293,5 @@ void tfs_handle_files(struct fuse_lowlevel_ops *operations)
     operations->write = on_write;
     operations->flush = on_flush;
     operations->fsync = on_fsync;
-    operations->release = on_release;
+    operations->release = tfs_handle_release; /* which never commits */
 }

@@ -2,7 +2,7 @@
  * cache wins only for programs that read a few KiB at a time.) But the kernel refuses a shared mmap
  * of such a file unless the reply to INIT sets a flag. Linux has offered it since 6.6; libfuse 3.14
  * does not know it, so it is set here, on the reply's way out. */
-#include "fs/kernel/session.h"
+#include "fs/kernel/interrupts.h"
 
 #include <errno.h>
 #include <linux/fuse.h>
@@ -27,6 +27,8 @@ static ssize_t read_request(int device, void *data, size_t capacity, void *conte
         session->direct_mmap =
             (init->flags & FUSE_INIT_EXT) && (init->flags2 & FLAGS2_DIRECT_IO_ALLOW_MMAP);
     }
+    if (size > 0)
+        tfs_interrupts_watch(session->interrupts, (struct tfs_slice){data, (size_t)size});
     return size;
 }
 
@@ -34,6 +36,8 @@ static ssize_t read_request(int device, void *data, size_t capacity, void *conte
 static ssize_t write_reply(int device, struct iovec *parts, int count, void *context)
 {
     struct tfs_session *session = context;
+    const struct fuse_out_header *header = parts[0].iov_base;
+    tfs_interrupts_unwatch(session->interrupts, header->unique);
     if (session->greeted)
         return writev(device, parts, count);
     session->greeted = true;

@@ -219,7 +219,7 @@ static void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
 {
     struct tfs_request request;
     struct tfs_tree_entry removed;
-    int code = tfs_request_enter(&request, fuse, parent);
+    int code = tfs_request_enter_as_process(&request, fuse, parent);
     code = code != 0 ? code : tfs_site_remove(&request.site, name, &removed);
     if (code == 0)
         tfs_inodes_retire(request.session->inodes, parent, removed.serial);
@@ -233,8 +233,8 @@ static void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse
 {
     struct tfs_request from;
     struct tfs_request to;
-    int from_code = tfs_request_enter(&from, fuse, parent);
-    int code = tfs_request_enter(&to, fuse, new_parent);
+    int from_code = tfs_request_enter_as_process(&from, fuse, parent);
+    int code = tfs_request_enter_as_process(&to, fuse, new_parent);
     code = from_code != 0 ? from_code : code;
     if (code == 0 && (flags & ~(unsigned)RENAME_NOREPLACE) != 0)
         code = EINVAL;

@@ -1,5 +1,6 @@
 /* The life of a mount, and of each request. */
 #include "fs/kernel/inodes.h"
+#include "fs/kernel/interrupts.h"
 #include "fs/tree/access.h"
 
 #include <limits.h>
@@ -31,6 +32,16 @@ void tfs_handle_destroy(struct tfs_session *session, struct tfs_handle *handle)
     handle->destroy(handle);
 }
 
+void tfs_handle_release(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
+{
+    struct tfs_session *session = fuse_req_userdata(fuse);
+    (void)inode;
+    /* First, because the kernel lets only a few releases be unanswered at once. */
+    fuse_reply_err(fuse, 0);
+    tfs_interrupts_await(session->interrupts, tfs_handle_of(info));
+    tfs_handle_destroy(session, tfs_handle_of(info));
+}
+
 static bool in_group(const struct tfs_caller *caller, gid_t group)
 {
     gid_t *groups = malloc(NGROUPS_MAX * sizeof *groups);
@@ -52,10 +63,9 @@ void tfs_request_begin(struct tfs_request *request, fuse_req_t fuse)
     request->site.table = NULL;
 }
 
-static int enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode, bool afresh)
+static int enter(struct tfs_request *request, fuse_ino_t inode, bool afresh)
 {
     struct tfs_tree_entry entry;
-    tfs_request_begin(request, fuse);
     struct tfs_session *session = request->session;
     if (!tfs_inodes_entry(session->inodes, inode, &entry))
         return tfs_fail(&request->error, ESTALE, "the path must be looked up again");
@@ -67,12 +77,21 @@ static int enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode,
 
 int tfs_request_enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
 {
-    return enter(request, fuse, inode, false);
+    tfs_request_begin(request, fuse);
+    return enter(request, inode, false);
+}
+
+int tfs_request_enter_as_process(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
+{
+    tfs_request_begin(request, fuse);
+    tfs_caller_process(&request->caller);
+    return enter(request, inode, false);
 }
 
 int tfs_request_enter_afresh(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
 {
-    return enter(request, fuse, inode, true);
+    tfs_request_begin(request, fuse);
+    return enter(request, inode, true);
 }
 
 void tfs_request_end(struct tfs_request *request, int code)
@@ -150,7 +169,10 @@ static int serve(struct tfs_session *session, struct tfs_error *error)
                         "directory of their own, and a container needs --cap-add SYS_ADMIN",
                         mountpoint);
     } else {
-        code = loop(fuse, error);
+        code = tfs_interrupts_create(session->monitor.env, fuse_session_fd(fuse),
+                                     &session->interrupts, error);
+        code = code != 0 ? code : loop(fuse, error);
+        tfs_interrupts_destroy(session->interrupts);
         fuse_session_unmount(fuse);
     }
     fuse_remove_signal_handlers(fuse);

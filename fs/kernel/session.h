@@ -13,6 +13,7 @@ struct tfs_session {
     struct tfs_fs *fs;
     const struct tfs_mount_options *options;
     struct tfs_inodes *inodes;
+    struct tfs_interrupts *interrupts;
     atomic_bool greeted;        /* INIT has been answered */
     atomic_bool direct_mmap;    /* the kernel can map a file that is open with direct_io */
     struct tfs_monitor monitor; /* guards the list */
@@ -23,12 +24,16 @@ struct tfs_session {
  * releases. */
 struct tfs_handle {
     void (*destroy)(struct tfs_handle *handle);
+    /* Optional, and never waits: a caller has been told ETIMEDOUT while its request goes on. */
+    void (*interrupt)(struct tfs_handle *handle, bool in_write);
     struct tfs_handle *prev, *next;
 };
 
 void tfs_handle_attach(struct tfs_session *session, struct tfs_handle *handle,
                        struct fuse_file_info *info);
 void tfs_handle_destroy(struct tfs_session *session, struct tfs_handle *handle);
+/* The handler of RELEASE and RELEASEDIR. Nobody waits for it or hears its result. */
+void tfs_handle_release(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info);
 
 static inline struct tfs_handle *tfs_handle_of(const struct fuse_file_info *info)
 {
@@ -47,7 +52,10 @@ struct tfs_request {
 void tfs_request_begin(struct tfs_request *request, fuse_req_t fuse);
 /* Begins, and enters the inode's site. */
 int tfs_request_enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode);
-/* The same, once it has learnt what other mounts have done to the inode's table. */
+/* The same, for a change that depends on what the caller's process has done before. It learns who
+ * that is before anything can block, since an interrupted caller does not stay. */
+int tfs_request_enter_as_process(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode);
+/* As tfs_request_enter, once it has learnt what other mounts have done to the inode's table. */
 int tfs_request_enter_afresh(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode);
 /* Leaves the site. A `code` other than 0 is the reply; otherwise the handler has replied. */
 void tfs_request_end(struct tfs_request *request, int code);
@@ -69,5 +77,6 @@ struct tfs_writer *tfs_open_file_writer(struct tfs_handle *handle);
 /* ftruncate. */
 int tfs_open_file_truncate(struct tfs_request *request, struct tfs_handle *handle, uint64_t size);
 
-/* Asks the kernel, during INIT, for mmap with direct_io. Call it after mounting. */
+/* Shows requests and replies to `interrupts`, and asks the kernel, during INIT, for mmap with
+ * direct_io. Call it after mounting. */
 int tfs_handshake_install(struct fuse_session *fuse, struct tfs_error *error);

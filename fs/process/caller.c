@@ -159,6 +159,26 @@ enum tfs_fate tfs_caller_fate(struct tfs_caller *caller)
     return caller->fate;
 }
 
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+
+static uint64_t signal_set(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line == NULL ? 0 : strtoull(line + strlen(label), NULL, 16);
+}
+
+bool tfs_caller_is_interrupted(const struct tfs_caller *caller)
+{
+    char text[PROC_TEXT_BYTES];
+    if (!read_proc(caller->thread, "status", text))
+        return false;
+    uint64_t pending = signal_set(text, "\nSigPnd:") | signal_set(text, "\nShdPnd:");
+    uint64_t fatal = (SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT)) &
+                     ~signal_set(text, "\nSigCgt:");
+    return (pending & ~signal_set(text, "\nSigBlk:") &
+            (fatal | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGKILL))) != 0;
+}
+
 bool tfs_caller_descends_from(struct tfs_caller *caller, struct tfs_process ancestor)
 {
     examine(caller);

@@ -1,5 +1,6 @@
 /* Who made a request, and what /proc says of them. The kernel holds a caller still until its
- * request is answered, so its thread id cannot be reused meanwhile. */
+ * request is answered, so its thread id cannot be reused meanwhile. A caller that has been let go
+ * early (fs/kernel/interrupts.h) may have ended, and is then one that /proc does not show. */
 #pragma once
 
 #include "base/slice.h"
@@ -47,6 +48,8 @@ struct tfs_process tfs_caller_process(struct tfs_caller *caller);
  * be known not to have ended. */
 void tfs_caller_recognise(struct tfs_caller *caller, struct tfs_process process);
 enum tfs_fate tfs_caller_fate(struct tfs_caller *caller);
+/* True if Ctrl-C waits to reach it, or a signal that will end it. */
+bool tfs_caller_is_interrupted(const struct tfs_caller *caller);
 bool tfs_caller_descends_from(struct tfs_caller *caller, struct tfs_process ancestor);
 
 /* True if the caller runs one of these programs, a list that ends with NULL: by the name that ps

@@ -11,6 +11,8 @@ struct tfs_writer {
     struct tfs_sink model;
     struct tfs_view view;
     struct tfs_family_rights rights;
+    atomic_bool cut_short;      /* a write has failed for its caller, whatever became of it here */
+    atomic_bool unheard;        /* the caller of a close or fsync did not wait for the result */
     struct tfs_monitor monitor; /* guards the rest, and is held through a write or a commit */
     struct tfs_author *authors;
     bool truncated;       /* and no byte has been written since */
@@ -51,6 +53,17 @@ int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_tar
 void tfs_writer_own_table(struct tfs_writer *writer)
 {
     writer->owns_table = true;
+}
+
+void tfs_writer_interrupt(struct tfs_writer *writer, bool in_write)
+{
+    atomic_store(in_write ? &writer->cut_short : &writer->unheard, true);
+}
+
+static int check_not_cut_short(const struct tfs_writer *writer, struct tfs_error *error)
+{
+    return writer->cut_short ? tfs_fail(error, ECANCELED, "a write was interrupted by a signal")
+                             : 0;
 }
 
 static int report(struct tfs_writer *writer, struct tfs_caller *caller,
@@ -176,7 +189,7 @@ static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, ui
                       offset);
         return refuse(writer, author, caller, &error);
     }
-    if (begin_file(writer, author, &error) != 0 ||
+    if (check_not_cut_short(writer, &error) != 0 || begin_file(writer, author, &error) != 0 ||
         writer->model.target->type->write(author->sink, bytes, &error) != 0)
         return refuse(writer, author, caller, &error);
     writer->next_offset = offset == TFS_AT_END ? TFS_AT_END : offset + bytes.size;
@@ -271,15 +284,20 @@ static int end_batch(struct tfs_writer *writer, struct tfs_author *author,
     author->open = false;
     if (author->refusal != 0)
         return author->refusal;
-    if (fate != TFS_FATE_WELL && tfs_sink_is_stream(&writer->model)) {
+    if ((fate != TFS_FATE_WELL || writer->cut_short) && tfs_sink_is_stream(&writer->model)) {
         TFS_TRY(commit_lines(writer, author, caller));
         writer->model.target->type->discard(author->sink);
         return 0;
     }
-    int code = fate == TFS_FATE_WELL
-                   ? writer->model.target->type->commit(author->sink, caller, &error)
-                   : tfs_fail(&error, ECANCELED, "%s", bad_ends[fate]);
-    return code == 0 ? 0 : refuse(writer, author, caller, &error);
+    int code = fate == TFS_FATE_WELL ? check_not_cut_short(writer, &error)
+                                     : tfs_fail(&error, ECANCELED, "%s", bad_ends[fate]);
+    if (code != 0 || writer->model.target->type->commit(author->sink, caller, &error) != 0)
+        return refuse(writer, author, caller, &error);
+    if (atomic_exchange(&writer->unheard, false)) {
+        tfs_error_set(&error, EINTR, "the batch of a writer that was interrupted was written");
+        tfs_fs_refuse(writer->model.fs, writer->model.table_id, NULL, &error);
+    }
+    return 0;
 }
 
 static int tell_if_let_down(struct tfs_writer *writer, struct tfs_caller *caller)

@@ -14,6 +14,9 @@ int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_tar
                       bool truncate, struct tfs_writer **out, struct tfs_error *error);
 /* Says that the table was made for this file, so a refusal that leaves it bare drops it. */
 void tfs_writer_own_table(struct tfs_writer *writer);
+/* Says that a caller was told ETIMEDOUT while its call goes on. After a write, nothing more commits
+ * but a stream's complete lines. After a close or fsync, `errors` gets the result. Never waits. */
+void tfs_writer_interrupt(struct tfs_writer *writer, bool in_write);
 /* Commits nothing. */
 void tfs_writer_destroy(struct tfs_writer *writer);
 
