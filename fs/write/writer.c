@@ -289,8 +289,9 @@ static int end_batch(struct tfs_writer *writer, struct tfs_author *author,
         writer->model.target->type->discard(author->sink);
         return 0;
     }
-    int code = fate == TFS_FATE_WELL ? check_not_cut_short(writer, &error)
-                                     : tfs_fail(&error, ECANCELED, "%s", bad_ends[fate]);
+    int code = check_not_cut_short(writer, &error);
+    if (code == 0 && fate != TFS_FATE_WELL)
+        code = tfs_fail(&error, ECANCELED, "%s", bad_ends[fate]);
     if (code != 0 || writer->model.target->type->commit(author->sink, caller, &error) != 0)
         return refuse(writer, author, caller, &error);
     if (atomic_exchange(&writer->unheard, false)) {
