@@ -30,6 +30,7 @@ int tfs_fs_create(struct tfs_client *client, struct tfs_ownership ownership, str
     fs->runtime = tfs_client_runtime(client);
     fs->ownership = ownership;
     fs->started_us = tfs_wall_us(fs->runtime);
+    tfs_seats_init(&fs->seats, fs->runtime);
 
     int code = tfs_refusals_create(fs->runtime->env, &fs->refusals, error);
     if (code == 0)

@@ -5,6 +5,7 @@
 #include "fs/process/marks.h"
 #include "fs/read/parquet/readers.h"
 #include "fs/refusals.h"
+#include "fs/write/seats.h"
 #include "fs/write/temporary.h"
 
 /* Its members never change, and each is safe from any thread. */
@@ -17,6 +18,7 @@ struct tfs_fs {
     struct tfs_marks *marks;
     struct tfs_temporaries *temporaries;
     struct tfs_parquet_readers *parquet_readers;
+    struct tfs_seats seats;
 };
 
 /* The client must outlive it. */

@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-/* Up to here, a batch is parsed and checked inside each write, where the shell sees its errors. */
-#define SMALL_BATCH_BYTES (64 * TFS_KIB)
 /* So high that a message's own line numbers can be told from any in the text that it quotes, and
  * still far below the 40 bits that `_row` has for a line. */
 #define LINES_BEFORE_FILES ((uint64_t)123456789000)
@@ -117,7 +115,7 @@ static int pass_on(struct tfs_load *load, bool check, struct tfs_error *error)
         return 0;
     if (jobs->work.write == NULL && jobs->work.survey == NULL)
         TFS_TRY(begin_write(load, error));
-    bool bulk = load->batch.bytes > SMALL_BATCH_BYTES;
+    bool bulk = load->batch.bytes > TFS_SMALL_BATCH_BYTES;
     if (bulk && !at_top)
         return tfs_loader_jobs_start(jobs, &load->batch.piece, error);
     return tfs_loader_jobs_run_here(jobs, &load->batch.piece, check && !bulk, error);
@@ -156,7 +154,7 @@ static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tf
             limits.records = 1;
         if (tfs_csv_cutter_take(cutter, &text, limits, error) != 0)
             return refuse_earliest(load, error);
-        if (load->batch.bytes <= SMALL_BATCH_BYTES || tfs_csv_cutter_is_full(cutter, limits))
+        if (load->batch.bytes <= TFS_SMALL_BATCH_BYTES || tfs_csv_cutter_is_full(cutter, limits))
             TFS_TRY(pass_on(load, true, error));
     }
     return 0;

@@ -4,6 +4,9 @@
 #include "fs/write/intake.h"
 #include "fs/write/loader_jobs.h"
 
+/* Up to here, a batch is parsed and checked inside each write, where the shell sees its errors. */
+#define TFS_SMALL_BATCH_BYTES (64 * TFS_KIB)
+
 /* Set `client` and `options`, zero the rest, and start a file. It must not move. */
 struct tfs_load {
     struct tfs_client *client;

@@ -1,7 +1,7 @@
 #include "fs/write/loader.h"
 
+#include "fs/write/backlog.h"
 #include "fs/write/inference.h"
-#include "fs/write/load.h"
 
 #include <stdlib.h>
 
@@ -9,6 +9,7 @@
 
 struct tfs_loader {
     struct tfs_load load;
+    struct tfs_backlog backlog;
     struct tfs_write_options next_options;
     struct tfs_error refusal; /* of the batch in progress, which then holds nothing else */
 };
@@ -33,13 +34,16 @@ int tfs_loader_create(struct tfs_client *client, const struct tfs_table *table,
 void tfs_loader_discard(struct tfs_loader *loader)
 {
     tfs_load_end(&loader->load);
+    tfs_backlog_end(&loader->backlog, &loader->load);
     loader->refusal.code = 0;
 }
 
 void tfs_loader_destroy(struct tfs_loader *loader)
 {
-    if (loader != NULL)
-        tfs_load_destroy(&loader->load);
+    if (loader == NULL)
+        return;
+    tfs_load_destroy(&loader->load);
+    tfs_backlog_end(&loader->backlog, &loader->load);
     free(loader);
 }
 
@@ -87,8 +91,8 @@ static int begin(struct tfs_loader *loader, struct tfs_error *error)
 
 static int fail_the_rest(struct tfs_loader *loader, const struct tfs_error *error)
 {
+    tfs_loader_discard(loader);
     loader->refusal = *error;
-    tfs_load_end(&loader->load);
     return tfs_error_code(error);
 }
 
@@ -102,8 +106,8 @@ static int repeat_refusal(const struct tfs_loader *loader, struct tfs_error *err
 int tfs_loader_write(struct tfs_loader *loader, struct tfs_slice bytes, struct tfs_error *error)
 {
     TFS_TRY(repeat_refusal(loader, error));
-    if (bytes.size > 0 &&
-        (begin(loader, error) != 0 || tfs_load_write(&loader->load, bytes, error) != 0))
+    if (bytes.size > 0 && (begin(loader, error) != 0 ||
+                           tfs_backlog_write(&loader->backlog, &loader->load, bytes, error) != 0))
         return fail_the_rest(loader, error);
     return 0;
 }
@@ -112,7 +116,9 @@ int tfs_loader_next_file(struct tfs_loader *loader, struct tfs_input_file *file,
                          struct tfs_error *error)
 {
     TFS_TRY(repeat_refusal(loader, error));
-    if (begin(loader, error) != 0 || tfs_load_next_file(&loader->load, file, error) != 0)
+    if (begin(loader, error) != 0 ||
+        tfs_backlog_clear(&loader->backlog, &loader->load, true, error) != 0 ||
+        tfs_load_next_file(&loader->load, file, error) != 0)
         return fail_the_rest(loader, error);
     return 0;
 }
@@ -244,6 +250,7 @@ static int commit(struct tfs_loader *loader, bool whole, uint64_t *version, stru
     TFS_TRY(repeat_refusal(loader, error));
     if (!load->batch.begun)
         return 0;
+    TFS_TRY(tfs_backlog_clear(&loader->backlog, load, !whole, error));
     return (load->batch.inference != NULL ? commit_first : tfs_load_commit)(load, whole, version,
                                                                             error);
 }

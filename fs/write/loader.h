@@ -12,6 +12,7 @@
 #include "fs/view/with.h"
 
 struct tfs_loader;
+struct tfs_seats;
 
 /* One of the files that a batch is made of. */
 struct tfs_input_file {
@@ -33,6 +34,8 @@ struct tfs_loader_options {
     /* Of a wide table: if not NULL, a family that the writer may not change, and that the delete of
      * a whole row would reach. It must outlive the loader. */
     const char *barred_family;
+    /* Shared by the loaders of a mount. NULL for a stream, or if there can be no crowd. */
+    struct tfs_seats *seats;
     /* Tells of lines that were skipped. May be NULL. */
     void (*note)(void *context, const char *message);
     void *context;

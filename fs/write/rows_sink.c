@@ -39,6 +39,8 @@ static int make_loader(struct rows_sink *rows, const struct tfs_sink *sibling,
                                          .with = &sink->view->with,
                                          .note = note,
                                          .context = sink};
+    if (sink->view->with.every_us == 0)
+        options.seats = &sink->fs->seats;
     if (sink->rights->barred_from_rows[0] != '\0')
         options.barred_family = sink->rights->barred_from_rows;
     const struct tfs_table *table = NULL;

@@ -1,0 +1,77 @@
+#include "fs/write/backlog.h"
+
+#include <stdlib.h>
+
+#define REPLAY_BYTES TFS_MIB
+
+/* The start of a batch is never put aside, since it has the header and fixes the batch's place in
+ * the order of `_row`. */
+static int seek_seat(struct tfs_backlog *backlog, struct tfs_load *load, struct tfs_slice *bytes,
+                     struct tfs_error *error)
+{
+    struct tfs_seats *seats = load->options.seats;
+    backlog->seat = tfs_seats_take(seats, false);
+    if (backlog->seat != TFS_SEAT_NONE)
+        return 0;
+    size_t start = TFS_SMALL_BATCH_BYTES - load->batch.bytes;
+    TFS_TRY(tfs_load_write(load, (struct tfs_slice){bytes->data, start}, error));
+    *bytes = (struct tfs_slice){bytes->data + start, bytes->size - start};
+    if (!tfs_loader_header_decided(&load->header) && load->batch.inference == NULL) {
+        backlog->seat = tfs_seats_take(seats, true);
+        return 0;
+    }
+    return tfs_file_open(seats->runtime->env, seats->runtime->scratch_directory, TFS_OPEN_SCRATCH,
+                         &backlog->file, error);
+}
+
+int tfs_backlog_write(struct tfs_backlog *backlog, struct tfs_load *load, struct tfs_slice bytes,
+                      struct tfs_error *error)
+{
+    bool needs_seat = load->options.seats != NULL && backlog->seat == TFS_SEAT_NONE &&
+                      load->batch.bytes + bytes.size > TFS_SMALL_BATCH_BYTES;
+    if (needs_seat && backlog->file == NULL)
+        TFS_TRY(seek_seat(backlog, load, &bytes, error));
+    if (backlog->file == NULL)
+        return tfs_load_write(load, bytes, error);
+    TFS_TRY(tfs_file_write(backlog->file, backlog->bytes, bytes.data, bytes.size, error));
+    backlog->bytes += bytes.size;
+    return 0;
+}
+
+static int replay(const struct tfs_backlog *backlog, struct tfs_load *load, struct tfs_error *error)
+{
+    char *piece = malloc(REPLAY_BYTES + TFS_SLACK_BYTES);
+    int code = piece == NULL ? tfs_no_memory(error) : 0;
+    for (uint64_t offset = 0; code == 0 && offset < backlog->bytes; offset += REPLAY_BYTES) {
+        size_t size = TFS_MIN(REPLAY_BYTES, backlog->bytes - offset);
+        code = tfs_file_read(backlog->file, offset, piece, size, error);
+        if (code == 0)
+            code = tfs_load_write(load, (struct tfs_slice){piece, size}, error);
+    }
+    free(piece);
+    return code;
+}
+
+int tfs_backlog_clear(struct tfs_backlog *backlog, struct tfs_load *load, bool more,
+                      struct tfs_error *error)
+{
+    struct tfs_seats *seats = load->options.seats;
+    if (backlog->file == NULL)
+        return 0;
+    backlog->seat = tfs_seats_await_turn(seats);
+    int code = replay(backlog, load, error);
+    tfs_file_close(backlog->file);
+    backlog->file = NULL;
+    if (more) {
+        tfs_seats_leave(seats, backlog->seat);
+        backlog->seat = tfs_seats_take(seats, true);
+    }
+    return code;
+}
+
+void tfs_backlog_end(struct tfs_backlog *backlog, const struct tfs_load *load)
+{
+    tfs_file_close(backlog->file);
+    tfs_seats_leave(load->options.seats, backlog->seat);
+    *backlog = (struct tfs_backlog){0};
+}
