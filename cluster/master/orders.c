@@ -6,6 +6,7 @@
 struct order {
     const struct tfs_catalog *catalog;
     const tfs_loads *loads;
+    const struct tfs_cluster *cluster;
     struct tfs_placement *masters;
     struct tfs_server_record *server;
     struct tfs_holder *master; /* the server's place among the masters, or NULL */
@@ -67,6 +68,21 @@ static void begin_move(struct tfs_placement *masters)
     masters->moving = true;
 }
 
+/* A master whose disk was replaced never returns, and waits for a spare. If the new master were
+ * added beside it, no spare might come, and the loss of any one would stop the rest. */
+static void relieve_replaced(struct order *order)
+{
+    for (size_t i = 0; i < order->masters->count; i++) {
+        struct tfs_holder *master = &order->masters->members[i];
+        const struct tfs_server_record *record =
+            tfs_cluster_find(order->cluster, master->server_id);
+        if (!master->leaving && record != NULL && record->replaced) {
+            master->leaving = true;
+            return;
+        }
+    }
+}
+
 static int add_master(struct order *order, struct tfs_error *error)
 {
     struct tfs_placement *masters = order->masters;
@@ -81,6 +97,7 @@ static int add_master(struct order *order, struct tfs_error *error)
                         TFS_MAX_VOTERS);
     if (order->master != NULL || masters->count == TFS_MAX_PLACED)
         return tfs_fail(error, EBUSY, "the masters are still changing; try again");
+    relieve_replaced(order);
     order->server->may_be_master = true;
     masters->members[masters->count++] = (struct tfs_holder){.server_id = order->server->id};
     begin_move(masters);
@@ -114,7 +131,8 @@ int tfs_order_apply(enum tfs_order order, const char *address, const struct tfs_
     };
     if ((size_t)order >= TFS_COUNT(rules) || rules[order] == NULL)
         return tfs_fail(error, ENOSYS, "order %u is unknown; use a newer tabletfs", order);
-    struct order given = {.catalog = catalog, .loads = loads, .masters = &cluster->masters};
+    struct order given = {
+        .catalog = catalog, .loads = loads, .cluster = cluster, .masters = &cluster->masters};
     for (size_t i = 0; i < cluster->servers.count; i++)
         if (!cluster->servers.items[i].replaced &&
             strcmp(cluster->servers.items[i].address, address) == 0)

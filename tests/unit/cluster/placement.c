@@ -1,4 +1,5 @@
 #include "cluster/master/placement.h"
+#include "cluster/master/orders.h"
 #include "cluster/master/watch.h"
 #include "support/unit.h"
 
@@ -199,9 +200,28 @@ TEST(a_new_master_does_not_wait_for_the_one_that_fell_silent)
     tfs_watch_destroy(&watch);
 }
 
+TEST(added_master_takes_the_place_of_one_whose_disk_was_replaced)
+{
+    struct tfs_error error;
+    struct tfs_server_record servers[] = {{.id = 1, .address = "a:1", .replaced = true},
+                                          {.id = 2, .address = "b:1"},
+                                          {.id = 3, .address = "c:1"},
+                                          {.id = 4, .address = "a:1"}};
+    struct tfs_load load = {.server_id = 4, .liveness = TFS_SERVER_UP};
+    struct tfs_cluster cluster = {.servers = {servers, 4, 4}, .masters.count = 3};
+    for (size_t i = 0; i < 3; i++)
+        cluster.masters.members[i].server_id = servers[i].id;
+    OK(tfs_order_apply(TFS_ORDER_ADD_MASTER, "a:1", NULL, &(tfs_loads){&load, 1, 1}, &cluster,
+                       &error));
+    assert_int_equal(cluster.masters.count, 4);
+    for (size_t i = 0; i < 4; i++)
+        assert_int_equal(cluster.masters.members[i].leaving, i == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(added_master_takes_the_place_of_one_whose_disk_was_replaced),
         cmocka_unit_test(replicas_and_first_leaders_stay_even),
         cmocka_unit_test(a_server_that_is_down_is_used_last_and_never_leads),
         cmocka_unit_test(repair_replaces_the_dead_and_grows_by_pairs),
