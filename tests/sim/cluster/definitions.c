@@ -119,6 +119,9 @@ int make_side_table(struct life *life, struct tfs_error *error)
     note_progress(life, index, SIDE_DROPPING);
     int code = tfs_client_drop(life->client, table, sim_one_in(2), error);
     tfs_table_release(table);
+    /* A table whose tablets have failed may have rows, for all that can be told. */
+    if (code == ENOTEMPTY && run.disk_failed)
+        return 0;
     TFS_TRY(code);
     note_progress(life, index, SIDE_DROPPED);
     sim_count(SIM_DROP);

@@ -78,15 +78,19 @@ static void stop_server(void)
     host_stop(host);
 }
 
-static void pause_process(void)
+static void pause_for(struct sim_process *process, int64_t duration_us)
 {
-    struct sim_process *process = draw_any_host()->machine->process;
-    int64_t duration_us = draw_duration();
     if (process == NULL)
         return;
     sim_log("%s is paused for %" PRId64 " us", process->machine->name, duration_us);
     sim_count(SIM_PAUSE);
     process->paused_until_us = sim.now_us + duration_us;
+}
+
+static void pause_process(void)
+{
+    int64_t duration_us = draw_duration();
+    pause_for(draw_any_host()->machine->process, duration_us);
     sim_sleep(duration_us);
 }
 
@@ -180,6 +184,23 @@ static void cut_one_way(void)
     partition(true);
 }
 
+/* A server and a mount wake up cut off from the rest, with their old beliefs about who leads. */
+static void strand(void)
+{
+    const struct sim_machine *pair[] = {draw_host(true)->machine, draw_host(false)->machine};
+    int64_t duration_us = 2 * TFS_SECOND_US + (int64_t)sim_below(TFS_SECOND_US);
+    unsigned side = 1U << pair[0]->number | 1U << pair[1]->number;
+    sim_log("%s and %s are stranded", pair[0]->name, pair[1]->name);
+    sim_count(SIM_PARTITION);
+    for (size_t i = 0; i < TFS_COUNT(pair); i++)
+        pause_for(pair[i]->process, duration_us);
+    for (int change = 1; change >= -1; change -= 2) {
+        add_cuts(side, ~side, change);
+        add_cuts(~side, side, change);
+        sim_sleep(change > 0 ? duration_us + TFS_SECOND_US : 0);
+    }
+}
+
 static void storm(void)
 {
     unsigned *rates[] = {&sim_weather.delay_one_in, &sim_weather.drop_one_in,
@@ -201,7 +222,7 @@ static const struct fault {
     {stop_server, 1, true}, {kill_client, 3, false}, {pause_process, 3, true},
     {fail_sync, 2, true},   {fill_disk, 2, true},    {flip_bit, 2, false},
     {jump_clock, 2, true},  {cut_one_way, 3, false}, {cut_both_ways, 3, false},
-    {storm, 6, false},
+    {storm, 6, false},      {strand, 2, false},
 };
 
 static size_t running;

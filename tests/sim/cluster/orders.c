@@ -48,6 +48,7 @@ static void retire_drained(const struct tfs_census *census)
     for (size_t i = 0; i < census->server_count; i++) {
         const struct tfs_census_server *server = &census->servers[i];
         struct host *host = host_of(server);
+        host->joined = true;
         if (host->drained_id != server->id || server->tablets > 0)
             continue;
         sim_log("%s has been drained", host->machine->name);
@@ -71,6 +72,20 @@ static bool has_spare_master(void)
     return spare;
 }
 
+/* Three servers stay, since a table may yet ask for as many replicas. */
+static void drain(const struct tfs_census_server *server)
+{
+    struct host *host = host_of(server);
+    size_t others = 0;
+    for (const struct host *other = run.hosts; other < run.hosts + run.host_count; other++)
+        others += other != host && other->serves && other->joined && !other->shunned;
+    if (others < 3)
+        return;
+    host->shunned = true;
+    if (order(TFS_ORDER_DRAIN, server))
+        host->drained_id = server->id;
+}
+
 static void change_members(const struct tfs_census *census)
 {
     const struct tfs_census_server *server = &census->servers[sim_below(census->server_count)];
@@ -87,8 +102,8 @@ static void change_members(const struct tfs_census *census)
     } else if (sim_one_in(2)) {
         if (order(TFS_ORDER_ADD_MASTER, server))
             sim_count(SIM_ADD_MASTER);
-    } else if (order(TFS_ORDER_DRAIN, server)) {
-        host_of(server)->drained_id = server->id;
+    } else {
+        drain(server);
     }
 }
 

@@ -32,10 +32,11 @@ struct host {
     bool serves, mounts, follower_reads;
     size_t worker_count;
     bool retired;
-    uint64_t drained_id;      /* its server's, while that is being drained */
-    bool wipes;               /* before its next start */
-    int64_t downtime_us;      /* the same */
-    uint64_t syncs_to_live;   /* if not 0, the Nth from now fails */
+    bool joined, shunned;   /* the operator has seen it in the cluster, and has tried to drain it */
+    uint64_t drained_id;    /* its server's, while that is being drained */
+    bool wipes;             /* before its next start */
+    int64_t downtime_us;    /* the same */
+    uint64_t syncs_to_live; /* if not 0, the Nth from now fails */
     struct tfs_error failure; /* of its last start, if that failed */
     struct life *life;        /* the latest, which may be dead */
     struct tfs_thread *supervisor;
