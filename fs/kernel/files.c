@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define LEAST_BUFFER_BYTES (4 * TFS_KIB)
+
 /* It is temporary, or has a reading, a writer or both. */
 struct file {
     struct tfs_handle handle;
@@ -16,6 +18,7 @@ struct file {
     struct tfs_content *own; /* see tfs_inode_begin_sharing */
     struct tfs_writer *writer;
     atomic_bool was_read;
+    atomic_bool was_synced;
     atomic_bool read_failed;
 };
 
@@ -250,9 +253,13 @@ static void on_write(fuse_req_t fuse, fuse_ino_t inode, const char *data, size_t
     tfs_request_begin(&request, fuse);
     uint64_t place = info->flags & O_APPEND ? TFS_AT_END : (uint64_t)offset;
     int code = write_file(&request, info, place, (struct tfs_slice){data, size});
+    /* A program that streams fills its buffer first. After the reply the file may be gone. */
+    bool sync_follows = size < LEAST_BUFFER_BYTES && file_of(tfs_handle_of(info))->was_synced;
     if (code == 0)
         fuse_reply_write(fuse, size);
     tfs_request_end(&request, code);
+    if (sync_follows)
+        tfs_linger(&request.session->linger);
 }
 
 struct tfs_writer *tfs_open_file_writer(struct tfs_handle *handle)
@@ -281,8 +288,11 @@ static void on_fsync(fuse_req_t fuse, fuse_ino_t inode, int data_only, struct fu
     struct tfs_writer *writer = file_of(tfs_handle_of(info))->writer;
     struct tfs_request request;
     (void)inode, (void)data_only;
+    bool is_habit = atomic_exchange(&file_of(tfs_handle_of(info))->was_synced, true);
     tfs_request_begin(&request, fuse);
     fuse_reply_err(fuse, writer == NULL ? 0 : tfs_writer_sync(writer, &request.caller));
+    if (is_habit)
+        tfs_linger(&request.session->linger);
 }
 
 void tfs_handle_files(struct fuse_lowlevel_ops *operations)

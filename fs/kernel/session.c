@@ -169,6 +169,8 @@ static int serve(struct tfs_session *session, struct tfs_error *error)
                         "directory of their own, and a container needs --cap-add SYS_ADMIN",
                         mountpoint);
     } else {
+        session->linger =
+            (struct tfs_linger){session->fs->runtime, .device = fuse_session_fd(fuse)};
         code = tfs_interrupts_create(session->monitor.env, fuse_session_fd(fuse),
                                      &session->interrupts, error);
         code = code != 0 ? code : loop(fuse, error);

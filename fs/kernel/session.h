@@ -4,6 +4,7 @@
 #define FUSE_USE_VERSION 312
 
 #include "base/monitor.h"
+#include "fs/kernel/linger.h"
 #include "fs/mount.h"
 #include "fs/tree/entry.h"
 
@@ -14,6 +15,7 @@ struct tfs_session {
     const struct tfs_mount_options *options;
     struct tfs_inodes *inodes;
     struct tfs_interrupts *interrupts;
+    struct tfs_linger linger;
     atomic_bool greeted;        /* INIT has been answered */
     atomic_bool direct_mmap;    /* the kernel can map a file that is open with direct_io */
     struct tfs_monitor monitor; /* guards the list */
