@@ -8,7 +8,8 @@ static int open_reading(struct tfs_reading *reading, const struct tfs_tree_site 
     if ((site->entry.kind->flags & TFS_KIND_GROWING) == 0)
         return tfs_site_read(site, &reading->content, &reading->stat, &reading->version, error);
     TFS_TRY(tfs_site_stat(site, &reading->stat, error));
-    return tfs_follow_open(site->fs->client, site->table, &reading->follow, error);
+    return tfs_follow_open(site->fs->client, site->table, site->caller->user, &reading->follow,
+                           error);
 }
 
 int tfs_inode_begin_reading(struct tfs_inode *inode, const struct tfs_tree_site *site,

@@ -6,6 +6,7 @@
 #include "meta/spans.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
     MAX_LOOKS = 16
@@ -14,6 +15,8 @@ enum {
 struct tfs_feed {
     struct tfs_client *client;
     const struct tfs_table *table;
+    uint32_t user;
+    uint32_t first_later_family_id;  /* the open has authorised those below it */
     const struct tfs_schema *schema; /* at the place; the next four are made for it */
     struct tfs_printer *writer;
     struct tfs_arena arena;
@@ -225,6 +228,31 @@ static int take_snapshot(struct tfs_feed *feed, uint64_t since, struct tfs_snaps
     return code;
 }
 
+/* The user's groups are not known here, so a family for a group takes a new open. */
+static int check_later_families(const struct tfs_feed *feed, struct tfs_error *error)
+{
+    if (feed->user == 0 || feed->table->schema->next_family_id == feed->first_later_family_id)
+        return 0;
+    const struct tfs_table *table = NULL;
+    tfs_client_refresh(feed->client);
+    TFS_TRY(tfs_client_get(feed->client, feed->table->id, &table, error));
+    bool barred = false;
+    for (size_t i = 0; i < table->family_owner_count; i++) {
+        const struct tfs_family_owner *own = &table->family_owners[i];
+        uint32_t needed = own->ownership.user == feed->user ? S_IRUSR
+                          : own->ownership.mode & (S_IXUSR | S_IXGRP | S_IXOTH)
+                              ? S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH
+                              : S_IRGRP | S_IROTH;
+        barred |= own->family_id >= feed->first_later_family_id &&
+                  (own->ownership.mode & needed) != needed;
+    }
+    tfs_table_release(table);
+    return barred ? tfs_fail(error, EACCES,
+                             "a family that was added since follow.csv was opened has an owner or "
+                             "mode of its own; open the file again")
+                  : 0;
+}
+
 int tfs_feed_advance(struct tfs_feed *feed, struct tfs_buffer *out, size_t wanted_bytes,
                      struct tfs_error *error)
 {
@@ -238,7 +266,9 @@ int tfs_feed_advance(struct tfs_feed *feed, struct tfs_buffer *out, size_t wante
 
     TFS_TRY(take_snapshot(feed, feed->version, &advance.snapshot, error));
     struct tfs_source *commits = NULL;
-    int code = tfs_snapshot_commits(advance.snapshot, feed->version, &commits, error);
+    int code = check_later_families(feed, error);
+    if (code == 0)
+        code = tfs_snapshot_commits(advance.snapshot, feed->version, &commits, error);
     if (code == 0)
         code = write_commits(&advance, commits, error);
     tfs_source_destroy(commits);
@@ -255,13 +285,15 @@ static int start(struct tfs_feed *feed, struct tfs_buffer *out, struct tfs_error
     return take_schema(feed, feed->table->schema, out, error);
 }
 
-int tfs_feed_create(struct tfs_client *client, const struct tfs_table *table,
+int tfs_feed_create(struct tfs_client *client, const struct tfs_table *table, uint32_t user,
                     struct tfs_buffer *out, struct tfs_feed **feed, struct tfs_error *error)
 {
     struct tfs_feed *made = calloc(1, sizeof *made);
     if (made == NULL)
         return tfs_no_memory(error);
     made->client = client;
+    made->user = user;
+    made->first_later_family_id = table->schema->next_family_id;
     made->table = tfs_table_retain(table);
     int code = start(made, out, error);
     if (code != 0) {

@@ -7,8 +7,9 @@
 
 struct tfs_feed;
 
-/* Stands after the table's last commit, and appends the header line to `out`. */
-int tfs_feed_create(struct tfs_client *client, const struct tfs_table *table,
+/* Stands after the table's last commit, and appends the header line to `out`. It ends with
+ * EACCES if a family that is added later is set apart from `user`. */
+int tfs_feed_create(struct tfs_client *client, const struct tfs_table *table, uint32_t user,
                     struct tfs_buffer *out, struct tfs_feed **feed, struct tfs_error *error);
 /* Accepts NULL. */
 void tfs_feed_destroy(struct tfs_feed *feed);

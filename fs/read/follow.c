@@ -101,7 +101,7 @@ int tfs_follow_read(struct tfs_follow *follow, uint64_t offset, char *data, size
     return code;
 }
 
-int tfs_follow_open(struct tfs_client *client, const struct tfs_table *table,
+int tfs_follow_open(struct tfs_client *client, const struct tfs_table *table, uint32_t user,
                     struct tfs_follow **out, struct tfs_error *error)
 {
     struct tfs_runtime *runtime = tfs_client_runtime(client);
@@ -110,7 +110,7 @@ int tfs_follow_open(struct tfs_client *client, const struct tfs_table *table,
         return tfs_no_memory(error);
     follow->budget = &runtime->work;
     tfs_monitor_init(&follow->lock, runtime->env);
-    int code = tfs_feed_create(client, table, &follow->text, &follow->feed, error);
+    int code = tfs_feed_create(client, table, user, &follow->text, &follow->feed, error);
     if (code != 0) {
         tfs_follow_destroy(follow);
         return code;

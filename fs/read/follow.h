@@ -8,8 +8,8 @@
 
 struct tfs_follow;
 
-/* The table must have a schema. */
-int tfs_follow_open(struct tfs_client *client, const struct tfs_table *table,
+/* The table must have a schema, and `user` the right to read all of it. */
+int tfs_follow_open(struct tfs_client *client, const struct tfs_table *table, uint32_t user,
                     struct tfs_follow **out, struct tfs_error *error);
 /* Accepts NULL. */
 void tfs_follow_destroy(struct tfs_follow *follow);

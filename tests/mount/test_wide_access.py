@@ -1,6 +1,7 @@
 """The owner and mode of a family hold on every path."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -109,3 +110,41 @@ def test_a_family_can_be_given_to_a_user_who_may_not_write_the_table(new_mount):
     assert table.values("families/hits/") == ["8", "1", "4"]
     table.path.chmod(0o700)
     assert not may(table, "cat families/hits/cells.csv")
+
+
+FOLLOW = """
+import os, sys
+file = os.open("follow.csv", os.O_RDONLY)
+print(os.read(file, 4096), flush=True)
+for _ in sys.stdin:
+    try:
+        print(os.read(file, 4096), flush=True)
+    except OSError as error:
+        print(error.strerror, flush=True)
+"""
+
+
+def test_an_open_feed_does_not_show_a_private_family_that_is_added_later(table):
+    (table / "families/info").chmod(0o755)
+    with subprocess.Popen(
+        ["/usr/bin/python3", "-c", FOLLOW],
+        cwd=table.path,
+        user=OTHER,
+        group=OTHER,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as follower:
+
+        def follow():
+            print(file=follower.stdin, flush=True)
+            return follower.stdout.readline()
+
+        follower.stdout.readline()
+        table.write("schema.sql", "ALTER TABLE ADD FAMILY open, ADD FAMILY shut")
+        (table / "families/open").chmod(0o644)
+        table.append("ann,open:x,1,plain\n")
+        assert "plain" in follow()
+        (table / "families/shut").chmod(0o700)
+        table.append("ann,shut:x,1,secret\n")
+        assert follow() == "Permission denied\n"

@@ -12,7 +12,7 @@ static struct tfs_follow *follow_table(struct reading *reading)
 {
     struct tfs_error error;
     struct tfs_follow *follow;
-    OK(tfs_follow_open(reading->client, reading->table, &follow, &error));
+    OK(tfs_follow_open(reading->client, reading->table, 0, &follow, &error));
     return follow;
 }
 
