@@ -15,6 +15,7 @@ void tfs_csv_cutter_init(struct tfs_csv_cutter *cutter, struct tfs_csv_dialect d
                          uint64_t first_line)
 {
     *cutter = (struct tfs_csv_cutter){.piece.first_line = first_line,
+                                      .max_record_bytes = TFS_MAX_RECORD_BYTES,
                                       .unfinished_line = first_line,
                                       .tokenizer = tfs_csv_tokenizer(dialect)};
 }
@@ -60,12 +61,12 @@ static int keep(struct tfs_csv_cutter *cutter, struct tfs_slice window, struct t
     const struct tfs_csv_record_end *records = cutter->tokens.records.items;
     size_t count = cutter->tokens.records.count;
     if (unfinished_bytes(cutter) + (count > 0 ? records[0].offset : window.size) >
-        TFS_MAX_RECORD_BYTES) {
+        cutter->max_record_bytes) {
         bool quoted = count == 0 && cutter->tokenizer.place == TFS_CSV_QUOTED;
         return tfs_fail(error, EFBIG, "line %" PRIu64 ": %s the limit of %zu MiB for a record",
                         cutter->unfinished_line,
                         quoted ? "a quote does not close within" : "it is longer than",
-                        TFS_MAX_RECORD_BYTES / TFS_MIB);
+                        cutter->max_record_bytes / TFS_MIB);
     }
     size_t start = cutter->piece.text.size;
     tfs_buffer_put(&cutter->piece.text, window.data, window.size);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #define HELD_BYTES TFS_MIB
+/* A line of CSV is held whole, as its fields need not come in the order of their cells. */
+#define MAX_LINE_VALUE_BYTES (64 * TFS_MIB)
 enum {
     HELD_LINES = 32
 };
@@ -23,6 +25,7 @@ struct tfs_wide_printer {
     /* The rest is for CSV and TSV. */
     struct tfs_printer *table;
     struct tfs_batch *held;
+    size_t line_bytes;    /* of the values in its last line */
     struct place *places; /* by column */
     size_t count;
     struct tfs_arena arena;
@@ -151,6 +154,7 @@ static int begin_line(struct tfs_wide_printer *printer, struct tfs_slice row,
     for (size_t i = 1; i < held->vector_count; i++)
         tfs_vector_put(&held->vectors[i], held->rows, (struct tfs_datum){.state = TFS_NULL});
     held->rows++;
+    printer->line_bytes = 0;
     return hold(printer, 0, row, error);
 }
 
@@ -166,7 +170,16 @@ static int add_cell(struct tfs_wide_printer *printer, struct tfs_slice column,
     }
     const struct place *place = bsearch(&(struct place){.column = column}, printer->places,
                                         printer->count, sizeof *place, compare_places);
-    return place == NULL ? 0 : hold(printer, place->field, value, error);
+    if (place == NULL)
+        return 0;
+    printer->line_bytes += value.size;
+    if (printer->line_bytes > MAX_LINE_VALUE_BYTES)
+        return tfs_fail(error, EFBIG,
+                        "row %s has more than the limit of %zu MiB for one line of CSV; choose "
+                        "columns with select/, or read rows.jsonl or cells.csv",
+                        tfs_text_excerpt(tfs_buffer_slice(&printer->row)).text,
+                        MAX_LINE_VALUE_BYTES / TFS_MIB);
+    return hold(printer, place->field, value, error);
 }
 
 int tfs_wide_print(struct tfs_wide_printer *printer, const struct tfs_batch *cells,

@@ -61,6 +61,11 @@ int tfs_loader_header_missing(const struct tfs_loader_header *header, uint64_t l
     tfs_error_set(error, EINVAL,
                   "line %" PRIu64 ": replacing all rows needs a header that names the columns",
                   line);
+    if (header->layout.schema != NULL && tfs_schema_is_wide(header->layout.schema)) {
+        tfs_error_hint(error, "a wide table's is row,column,timestamp,value, or row and then names "
+                              "as family:qualifier; to add cells, append with >>");
+        return EINVAL;
+    }
     tfs_error_hint(error, "to add rows, append with >>; with/header.no matches fields by position; "
                           "with/skip.N skips N lines above a header");
     return EINVAL;
