@@ -84,6 +84,42 @@ row/_KEY_.csv, row/_KEY_.json and row/_KEY_/_COLUMN_
 with/_OPTION_,...
 	How text is read or written, such as delimiter.semicolon or skip-bad.
 
+# WIDE TABLES
+
+A schema such as CREATE TABLE (FAMILY info VERSIONS 3, FAMILY hits TTL '30d')
+makes a table of versioned byte cells, whose columns need no declaration. A
+column is named _FAMILY_:_QUALIFIER_. ALTER TABLE takes ADD, ALTER and DROP
+FAMILY.
+
+*cells.csv*, *cells.tsv*, *cells.jsonl*, *cells.parquet*
+	The newest version of each cell, as row,column,timestamp,value. Appending
+	puts cells, dated now in milliseconds if the timestamp is left out. Text
+	spells a backslash, and a byte that is not printable ASCII, as \\xNN.
+
+*rows.jsonl*, *rows.csv*
+	A line for each row. Under a header such as row,info:name,info:age, each
+	field puts a cell.
+
+*delete.csv*
+	Takes row,column,timestamp,until, ending after any field: a row, a family or
+	a cell; one version, or those up to a time.
+
+*increment.csv*
+	Takes row,column,value, and adds to counters, which are decimal text.
+
+where/_CONDITION_/update.csv
+	Check-and-put.
+
+versions/_N_ and versions/all
+	Older versions too, newest first.
+
+row/_KEY_/_FAMILY_:_QUALIFIER_
+	One cell's exact bytes, up to 16 MiB.
+
+families/_NAME_
+	One family. *chmod*(1) and *chown*(1) on it set who may read and write its
+	cells, by any path.
+
 # ERRORS
 
 EINVAL is bad data or a bad schema; EEXIST a duplicate key; ENOKEY a missing
