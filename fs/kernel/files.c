@@ -74,8 +74,10 @@ static int fill_file(struct file *file, const struct tfs_tree_site *site, int fl
     TFS_TRY(tfs_site_rights(site, &rights, error));
     if (truncates)
         tfs_inode_begin_rewrite(file->inode);
-    return tfs_writer_create(site->fs, entry->table_id, &entry->kind->target, &entry->view, &rights,
-                             truncates, &file->writer, error);
+    TFS_TRY(tfs_writer_create(site->fs, entry->table_id, &entry->kind->target, &entry->view,
+                              &rights, truncates, &file->writer, error));
+    tfs_writer_set_opener(file->writer, site->caller);
+    return 0;
 }
 
 /* vim copies a file to NAME~ just before it saves. Its user has not seen what that copy reads. */

@@ -1,5 +1,6 @@
 #include "fs/tree/change.h"
 
+#include "fs/tree/kinds.h"
 #include "fs/tree/names.h"
 #include "fs/write/row.h"
 
@@ -90,11 +91,24 @@ static int remove_rows(const struct tfs_tree_site *site, const char *name, struc
     return tfs_remove_rows(site->fs, site->caller, site->table, &site->entry.view, &rights, error);
 }
 
+/* rm -r row/KEY has removed the cells, and the directory is always there. */
+static int check_no_cells(const struct tfs_tree_site *site, struct tfs_error *error)
+{
+    struct tfs_table_stat row = {0};
+    TFS_TRY(tfs_stat_row(site, &row, error));
+    return row.rows == 0
+               ? 0
+               : tfs_fail(error, ENOTEMPTY, "the row has cells; rm row/KEY.json deletes it");
+}
+
 static int remove_entry(const struct tfs_tree_site *parent, const struct tfs_tree_site *site,
                         const char *name, struct tfs_error *error)
 {
     if (tfs_entry_is_table(&site->entry))
         return drop_table(site, error);
+    if (tfs_site_is_wide(site) && (site->entry.view.steps & TFS_STEP_ROW) &&
+        tfs_entry_is_directory(&site->entry) && !tfs_view_is_read_only(&site->entry.view))
+        return check_no_cells(site, error);
     if (tfs_entry_in_view(&site->entry))
         TFS_TRY(tfs_entry_check_writable(&site->entry, error));
     TFS_TRY(tfs_site_authorise(parent, W_OK, error));

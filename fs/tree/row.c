@@ -35,6 +35,19 @@ static const struct tfs_kind value_kind = {
     .target = {.type = &tfs_value_sink},
 };
 
+static const struct tfs_kind cell_kind = {
+    .flags = TFS_KIND_REMOVES,
+    .open = tfs_open_selected,
+    .selection = tfs_open_value,
+    .estimate = guess_size,
+    .target = {.type = &tfs_value_sink, .is_cell = true},
+};
+
+static struct tfs_tree_entry column_entry(const struct tfs_tree_site *site, const char *name)
+{
+    return tfs_entry_child(&site->entry, tfs_site_is_wide(site) ? &cell_kind : &value_kind, name);
+}
+
 static int stat_once(const struct tfs_tree_site *site, void *context, struct tfs_error *error)
 {
     struct tfs_table_stat *out = context;
@@ -77,7 +90,7 @@ static int visit_column(const struct tfs_tree_site *site, struct tfs_slice colum
     }
     int code = tfs_buffer_check(&name, error);
     if (code == 0 && name.size <= NAME_MAX) {
-        struct tfs_tree_entry child = tfs_entry_child(&site->entry, &value_kind, name.data);
+        struct tfs_tree_entry child = column_entry(site, name.data);
         code = visitor->visit(visitor, name.data, &child);
     }
     tfs_buffer_destroy(&name);
@@ -166,7 +179,7 @@ static bool is_no_key(const struct tfs_tree_site *site, const char *name, bool i
 static int find_column(const struct tfs_tree_site *site, const char *name,
                        struct tfs_tree_entry *child, struct tfs_error *error)
 {
-    *child = tfs_entry_child(&site->entry, &value_kind, name);
+    *child = column_entry(site, name);
     int code = tfs_view_take_column(&child->view, name, site->table->schema, error);
     return end_finding(site, code, name, child, error);
 }

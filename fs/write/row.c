@@ -132,7 +132,6 @@ struct value_sink {
     struct tfs_sink sink;
     struct tfs_buffer text;
     struct tfs_write *write; /* NULL unless it holds the text as it stands */
-    bool exact;              /* it is a cell's */
 };
 
 static struct value_sink *value_of(struct tfs_sink *sink)
@@ -153,7 +152,7 @@ static int begin_value(struct value_sink *value, struct tfs_error *error)
         NULL,
         sink->view,
         TFS_UPSERT,
-        {value->text.data, value->text.size - (!value->exact && ends_line(&value->text))},
+        {value->text.data, value->text.size - (!sink->target->is_cell && ends_line(&value->text))},
         sink->rights};
     TFS_TRY(tfs_client_get(line.client, sink->table_id, &line.table, error));
     int code = begin_line(&line, &value->write, error);
@@ -161,23 +160,13 @@ static int begin_value(struct value_sink *value, struct tfs_error *error)
     return code;
 }
 
-static int begin(struct tfs_sink *sink, struct tfs_caller *caller, bool replace,
-                 const struct tfs_sink *sibling, struct tfs_error *error)
-{
-    const struct tfs_table *table = NULL;
-    (void)caller, (void)replace, (void)sibling;
-    TFS_TRY(tfs_client_get(sink->fs->client, sink->table_id, &table, error));
-    value_of(sink)->exact = table->schema != NULL && tfs_schema_is_wide(table->schema);
-    tfs_table_release(table);
-    return 0;
-}
-
 static int write_value(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs_error *error)
 {
     struct value_sink *value = value_of(sink);
     tfs_write_destroy(value->write);
     value->write = NULL;
-    if (value->text.size + bytes.size > (value->exact ? TFS_MAX_VALUE_BYTES : MAX_TEXT_BYTES))
+    if (value->text.size + bytes.size >
+        (sink->target->is_cell ? TFS_MAX_VALUE_BYTES : MAX_TEXT_BYTES))
         return tfs_fail(error, EFBIG, "the value is longer than the limit of %zu MiB",
                         TFS_MAX_VALUE_BYTES / TFS_MIB);
     bool first_line =
@@ -186,7 +175,7 @@ static int write_value(struct tfs_sink *sink, struct tfs_slice bytes, struct tfs
     tfs_buffer_put(&value->text, bytes.data, bytes.size);
     TFS_TRY(tfs_buffer_check(&value->text, error));
     /* Any bytes are a cell, so only a condition can refuse them. */
-    bool checks = value->exact
+    bool checks = sink->target->is_cell
                       ? value->text.size == bytes.size && (sink->view->steps & TFS_STEP_WHERE)
                       : first_line && ends_line(&value->text);
     if (!checks || value->text.size > CHECKED_BYTES)
@@ -209,12 +198,15 @@ static int commit(struct tfs_sink *sink, struct tfs_caller *caller, struct tfs_e
     int code = value->write != NULL ? 0 : begin_value(value, error);
     if (code == 0)
         code = commit_as(sink->fs, caller, sink->table_id, value->write, error);
-    discard(sink);
+    tfs_write_destroy(value->write);
+    value->write = NULL;
+    /* What is written to a cell after an fsync, or by the next command, continues it. */
+    if (!sink->target->is_cell)
+        discard(sink);
     return code;
 }
 
 const struct tfs_sink_type tfs_value_sink = {.bytes = sizeof(struct value_sink),
-                                             .begin = begin,
                                              .write = write_value,
                                              .commit = commit,
                                              .discard = discard,

@@ -15,6 +15,8 @@ struct tfs_target {
     const struct tfs_sink_type *type;
     enum tfs_operation operation; /* of rows, as for a loader */
     bool replaces;                /* truncating it makes the batch a replace */
+    /* All of the open file, from its first byte, is one value, which may be empty. */
+    bool is_cell;
 };
 
 /* After a failed `begin` or `write`, the next call is `discard` or `destroy`. */

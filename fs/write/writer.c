@@ -22,6 +22,7 @@ struct tfs_writer {
      * stream, after which they would hide a gap. */
     int lasting_refusal;
     bool owns_table;
+    pid_t opener; /* a thread, or 0 */
     struct tfs_file_names files;
     struct tfs_error last_refusal;
     struct tfs_ticker ticker;    /* of with/every */
@@ -66,6 +67,11 @@ static int check_not_cut_short(const struct tfs_writer *writer, struct tfs_error
                              : 0;
 }
 
+void tfs_writer_set_opener(struct tfs_writer *writer, const struct tfs_caller *caller)
+{
+    writer->opener = caller->thread;
+}
+
 static int report(struct tfs_writer *writer, struct tfs_caller *caller,
                   const struct tfs_error *cause)
 {
@@ -81,7 +87,9 @@ void tfs_writer_destroy(struct tfs_writer *writer)
         struct tfs_error error;
         tfs_error_set(&error, EINVAL,
                       "a file was opened with > and closed with no byte in it, which "
-                      "changes nothing (a header alone empties rows.csv)");
+                      "changes nothing (%s)",
+                      writer->model.target->is_cell ? "cp /dev/null puts an empty cell"
+                                                    : "a header alone empties rows.csv");
         report(writer, NULL, &error);
     }
     tfs_authors_destroy(writer->authors);
@@ -129,8 +137,9 @@ static int begin_batch(struct tfs_writer *writer, struct tfs_author *author,
 {
     const struct tfs_target *target = writer->model.target;
     struct tfs_author *first = writer->authors;
-    *author = (struct tfs_author){author->next, author->sink, .open = true,
-                                  .replace = writer->truncated && target->replaces};
+    *author =
+        (struct tfs_author){author->next, author->sink, .open = true,
+                            .replace = (writer->truncated && target->replaces) || target->is_cell};
     writer->truncated = false;
     if (writer->lasting_refusal != 0) {
         return tfs_fail(error, writer->lasting_refusal, "%s was refused",
@@ -162,6 +171,20 @@ static int begin_file(struct tfs_writer *writer, struct tfs_author *author, stru
     return 0;
 }
 
+static int check_offset(const struct tfs_writer *writer, uint64_t offset, struct tfs_error *error)
+{
+    bool begins = !writer->from_start && writer->next_offset == TFS_AT_END;
+    if (writer->model.target->is_cell && begins && offset != 0)
+        return tfs_fail(error, ESPIPE,
+                        "a cell is written whole, and cannot be appended to or patched; use >");
+    if (offset != TFS_AT_END && writer->next_offset != TFS_AT_END && offset != writer->next_offset)
+        return tfs_fail(error, ESPIPE,
+                        "a write at byte %" PRIu64 " does not follow the last one; "
+                        "this file must be written in order",
+                        offset);
+    return 0;
+}
+
 static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner,
                         uint64_t offset, struct tfs_slice bytes)
 {
@@ -181,14 +204,8 @@ static int write_locked(struct tfs_writer *writer, struct tfs_caller *caller, ui
     }
     if (author->refusal != 0)
         return author->refusal;
-    if (offset != TFS_AT_END && writer->next_offset != TFS_AT_END &&
-        offset != writer->next_offset) {
-        tfs_error_set(&error, ESPIPE,
-                      "a write at byte %" PRIu64 " does not follow the last one; "
-                      "this file must be written in order",
-                      offset);
+    if (check_offset(writer, offset, &error) != 0)
         return refuse(writer, author, caller, &error);
-    }
     if (check_not_cut_short(writer, &error) != 0 || begin_file(writer, author, &error) != 0 ||
         writer->model.target->type->write(author->sink, bytes, &error) != 0)
         return refuse(writer, author, caller, &error);
@@ -310,12 +327,29 @@ static int tell_if_let_down(struct tfs_writer *writer, struct tfs_caller *caller
     return ECANCELED;
 }
 
+/* A shell closes a copy of the descriptor before its command writes, and closes the file after one
+ * that failed. When one of these closes a file that it opened, it has written all that it meant to.
+ */
+static const char *const whole_writers[] = {"cp",  "mv",    "install",  "rsync",  "tar",  "bsdtar",
+                                            "tee", "touch", "truncate", "python", "node", NULL};
+
+static bool is_empty_cell(const struct tfs_writer *writer)
+{
+    return writer->truncated && writer->model.target->is_cell;
+}
+
+static int begin_empty(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner)
+{
+    return write_locked(writer, caller, owner, 0, tfs_slice_of(""));
+}
+
 int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller)
 {
     tfs_lock(&writer->monitor);
+    int begun = is_empty_cell(writer) ? begin_empty(writer, caller, 0) : 0;
     tfs_authors_recognise(writer->authors, caller);
     struct tfs_author *author = tfs_author_of_process(writer->authors, caller);
-    int code = author == NULL ? 0
+    int code = author == NULL ? begun
                : tfs_sink_is_stream(&writer->model)
                    ? commit_lines(writer, author, caller)
                    : end_batch(writer, author, caller, TFS_FATE_WELL);
@@ -327,9 +361,12 @@ int tfs_writer_sync(struct tfs_writer *writer, struct tfs_caller *caller)
 int tfs_writer_close(struct tfs_writer *writer, struct tfs_caller *caller, uint64_t owner)
 {
     tfs_lock(&writer->monitor);
+    bool empties = is_empty_cell(writer) && caller->thread == writer->opener &&
+                   tfs_caller_runs(caller, whole_writers);
+    int begun = empties ? begin_empty(writer, caller, owner) : 0;
     tfs_authors_detach(writer->authors, owner);
     struct tfs_author *author = tfs_author_of_owner(writer->authors, owner);
-    int code = author == NULL ? 0 : end_batch(writer, author, caller, tfs_caller_fate(caller));
+    int code = author == NULL ? begun : end_batch(writer, author, caller, tfs_caller_fate(caller));
     code = code != 0 ? code : tell_if_let_down(writer, caller);
     tfs_unlock(&writer->monitor);
     return code;

@@ -12,6 +12,8 @@ struct tfs_writer;
 int tfs_writer_create(struct tfs_fs *fs, uint64_t table_id, const struct tfs_target *target,
                       const struct tfs_view *view, const struct tfs_family_rights *rights,
                       bool truncate, struct tfs_writer **out, struct tfs_error *error);
+/* Only this caller's close can put an empty cell. Anybody's fsync can. */
+void tfs_writer_set_opener(struct tfs_writer *writer, const struct tfs_caller *caller);
 /* Says that the table was made for this file, so a refusal that leaves it bare drops it. */
 void tfs_writer_own_table(struct tfs_writer *writer);
 /* Says that a caller was told ETIMEDOUT while its call goes on. After a write, nothing more commits
