@@ -21,6 +21,7 @@ static int make_successor(struct tfs_rekey *rekey, const struct tfs_schema *sche
     TFS_TRY(tfs_client_change(
         client, (struct tfs_master_command){TFS_MASTER_PREPARE_SUCCESSOR, .table = &table}, &id,
         error));
+    rekey->successor_id = id;
     TFS_TRY(tfs_client_get(client, id, &bare, error));
     int code = tfs_client_alter(client, bare, schema, false, error);
     tfs_table_release(bare);
@@ -129,7 +130,7 @@ static bool was_displaced(const struct tfs_rekey *rekey)
     const struct tfs_catalog *catalog = tfs_mirror_catalog(rekey->client->mirror);
     const struct tfs_table *rival =
         tfs_table_index_find(&catalog->tables, tfs_successor_name(rekey->table->id).text);
-    bool displaced = rival != NULL && rekey->successor != NULL && rival->id != rekey->successor->id;
+    bool displaced = rival != NULL && rekey->successor_id != 0 && rival->id != rekey->successor_id;
     tfs_catalog_release(catalog);
     return displaced;
 }

@@ -5,11 +5,12 @@
 #include "cluster/client/shares.h"
 #include "cluster/client/snapshot.h"
 
-/* Set the first three members and zero the rest. */
+/* Set the first two members and zero the rest. */
 struct tfs_rekey {
     struct tfs_client *client;
     const struct tfs_table *table;
     const struct tfs_table *successor; /* its columns are some of the table's */
+    uint64_t successor_id;             /* known first, and a rival may drop it at once */
     struct tfs_shares lease;     /* no batch: it only tells the successor's servers that we live */
     struct tfs_snapshot *copied; /* what the successor has, or NULL */
     uint64_t version;            /* of the successor's last commit, which is above that */

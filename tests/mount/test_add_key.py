@@ -5,6 +5,7 @@ import itertools
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -126,6 +127,33 @@ def test_no_reader_or_writer_fails_and_every_row_arrives(new_table, new_cluster,
             thread.join()
     assert not failures, other.errors()
     assert_same(table.read(), "id,name\n" + rows(range(first + len(written))))
+
+
+@pytest.mark.parametrize("where", ["local", "cluster"])
+def test_of_two_rivals_one_adds_its_key_and_the_other_is_told_why(new_mount, new_cluster, where):
+    if where == "local":
+        mounts = [new_mount().start()] * 2
+    else:
+        cluster = new_cluster(masters=1).start()
+        mounts = [cluster.mount(), cluster.mount()]
+    together = threading.Barrier(2)
+
+    def add_key(table, column):
+        with table.open("schema.sql", "w") as file:
+            together.wait()
+            file.write(f"ALTER TABLE ADD PRIMARY KEY ({column})\n".encode())
+
+    for name in "abcd":
+        table = Table.create(mounts[0].root / name, KEYLESS, rows(range(10)))
+        tables = {"id": table, "name": Table(mounts[1].root / name)}
+        with ThreadPoolExecutor(2) as pool:
+            tries = {column: pool.submit(add_key, each, column) for column, each in tables.items()}
+        (winner,) = (column for column in tries if not tries[column].exception())
+        (loser,) = tries.keys() - {winner}
+        cause = {errno.EBUSY: "a later ADD PRIMARY KEY", errno.EINVAL: "has a key already"}
+        assert cause[tries[loser].exception().errno] in tables[loser].errors()[-1]
+        assert f"PRIMARY KEY ({winner})" in table.read("schema.sql")
+        assert table.read() == "id,name\n" + rows(range(10))
 
 
 def test_a_file_that_is_open_on_a_cluster_keeps_its_rows(cluster):
