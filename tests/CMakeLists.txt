@@ -31,6 +31,9 @@ foreach(source ${unit_tests})
     set_tests_properties(${layer}_${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
+# It comes between the requests of a commit; see sim/env/wrap.h.
+target_link_options(cluster_intrusions PRIVATE LINKER:--wrap=tfs_write_ask)
+
 add_subdirectory(bench)
 add_subdirectory(fuzz)
 
