@@ -11,7 +11,7 @@ from mounting import IOCTL_PROCESS, TABLETFS
 from sides import Bench, Shape, Tabletfs, check_equal
 
 DRIVERS = TABLETFS.parent / "tests/bench"
-CELLS = Shape("cells", "row, column", share=10 / 3)  # 10,000,000 at the default size
+RECORD_SHARE = 3  # of the rows: 1,000,000 records at the default size
 FIELDS = 10
 OPERATION_SHARE = 400  # of the records, for each workload: 2,500 at the default size
 FEWEST_OPERATIONS = 40
@@ -20,10 +20,15 @@ US = 1e6
 WORKLOADS = {"A": "50% updates", "B": "5% updates", "C": "reads", "E": "short scans"}
 
 
+def cells(bench: Bench) -> Shape:
+    """Always whole records."""
+    return Shape("cells", "row, column", share=bench.rows // RECORD_SHARE * FIELDS / bench.rows)
+
+
 def load(bench: Bench, order: str, ours: Tabletfs, theirs: Path) -> Figure:
     """Both sides must then hold the sorted input. RocksDB's driver checks its own."""
-    in_order = bench.input(shape=CELLS)
-    source = bench.input("--shuffle", shape=CELLS) if order == "shuffled" else in_order
+    in_order = bench.input(shape=cells(bench))
+    source = bench.input("--shuffle", shape=cells(bench)) if order == "shuffled" else in_order
     our_seconds = timed(lambda: ours.write("cells.csv", source))
     subprocess.run(["cmp", ours.table / "select/row,column,value/cells.csv", in_order], check=True)
     driver = [DRIVERS / "rocks_load", theirs, source, in_order]
@@ -44,7 +49,7 @@ def round_trip(root: Path) -> float:
 
 
 def ycsb(bench: Bench, ours: Tabletfs, theirs: Path) -> list[Figure]:
-    records = round(bench.rows * CELLS.share) // FIELDS
+    records = bench.rows // RECORD_SHARE
     operations = max(records // OPERATION_SHARE, min(records // 2, FEWEST_OPERATIONS))
     arguments = [ours.table, theirs, records, operations, "".join(WORKLOADS)]
     os.sync()
@@ -59,10 +64,10 @@ def ycsb(bench: Bench, ours: Tabletfs, theirs: Path) -> list[Figure]:
 
 
 def load_shuffled(bench: Bench) -> list[Figure]:
-    with bench.tabletfs(shape=CELLS) as ours, bench.scratch() as theirs:
+    with bench.tabletfs(shape=cells(bench)) as ours, bench.scratch() as theirs:
         return [load(bench, "shuffled", ours, theirs)]
 
 
 def load_sorted_and_serve(bench: Bench) -> list[Figure]:
-    with bench.tabletfs(shape=CELLS) as ours, bench.scratch() as theirs:
+    with bench.tabletfs(shape=cells(bench)) as ours, bench.scratch() as theirs:
         return [load(bench, "sorted", ours, theirs), *ycsb(bench, ours, theirs)]
