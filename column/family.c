@@ -4,20 +4,22 @@
 
 #include <stdlib.h>
 
-#define CELL_COLUMN(position, its_name, its_kind)  \
-    [position] = {.name = (its_name),              \
-                  .id = TFS_WIDE_ID(position),     \
-                  .type.kind = (its_kind),         \
-                  .default_value.state = TFS_NULL, \
+#define CELL_COLUMN(position, its_name, its_kind, its_encoding) \
+    [position] = {.name = (its_name),                           \
+                  .id = TFS_WIDE_ID(position),                  \
+                  .type.kind = (its_kind),                      \
+                  .encoding = (its_encoding),                   \
+                  .default_value.state = TFS_NULL,              \
                   .backfill.state = TFS_NULL}
 
 static const struct tfs_column cell_columns[TFS_WIDE_COLUMNS] = {
-    CELL_COLUMN(TFS_WIDE_ROW, "row", TFS_BINARY),
-    CELL_COLUMN(TFS_WIDE_COLUMN, "column", TFS_BINARY),
-    CELL_COLUMN(TFS_WIDE_TIMESTAMP, "timestamp", TFS_BIGINT),
-    CELL_COLUMN(TFS_WIDE_VALUE, "value", TFS_BINARY),
-    CELL_COLUMN(TFS_WIDE_UNTIL, "until", TFS_BIGINT),
-    CELL_COLUMN(TFS_WIDE_STAMP, "_stamp", TFS_BIGINT),
+    /* Compression finds its repeats, and a dictionary would be loaded whole to read one row. */
+    CELL_COLUMN(TFS_WIDE_ROW, "row", TFS_BINARY, TFS_ENCODING_DELTA),
+    CELL_COLUMN(TFS_WIDE_COLUMN, "column", TFS_BINARY, TFS_ENCODING_AUTO),
+    CELL_COLUMN(TFS_WIDE_TIMESTAMP, "timestamp", TFS_BIGINT, TFS_ENCODING_AUTO),
+    CELL_COLUMN(TFS_WIDE_VALUE, "value", TFS_BINARY, TFS_ENCODING_AUTO),
+    CELL_COLUMN(TFS_WIDE_UNTIL, "until", TFS_BIGINT, TFS_ENCODING_AUTO),
+    CELL_COLUMN(TFS_WIDE_STAMP, "_stamp", TFS_BIGINT, TFS_ENCODING_AUTO),
 };
 static const uint32_t cell_key[] = {TFS_WIDE_ROW, TFS_WIDE_COLUMN, TFS_WIDE_TIMESTAMP};
 

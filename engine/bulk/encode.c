@@ -99,8 +99,7 @@ static int add_plain(struct encoder *encoder, struct tfs_error *error)
     const struct tfs_sorted_group *group = encoder->group;
     struct tfs_projection all;
     TFS_TRY(tfs_projection_make(schema, NULL, schema->column_count, &encoder->arena, &all, error));
-    TFS_TRY(
-        tfs_rowset_writer_create(all.columns, all.count, schema->version, &encoder->writer, error));
+    TFS_TRY(tfs_rowset_writer_create(all.columns, all.count, schema, &encoder->writer, error));
     return tfs_rowset_writer_add(encoder->writer, group->batches, group->refs, group->rows, error);
 }
 
@@ -139,7 +138,7 @@ static int add_mixed(struct encoder *encoder, struct tfs_error *error)
         columns[i].compression = TFS_COMPRESSION_NONE;
     }
     tfs_line_columns(columns + schema->key_count);
-    TFS_TRY(tfs_rowset_writer_create(columns, count, schema->version, &encoder->writer, error));
+    TFS_TRY(tfs_rowset_writer_create(columns, count, schema, &encoder->writer, error));
     TFS_TRY(tfs_batch_create(columns, count, tfs_page_capacity(count), TFS_WITH_KEYS,
                              &encoder->lines, error));
 

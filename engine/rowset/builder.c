@@ -65,7 +65,7 @@ static int begin_rowset(struct tfs_builder *builder, struct tfs_error *error)
     builder->redo = builder->undo;
     builder->redo.kind = TFS_PART_REDO;
     return tfs_rowset_writer_create(builder->projection.columns, builder->projection.count,
-                                    builder->schema->version, &builder->base, error);
+                                    builder->schema, &builder->base, error);
 }
 
 static int end_rowset(struct tfs_builder *builder, struct tfs_error *error)

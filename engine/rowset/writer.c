@@ -8,6 +8,11 @@
 #include <assert.h>
 #include <stdlib.h>
 
+enum {
+    /* Wide tables are mostly read a row at a time, and such a read costs a page of each column. */
+    CELLS_PER_PAGE = 1024
+};
+
 struct tfs_rowset_writer {
     const struct tfs_column *columns;
     size_t column_count;
@@ -31,7 +36,7 @@ size_t tfs_page_capacity(size_t column_count)
 }
 
 int tfs_rowset_writer_create(const struct tfs_column *columns, size_t column_count,
-                             uint32_t schema_version, struct tfs_rowset_writer **out,
+                             const struct tfs_schema *schema, struct tfs_rowset_writer **out,
                              struct tfs_error *error)
 {
     struct tfs_rowset_writer *writer =
@@ -40,9 +45,11 @@ int tfs_rowset_writer_create(const struct tfs_column *columns, size_t column_cou
         return tfs_no_memory(error);
     writer->columns = columns;
     writer->column_count = column_count;
-    writer->schema_version = schema_version;
-    int code = tfs_batch_create(columns, column_count, tfs_page_capacity(column_count),
-                                TFS_WITH_KEYS, &writer->pending, error);
+    writer->schema_version = schema->version;
+    size_t page_rows =
+        tfs_schema_is_wide(schema) ? CELLS_PER_PAGE : tfs_page_capacity(column_count);
+    int code =
+        tfs_batch_create(columns, column_count, page_rows, TFS_WITH_KEYS, &writer->pending, error);
     for (size_t i = 0; code == 0 && i < column_count; i++)
         code = tfs_cfile_writer_create(&columns[i], 1, &writer->cfiles[i], error);
     if (code == 0)

@@ -37,7 +37,7 @@ struct tfs_rowset_writer;
 
 /* The columns, whose compression is resolved, must outlive it. */
 int tfs_rowset_writer_create(const struct tfs_column *columns, size_t column_count,
-                             uint32_t schema_version, struct tfs_rowset_writer **out,
+                             const struct tfs_schema *schema, struct tfs_rowset_writer **out,
                              struct tfs_error *error);
 void tfs_rowset_writer_destroy(struct tfs_rowset_writer *writer);
 
