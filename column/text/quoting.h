@@ -37,25 +37,46 @@ enum tfs_quoting {
     TFS_QUOTED_WITH_QUOTES /* which must be doubled */
 };
 
-/* The vector twin of tfs_csv_needs_quotes. It reads the slack after the text. Unless `copy` is
- * NULL, it also copies the text there, and up to 15 bytes more. */
-static inline enum tfs_quoting tfs_csv_quoting(struct tfs_slice text, char *copy)
+/* Set for as many bytes as are left, up to all of them. */
+static inline tfs_sixteen_bytes tfs_bytes_within(size_t left)
 {
     /* From ends[16 - n] on, it has n bytes that are set. */
     static const signed char ends[32] = {-1, -1, -1, -1, -1, -1, -1, -1,
                                          -1, -1, -1, -1, -1, -1, -1, -1};
+    tfs_sixteen_bytes within;
+    memcpy(&within, ends + 16 - TFS_MIN(left, 16), sizeof within);
+    return within;
+}
+
+/* True promises that CSV, TSV and JSON all spell the binary value as it is, and CSV without quotes.
+ * It reads the slack after the value. */
+static inline bool tfs_binary_is_plain(struct tfs_slice value)
+{
+    tfs_sixteen_bytes special = {0};
+    for (size_t at = 0; at < value.size; at += 16) {
+        tfs_sixteen_bytes bytes;
+        memcpy(&bytes, value.data + at, sizeof bytes);
+        special |=
+            ((bytes < ' ') + (bytes > '~') + (bytes == '\\') + (bytes == '"') + (bytes == ',')) &
+            tfs_bytes_within(value.size - at);
+    }
+    return value.size > 0 && !tfs_any_byte_set(special);
+}
+
+/* The vector twin of tfs_csv_needs_quotes. It reads the slack after the text. Unless `copy` is
+ * NULL, it also copies the text there, and up to 15 bytes more. */
+static inline enum tfs_quoting tfs_csv_quoting(struct tfs_slice text, char *copy)
+{
     if (text.size == 0)
         return TFS_QUOTED;
     tfs_sixteen_bytes special = {0};
     tfs_sixteen_bytes quotes = {0};
     for (size_t at = 0; at < text.size; at += 16) {
         tfs_sixteen_bytes bytes;
-        tfs_sixteen_bytes within;
         memcpy(&bytes, text.data + at, sizeof bytes);
-        memcpy(&within, ends + 16 - TFS_MIN(text.size - at, 16), sizeof within);
         if (copy != NULL)
             memcpy(copy + at, &bytes, sizeof bytes);
-        bytes &= within;
+        bytes &= tfs_bytes_within(text.size - at);
         quotes |= bytes == '"';
         special |= (bytes == ',') + (bytes == '\n') + (bytes == '\r');
     }

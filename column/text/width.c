@@ -126,6 +126,8 @@ static inline __attribute__((always_inline)) size_t text_width(const struct tfs_
 static inline size_t binary_width(const struct tfs_vector *vector, size_t row)
 {
     struct tfs_slice bytes = vector->bytes[row];
+    if (tfs_binary_is_plain(bytes))
+        return bytes.size;
     return grown_size(bytes, binary_growth) +
            (tfs_csv_binary_needs_quotes(bytes) ? QUOTES_BYTES : 0);
 }

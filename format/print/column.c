@@ -1,6 +1,7 @@
 #include "format/print/column.h"
 
 #include "column/text/print.h"
+#include "column/text/quoting.h"
 #include "format/print/csv_text.h"
 #include "format/print/escape.h"
 #include "format/print/field.h"
@@ -89,6 +90,18 @@ static inline char *print_plainly(char *out, const struct column *column, size_t
                            tfs_vector_get(&column->vector, row).value);
 }
 
+static inline char *print_binary(char *out, const struct column *column, size_t row)
+{
+    struct tfs_slice value = column->vector.bytes[row];
+    if (!tfs_binary_is_plain(value))
+        return print_plainly(out, column, row);
+    bool quoted = column->style->syntax == TFS_SYNTAX_JSONL;
+    *out = '"';
+    out = mempcpy(out + quoted, value.data, value.size);
+    *out = '"';
+    return out + quoted;
+}
+
 /* Inlined, so that each type gets a loop of its own. */
 static inline __attribute__((always_inline)) void
 print_each(struct column column, size_t start, size_t count, char **ends,
@@ -114,8 +127,10 @@ void tfs_print_column(const struct tfs_style *style, const struct tfs_vector *ve
     struct tfs_type type = vector->type;
     bool json = style->syntax == TFS_SYNTAX_JSONL;
     bool narrow = tfs_type_is_number(type) && tfs_type_storage(type) == TFS_STORE_INTEGER;
-    if (type.kind == TFS_BINARY || tfs_style_respells(style))
+    if (tfs_style_respells(style))
         print_each(column, start, count, ends, print_plainly);
+    else if (type.kind == TFS_BINARY)
+        print_each(column, start, count, ends, print_binary);
     else if (type.kind == TFS_TEXT && style->syntax == TFS_SYNTAX_CSV)
         tfs_print_csv_text(vector, start, count, ends, with_avx2);
     else if (type.kind == TFS_TEXT && json)

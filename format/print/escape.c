@@ -54,6 +54,8 @@ char *tfs_escape_binary(char *out, enum tfs_syntax syntax, struct tfs_slice byte
 size_t tfs_escaped_binary_bytes(enum tfs_syntax syntax, struct tfs_slice bytes)
 {
     size_t size = bytes.size;
+    if (tfs_binary_is_plain(bytes))
+        return size;
     for (size_t i = 0; i < bytes.size; i++) {
         size += tfs_binary_escapes(bytes.data[i]) ? TFS_ESCAPE_BYTES
                                                   : letter_of(syntax, bytes.data[i]) != 0;

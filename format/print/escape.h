@@ -24,4 +24,5 @@ char *tfs_escape_first(char *out, struct tfs_slice text);
 char *tfs_escape_value(char *out, enum tfs_syntax syntax, struct tfs_slice text);
 size_t tfs_escaped_value_bytes(enum tfs_syntax syntax, struct tfs_slice text);
 
+/* This reads the slack too. */
 size_t tfs_escaped_binary_bytes(enum tfs_syntax syntax, struct tfs_slice bytes);

@@ -107,12 +107,15 @@ void tfs_wide_printer_destroy(struct tfs_wide_printer *printer)
 
 static void put_string(struct tfs_buffer *out, char before, struct tfs_slice bytes)
 {
-    char *start = tfs_buffer_reserve(out, tfs_escaped_binary_bytes(TFS_SYNTAX_JSONL, bytes) + 3);
+    size_t size = tfs_escaped_binary_bytes(TFS_SYNTAX_JSONL, bytes);
+    char *start = tfs_buffer_reserve(out, size + 3);
     if (start == NULL)
         return;
     start[0] = before;
     start[1] = '"';
-    char *end = tfs_escape_binary(start + 2, TFS_SYNTAX_JSONL, bytes);
+    char *end = size > 0 && size == bytes.size
+                    ? mempcpy(start + 2, bytes.data, size)
+                    : tfs_escape_binary(start + 2, TFS_SYNTAX_JSONL, bytes);
     *end++ = '"';
     out->size += (size_t)(end - start);
 }
@@ -138,6 +141,7 @@ static int hold(struct tfs_wide_printer *printer, size_t field, struct tfs_slice
 static int begin_line(struct tfs_wide_printer *printer, struct tfs_slice row,
                       struct tfs_buffer *out, struct tfs_error *error)
 {
+    static const char opening[] = "{\"row\"";
     struct tfs_batch *held = printer->held;
     printer->row.size = 0;
     tfs_buffer_put(&printer->row, row.data, row.size);
@@ -145,7 +149,7 @@ static int begin_line(struct tfs_wide_printer *printer, struct tfs_slice row,
     if (printer->lines++ > 0 && held == NULL)
         tfs_buffer_put(out, "}\n", 2);
     if (held == NULL) {
-        put_string(out, '{', tfs_slice_of("row"));
+        tfs_buffer_put(out, opening, sizeof opening - 1);
         put_string(out, ':', row);
         return 0;
     }
