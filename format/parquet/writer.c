@@ -8,6 +8,7 @@
 #include <assert.h>
 
 #define USUAL_DICTIONARY_BYTES TFS_MIB
+#define LONG_CHUNK_BYTES (8 * TFS_MIB)
 #define MAX_DICTIONARY_BYTES (4 * TFS_MAX_VALUE_BYTES)
 
 enum {
@@ -333,17 +334,33 @@ static int put_dictionary_page(struct tfs_parquet_writer *writer, struct tfs_buf
     return 0;
 }
 
+/* Appends the pages. Long ones lend their own buffer, as a new one would fault in as much again. */
+static void move_pages(struct tfs_buffer *pages, struct tfs_buffer *out)
+{
+    if (pages->size < TFS_MAX(out->size, LONG_CHUNK_BYTES) || out->size == 0 || out->failed ||
+        tfs_buffer_reserve(pages, out->size) == NULL) {
+        tfs_buffer_put(out, pages->data, pages->size);
+        tfs_buffer_destroy(pages);
+        return;
+    }
+    memmove(pages->data + out->size, pages->data, pages->size);
+    memcpy(pages->data, out->data, out->size);
+    pages->size += out->size;
+    tfs_buffer_destroy(out);
+    *out = *pages;
+    *pages = (struct tfs_buffer){0};
+}
+
 int tfs_parquet_writer_finish(struct tfs_parquet_writer *writer, struct tfs_buffer *out,
                               struct tfs_parquet_chunk *chunk, struct tfs_error *error)
 {
     if (writer->dictionary.count > 0)
         TFS_TRY(put_dictionary_page(writer, out, error));
-    tfs_buffer_put(out, writer->pages.data, writer->pages.size);
     *chunk = writer->chunk;
     chunk->stored_bytes = chunk->dictionary_bytes + writer->pages.size;
     chunk->crc = tfs_crc32(chunk->dictionary_crc, writer->pages.data, writer->pages.size);
     tfs_parquet_chunk_set_bounds(chunk, writer->type, writer->bounds);
     tfs_dictionary_destroy(&writer->dictionary);
-    tfs_buffer_destroy(&writer->pages);
+    move_pages(&writer->pages, out);
     return tfs_buffer_check(out, error);
 }
