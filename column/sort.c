@@ -10,6 +10,7 @@ enum {
     WINDOW_WORDS = 4, /* how far one pass looks for bytes that vary */
     WINDOW_BYTES = WINDOW_WORDS * WORD_BYTES,
     DIGIT_VALUES = 256,
+    MIN_DIGIT_ROWS = 4,
     MIN_RADIX_ROWS = 96,
     MAX_LEVELS = 16 /* bounds the stack */
 };
@@ -135,9 +136,24 @@ static void distribute(const struct item *from, struct item *to, size_t count, s
         to[next[(uint8_t)(from[i].digits >> shift)]++] = from[i];
 }
 
+static void insert_by_digits(struct item *items, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct item item = items[i];
+        size_t place = i;
+        for (; place > 0 && items[place - 1].digits > item.digits; place--)
+            items[place] = items[place - 1];
+        items[place] = item;
+    }
+}
+
 /* It is stable, so equal keys that came in line order need no more work. */
 static void sort_by_digits(const struct range *range, size_t digit_count)
 {
+    if (range->count < MIN_RADIX_ROWS) {
+        insert_by_digits(range->items, range->count);
+        return;
+    }
     struct item *sides[] = {range->items, range->spare};
     for (size_t digit = 0; digit < digit_count; digit++)
         distribute(sides[digit % 2], sides[1 - digit % 2], range->count, 8 * digit);
@@ -150,7 +166,7 @@ static void sort_range(struct range range, unsigned level)
     if (is_in_order(&range))
         return;
     struct digit_choice choice = {0};
-    if (range.count >= MIN_RADIX_ROWS && level < MAX_LEVELS)
+    if (range.count >= MIN_DIGIT_ROWS && level < MAX_LEVELS)
         choice = choose_digits(&range);
     if (choice.count == 0) {
         qsort_r(range.items, range.count, sizeof *range.items, compare_items, &range);
