@@ -66,6 +66,16 @@ static double time_load(rocksdb_t *database, const char *path)
     return seconds;
 }
 
+/* A vector memtable is slow to read. */
+static void flush(rocksdb_t *database)
+{
+    char *failure = NULL;
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_flush(database, options, &failure);
+    rocks_check(failure);
+    rocksdb_flushoptions_destroy(options);
+}
+
 static bool is_at(const rocksdb_iterator_t *cells, const struct line *line)
 {
     size_t key_bytes = 0, value_bytes = 0;
@@ -102,6 +112,7 @@ int main(int argc, char **argv)
     }
     rocksdb_t *database = rocks_open(argv[1], FOR_LOADING);
     printf("%.6f\n", time_load(database, argv[2]));
+    flush(database);
     check_has(database, argv[3]);
     rocksdb_close(database);
     return fclose(stdout) == 0 ? 0 : 1;

@@ -29,10 +29,11 @@ def load(bench: Bench, order: str, ours: Tabletfs, theirs: Path) -> Figure:
     """Both sides must then hold the sorted input. RocksDB's driver checks its own."""
     in_order = bench.input(shape=cells(bench))
     source = bench.input("--shuffle", shape=cells(bench)) if order == "shuffled" else in_order
+    bench.warm_memory(source)
     our_seconds = timed(lambda: ours.write("cells.csv", source))
-    subprocess.run(["cmp", ours.table / "select/row,column,value/cells.csv", in_order], check=True)
     driver = [DRIVERS / "rocks_load", theirs, source, in_order]
     their_seconds = timed(lambda: float(subprocess.check_output(driver)))
+    subprocess.run(["cmp", ours.table / "select/row,column,value/cells.csv", in_order], check=True)
     return Figure(f"load cells, {order}", "s", our_seconds, their_seconds, "RocksDB", speedup=1)
 
 
