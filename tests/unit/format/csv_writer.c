@@ -296,6 +296,36 @@ TEST(vector_and_portable_text_equal_the_plain_field)
     tfs_schema_release(schema);
 }
 
+/* Every byte at each place of a value that is otherwise plain, or just past its end. */
+TEST(vector_binary_equals_the_plain_field)
+{
+    static const size_t sizes[] = {0, 1, 15, 16, 17, 33};
+    static const char *const names[] = {"name"};
+    const struct tfs_schema *schema = csv_schema(&(struct tfs_type){.kind = TFS_BINARY}, 1);
+    for (const size_t *size = sizes; size < sizes + TFS_COUNT(sizes); size++) {
+        struct tfs_batch *batch = make_batch(schema, (*size + 1) * 256);
+        struct tfs_buffer expected = {0};
+        struct tfs_buffer text = {0};
+        tfs_buffer_printf(&expected, "name\n");
+        for (size_t row = 0; row < batch->rows; row++) {
+            char *bytes = memset(tfs_arena_bytes(&batch->arena, *size + 1), 'x', *size + 1);
+            bytes[row / 256] = (char)row;
+            union tfs_value value = {.bytes = {bytes, *size}};
+            batch->vectors[0].bytes[row] = value.bytes;
+            char field[64];
+            char *end = tfs_print_field(field, &tfs_rfc_4180, batch->vectors[0].type, value);
+            tfs_buffer_printf(&expected, "%.*s\n", (int)(end - field), field);
+        }
+        write_all(names, false, batch, 0, &text);
+        assert_string_equal(text.data, expected.data);
+        expect_twins_to_agree(names, false, batch);
+        tfs_buffer_destroy(&text);
+        tfs_buffer_destroy(&expected);
+        tfs_batch_destroy(batch);
+    }
+    tfs_schema_release(schema);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -303,6 +333,7 @@ int main(void)
         cmocka_unit_test(a_row_that_looks_like_the_header_is_not_lost),
         cmocka_unit_test(any_table_is_measured_exactly_and_reads_back_equal),
         cmocka_unit_test(vector_and_portable_text_equal_the_plain_field),
+        cmocka_unit_test(vector_binary_equals_the_plain_field),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
