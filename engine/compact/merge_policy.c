@@ -77,6 +77,7 @@ static void measure_key_space(struct chooser *chooser, struct end *ends)
 struct totals {
     double bytes, rows, widths, smallest;
     size_t low, high, count;
+    bool any_small; /* less than half of what a rowset may be */
 };
 
 static void add_to_totals(const struct chooser *chooser, const struct candidate *candidate,
@@ -87,6 +88,8 @@ static void add_to_totals(const struct chooser *chooser, const struct candidate 
     totals->rows += candidate->rowset->rows;
     totals->widths += chooser->below[candidate->high] - chooser->below[candidate->low];
     totals->smallest = TFS_MIN(totals->smallest, candidate->bytes);
+    totals->any_small |=
+        candidate->bytes < 0.5 * TFS_ROWSET_BYTES && candidate->rowset->rows < TFS_ROWSET_ROWS / 2;
     totals->low = TFS_MIN(totals->low, candidate->low);
     totals->high = TFS_MAX(totals->high, candidate->high);
 }
@@ -103,6 +106,9 @@ static double score(const struct chooser *chooser, const struct totals *totals)
     double outputs = TFS_MAX(ceil(totals->rows / (double)TFS_ROWSET_ROWS),
                              ceil(totals->bytes / (0.75 * TFS_ROWSET_BYTES)));
     double fewer = TFS_MAX((double)totals->count - outputs, 0.0);
+    /* A load leaves rowsets that are not quite full, and must not be written all over again. */
+    if (!totals->any_small && chooser->urgency != TFS_ON_REQUEST)
+        fewer = 0;
     double benefit = overlap + fewer * (ROWSET_BENEFIT_BYTES + SMALLEST_BENEFIT * totals->smallest);
     return benefit / (totals->bytes + TFS_STEP_OVERHEAD_BYTES);
 }

@@ -1,4 +1,5 @@
 /* The traps that flushes and compactions are known for. */
+#include "engine/compact/policy.h"
 #include "unit/cluster/support/ledger.h"
 
 #include <malloc.h>
@@ -194,6 +195,33 @@ TEST(hot_row_does_not_make_reads_of_the_present_dearer)
     rig_destroy(rig);
 }
 
+/* Of eight rowsets that do not overlap. */
+static bool neighbours_would_merge(uint32_t rows, enum tfs_urgency urgency)
+{
+    static const char keys[] = "abcdefghijklmnop";
+    struct tfs_error error;
+    struct tfs_layout layout = {.schema = &(struct tfs_schema){0}};
+    for (size_t i = 0; i < strlen(keys); i += 2) {
+        struct tfs_rowset *rowset = NULL;
+        OK(tfs_rowset_create(i + 1, rows, (struct tfs_slice){keys + i, 1},
+                             (struct tfs_slice){keys + i + 1, 1}, &rowset, &error));
+        OK(tfs_rowsets_take(&layout.rowsets, rowset, &error));
+    }
+    struct tfs_compaction step = {0};
+    OK(tfs_choose_merge(&layout, urgency, &step, &error));
+    bool merges = step.kind == TFS_COMPACT_MERGE;
+    tfs_compaction_destroy(&step);
+    tfs_rowsets_destroy(&layout.rowsets);
+    return merges;
+}
+
+TEST(half_full_rowsets_of_a_load_are_not_rewritten_unasked)
+{
+    assert_false(neighbours_would_merge(TFS_ROWSET_ROWS / 2, TFS_WHILE_IDLE));
+    assert_true(neighbours_would_merge(TFS_ROWSET_ROWS / 2, TFS_ON_REQUEST));
+    assert_true(neighbours_would_merge(TFS_ROWSET_ROWS / 2 - 1, TFS_WHILE_IDLE));
+}
+
 enum {
     WIDE_LAYERS = 4,
     WIDE_LAYER_ROWS = 140 /* more than a page */
@@ -294,6 +322,7 @@ int main(void)
             key_deleted_in_one_rowset_and_inserted_in_another_survives_merges_in_any_order),
         cmocka_unit_test(undo_bytes_count_in_the_budget_of_a_step),
         cmocka_unit_test(hot_row_does_not_make_reads_of_the_present_dearer),
+        cmocka_unit_test(half_full_rowsets_of_a_load_are_not_rewritten_unasked),
         cmocka_unit_test(two_thousand_columns_take_few_files_and_bounded_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
