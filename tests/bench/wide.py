@@ -13,7 +13,7 @@ from sides import Bench, Shape, Tabletfs, check_equal
 DRIVERS = TABLETFS.parent / "tests/bench"
 RECORD_SHARE = 3  # of the rows: 1,000,000 records at the default size
 FIELDS = 10
-OPERATION_SHARE = 400  # of the records, for each workload: 2,500 at the default size
+OPERATION_SHARE = 1000  # of the records, for each workload: 1,000 at the default size
 FEWEST_OPERATIONS = 40
 ROUND_TRIPS = 1000
 US = 1e6
