@@ -134,7 +134,7 @@ static int run(struct tfs_read *read, uint64_t tablet_id, uint64_t epoch, struct
     int code = epoch != 0 ? run_in_epoch(read, epoch, error) : operation->run(read, error);
     if (read->question->operation != TFS_READ_UPKEEP)
         code = tfs_replica_excuse(read->replica, code, error);
-    code = tfs_server_unless_moved(read->replica, code, error);
+    code = tfs_server_unless_moved(read->remote, code, error);
     tfs_replica_release(read->replica);
     return code;
 }

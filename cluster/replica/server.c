@@ -193,9 +193,9 @@ int tfs_server_find_for(struct tfs_server *server, uint64_t tablet_id, bool remo
     return code;
 }
 
-int tfs_server_unless_moved(struct tfs_replica *replica, int code, struct tfs_error *error)
+int tfs_server_unless_moved(bool remote, int code, struct tfs_error *error)
 {
-    return code == ENOENT && !tfs_replica_is_alone(replica) ? (error->code = TFS_ELSEWHERE) : code;
+    return code == ENOENT && remote ? (error->code = TFS_ELSEWHERE) : code;
 }
 
 static struct tfs_replica_report report_on(struct tfs_replica *replica)

@@ -55,7 +55,7 @@ int tfs_server_find_for(struct tfs_server *server, uint64_t tablet_id, bool remo
 
 /* Passes on the result of such a request. A replica that was removed meanwhile says ENOENT, but
  * only the catalog can tell a drop from a move, so that becomes TFS_ELSEWHERE. */
-int tfs_server_unless_moved(struct tfs_replica *replica, int code, struct tfs_error *error);
+int tfs_server_unless_moved(bool remote, int code, struct tfs_error *error);
 
 /* Durably makes and starts empty tablets, but for those that it has. A replica that may have voted
  * before, on this server's id, must come back only with no voters, as one that joins. */

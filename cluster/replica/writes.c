@@ -213,7 +213,7 @@ static int take(struct tfs_writes *writes, const struct tfs_write_request *reque
     if (request->command.epoch == 0)
         visit.request.command.epoch = tfs_tablet_stat(visit.replica->tablet).epoch;
     int code = tfs_replica_excuse(visit.replica, run_on_leader(&visit, own, error), error);
-    code = tfs_server_unless_moved(visit.replica, code, error);
+    code = tfs_server_unless_moved(!own, code, error);
     tfs_replica_release(visit.replica);
     return code;
 }
