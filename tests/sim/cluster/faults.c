@@ -187,8 +187,11 @@ static void cut_one_way(void)
 /* A server and a mount wake up cut off from the rest, with their old beliefs about who leads. */
 static void strand(void)
 {
-    const struct sim_machine *pair[] = {draw_host(true)->machine, draw_host(false)->machine};
-    int64_t duration_us = 2 * TFS_SECOND_US + (int64_t)sim_below(TFS_SECOND_US);
+    struct host *mount = draw_host(false);
+    const struct sim_machine *pair[] = {draw_host(true)->machine, mount->machine};
+    mount->reads_only = true; /* for a write would keep its worker until they are joined */
+    sim_sleep(TFS_SECOND_US / 4);
+    int64_t duration_us = 3 * TFS_SECOND_US + (int64_t)sim_below(TFS_SECOND_US);
     unsigned side = 1U << pair[0]->number | 1U << pair[1]->number;
     sim_log("%s and %s are stranded", pair[0]->name, pair[1]->name);
     sim_count(SIM_PARTITION);
@@ -199,6 +202,7 @@ static void strand(void)
         add_cuts(~side, side, change);
         sim_sleep(change > 0 ? duration_us + TFS_SECOND_US : 0);
     }
+    mount->reads_only = false;
 }
 
 static void storm(void)

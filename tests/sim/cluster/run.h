@@ -30,6 +30,7 @@ struct life {
 struct host {
     struct sim_machine *machine;
     bool serves, mounts, follower_reads;
+    bool reads_only; /* for now */
     size_t worker_count;
     bool retired;
     bool joined, shunned;   /* the operator has seen it in the cluster, and has tried to drain it */

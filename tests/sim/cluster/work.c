@@ -221,7 +221,7 @@ static void operate(struct life *life)
     for (uint64_t draw = sim_below(1000); draw >= operations[i].thousandths; i++)
         draw -= operations[i].thousandths;
     sim_count(SIM_OPERATION);
-    operations[i].run(life);
+    (life->host->reads_only ? read_row : operations[i].run)(life);
 }
 
 static struct tfs_monitor rest;
