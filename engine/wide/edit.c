@@ -35,9 +35,9 @@ void tfs_wide_edit_destroy(struct tfs_wide_edit *edit)
     for (size_t i = 0; i < TFS_COUNT(buffers); i++)
         tfs_buffer_destroy(buffers[i]);
     tfs_newest_close(&edit->newest);
-    tfs_arena_destroy(&edit->span_arena);
+    for (size_t i = 0; i < TFS_DELETE_SCOPES; i++)
+        tfs_deletes_destroy(&edit->deletes[i]);
     free(edit->walkers);
-    free(edit->spans.items);
     free(edit);
 }
 
@@ -85,12 +85,6 @@ static int add_span(struct tfs_wide_edit *edit, const struct fields *fields, boo
                     struct tfs_error *error)
 {
     struct tfs_slice key = fields->line->key;
-    struct tfs_span_delete span = {.earliest = INT64_MIN,
-                                   .latest = fields->at[TFS_WIDE_UNTIL].value.integer,
-                                   .order = fields->order,
-                                   .families = fields->at[TFS_WIDE_VALUE].value.bytes};
-    if (fields->at[TFS_WIDE_UNTIL].state != TFS_SET)
-        span.earliest = span.latest = tfs_wide_key_timestamp(key);
     struct tfs_buffer *end = &edit->scratch;
     TFS_TRY(
         tfs_buffer_assign(end, of_cell ? tfs_wide_key_cell(key) : tfs_wide_key_row(key), error));
@@ -99,18 +93,19 @@ static int add_span(struct tfs_wide_edit *edit, const struct fields *fields, boo
         tfs_buffer_put_u8(end, TFS_FAMILY_END);
     }
     tfs_wide_step_past(end);
-    span.end = tfs_buffer_slice(end);
+    TFS_TRY(tfs_buffer_check(end, error));
 
-    while (edit->spans.count > 0 &&
-           tfs_slice_compare(edit->spans.items[edit->spans.count - 1].end, key) <= 0)
-        edit->spans.count--;
-    if (edit->spans.count == 0)
-        tfs_arena_reset(&edit->span_arena);
-    if (end->failed || !tfs_arena_keep(&edit->span_arena, &span.end) ||
-        !tfs_arena_keep(&edit->span_arena, &span.families))
-        return tfs_no_memory(error);
-    TFS_TRY(TFS_PUSH(&edit->spans, span, error));
-    return tfs_wide_edit_walk(edit, fields->family, key, span.end, error);
+    struct tfs_deletes *deletes = &edit->deletes[of_cell                  ? TFS_DELETES_OF_CELL
+                                                 : fields->family != NULL ? TFS_DELETES_OF_FAMILY
+                                                                          : TFS_DELETES_OF_ROW];
+    bool until = fields->at[TFS_WIDE_UNTIL].state == TFS_SET;
+    struct tfs_delete_mark mark = {until ? fields->at[TFS_WIDE_UNTIL].value.integer
+                                         : tfs_wide_key_timestamp(key),
+                                   fields->order};
+    TFS_TRY(tfs_deletes_begin(deletes, tfs_buffer_slice(end),
+                              fields->at[TFS_WIDE_VALUE].value.bytes, error));
+    TFS_TRY(tfs_deletes_add(deletes, until, mark, error));
+    return tfs_wide_edit_walk(edit, fields->family, key, tfs_buffer_slice(&deletes->end), error);
 }
 
 static int add_exact(struct tfs_wide_edit *edit, struct fields *fields, struct tfs_error *error)

@@ -1,16 +1,16 @@
 /* What the two halves of an edit share. Private to this folder. */
 #pragma once
 
+#include "engine/wide/deletes.h"
 #include "engine/wide/edit.h"
 #include "engine/wide/newest.h"
 #include "engine/wide/ranker.h"
 
-/* A delete of the keys up to `end` whose timestamps lie between two. */
-struct tfs_span_delete {
-    struct tfs_slice end;
-    int64_t earliest, latest;
-    int64_t order;
-    struct tfs_slice families; /* empty for all */
+enum tfs_delete_scope {
+    TFS_DELETES_OF_ROW,
+    TFS_DELETES_OF_FAMILY,
+    TFS_DELETES_OF_CELL,
+    TFS_DELETE_SCOPES
 };
 
 /* What the lines so far say of one key. */
@@ -34,8 +34,7 @@ struct tfs_wide_edit {
     struct tfs_line_sink sink;
     bool timed;
 
-    TFS_LIST(struct tfs_span_delete) spans; /* each lies within the one before */
-    struct tfs_arena span_arena;
+    struct tfs_deletes deletes[TFS_DELETE_SCOPES];
     struct tfs_slot exact;  /* from lines that name their timestamp */
     struct tfs_slot raised; /* from increments and check-and-puts */
     int64_t counter;        /* the value in `raised` */

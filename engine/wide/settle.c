@@ -71,24 +71,12 @@ static bool is_walking(const struct tfs_wide_edit *edit)
     return edit->walker != NULL && is_below(&edit->walker->feed, tfs_buffer_slice(&edit->walk_end));
 }
 
-static bool lists_family(struct tfs_slice ids, const struct tfs_family *family)
-{
-    for (struct tfs_cursor cursor = tfs_cursor_of(ids); cursor.left > 0 && !cursor.failed;) {
-        if (tfs_cursor_u32(&cursor) == family->id)
-            return true;
-    }
-    return ids.size == 0;
-}
-
 /* True if a delete that was written after `order` covers the key. */
 static bool is_deleted(const struct tfs_wide_edit *edit, const struct tfs_family *family,
                        struct tfs_slice key, int64_t order)
 {
-    int64_t timestamp = tfs_wide_key_timestamp(key);
-    for (size_t i = edit->spans.count; i-- > 0;) {
-        const struct tfs_span_delete *span = &edit->spans.items[i];
-        if (span->order > order && span->earliest <= timestamp && timestamp <= span->latest &&
-            tfs_slice_compare(key, span->end) < 0 && lists_family(span->families, family))
+    for (size_t i = 0; i < TFS_DELETE_SCOPES; i++) {
+        if (tfs_deletes_cover(&edit->deletes[i], family != NULL ? family->id : 0, key, order))
             return true;
     }
     return false;

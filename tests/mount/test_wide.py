@@ -495,3 +495,31 @@ def test_each_family_has_its_own_stores_and_the_usual_tools_finish(new_wide, tmp
         table.path.rmdir()
     run("rm", "-r", table.path)
     assert not table.path.exists()
+
+
+@pytest.mark.parametrize("padding", [0, 3000], ids=["small", "bulk"])
+def test_many_deletes_of_one_row_take_effect_in_the_order_of_their_lines(new_wide, padding):
+    table = new_wide("CREATE TABLE (FAMILY a VERSIONS ALL, FAMILY b VERSIONS ALL)")
+    draw, model = random.Random(padding), set()
+    for _ in range(2):
+        lines = ["_op,row,column,timestamp,value,until\n"]
+        for _ in range(1500):
+            row, column = draw.choice("rs"), draw.choice(["a:x", "a:y", "b:x"])
+            stamp = draw.randrange(60)
+            if draw.random() < 0.7:
+                lines.append(f"upsert,{row},{column},{stamp},v{'.' * padding},\n")
+                model.add((row, column, stamp))
+                continue
+            scope, until = draw.choice(["", column[0], column]), draw.random() < 0.1
+            gone = range(stamp // 2 + 1) if until else [stamp]
+            lines.append(
+                f"delete,{row},{scope}," + (f",,{gone[-1]}\n" if until else f"{stamp},,\n")
+            )
+            model = {
+                c for c in model if not (c[0] == row and c[1].startswith(scope) and c[2] in gone)
+            }
+        table.write("changes.csv", "".join(lines))
+        assert model
+        assert set(table.lines("versions/all/select/row,column,timestamp/")) == {
+            ",".join(map(str, cell)) for cell in model
+        }
