@@ -129,6 +129,12 @@ build() {
     cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"
 }
 
+build_fuzzers() {
+    need_build_tools python3 clang libclang-rt-dev
+    CC=clang CXX=clang++ configure build-fuzz -DTFS_SANITIZE=fuzzer-no-link,address,undefined
+    build build-fuzz fuzzers
+}
+
 # run_unit_tests DIRECTORY [CTEST_OPTION...]
 run_unit_tests() {
     step "Unit tests in $1"
