@@ -76,7 +76,7 @@ bool tfs_block_is_suspect(const struct tfs_block *block);
 uint64_t tfs_blocks_suspicions(const struct tfs_blocks *blocks);
 
 /* Writes damaged records and headers again from memory: those that opening found, unless a block is
- * missing, and with `all` those that it finds by reading them. */
+ * missing, and with `all` those that it finds by reading them. It also mends `ids`. */
 int tfs_blocks_mend(struct tfs_blocks *blocks, bool all, struct tfs_error *error);
 /* Says that nothing needs the missing blocks any more, so reclaiming and mending may go ahead. */
 void tfs_blocks_write_off(struct tfs_blocks *blocks);

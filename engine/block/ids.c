@@ -15,7 +15,7 @@ static int decode(struct tfs_slice file, uint64_t *limit, struct tfs_error *erro
     return tfs_cursor_check(&cursor, "the block id file", error);
 }
 
-int tfs_block_ids_load(const struct tfs_blocks *store, uint64_t *limit, struct tfs_error *error)
+static int read_limit(const struct tfs_blocks *store, uint64_t *limit, struct tfs_error *error)
 {
     struct tfs_path path;
     struct tfs_buffer file = {0};
@@ -26,6 +26,18 @@ int tfs_block_ids_load(const struct tfs_blocks *store, uint64_t *limit, struct t
         code = tfs_context(error, "%s", path.text);
     tfs_buffer_destroy(&file);
     return code == ENOENT ? 0 : code;
+}
+
+/* Ids are given out far more slowly than microseconds pass. */
+int tfs_block_ids_load(const struct tfs_blocks *store, uint64_t *limit, struct tfs_error *error)
+{
+    int code = read_limit(store, limit, error);
+    if (code != EIO)
+        return code;
+    tfs_log(store->runtime, TFS_LOG_ERROR, "%s; no row depends on it; check the disk",
+            error->message);
+    *limit = (uint64_t)TFS_MAX(tfs_wall_us(store->runtime), (int64_t)1);
+    return 0;
 }
 
 int tfs_block_ids_store(const struct tfs_blocks *store, uint64_t limit, struct tfs_error *error)
@@ -41,5 +53,23 @@ int tfs_block_ids_store(const struct tfs_blocks *store, uint64_t limit, struct t
     if (code == 0)
         code = tfs_file_replace(store->runtime->env, path.text, tfs_buffer_slice(&file), error);
     tfs_buffer_destroy(&file);
+    return code;
+}
+
+int tfs_block_ids_mend(struct tfs_blocks *store, struct tfs_error *error)
+{
+    uint64_t stored = 0;
+    tfs_lock(&store->growing);
+    int code = read_limit(store, &stored, error);
+    if (code == EIO) {
+        tfs_lock(&store->lock);
+        uint64_t limit = TFS_MAX(store->next_id, store->id_limit);
+        tfs_unlock(&store->lock);
+        struct tfs_error cause = *error;
+        if ((code = tfs_block_ids_store(store, limit, error)) == 0)
+            tfs_log(store->runtime, TFS_LOG_WARNING, "%s; it has been written again",
+                    cause.message);
+    }
+    tfs_unlock(&store->growing);
     return code;
 }

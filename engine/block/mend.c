@@ -106,7 +106,7 @@ int tfs_blocks_mend(struct tfs_blocks *blocks, bool all, struct tfs_error *error
     }
     tfs_unlock(&blocks->lock);
     tfs_unlock(&blocks->recording);
-    return code;
+    return code != 0 ? code : tfs_block_ids_mend(blocks, error);
 }
 
 void tfs_blocks_write_off(struct tfs_blocks *blocks)

@@ -109,9 +109,11 @@ int tfs_container_record(struct tfs_container *container, struct tfs_buffer *fra
 
 /* ids.c: the file that keeps block ids from repeating. */
 
-/* No id at or above `limit` was ever given out. */
+/* No id at or above `limit` was ever given out. If the file is damaged, that is the time of day. */
 int tfs_block_ids_load(const struct tfs_blocks *store, uint64_t *limit, struct tfs_error *error);
 int tfs_block_ids_store(const struct tfs_blocks *store, uint64_t limit, struct tfs_error *error);
+/* Writes the file again from memory if it is damaged. */
+int tfs_block_ids_mend(struct tfs_blocks *store, struct tfs_error *error);
 
 /* mend.c: of N.data, in a container that has been entered. */
 int tfs_container_check_header(struct tfs_container *container, struct tfs_error *error);

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, refused, run
+from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, parse_csv, refused, run
 from mounting import TABLETFS, wait_until
 
 # How many clusters have a bit flipped at random. Any number also runs more kinds of damage.
@@ -79,6 +79,10 @@ def damage_catalog_pages(node):
 
 def damage_identity(node):
     flip(node.data / "identity", 30)
+
+
+def damage_ids(node):
+    flip(node.data / "data/ids", 20)
 
 
 def filled(path, partitions=""):
@@ -169,6 +173,35 @@ def test_a_scrub_heals_the_log_the_catalog_and_the_identity_from_memory(new_moun
     assert_same(table.read(), HEADER + ROWS + "1000,later,1.00\n")
 
 
+def test_no_file_escapes_the_scrub(own_mount):
+    table = filled(own_mount.root / "t")
+    for path in own_mount.data.rglob("*"):
+        if path.is_file() and path.name != "reserve" and path.suffix != ".tmp":
+            with suppress(FileNotFoundError):
+                flip(path, 3)
+    table.ctl("scrub")
+    own_mount.stop()
+    assert check(own_mount).stdout.startswith("ok: ")
+    own_mount.start()
+    assert_same(table.read(), HEADER + ROWS)
+
+
+def test_a_lone_node_starts_with_damaged_block_ids_and_repeats_none(own_mount):
+    first = filled(own_mount.root / "first")
+    own_mount.stop()
+    (limit,) = struct.unpack("<Q", (own_mount.data / "data/ids").read_bytes()[-8:])
+    damage_ids(own_mount)
+    own_mount.start()
+    second = filled(own_mount.root / "second")
+    (records,) = own_mount.root.glob(".cluster/servers/*/data/*.metadata")
+    assert max(int(each["block"]) for each in parse_csv(records.read_text())) >= limit
+    own_mount.stop()
+    assert check(own_mount).stdout.startswith("ok: ")
+    own_mount.start()
+    for table in (first, second):
+        assert_same(table.read(), HEADER + ROWS)
+
+
 def test_check_names_what_is_damaged_and_changes_nothing(own_mount, tmp_path):
     filled(own_mount.root / "t")
     other = Table.create(own_mount.root / "other", rows=FRUIT)
@@ -192,6 +225,7 @@ def test_check_names_what_is_damaged_and_changes_nothing(own_mount, tmp_path):
         (damage_catalog, "data.mdb"),
         (damage_catalog_pages, "data.mdb"),
         (damage_identity, "identity: one of its two copies"),
+        (damage_ids, "data/ids"),
         (damage_records, "1.metadata"),
     ]:
         shutil.rmtree(own_mount.data)
