@@ -11,6 +11,7 @@ import pytest
 
 from harness import FRUIT, Table, peer, run
 from mounting import PROJECT, TABLETFS
+from pages import blocks
 
 BUILD = TABLETFS.parent
 pytestmark = pytest.mark.skipif(
@@ -27,8 +28,8 @@ def prefix(tmp_path_factory):
 
 def run_first_example(prefix, mount):
     """The README's first block that mounts, with the program found in PATH."""
-    blocks = re.findall(r"^```sh\n(.*?)^```", (PROJECT / "README.md").read_text(), re.M | re.S)
-    script = next(b for b in blocks if "tabletfs mount" in b).replace("build/tabletfs", "tabletfs")
+    scripts = blocks((PROJECT / "README.md").read_text(), "sh")
+    script = next(b for b in scripts if "tabletfs mount" in b).replace("build/tabletfs", "tabletfs")
     cut = script.index("\n", script.index("tabletfs mount"))
     environment = {**os.environ, "PATH": f"{prefix}/bin:/usr/bin:/bin:{peer('duckdb').parent}"}
     mount.root.rmdir()
@@ -125,7 +126,7 @@ def test_the_manual_has_the_commands_options_and_defaults_of_the_program(prefix)
 
 
 def test_the_reference_has_the_commands_options_and_defaults_of_the_program():
-    page = (PROJECT / "docs/file-operations.md").read_text()
+    page = (PROJECT / "docs/commands.md").read_text()
     assert sorted(re.findall(r"^\| `tabletfs ([a-z]+) ", page, re.M)) == sorted(usages())
     table = page.split("| option | default |")[1].split("\n\n")[0]
     defaults = dict(re.findall(r"^\| `(\w+)=` \| `?(\w+)`? \|", table, re.M))

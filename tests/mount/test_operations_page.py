@@ -2,49 +2,39 @@
 
 import re
 import shlex
-import subprocess
 
 import pytest
 
 from harness import SCHEMA, Table
-from mounting import PROJECT, TABLETFS
+from mounting import TABLETFS
+from pages import Reader, examples
 from test_balancing import column, wait_for_shares
 from test_healing import filled, writing
 
-PAGE = (PROJECT / "docs/operations.md").read_text()
 DIRECTORY = "/srv/tabletfs"
 
 
-def blocks(heading):
-    section = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return re.findall(r"^```console\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-
-
-class Operator:
-    """Types a recipe into one shell. Its machines are servers on loopback, which the fixtures
-    start and watch, as they do its mount."""
+class Operator(Reader):
+    """A reader whose other machines are servers on loopback, which the fixtures start and watch."""
 
     def __init__(self, cluster, mount, spawn):
-        self.cluster, self.mount = cluster, mount
+        super().__init__(mount, spawn)
+        self.cluster = cluster
         self.machines = dict(zip("abcd", cluster.servers, strict=True))
         self.key = mount.root.with_name("cluster.key")
         self.starting = []
-        self.shell = spawn("bash", cwd=mount.root.parent, stderr=subprocess.STDOUT)
-        self.type(f'tabletfs() {{ {TABLETFS} "$@"; }}; sleep() {{ command sleep 0.1; }}')
-
-    def type(self, command):
-        print(f"{command}\necho status $?", file=self.shell.stdin, flush=True)
-        assert self.shell.stdout.readline() == "status 0\n", command
+        self.type("sleep() { command sleep 0.1; }")
 
     def follow(self, heading, block=0):
-        for line in blocks(heading)[block].replace("\n> ", "").splitlines():
-            machine, command = line.split("$ ", 1)
+        for machine, command, output in examples("operations.md", heading)[block]:
             command = re.sub(r"\b([a-d]):7000", lambda m: self.machines[m[1]].address, command)
             command = command.replace("cluster.key", str(self.key))
             if machine:
                 self.on_server(self.machines[machine], command)
             else:
-                self.on_mount(command)
+                while self.starting:
+                    self.starting.pop().wait_for()
+                self.enter(command, output)
 
     def on_server(self, server, command):
         command = command.replace(DIRECTORY, str(server.data))
@@ -53,17 +43,6 @@ class Operator:
         elif command.startswith("tabletfs serve "):
             server.command = lambda: [str(TABLETFS), *shlex.split(command)[1:]]
             self.starting.append(server.launch())
-        else:
-            self.type(command)
-
-    def on_mount(self, command):
-        while self.starting:
-            self.starting.pop().wait_for()
-        if mounting := re.fullmatch(r"tabletfs mount (\S+) mnt -o (\S+)", command):
-            self.mount.masters = mounting[1]
-            self.mount.start(mounting[2])
-        elif command == "tabletfs unmount mnt":
-            self.mount.stop()
         else:
             self.type(command)
 
