@@ -111,9 +111,9 @@ int main(int argc, char **argv)
         return 2;
     }
     rocksdb_t *database = rocks_open(argv[1], FOR_LOADING);
-    printf("%.6f\n", time_load(database, argv[2]));
+    dprintf(STDOUT_FILENO, "%.6f\n", time_load(database, argv[2]));
     flush(database);
     check_has(database, argv[3]);
     rocksdb_close(database);
-    return fclose(stdout) == 0 ? 0 : 1;
+    return 0;
 }

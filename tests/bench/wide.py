@@ -32,8 +32,13 @@ def load(bench: Bench, order: str, ours: Tabletfs, theirs: Path) -> Figure:
     bench.warm_memory(source)
     our_seconds = timed(lambda: ours.write("cells.csv", source))
     driver = [DRIVERS / "rocks_load", theirs, source, in_order]
-    their_seconds = timed(lambda: float(subprocess.check_output(driver)))
-    subprocess.run(["cmp", ours.table / "select/row,column,value/cells.csv", in_order], check=True)
+    stored = ours.table / "select/row,column,value/cells.csv"
+    os.sync()
+    with subprocess.Popen(driver, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        their_seconds = float(process.stdout.readline())
+        subprocess.run(["cmp", stored, in_order], check=True)
+    check_equal(process.returncode, 0)
     return Figure(f"load cells, {order}", "s", our_seconds, their_seconds, "RocksDB", speedup=1)
 
 
