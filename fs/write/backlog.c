@@ -5,7 +5,7 @@
 #define REPLAY_BYTES TFS_MIB
 
 /* The start of a batch is never put aside, since it has the header and fixes the batch's place in
- * the order of `_row`. */
+ * the order of `_row`. It is just too long for a small batch, which would reserve its keys. */
 static int seek_seat(struct tfs_backlog *backlog, struct tfs_load *load, struct tfs_slice *bytes,
                      struct tfs_error *error)
 {
@@ -13,7 +13,7 @@ static int seek_seat(struct tfs_backlog *backlog, struct tfs_load *load, struct 
     backlog->seat = tfs_seats_take(seats, false);
     if (backlog->seat != TFS_SEAT_NONE)
         return 0;
-    size_t start = TFS_SMALL_BATCH_BYTES - load->batch.bytes;
+    size_t start = TFS_SMALL_BATCH_BYTES + 1 - load->batch.bytes;
     TFS_TRY(tfs_load_write(load, (struct tfs_slice){bytes->data, start}, error));
     *bytes = (struct tfs_slice){bytes->data + start, bytes->size - start};
     if (!tfs_loader_header_decided(&load->header) && load->batch.inference == NULL) {
