@@ -4,6 +4,11 @@
 
 #include <stdlib.h>
 
+#define SCAN_TURN_US (2 * TFS_SECOND_US)
+enum {
+    SPARE_SCANS = 6 /* beyond one for each core, as some wait for a disk or a server */
+};
+
 static void add_error(struct tfs_fs *fs, uint64_t table_id, const struct tfs_caller *caller,
                       const char *message)
 {
@@ -31,6 +36,8 @@ int tfs_fs_create(struct tfs_client *client, struct tfs_ownership ownership, str
     fs->ownership = ownership;
     fs->started_us = tfs_wall_us(fs->runtime);
     tfs_seats_init(&fs->seats, fs->runtime);
+    tfs_turns_init(&fs->scans, fs->runtime->env, tfs_tasks_width(fs->runtime->tasks) + SPARE_SCANS,
+                   SCAN_TURN_US);
 
     int code = tfs_refusals_create(fs->runtime->env, &fs->refusals, error);
     if (code == 0)

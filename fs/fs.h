@@ -19,6 +19,7 @@ struct tfs_fs {
     struct tfs_temporaries *temporaries;
     struct tfs_parquet_readers *parquet_readers;
     struct tfs_seats seats;
+    struct tfs_turns scans;
 };
 
 /* The client must outlive it. */

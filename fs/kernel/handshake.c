@@ -6,12 +6,27 @@
 
 #include <errno.h>
 #include <linux/fuse.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* FUSE_DIRECT_IO_ALLOW_MMAP is bit 36 of the flags. */
 enum {
     FLAGS2_DIRECT_IO_ALLOW_MMAP = 1 << (36 - 32)
 };
+
+enum {
+    CROWD = 16 /* requests in hand */
+};
+
+/* Each thread's buffer has room for a write of 1 MiB. In a crowd, one that is about to wait with a
+ * short request gives back the pages that earlier ones have touched. */
+static void shed_pages(char *unused, size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    size_t skip = -(uintptr_t)unused % page;
+    if (size >= skip + page)
+        madvise(unused + skip, (size - skip) / page * page, MADV_DONTNEED);
+}
 
 static ssize_t read_request(int device, void *data, size_t capacity, void *context)
 {
@@ -29,6 +44,8 @@ static ssize_t read_request(int device, void *data, size_t capacity, void *conte
     }
     if (size > 0)
         tfs_interrupts_watch(session->interrupts, (struct tfs_slice){data, (size_t)size});
+    if (size > 0 && tfs_interrupts_count(session->interrupts) > CROWD)
+        shed_pages((char *)data + size, capacity - (size_t)size);
     return size;
 }
 

@@ -57,6 +57,7 @@ struct watched {
 struct tfs_interrupts {
     int device;
     struct tfs_chore chore;
+    atomic_size_t count;
     struct tfs_monitor monitor; /* guards the list */
     struct watched *requests;
 };
@@ -86,7 +87,13 @@ void tfs_interrupts_watch(struct tfs_interrupts *interrupts, struct tfs_slice re
                                 .handle = handle_in(header->opcode, request.data + sizeof *header)};
     tfs_lock(&interrupts->monitor);
     DL_PREPEND(interrupts->requests, watched);
+    interrupts->count++;
     tfs_unlock(&interrupts->monitor);
+}
+
+size_t tfs_interrupts_count(const struct tfs_interrupts *interrupts)
+{
+    return interrupts->count;
 }
 
 void tfs_interrupts_unwatch(struct tfs_interrupts *interrupts, uint64_t id)
@@ -96,6 +103,7 @@ void tfs_interrupts_unwatch(struct tfs_interrupts *interrupts, uint64_t id)
     DL_SEARCH_SCALAR(interrupts->requests, watched, id, id);
     if (watched != NULL) {
         DL_DELETE(interrupts->requests, watched);
+        interrupts->count--;
         if (watched->given_up)
             tfs_wake_all(&interrupts->monitor);
     }

@@ -16,6 +16,8 @@ void tfs_interrupts_destroy(struct tfs_interrupts *interrupts);
 
 /* Takes each request as it is read from the device. */
 void tfs_interrupts_watch(struct tfs_interrupts *interrupts, struct tfs_slice request);
+/* How many requests are in hand. */
+size_t tfs_interrupts_count(const struct tfs_interrupts *interrupts);
 /* Takes the id of each reply before it is written. */
 void tfs_interrupts_unwatch(struct tfs_interrupts *interrupts, uint64_t id);
 

@@ -6,6 +6,7 @@
 #include "format/syntax.h"
 #include "fs/read/parquet/readers.h"
 #include "fs/read/text_format.h"
+#include "fs/turns.h"
 
 /* What it points at lasts only until the file is open. */
 struct tfs_selection {
@@ -27,6 +28,7 @@ struct tfs_selection {
     struct tfs_with with;
     enum tfs_syntax syntax;           /* of a text file */
     struct tfs_parquet_reader reader; /* of a Parquet file */
+    struct tfs_turns *scans; /* each scan takes one, which bounds a crowd's memory; may be NULL */
 };
 
 /* The scan of each tablet that gives the selection at `version`. It lies in `arena`, and has

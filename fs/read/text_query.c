@@ -37,6 +37,7 @@ int tfs_text_query_create(struct tfs_client *client, const struct tfs_selection 
     if (query == NULL)
         return tfs_no_memory(error);
     query->runtime = tfs_client_runtime(client);
+    query->scans = selection->scans;
     int code = compile(query, client, selection, error);
     if (code != 0) {
         tfs_text_query_destroy(query);

@@ -8,6 +8,7 @@
 
 struct tfs_text_query {
     struct tfs_runtime *runtime;
+    struct tfs_turns *scans; /* or NULL */
     struct tfs_text_format format;
     struct tfs_snapshot *snapshot;
     struct tfs_scan_spec spec; /* of every key */

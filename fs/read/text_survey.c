@@ -167,10 +167,13 @@ static int scan_segment(void *context, size_t index, struct tfs_error *error)
     const struct tfs_segment *segment = &survey->plan[index];
     if (size_is_stored(survey->query, segment))
         return 0;
+    struct tfs_turn turn = tfs_turn_take(survey->query->scans);
     /* A sole segment has had a plan to itself. */
-    if (uses_widths(survey->query) && survey->count > 1)
-        return plan_range(survey, segment->range, &survey->scanned[index], error);
-    return scan_range(survey, segment->range, &survey->scanned[index], error);
+    int code = uses_widths(survey->query) && survey->count > 1
+                   ? plan_range(survey, segment->range, &survey->scanned[index], error)
+                   : scan_range(survey, segment->range, &survey->scanned[index], error);
+    tfs_turn_end(&turn);
+    return code;
 }
 
 /* Runs on as many threads as there is memory for. */

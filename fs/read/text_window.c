@@ -86,7 +86,9 @@ static int format_segment(struct slot *slot, struct tfs_error *error)
 static void run_slot(struct tfs_task *task)
 {
     struct slot *slot = TFS_CONTAINER(task, struct slot, task);
+    struct tfs_turn turn = tfs_turn_take(slot->query->scans);
     slot->error.code = format_segment(slot, &slot->error);
+    tfs_turn_end(&turn);
 }
 
 static void destroy_slot(struct tfs_text_window *window, struct slot *slot)

@@ -149,6 +149,7 @@ int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
     TFS_TRY(tfs_view_terms(view, site->table->schema, arena, &terms, error));
     *out = (struct tfs_selection){
         .table = site->table,
+        .scans = &site->fs->scans,
         .version = tfs_view_version(view, tfs_wall_us(site->fs->runtime)),
         .since = view->since,
         .tablet_id = site->entry.tablet_id,

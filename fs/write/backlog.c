@@ -10,14 +10,14 @@ static int seek_seat(struct tfs_backlog *backlog, struct tfs_load *load, struct 
                      struct tfs_error *error)
 {
     struct tfs_seats *seats = load->options.seats;
-    backlog->seat = tfs_seats_take(seats, false);
-    if (backlog->seat != TFS_SEAT_NONE)
+    backlog->seated = tfs_seats_take(seats, false);
+    if (backlog->seated)
         return 0;
     size_t start = TFS_SMALL_BATCH_BYTES + 1 - load->batch.bytes;
     TFS_TRY(tfs_load_write(load, (struct tfs_slice){bytes->data, start}, error));
     *bytes = (struct tfs_slice){bytes->data + start, bytes->size - start};
     if (!tfs_loader_header_decided(&load->header) && load->batch.inference == NULL) {
-        backlog->seat = tfs_seats_take(seats, true);
+        backlog->seated = tfs_seats_take(seats, true);
         return 0;
     }
     return tfs_file_open(seats->runtime->env, seats->runtime->scratch_directory, TFS_OPEN_SCRATCH,
@@ -27,7 +27,7 @@ static int seek_seat(struct tfs_backlog *backlog, struct tfs_load *load, struct 
 int tfs_backlog_write(struct tfs_backlog *backlog, struct tfs_load *load, struct tfs_slice bytes,
                       struct tfs_error *error)
 {
-    bool needs_seat = load->options.seats != NULL && backlog->seat == TFS_SEAT_NONE &&
+    bool needs_seat = load->options.seats != NULL && !backlog->seated &&
                       load->batch.bytes + bytes.size > TFS_SMALL_BATCH_BYTES;
     if (needs_seat && backlog->file == NULL)
         TFS_TRY(seek_seat(backlog, load, &bytes, error));
@@ -38,12 +38,13 @@ int tfs_backlog_write(struct tfs_backlog *backlog, struct tfs_load *load, struct
     return 0;
 }
 
-static int replay(const struct tfs_backlog *backlog, struct tfs_load *load, struct tfs_error *error)
+static int replay(struct tfs_backlog *backlog, struct tfs_load *load, struct tfs_error *error)
 {
     char *piece = malloc(REPLAY_BYTES + TFS_SLACK_BYTES);
     int code = piece == NULL ? tfs_no_memory(error) : 0;
     for (uint64_t offset = 0; code == 0 && offset < backlog->bytes; offset += REPLAY_BYTES) {
         size_t size = TFS_MIN(REPLAY_BYTES, backlog->bytes - offset);
+        tfs_turn_renew(&backlog->turn);
         code = tfs_file_read(backlog->file, offset, piece, size, error);
         if (code == 0)
             code = tfs_load_write(load, (struct tfs_slice){piece, size}, error);
@@ -58,13 +59,13 @@ int tfs_backlog_clear(struct tfs_backlog *backlog, struct tfs_load *load, bool m
     struct tfs_seats *seats = load->options.seats;
     if (backlog->file == NULL)
         return 0;
-    backlog->seat = tfs_seats_await_turn(seats);
+    backlog->turn = tfs_turn_take(&seats->turns);
     int code = replay(backlog, load, error);
     tfs_file_close(backlog->file);
     backlog->file = NULL;
     if (more) {
-        tfs_seats_leave(seats, backlog->seat);
-        backlog->seat = tfs_seats_take(seats, true);
+        tfs_turn_end(&backlog->turn);
+        backlog->seated = tfs_seats_take(seats, true);
     }
     return code;
 }
@@ -72,6 +73,8 @@ int tfs_backlog_clear(struct tfs_backlog *backlog, struct tfs_load *load, bool m
 void tfs_backlog_end(struct tfs_backlog *backlog, const struct tfs_load *load)
 {
     tfs_file_close(backlog->file);
-    tfs_seats_leave(load->options.seats, backlog->seat);
+    tfs_turn_end(&backlog->turn);
+    if (backlog->seated)
+        tfs_seats_leave(load->options.seats);
     *backlog = (struct tfs_backlog){0};
 }

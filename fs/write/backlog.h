@@ -8,7 +8,8 @@
 
 /* Zero it. */
 struct tfs_backlog {
-    enum tfs_seat seat;
+    bool seated;
+    struct tfs_turn turn;
     struct tfs_file *file; /* or NULL */
     uint64_t bytes;
 };

@@ -68,7 +68,10 @@ static int plan_tablet(struct round *round, uint64_t tablet_id, struct tfs_error
 static int fill_group(void *context, size_t index, struct tfs_error *error)
 {
     struct round *round = context;
-    return tfs_row_group_fill(round->gathering, &round->groups.items[index], error);
+    struct tfs_turn turn = tfs_turn_take(round->gathering->selection->scans);
+    int code = tfs_row_group_fill(round->gathering, &round->groups.items[index], error);
+    tfs_turn_end(&turn);
+    return code;
 }
 
 static int fill_groups(struct round *round, struct tfs_error *error)
