@@ -13,7 +13,9 @@
 /* Whatever else holds memory, an apply does not stop to flush less than this. */
 #define MIN_FORCED_FLUSH_BYTES (TFS_MIB / 4)
 enum {
-    OVERLAP_LIMIT = 10
+    OVERLAP_LIMIT = 10,
+    /* A step looks at every replica, so with more than this an idle worker rests for longer. */
+    REPLICAS_A_TICK = 2000
 };
 /* A `compact` ends after this many steps for each rowset, even if writers keep making more. */
 enum {
@@ -38,6 +40,7 @@ struct tfs_scheduler {
     struct tfs_scheduler_options options;
     struct worker workers[WORKERS];
     struct tfs_monitor progress; /* writers that are held back wait here */
+    atomic_size_t replicas;      /* as the flusher last counted them */
     int64_t sweep_us;            /* the flusher's: when to try again */
 };
 
@@ -132,7 +135,8 @@ static bool flush_step(struct tfs_scheduler *scheduler)
     uint64_t largest_bytes = 0;
     struct tfs_roster *roster = scheduler->options.roster;
     struct tfs_replica *replica;
-    for (uint64_t id = 0; (replica = tfs_roster_after(roster, id)) != NULL;) {
+    size_t count = 0;
+    for (uint64_t id = 0; (replica = tfs_roster_after(roster, id)) != NULL; count++) {
         id = replica->id;
         int64_t now_us = tfs_monotonic_us(scheduler->options.runtime);
         struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
@@ -150,6 +154,7 @@ static bool flush_step(struct tfs_scheduler *scheduler)
         }
         tfs_replica_release(replica);
     }
+    scheduler->replicas = count;
     if (memory_is_over(scheduler, 60) && (replica = tfs_roster_find(roster, largest_id)) != NULL) {
         flushed |= flush(scheduler, replica);
         tfs_replica_release(replica);
@@ -231,9 +236,10 @@ static void run_worker(void *context)
     struct tfs_runtime *runtime = worker->scheduler->options.runtime;
     for (bool stopping = false; !stopping;) {
         bool more = worker->step(worker->scheduler);
+        int64_t ticks = 1 + (int64_t)(worker->scheduler->replicas / REPLICAS_A_TICK);
         tfs_lock(&worker->lock);
         if (!more && !worker->woken && !worker->stopping)
-            tfs_wait_until(&worker->lock, tfs_monotonic_us(runtime) + TICK_US);
+            tfs_wait_until(&worker->lock, tfs_monotonic_us(runtime) + ticks * TICK_US);
         worker->woken = false;
         stopping = worker->stopping;
         tfs_unlock(&worker->lock);
