@@ -16,6 +16,7 @@ FIELDS = 10
 OPERATION_SHARE = 1000  # of the records, for each workload: 1,000 at the default size
 FEWEST_OPERATIONS = 40
 ROUND_TRIPS = 1000
+SETTLING_SECONDS = 2  # so that our background work takes nothing from the other side
 US = 1e6
 WORKLOADS = {"A": "50% updates", "B": "5% updates", "C": "reads", "E": "short scans"}
 
@@ -31,6 +32,7 @@ def load(bench: Bench, order: str, ours: Tabletfs, theirs: Path) -> Figure:
     source = bench.input("--shuffle", shape=cells(bench)) if order == "shuffled" else in_order
     bench.warm_memory(source)
     our_seconds = timed(lambda: ours.write("cells.csv", source))
+    ours.wait_for_maintenance(bench.scaled(SETTLING_SECONDS))
     driver = [DRIVERS / "rocks_load", theirs, source, in_order]
     stored = ours.table / "select/row,column,value/cells.csv"
     os.sync()
