@@ -157,6 +157,7 @@ int tfs_container_sync_file(struct tfs_blocks *store, struct tfs_file *file,
         return 0;
     /* The kernel may have dropped the pages, so a later fsync would prove nothing. */
     error->code = EIO;
+    tfs_error_prefix(error, "no more blocks are written until a restart");
     store->failure = *error;
     return EIO;
 }

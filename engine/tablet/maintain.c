@@ -151,6 +151,10 @@ static int flush_frozen(struct tfs_tablet *tablet, struct tfs_error *error)
         tfs_schema_release(schema);
         tfs_layout_release(layout);
     }
+    /* A failed fsync may drop what was written, so readers keep the old rows until it has worked.
+     */
+    if (code == 0)
+        code = tfs_blocks_sync(tablet->site.blocks, error);
     if (code == 0) {
         tfs_lock(&tablet->applying);
         code = edit_stores(tablet, publish_flush, flushes, error);
@@ -287,6 +291,7 @@ static int take_step(struct tfs_tablet *tablet, struct tfs_chooser chooser, stru
     if (step->compaction.kind == TFS_COMPACT_NOTHING)
         return 0;
     TFS_TRY(run_step(tablet, step, error));
+    TFS_TRY(tfs_blocks_sync(tablet->site.blocks, error));
     tfs_lock(&tablet->applying);
     int code = edit_stores(tablet, publish_step, step, error);
     tfs_unlock(&tablet->applying);

@@ -100,6 +100,8 @@ static int take_step(struct tfs_tablet *tablet, struct tfs_sweep *sweep, struct 
         tablet->sweep_began =
             (struct tfs_swept){.version = sweep->version, .time_us = sweep->time_us};
     int code = tfs_sweep_run(sweep, &tablet->sweep_place, error);
+    if (code == 0 && sweep->removed > 0)
+        code = tfs_blocks_sync(tablet->site.blocks, error);
     if (code == 0) {
         tfs_lock(&tablet->applying);
         code = publish(tablet, sweep, error);
