@@ -34,8 +34,11 @@ bool tfs_client_is_remote(const struct tfs_client *client)
 
 void tfs_client_refresh(struct tfs_client *client)
 {
+    struct tfs_error ignored;
     if (tfs_client_is_remote(client) && !client->mirror->cut_off)
         tfs_client_poll(client);
+    else if (!tfs_client_is_remote(client) && client->mirror->behind)
+        tfs_mirror_fetch(client->mirror, 0, &ignored);
 }
 
 int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tfs_error *error)
@@ -93,7 +96,12 @@ int tfs_client_change(struct tfs_client *client, struct tfs_master_command comma
         struct tfs_error ignored;
         tfs_mirror_fetch(client->mirror, patience(client), &ignored);
     }
-    return code != 0 ? code : tfs_mirror_fetch(client->mirror, 0, error);
+    /* The change may be in the catalog, though its answer was lost. */
+    if (code == ENOMEM)
+        client->mirror->behind = true;
+    if (code == 0 && tfs_mirror_fetch(client->mirror, 0, error) != 0)
+        return tfs_context(error, "the change was made, but cannot be shown yet");
+    return code;
 }
 
 int tfs_client_make(struct tfs_client *client, const char *name, struct tfs_ownership ownership,

@@ -90,7 +90,11 @@ static int decide(struct change *change, struct tfs_error *error)
     struct tfs_table_hold *hold = NULL;
     struct tfs_table_stat stat = {0};
     int code = change->with_rows ? 0 : tfs_table_hold(client, change->table, &hold, &stat, error);
-    if (code == EIO || stat.rows > 0) {
+    if (code == EIO) {
+        error->code = change->kind == TFS_MASTER_DROP ? ENOTEMPTY : EINVAL;
+        return tfs_context(error, "the table may have rows, so only rm -r drops it");
+    }
+    if (stat.rows > 0) {
         tfs_table_hold_end(hold, true);
         return refuse_rows(change, error);
     }
@@ -113,7 +117,9 @@ static int end_tablets(struct change *change, struct tfs_error *error)
     for (int tries = 0; code == ESTALE && tries < MAX_TRIES; tries++)
         code = decide(change, error);
     TFS_TRY(code);
-    return tfs_client_await_servers(change->client, change->table, error);
+    if (tfs_client_await_servers(change->client, change->table, error) != 0)
+        return tfs_context(error, "the change was made, but the tablets have yet to follow");
+    return 0;
 }
 
 int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bool with_rows,

@@ -254,5 +254,7 @@ int tfs_shares_commit(struct tfs_shares *shares, enum tfs_operation operation, u
                        (client->node == NULL || error->code != EIO);
     if (shares->in_doubt)
         tfs_doubts_add(client->doubts, shares->table->id, party, error);
+    else if (shares->unsettled && error->code == EIO)
+        tfs_error_prefix(error, "the batch may or may not be written");
     return tfs_error_code(error);
 }

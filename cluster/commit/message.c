@@ -97,6 +97,12 @@ static int64_t pause_until(struct tfs_runtime *runtime, int64_t time_us)
     return tfs_monotonic_us(runtime);
 }
 
+/* A writer in the leader's process has no lease that could end, so only these free its keys. */
+static bool lets_go(enum tfs_write_step step)
+{
+    return step == TFS_STEP_RELEASE || step == TFS_STEP_END || step == TFS_STEP_ABANDON;
+}
+
 int tfs_write_ask(struct tfs_runtime *runtime, struct tfs_router *router,
                   const struct tfs_write_request *request, int64_t patience_us,
                   struct tfs_write_answer *answer, struct tfs_error *error)
@@ -115,12 +121,17 @@ int tfs_write_ask(struct tfs_runtime *runtime, struct tfs_router *router,
         /* A long job outlasts its call. The next finds it at work, and that counts as progress. */
         call.deadline_us = TFS_MIN(give_up_us, now_us + patience_us / 2);
         code = ask_once(router, request, &call, answer, error);
+        bool passing = code == ETIMEDOUT || (code == ENOMEM && lets_go(request->step));
         now_us = tfs_monotonic_us(runtime);
         if (code == 0 && answer->progress == TFS_PROGRESS_WORKING)
             give_up_us = now_us + patience_us;
-        else if (code != ETIMEDOUT || now_us >= give_up_us)
+        else if (!passing || now_us >= give_up_us)
             break;
         now_us = pause_until(runtime, TFS_MIN(next_us, give_up_us));
+        if (body.failed) {
+            tfs_buffer_destroy(&body);
+            tfs_write_request_encode(&body, request);
+        }
     }
     tfs_buffer_destroy(&call.reply);
     tfs_buffer_destroy(&body);

@@ -75,6 +75,9 @@ int tfs_masters_change(struct tfs_router *router, const struct tfs_master_comman
     uint64_t id = tfs_cursor_varint(&call.reply);
     if (table_id != NULL)
         *table_id = id;
+    if (code == EIO || code == ETIMEDOUT ||
+        (code != 0 && !call.request.answered && call.request.in_doubt))
+        tfs_error_prefix(error, "the change may or may not be made");
     return finish(&call, code, error);
 }
 

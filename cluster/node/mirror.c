@@ -102,6 +102,7 @@ int tfs_mirror_fetch(struct tfs_mirror *mirror, int64_t deadline_us, struct tfs_
     const struct tfs_catalog *base = tfs_mirror_catalog(mirror);
     const struct tfs_catalog *catalog = NULL;
     struct tfs_space space;
+    mirror->behind = false;
     int code = tfs_masters_fetch(mirror->router, mirror->cluster_id, base, deadline_us, &catalog,
                                  &space, error);
     if (code == 0) {
@@ -113,6 +114,8 @@ int tfs_mirror_fetch(struct tfs_mirror *mirror, int64_t deadline_us, struct tfs_
         tfs_unlock(&mirror->lock);
         mirror->cut_off = false;
     }
+    if (code != 0)
+        mirror->behind = true;
     tfs_catalog_release(catalog);
     tfs_catalog_release(base);
     return code;

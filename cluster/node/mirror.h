@@ -21,6 +21,7 @@ struct tfs_mirror {
 
     atomic_size_t next_seed;
     atomic_bool cut_off; /* the owner has found that no master answers, and is asking again */
+    atomic_bool behind;  /* a fetch has failed since the last one began */
 };
 
 int tfs_mirror_init(struct tfs_mirror *mirror, struct tfs_error *error);

@@ -114,9 +114,13 @@ static int split_tablet(struct tfs_node *node, struct tfs_replica *replica, uint
         return tfs_fail(error, EBUSY, "the catalog has yet to name the heir of tablet %" PRIu64,
                         replica->id);
     TFS_TRY(tfs_replica_split(replica, term, epoch, split, error));
-    TFS_TRY(finish(node, replica, error));
+    int code = finish(node, replica, error);
     /* A node that listens does this by itself. */
-    return node->wire == NULL ? tfs_node_reconcile(node, 0, error) : 0;
+    if (code == 0 && node->wire == NULL)
+        code = tfs_node_reconcile(node, 0, error);
+    return code != 0 && tfs_tablet_stat(replica->tablet).epoch > epoch
+               ? tfs_context(error, "the split was made, but is not finished")
+               : code;
 }
 
 int tfs_node_serve_split(struct tfs_node *node, struct tfs_cursor *request, struct tfs_error *error)

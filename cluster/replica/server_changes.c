@@ -93,9 +93,12 @@ static int bear(struct tfs_server *server, struct tfs_replica *parent,
 {
     heir->newborn = true;
     TFS_TRY(tfs_tablet_bear(parent->tablet, split, TFS_SEED_INDEX, stamp, heir->tablet, error));
-    struct tfs_error cause;
-    if (tfs_replica_start(heir, &cause) != 0)
-        tfs_server_give_up(server, heir, &cause);
+    int code = tfs_replica_start(heir, error);
+    /* That says nothing against the heir's files, and a damaged replica is deleted. */
+    if (code == ENOMEM)
+        return code;
+    if (code != 0)
+        tfs_server_give_up(server, heir, error);
     TFS_TRY(tfs_roster_add(&server->roster, heir, error));
     server->heirs++;
     return 0;

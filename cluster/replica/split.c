@@ -82,8 +82,9 @@ static int log_split(struct tfs_replica *replica, struct tfs_command command,
         code = tfs_group_seed(&stamp, voters, error);
     command.participants = tfs_buffer_slice(&stamp);
     command.batch = tfs_buffer_slice(&body);
-    if (code == 0)
-        code = tfs_replica_propose(replica, &command, NULL, TFS_NO_DEADLINE, &verdict, error);
+    if (code == 0 && (code = tfs_replica_propose(replica, &command, NULL, TFS_NO_DEADLINE, &verdict,
+                                                 error)) == EIO)
+        tfs_error_prefix(error, "the split may or may not be made");
     tfs_buffer_destroy(&stamp);
     tfs_buffer_destroy(&body);
     return code;
