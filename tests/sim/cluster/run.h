@@ -4,6 +4,7 @@
 #include "cluster/client/snapshot.h"
 #include "cluster/node/node.h"
 #include "sim/cluster/shape.h"
+#include "sim/cluster/wraps.h"
 #include "sim/env/network.h"
 
 #define TABLE_NAME "t"
@@ -134,6 +135,3 @@ void describe_cluster(void);
 
 /* sabotage.c: takes out the safeguard of that name. False if there is none. */
 bool sabotage(const char *name);
-
-/* wraps.c: makes the thread's next piece begin a bulk batch, however small it is. */
-void force_bulk(void);

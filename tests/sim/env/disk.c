@@ -165,8 +165,12 @@ static int disk_write(struct tfs_env *env, int handle, uint64_t offset, const vo
     if (inode == NULL || code == EBADF)
         return code;
     uint64_t limit = inode->size + free_bytes(inode->disk);
-    if (code != 0)
-        size = sim_below(size);
+    if (code != 0) {
+        /* The kernel copies whole pages, so only a write that grows the file ends just anywhere. */
+        uint64_t end = offset + sim_below(size);
+        end -= end < inode->size ? end % SIM_SECTOR_BYTES : 0;
+        size = end > offset ? end - offset : 0;
+    }
     if (offset + size > limit) {
         size = limit > offset ? limit - offset : 0;
         code = no_space();

@@ -1,8 +1,11 @@
 /* The linker sends the program's allocations here (--wrap), so a leak shows in any build. Shared
  * libraries go straight to malloc, and only LeakSanitizer sees theirs. */
+#include "sim/env/heap.h"
+
 #include "sim/env/world.h"
 #include "sim/env/wrap.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +17,16 @@ SIM_WRAP(strdup);
 SIM_WRAP(strndup);
 SIM_WRAP(free);
 
+bool (*sim_heap_intercept)(void);
 static int64_t live_blocks;
+
+static bool fails(void)
+{
+    if (sim_heap_intercept == NULL || !sim_heap_intercept())
+        return false;
+    errno = ENOMEM;
+    return true;
+}
 
 static void *counted(void *memory)
 {
@@ -24,16 +36,18 @@ static void *counted(void *memory)
 
 void *wrap_malloc(size_t size)
 {
-    return counted(real_malloc(size));
+    return fails() ? NULL : counted(real_malloc(size));
 }
 
 void *wrap_calloc(size_t count, size_t size)
 {
-    return counted(real_calloc(count, size));
+    return fails() ? NULL : counted(real_calloc(count, size));
 }
 
 void *wrap_realloc(void *memory, size_t size)
 {
+    if (fails())
+        return NULL;
     return memory == NULL ? counted(real_malloc(size)) : real_realloc(memory, size);
 }
 
@@ -45,12 +59,12 @@ void *wrap_reallocarray(void *memory, size_t count, size_t size)
 
 char *wrap_strdup(const char *text)
 {
-    return counted(real_strdup(text));
+    return fails() ? NULL : counted(real_strdup(text));
 }
 
 char *wrap_strndup(const char *text, size_t size)
 {
-    return counted(real_strndup(text, size));
+    return fails() ? NULL : counted(real_strndup(text, size));
 }
 
 void wrap_free(void *memory)

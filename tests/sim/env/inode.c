@@ -7,10 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    SECTOR_BYTES = 512
-};
-
 struct sim_overwrite {
     uint64_t offset, size;
     uint64_t old_size; /* of the file */
@@ -180,7 +176,7 @@ static void undo(struct sim_inode *inode, const struct sim_overwrite *overwrite,
 /* How many of the file's changes reached this sector. Runs of `1 << shift` sectors fare alike. */
 static size_t reach(uint64_t salt, unsigned shift, uint64_t offset, size_t count)
 {
-    uint64_t bits = (salt + (offset / SECTOR_BYTES >> shift)) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t bits = (salt + (offset / SIM_SECTOR_BYTES >> shift)) * UINT64_C(0x9e3779b97f4a7c15);
     return (((bits ^ (bits >> 32)) * UINT64_C(0xbf58476d1ce4e5b9)) >> 32) % (count + 1);
 }
 
@@ -200,7 +196,7 @@ static void lose_bytes(struct sim_inode *inode, bool keep_size)
         bool kept = false;
         bool lost = false;
         for (uint64_t at = overwrite->offset, next; at < end; at = next) {
-            next = TFS_MIN(end, (at / SECTOR_BYTES + 1) * SECTOR_BYTES);
+            next = TFS_MIN(end, (at / SIM_SECTOR_BYTES + 1) * SIM_SECTOR_BYTES);
             bool loses = i >= reach(salt, shift, at, count);
             if (loses)
                 undo(inode, overwrite, at, next);

@@ -5,6 +5,10 @@
 
 struct sim_disk;
 
+enum {
+    SIM_SECTOR_BYTES = 512
+};
+
 struct sim_entry {
     char *name;
     struct sim_inode *inode; /* a reference */

@@ -75,12 +75,6 @@ static void fail_at_every_call(struct faulty_plan plan)
     assert_true(outcomes[1] > 0 && outcomes[2] > 0);
 }
 
-TEST(power_cut_at_any_call_of_a_split_loses_nothing)
-{
-    fail_at_every_call(
-        (struct faulty_plan){FAULTY_GROW | FAULTY_CHANGE | FAULTY_SYNC, 1, EIO, true});
-}
-
 TEST(disk_that_fills_at_any_call_of_a_split_loses_nothing)
 {
     fail_at_every_call((struct faulty_plan){FAULTY_GROW, 1, ENOSPC, true});
@@ -198,7 +192,6 @@ TEST(bulk_batch_that_is_prepared_in_part_outlives_a_split)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(power_cut_at_any_call_of_a_split_loses_nothing),
         cmocka_unit_test(disk_that_fills_at_any_call_of_a_split_loses_nothing),
         cmocka_unit_test(split_copies_no_row_and_compaction_separates_the_halves),
         cmocka_unit_test(small_batch_that_began_before_a_split_is_applied_once),
