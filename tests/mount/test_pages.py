@@ -1,10 +1,11 @@
 """The examples in the pages print what those say that they do, and the pages fit together."""
 
+import os
 import re
 
 import pytest
 
-from harness import peer
+from harness import peer, run
 from mounting import PROJECT
 from pages import DOCS, Reader, blocks, examples
 
@@ -38,13 +39,25 @@ def test_no_page_has_commands_in_a_block_that_is_not_run():
     assert unrun <= NOT_RUN
 
 
+def test_the_commands_in_the_mounts_readme_run_in_order(own_mount, tmp_path):
+    (tmp_path / "sales.csv").write_text("id,price\n7,4.50\n")
+    (tmp_path / "new.csv").write_text("id,price,note\n2,3.00,new\n")
+    lines = (own_mount.root / "README").read_text().split("\n\n")[1].splitlines()
+    # The table is not five minutes old.
+    script = "\n".join(line.split("  ")[1] for line in lines).replace("-5m", "$before")
+    script = script.replace("cp ~/new.csv", "before=$(cat stock/version); cp ~/new.csv")
+    run("bash", "-ec", script, cwd=own_mount.root, env={**os.environ, "HOME": tmp_path})
+    assert (own_mount.root / "sales/rows.csv").read_text() == "id,price\n7,4.50\n"
+    assert (own_mount.root / "stock/rows.csv").read_text() == "id,price,note\n1,19.90,\n"
+
+
 def prose(path):
     return re.sub(r"^```.*?^```", "", path.read_text(), flags=re.M | re.S)
 
 
 def links(path):
     """The file and the anchor of each link that stays in the project."""
-    for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(path)):
+    for target in re.findall(r"(?:\]\(|^\[\w+\]: )(?!https?:)([^)\s]+)", prose(path), re.M):
         name, _, anchor = target.partition("#")
         yield (path.parent / name).resolve() if name else path, anchor
 
@@ -72,7 +85,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_tree_has_every_listed_name(mount, fruit):
     fruit.ctl("flush")
-    words = set(re.findall(r"[\w.]+", blocks((DOCS / "tree.md").read_text(), "")[0]))
+    words = set(re.findall(r"  ([\w.]+)", blocks((DOCS / "tree.md").read_text(), "")[0]))
     directories = [
         mount.root / ".cluster",
         fruit.path,
