@@ -19,7 +19,7 @@ add_dependencies(tabletfs manuals)
 install(TARGETS tabletfs)
 install(FILES tabletfs.bash RENAME tabletfs
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES ../README.md TYPE DOC)
+install(FILES ../README.md ../CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 install(FILES ../LICENSE TYPE DOC RENAME copyright)
 configure_file(install_service.cmake.in install_service.cmake @ONLY)
