@@ -78,7 +78,7 @@ def test_ctrl_c_ends_programs_that_wait_for_a_majority(cluster, patient, spawn, 
     stream.stdin.write("5,kiwi,1.00\n")
     stream.stdin.flush()
     wait_until(lambda: patient.count() == 4, "the stream to begin")
-    for server in cluster.servers[:2]:
+    for server in cluster.servers:
         server.kill()
     stream.stdin.write("6,lime,1.00\n")
     stream.stdin.flush()
@@ -105,6 +105,7 @@ def test_what_is_interrupted_ends_as_its_caller_is_told(cluster, patient, spawn)
         server.kill()
     for process in (writer, syncer, bystander):
         let_go(process)
+    assert_blocked(bystander)
     bystander.send_signal(signal.SIGUSR1)
     for process in (writer, syncer):
         process.send_signal(signal.SIGINT)

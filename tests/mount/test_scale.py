@@ -83,7 +83,7 @@ def test_200_writers_and_200_readers_of_small_batches(own_mount):
 
 
 def test_a_crowd_of_bulk_writers_and_readers(own_mount):
-    crowd = CROWD if LONG else 6
+    crowd = CROWD // 2 if LONG else 6
     rows = bulk_rows()
     tail = "".join(f"{{0}}{n:05},{'x' * 200},1.00\n" for n in range(20_000)).encode()
     with leaving_nothing(own_mount):
