@@ -309,9 +309,11 @@ static int end_batch(struct tfs_writer *writer, struct tfs_author *author,
     int code = check_not_cut_short(writer, &error);
     if (code == 0 && fate != TFS_FATE_WELL)
         code = tfs_fail(&error, ECANCELED, "%s", bad_ends[fate]);
-    if (code != 0 || writer->model.target->type->commit(author->sink, caller, &error) != 0)
+    code = code != 0 ? code : writer->model.target->type->commit(author->sink, caller, &error);
+    bool unheard = atomic_exchange(&writer->unheard, false);
+    if (code != 0)
         return refuse(writer, author, caller, &error);
-    if (atomic_exchange(&writer->unheard, false)) {
+    if (unheard) {
         tfs_error_set(&error, EINTR, "the batch of a writer that was interrupted was written");
         tfs_fs_refuse(writer->model.fs, writer->model.table_id, NULL, &error);
     }
