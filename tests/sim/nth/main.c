@@ -124,8 +124,8 @@ int main(int count, char **words)
     struct subject shapes[] = {{"typed", .shape = &typed_shape}, {"wide", .shape = &wide_shape}};
     parse(count, words);
     setlinebuf(stdout);
-    /* Memory that goes back to the kernel costs a fault for each page when it is next used. */
-    mallopt(M_MMAP_THRESHOLD, 32 * TFS_MIB);
+    /* Page faults are most of the cost, and LMDB clears 2 MiB at each start unless it is mapped. */
+    mallopt(M_MMAP_THRESHOLD, TFS_MIB);
     mallopt(M_TRIM_THRESHOLD, 1024 * TFS_MIB);
     attempt =
         mmap(NULL, sizeof *attempt, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
