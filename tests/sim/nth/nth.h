@@ -58,10 +58,10 @@ extern const size_t operation_count;
 void node_start(void);
 /* It may have died. Fails the run if it leaves a thread, a file or a budget in use. */
 void node_stop(void);
-/* Runs `call` on a thread of the node's process. Fails the run if it does not return. */
-int node_call(int (*call)(struct tfs_error *error), struct tfs_error *error);
+/* Calls `run` on a thread of the node's process. Fails the run if it does not return. */
+int node_call(int (*run)(struct tfs_error *error), struct tfs_error *error);
 /* The same, and it must succeed. */
-void node_must(const char *what, int (*call)(struct tfs_error *error));
+void node_must(const char *what, int (*run)(struct tfs_error *error));
 /* Runs `rest` in a copy of the whole simulation, and gives the status of that OS process. */
 int node_fork(void (*rest)(void));
 
