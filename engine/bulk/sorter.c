@@ -10,12 +10,15 @@
 #define MAX_GROUP_BYTES (96 * TFS_MIB)
 /* Ordered rows gain nothing from a large group, and the last one is encoded by a single thread. */
 #define ORDERED_TEXT_BYTES (24 * TFS_MIB)
+/* Longer rows fill a group's bytes, and encoding them takes several times as much again. */
+#define LONG_ROW_BYTES TFS_KIB
 
 enum {
     /* Of the work budget, so that one group can fill while another leaves and text is parsed. */
     GROUP_PERCENT = 43,
     /* Others may hold the whole budget, and then a group is this many times smaller. */
     SQUEEZE = 16,
+    LONG_ROW_SQUEEZE = 3,
     CHUNKS_PER_GROUP = 1024
 };
 
@@ -53,6 +56,7 @@ struct tfs_sorter {
     size_t in_flight_count;
     bool in_order;              /* of all the input so far */
     struct tfs_buffer last_key; /* while it is */
+    uint64_t input_bytes, input_rows;
     uint64_t unconsumed_rows;
     size_t next_number;
     TFS_LIST(struct tfs_run) runs;
@@ -249,6 +253,8 @@ static int add_piece(struct tfs_sorter *sorter, struct tfs_batch *batch, struct 
     TFS_TRY(TFS_PUSH(&job->set.batches, batch, error));
     tfs_budget_take(budget_of(sorter), bytes);
     job->budget_bytes += bytes;
+    sorter->input_bytes += bytes;
+    sorter->input_rows += batch->rows;
     job->text_bytes += batch->arena.bytes;
     job->set.rows += batch->rows;
     sorter->unconsumed_rows += batch->rows;
@@ -263,6 +269,8 @@ static int submit_range(struct tfs_sorter *sorter, struct tfs_range_cutter *cutt
     struct job *job = sorter->filling;
     size_t bytes = spare_bytes(sorter);
     bytes = TFS_MIN(TFS_MAX(bytes, sorter->group_bytes / SQUEEZE), sorter->group_bytes);
+    if (sorter->input_bytes > sorter->input_rows * LONG_ROW_BYTES)
+        bytes = TFS_MIN(bytes, sorter->group_bytes / LONG_ROW_SQUEEZE);
     TFS_TRY(tfs_range_cut(cutter, TFS_GROUP_ROWS, bytes, &job->range, error));
     job->budget_bytes = job->range.memory_bytes;
     tfs_budget_take(budget_of(sorter), job->budget_bytes);
