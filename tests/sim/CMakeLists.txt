@@ -22,3 +22,8 @@ add_executable(nth ${nth_sources} cluster/history.c cluster/shapes.c cluster/wra
 target_link_libraries(nth PRIVATE sim_env)
 sim_wrap(nth PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_compact tfs_tablet_install)
 set_target_properties(nth PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/sim)
+# It counts leaks by itself, and each of its forks would have to copy a sanitizer's shadow memory.
+if(NOT TFS_SANITIZE)
+    add_test(NAME sim_nth COMMAND nth -e 29)
+    set_tests_properties(sim_nth PROPERTIES TIMEOUT 300)
+endif()
