@@ -9,8 +9,9 @@ bool tfs_cpu_has_avx2(void)
     const char *portable = getenv("TABLETFS_PORTABLE");
     if (portable != NULL && strcmp(portable, "1") == 0)
         return false;
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
-           __builtin_cpu_supports("pclmul");
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("pclmul") &&
+           __builtin_cpu_supports("popcnt");
 #else
     return false;
 #endif
