@@ -1,6 +1,7 @@
 """Measures tabletfs beside DuckDB, both durable, and prints the medians with their targets.
 
-It fails if the two disagree on an answer. A missed target is printed, and is not a failure.
+A case fails if the two disagree on an answer, and then so does the run, once the other cases are
+done. A missed target is printed, and is not a failure.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import re
 import subprocess
 import tempfile
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -107,6 +109,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.rows < 100 or arguments.repeats < 1:
         parser.error("at least 100 rows and one repeat are needed")
+    if arguments.steady_seconds is not None and arguments.steady_seconds <= 0:
+        parser.error("--steady-seconds must be above 0")
     if arguments.steady_seconds is None:
         arguments.steady_seconds = STEADY_SECONDS * min(arguments.rows / FULL_ROWS, 1)
     return arguments
@@ -116,6 +120,19 @@ def measure(bench: Bench, case: str, repeats: int) -> list[Figure]:
     bench.answer = None
     runs = [CASES[case](bench) for _ in range(1 if case in UNREPEATED else repeats)]
     return [median_figure(figures) for figures in zip(*runs, strict=True)]
+
+
+def report(bench: Bench, case: str, repeats: int) -> list[Figure] | None:
+    """Prints the case's figures, or that it failed, which does not cost a long run its others."""
+    try:
+        figures = measure(bench, case, repeats)
+    except (Exception, SystemExit):
+        traceback.print_exc()
+        print_row(case, "", "", "", "", "FAILED")
+        return None
+    for figure in figures:
+        print_figure(figure, bench.rows == FULL_ROWS)
+    return figures
 
 
 def median_figure(figures: tuple[Figure, ...]) -> Figure:
@@ -152,18 +169,21 @@ def main() -> None:
     print_row("", "tabletfs", "beside", "ratio", "target", "")
     print_row(*("-" * width for width in COLUMN_WIDTHS))
 
-    figures = []
+    figures, failed = [], []
     with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.directory) as directory:
         bench = Bench(Path(directory).resolve(), arguments.rows, arguments.steady_seconds)
         for case in (case for case in arguments.cases if case not in arguments.without):
-            for figure in measure(bench, case, arguments.repeats):
-                print_figure(figure, with_targets)
-                figures.append(figure)
+            measured = report(bench, case, arguments.repeats)
+            if measured is None:
+                failed.append(case)
+            figures += measured or []
             arguments.chart.write_text(chart.draw(figures, machine))
     peak = Figure(
         "peak memory, of all runs", "MiB", bench.peak_memory / MIB, at_most=MEMORY_BUDGET_MIB
     )
     print_figure(peak, with_targets)
+    if failed:
+        raise SystemExit(f"\nThese cases failed: {', '.join(failed)}.")
     print(f"\nThe answers agree. It took {time.monotonic() - began:.0f} s.")
 
 

@@ -1,6 +1,8 @@
 """Cases that commit and read one row at a time."""
 
 import csv
+import glob
+import math
 import os
 import shutil
 import sqlite3
@@ -12,7 +14,7 @@ from pathlib import Path
 
 from figure import Figure, timed
 from mounting import TABLETFS
-from sides import LINEITEM, Bench, Tabletfs, check_equal
+from sides import FULL_ROWS, LINEITEM, Bench, Tabletfs, check_equal
 
 DRIVER = TABLETFS.parent / "tests/bench/small_operations"
 US = 1e6
@@ -119,30 +121,34 @@ def commits(bench: Bench) -> list[Figure]:
     ]
 
 
+def undo_files(ours: Tabletfs) -> set[str]:
+    """Folding makes them. Unlike pathlib's, this glob passes over a rowset that goes meanwhile."""
+    return set(glob.glob("tablets/*/rowsets/*/undo/*", root_dir=ours.table))
+
+
 def during_compaction(ours: Tabletfs, driver: list[str | Path]) -> tuple[list[Span], int]:
-    """The operations that overlap a compaction, and how many were done in all."""
-    undo = "tablets/*/rowsets/*/undo/*"
-    if any(ours.table.glob(undo)):
-        raise SystemExit("the compaction began too soon")
+    """The operations that overlap a compaction, and how many were done in all. None overlaps if
+    maintenance has folded everything before the driver is ready."""
     with subprocess.Popen(driver, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         try:
             process.stdout.readline()
+            before = undo_files(ours)
             first = time.monotonic()
             ours.ctl("compact")
             last = time.monotonic()
         finally:
             process.terminate()
         spans = spans_of(process.stdout.read())
-    if process.returncode != 0 or not any(ours.table.glob(undo)):
+    after = undo_files(ours)
+    if process.returncode != 0 or not after:
         raise SystemExit("the driver failed, or the compaction folded nothing")
-    # The last stands in if the driver was kept from running all that time.
     overlapping = [(began, ended) for began, ended in spans if began < last and ended > first]
-    return overlapping or spans[-1:], len(spans)
+    return overlapping if after != before else [], len(spans)
 
 
 def percentiles(name: str, spans: list[Span]) -> list[Figure]:
-    times = sorted(US * (ended - began) for began, ended in spans)
+    times = sorted(US * (ended - began) for began, ended in spans) or [math.nan]
     return [Figure(f"{name}, p{p}", "us", times[len(times) * p // 100]) for p in (50, 99)]
 
 
@@ -162,4 +168,10 @@ def latencies(bench: Bench, way: str) -> list[Figure]:
         os.sync()
         idle = drive(way, target, lines, 1, count)
     name = "row read" if reads else "commit"
-    return percentiles(f"{name}, idle", idle) + percentiles(f"{name}, during a compaction", busy)
+    if not busy and bench.rows >= FULL_ROWS:
+        raise SystemExit("no operation overlapped the compaction")
+    return [
+        *percentiles(f"{name}, idle", idle),
+        *percentiles(f"{name}, during a compaction", busy),
+        Figure(f"{name}s during that compaction", "", len(busy)),
+    ]

@@ -148,7 +148,10 @@ def views(bench: Bench) -> list[Figure]:
         figures = [Figure("48-day filter, 4 columns", "ms", times[0], times[1], speedup=2)]
         for command in "head", "tail", "wc -c":
             ours.mount.restart()
-            seconds = seconds_of(*command.split(), ours.table / "rows.csv")
+            rows, output = ours.table / "rows.csv", home / "output"
+            seconds = seconds_of(*command.split(), rows, into=output)
+            expected = subprocess.check_output([*command.split(), bench.input()], text=True)
+            check_equal(output.read_text(), expected.replace(str(bench.input()), str(rows)))
             figures.append(Figure(f"{command} rows.csv", "ms", 1000 * seconds, at_most=50))
     return figures
 

@@ -6,15 +6,16 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from figure import timed
 from mounting import PEERS, TABLETFS, Mount
 from serving import Cluster
 
-MOUNT_LIMIT_SECONDS = 1800
+MOUNT_LIMIT_SECONDS = 600
 FULL_ROWS = 3_000_000
 IDLE_SECONDS = 5
 SHORTEST_WAIT_SECONDS = 0.3
@@ -61,6 +62,16 @@ def seconds_of(*command: str | Path, into: Path = Path(os.devnull)) -> float:
         return time.perf_counter() - began
 
 
+def time_both(
+    source: Path, ours: Callable[[Path], float], theirs: Callable[[Path], float]
+) -> tuple[float, float]:
+    """Both find the input in the page cache. The other side goes first, since the maintenance that
+    follows our write would take a core from it."""
+    seconds_of("cat", source)
+    their_seconds = timed(lambda: theirs(source))
+    return timed(lambda: ours(source)), their_seconds
+
+
 def check_equal(first: object, *others: object) -> None:
     if any(other != first for other in others):
         raise SystemExit("the answers of the two sides differ")
@@ -86,6 +97,18 @@ class DuckDB:
 
     def upsert(self, source: Path) -> float:
         return self.run(f"INSERT OR REPLACE INTO {self.shape.name} FROM read_csv('{source}')")
+
+    def overlay(self, source: Path) -> None:
+        """Gives the rows that `upsert` would, in a table with no key, which is far quicker."""
+        name = self.shape.name
+        duckdb(
+            self.path,
+            f"""CREATE TABLE newer AS FROM {name} LIMIT 0;
+            COPY newer FROM '{source}' (HEADER);
+            INSERT INTO newer SELECT * FROM {name} ANTI JOIN newer USING ({self.shape.key});
+            DROP TABLE {name};
+            ALTER TABLE newer RENAME TO {name}""",
+        )
 
     def print_csv(self, sql: str, target: Path) -> float:
         """Seconds for the whole command."""

@@ -1,8 +1,10 @@
 """Cases that load and change a table."""
 
+from functools import partial
+
 from figure import Figure, timed
 from mounting import disk_usage
-from sides import Bench, Shape, seconds_of
+from sides import Bench, Shape, seconds_of, time_both
 
 MB = 1e6
 SMALL_BATCH_SHARE = 300  # of the rows: 10,000 at the default size
@@ -12,7 +14,7 @@ SMALL_BATCH_ROWS = 10
 def load(bench: Bench, order: str) -> list[Figure]:
     source = bench.input("--shuffle") if order == "shuffled" else bench.input()
     with bench.tabletfs() as ours, bench.duckdb() as theirs:
-        times = timed(lambda: ours.load(source)), timed(lambda: theirs.load(source))
+        times = time_both(source, ours.load, theirs.load)
         ours.ctl("flush")
         used = max(disk_usage(ours.mount.data), disk_usage(ours.mount.data, apparent=True)) / MB
         size = theirs.path.stat().st_size / MB
@@ -26,7 +28,7 @@ def load(bench: Bench, order: str) -> list[Figure]:
 def load_shape(bench: Bench, shape: Shape) -> list[Figure]:
     source = bench.input(shape=shape)
     with bench.tabletfs(shape=shape) as ours, bench.duckdb(shape) as theirs:
-        times = timed(lambda: ours.load(source)), timed(lambda: theirs.load(source))
+        times = time_both(source, ours.load, theirs.load)
         bench.check_agree(ours, theirs)
     return [Figure(f"load {shape.name}", "s", *times, speedup=2)]
 
@@ -44,10 +46,7 @@ def load_inferred(bench: Bench) -> list[Figure]:
 def upsert(bench: Bench) -> list[Figure]:
     source = bench.upserts()
     with bench.loaded() as (ours, theirs):
-        times = (
-            timed(lambda: ours.write("upsert.csv", source)),
-            timed(lambda: theirs.upsert(source)),
-        )
+        times = time_both(source, partial(ours.write, "upsert.csv"), theirs.upsert)
         bench.check_agree(ours, theirs)
     return [Figure("upsert 10% of the rows", "s", *times, speedup=4)]
 
