@@ -52,14 +52,25 @@ static bool is_time_to_promote(const struct tfs_group *group)
     return voters <= peers->target.count;
 }
 
+static bool has_ready_learner(const struct tfs_group *group)
+{
+    for (size_t i = 0; i < group->peers.count; i++) {
+        const struct tfs_peer *peer = &group->peers.items[i];
+        if (!peer->votes && is_wanted(group, peer->id) && can_promote(group, peer))
+            return true;
+    }
+    return false;
+}
+
 /* A learner that has lost its state starts again, because the library never lowers a match. A voter
- * that is only silent stays until another has its place: it may return, and without it the loss of
- * one more disk would end the group. */
+ * that is only silent stays until another is ready for its place: it may return, and without it the
+ * loss of one more disk would end the group. */
 static bool is_dead_weight(const struct tfs_group *group, const struct tfs_peer *peer)
 {
     if (peer->votes)
         return !is_wanted(group, peer->id) && is_failing(group, peer) &&
-               (peer->regressed || tfs_peers_voters(&group->peers) > group->peers.target.count);
+               (peer->regressed || has_ready_learner(group) ||
+                tfs_peers_voters(&group->peers) > group->peers.target.count);
     return !is_wanted(group, peer->id) || peer->regressed;
 }
 

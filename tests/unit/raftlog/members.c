@@ -74,7 +74,7 @@ TEST(a_sole_voter_grows_to_three_and_shrinks_to_another)
     fleet_destroy(fleet);
 }
 
-TEST(a_dead_voter_stays_until_its_replacement_votes)
+TEST(a_dead_voter_stays_until_its_replacement_has_caught_up)
 {
     struct fleet *fleet = start(2, 4, 3);
     server_crash(&fleet->servers[3]);
@@ -223,7 +223,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sole_voter_grows_to_three_and_shrinks_to_another),
-        cmocka_unit_test(a_dead_voter_stays_until_its_replacement_votes),
+        cmocka_unit_test(a_dead_voter_stays_until_its_replacement_has_caught_up),
         cmocka_unit_test(a_voter_that_was_being_replaced_can_return_and_outlast_another),
         cmocka_unit_test(two_dead_voters_of_five_can_go_under_a_new_leader),
         cmocka_unit_test(a_live_voter_stays_while_the_rest_would_have_no_majority),
