@@ -161,6 +161,20 @@ static int resolve_stretch(void *context, size_t i, struct tfs_error *error)
     return 0;
 }
 
+/* Each thread beyond the first needs room in the budget for the rowset that it makes. */
+static int resolve_stretches(struct resolver *resolver, struct tfs_error *error)
+{
+    struct tfs_runtime *runtime = resolver->terms.site->runtime;
+    size_t helpers = 0;
+    while (helpers + 1 < resolver->stretch_count &&
+           tfs_budget_try(&runtime->work, TFS_ROWSET_BYTES))
+        helpers++;
+    int code = tfs_tasks_for_each(runtime->tasks, resolver->stretch_count, helpers + 1,
+                                  resolve_stretch, resolver, error);
+    tfs_budget_release(&runtime->work, helpers * TFS_ROWSET_BYTES);
+    return code;
+}
+
 /* A rowset that reaches over a border gets the redo files of both sides. */
 static int gather_amended(const struct tfs_layout *layout, struct tfs_rowset *copy,
                           tfs_rowsets *amended, struct tfs_error *error)
@@ -205,8 +219,7 @@ static int run(struct resolver *resolver, struct tfs_resolution *resolution,
     TFS_TRY(
         tfs_tasks_for_each(tasks, staged->groups.count, SIZE_MAX, check_group, resolver, error));
     TFS_TRY(plan_stretches(resolver, error));
-    TFS_TRY(tfs_tasks_for_each(tasks, resolver->stretch_count, SIZE_MAX, resolve_stretch, resolver,
-                               error));
+    TFS_TRY(resolve_stretches(resolver, error));
     for (size_t i = 0; i < resolver->stretch_count; i++)
         TFS_TRY(gather(resolver->terms.layout, &resolver->outcomes[i], resolution, error));
     for (size_t i = 0; i < staged->groups.count; i++) {

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from harness import FRUIT, HEADER, assert_same
+from harness import FRUIT, HEADER, Table, assert_same
 
 
 @pytest.fixture(params=["in memory", "flushed"])
@@ -80,10 +80,11 @@ def test_a_header_without_the_key_is_refused(fruit, name):
 MANY = 100_000
 
 
-@pytest.fixture
-def evens(new_table):
+@pytest.fixture(params=["512M", "64M"], ids=["at once", "with memory for one range"])
+def evens(request, new_mount):
     lines = "".join(f"{key},1\n" for key in range(0, MANY, 2))
-    table = new_table("CREATE TABLE (id bigint PRIMARY KEY, n bigint)", lines)
+    path = new_mount().start(f"memory={request.param}").root / "evens"
+    table = Table.create(path, "CREATE TABLE (id bigint PRIMARY KEY, n bigint)", lines)
     table.ctl("flush")
     return table
 
