@@ -1,5 +1,7 @@
 #include "cluster/replica/scheduler.h"
 
+#include "engine/tablet/partial_flush.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -17,6 +19,12 @@ enum {
     /* A step looks at every replica, so with more than this an idle worker rests for longer. */
     REPLICAS_A_TICK = 2000
 };
+/* Quiet families keep at most this share of `flush_size` in memory, and no more than this, since
+ * every manifest repeats their rows. */
+enum {
+    QUIET_SHARE = 8
+};
+#define MAX_QUIET_BYTES TFS_MIB
 /* A `compact` ends after this many steps for each rowset, even if writers keep making more. */
 enum {
     STEPS_PER_ROWSET = 16
@@ -79,11 +87,25 @@ static bool end_step(struct tfs_scheduler *scheduler, struct tfs_replica *replic
     return code == 0;
 }
 
+/* Only a flush that size alone has started leaves a wide table's quiet families in memory. */
+static int flush_tablet(struct tfs_scheduler *scheduler, struct tfs_tablet *tablet, bool requested,
+                        bool wait, struct tfs_error *error)
+{
+    size_t flush_bytes = scheduler->options.flush_bytes;
+    const struct tfs_schema *schema = tfs_tablet_schema(tablet);
+    bool partial = tfs_schema_is_wide(schema) && !requested && !memory_is_over(scheduler, 60) &&
+                   tfs_tablet_stat(tablet).active_bytes >= flush_bytes;
+    tfs_schema_release(schema);
+    size_t quiet_bytes = TFS_MIN(flush_bytes / QUIET_SHARE, MAX_QUIET_BYTES);
+    return partial ? tfs_tablet_flush_busy(tablet, quiet_bytes, wait, error)
+                   : tfs_tablet_flush(tablet, wait, error);
+}
+
 static bool flush(struct tfs_scheduler *scheduler, struct tfs_replica *replica)
 {
     struct tfs_error error;
     bool requested = atomic_exchange(&replica->flush_requested, false);
-    int code = tfs_tablet_flush(replica->tablet, false, &error);
+    int code = flush_tablet(scheduler, replica->tablet, requested, false, &error);
     if (code != 0 && requested)
         replica->flush_requested = true;
     if (code != EBUSY)
@@ -97,8 +119,8 @@ static bool flush(struct tfs_scheduler *scheduler, struct tfs_replica *replica)
 static bool flush_is_due(const struct tfs_scheduler *scheduler, const struct tfs_replica *replica,
                          const struct tfs_tablet_stat *stat, int64_t now_us)
 {
-    bool idle =
-        stat->applied_index > stat->saved_index && now_us - replica->written_us > IDLE_FLUSH_US;
+    bool unflushed = stat->applied_index > stat->saved_index || stat->active_bytes > 0;
+    bool idle = unflushed && now_us - replica->written_us > IDLE_FLUSH_US;
     return stat->active_bytes >= scheduler->options.flush_bytes || stat->frozen_bytes > 0 ||
            stat->wants_flush || replica->flush_requested || idle;
 }
@@ -345,8 +367,8 @@ void tfs_scheduler_make_room(struct tfs_scheduler *scheduler, struct tfs_replica
     /* The entry is committed, so it is applied even if this fails. */
     if (stat.active_bytes >= MIN_FORCED_FLUSH_BYTES && memory_is_full(scheduler, &stat) &&
         tfs_monotonic_us(replica->runtime) >= replica->retry_us)
-        end_step(scheduler, replica, "flush", tfs_tablet_flush(replica->tablet, true, &error),
-                 &error);
+        end_step(scheduler, replica, "flush",
+                 flush_tablet(scheduler, replica->tablet, false, true, &error), &error);
 }
 
 void tfs_scheduler_written(struct tfs_scheduler *scheduler, struct tfs_replica *replica)

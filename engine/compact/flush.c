@@ -5,13 +5,14 @@
 
 #include <stdlib.h>
 
-/* The row's last revision before the freeze, or NULL if nothing readable is left of it. */
-static const struct tfs_revision *flushed_revision(const struct tfs_revision *revision,
-                                                   uint64_t floor)
+/* The row's last revision before the freeze, or NULL if it is carried, or nothing readable is left
+ * of it. */
+static const struct tfs_revision *flushed_revision(const struct tfs_flush *flush,
+                                                   const struct tfs_memrow *row)
 {
-    while (revision->late)
-        revision = revision->older;
-    return revision->kind == TFS_CHANGE_DELETE && revision->version <= floor ? NULL : revision;
+    const struct tfs_revision *revision = tfs_revision_at_freeze(row->newest);
+    bool gone = revision->kind == TFS_CHANGE_DELETE && revision->version <= flush->floor;
+    return gone || tfs_carry_has(&flush->carry, row->key) ? NULL : revision;
 }
 
 static int write_undo(struct tfs_builder *builder, const struct tfs_revision *revision,
@@ -38,12 +39,13 @@ static int write_undo(struct tfs_builder *builder, const struct tfs_revision *re
     return 0;
 }
 
-static int write_rows(struct tfs_builders *builders, struct tfs_memstore *rows, uint64_t floor,
-                      struct tfs_buffer *scratch, struct tfs_error *error)
+static int write_rows(struct tfs_builders *builders, struct tfs_memstore *rows,
+                      const struct tfs_flush *flush, struct tfs_buffer *scratch,
+                      struct tfs_error *error)
 {
     struct tfs_memcursor cursor = {.store = rows};
     for (const struct tfs_memrow *row; (row = tfs_memcursor_next(&cursor)) != NULL;) {
-        const struct tfs_revision *base = flushed_revision(row->newest, floor);
+        const struct tfs_revision *base = flushed_revision(flush, row);
         if (base == NULL)
             continue;
         struct tfs_builder *builder = NULL;
@@ -68,7 +70,7 @@ static int flush_memrowset(struct tfs_site *site, const struct tfs_layout *layou
     struct tfs_builders builders = {
         .site = site, .schema = schema, .born = TFS_MAX(oldest, flush->floor)};
     struct tfs_buffer scratch = {0};
-    int code = write_rows(&builders, rows, flush->floor, &scratch, error);
+    int code = write_rows(&builders, rows, flush, &scratch, error);
     if (code == 0)
         code = tfs_builders_finish(&builders, &flush->fresh, error);
     tfs_buffer_destroy(&scratch);
@@ -129,7 +131,7 @@ static int move_late_changes(const struct tfs_flush *flush, struct tfs_layout *l
     struct tfs_rowset *const *fresh = flush->fresh.items;
     struct tfs_memcursor cursor = {.store = layout->rows[TFS_FROZEN]};
     for (const struct tfs_memrow *found; (found = tfs_memcursor_next(&cursor)) != NULL;) {
-        const struct tfs_revision *base = flushed_revision(found->newest, flush->floor);
+        const struct tfs_revision *base = flushed_revision(flush, found);
         if (base == NULL)
             continue;
         size_t i = 0;
@@ -153,6 +155,7 @@ int tfs_flush_publish(const struct tfs_flush *flush, struct tfs_layout *layout,
         numbered != NULL ? move_late_changes(flush, layout, numbered, error) : tfs_no_memory(error);
     free(numbered);
     TFS_TRY(code);
+    TFS_TRY(tfs_carry_publish(&flush->carry, layout, error));
     tfs_layout_drop_frozen(layout);
     TFS_TRY(tfs_layout_put(layout, &flush->fresh, error));
     return tfs_layout_put(layout, &flush->amended, error);
@@ -160,6 +163,7 @@ int tfs_flush_publish(const struct tfs_flush *flush, struct tfs_layout *layout,
 
 void tfs_flush_destroy(struct tfs_flush *flush)
 {
+    tfs_buffer_destroy(&flush->carry.rows);
     tfs_rowsets_destroy(&flush->fresh);
     tfs_rowsets_destroy(&flush->amended);
 }

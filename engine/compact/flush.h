@@ -1,10 +1,11 @@
 /* Turns a layout's frozen memory stores into rowsets and redo files, while writes go on. */
 #pragma once
 
-#include "engine/store/layout.h"
+#include "engine/compact/carry.h"
 
 /* All zero is an empty one. */
 struct tfs_flush {
+    struct tfs_carry carry; /* the rows that get no rowset; chosen before writing */
     uint64_t floor;
     tfs_rowsets fresh;   /* from the MemRowSet */
     tfs_rowsets amended; /* copies of rowsets, with their DeltaMem as more redo files */

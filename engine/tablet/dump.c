@@ -58,6 +58,8 @@ static void put_manifest(struct tfs_buffer *out, const struct tfs_manifest *mani
     tfs_sql_print(out, "t", manifest->origin.schema);
     tfs_buffer_printf(out, "store of rows:\n");
     put_rowsets(out, manifest->origin.schema, &manifest->stores[TFS_ROW_STORE]);
+    if (manifest->carried.size > 0)
+        tfs_buffer_printf(out, "  carried rows: %zu bytes\n", manifest->carried.size);
     tfs_buffer_printf(out, "store of commits:\n");
     put_rowsets(out, commits, &manifest->stores[TFS_COMMIT_STORE]);
     for (size_t i = 0; i < manifest->stagings.count; i++) {

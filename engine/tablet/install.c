@@ -91,6 +91,7 @@ static int make_copy(const struct tfs_tablet *tablet, struct tfs_slice file,
 static void swap_states(struct tfs_tablet *tablet, struct tfs_tablet *copy)
 {
     SWAP(tablet->flushed, copy->flushed);
+    SWAP(tablet->carried, copy->carried);
     SWAP(tablet->flushed_stagings, copy->flushed_stagings);
     SWAP(tablet->frozen_stagings, copy->frozen_stagings);
     SWAP(tablet->named, copy->named);

@@ -5,6 +5,7 @@
 #include "column/family.h"
 #include "column/past.h"
 #include "engine/compact/flush.h"
+#include "engine/tablet/partial_flush.h"
 #include "engine/tablet/state.h"
 
 /* A sweep rewrites nothing, but reads every key. It ranks with a merge of three layers. */
@@ -60,14 +61,14 @@ static int take_checkpoint(struct tfs_tablet *tablet, struct tfs_error *error)
     return tfs_tablet_list_kept(tablet, &tablet->frozen_stagings, error);
 }
 
-/* `due` says that it took a checkpoint. The stores are frozen unless no entry came since the last.
- */
+/* `due` says that it took a checkpoint. The stores are frozen unless no entry came since the last,
+ * and that carried nothing. */
 static int freeze(struct tfs_tablet *tablet, bool *due, struct tfs_error *error)
 {
     tfs_lock(&tablet->applying);
     tfs_lock(&tablet->lock);
     bool broken = tablet->broken;
-    bool advanced = tablet->applied.index != tablet->flushed.index;
+    bool advanced = tablet->applied.index != tablet->flushed.index || tablet->carried.size > 0;
     *due = advanced || tfs_tablet_wants_saving(tablet);
     tablet->manifest_stale = false;
     tfs_unlock(&tablet->lock);
@@ -136,7 +137,7 @@ static int publish_flush(void *flushes, size_t store, struct tfs_layout *layout,
     return tfs_flush_publish((struct tfs_flush *)flushes + store, layout, error);
 }
 
-static int flush_frozen(struct tfs_tablet *tablet, struct tfs_error *error)
+static int flush_frozen(struct tfs_tablet *tablet, size_t quiet_bytes, struct tfs_error *error)
 {
     struct tfs_flush flushes[TFS_STORES] = {0};
     struct tfs_buffer min_key = {0};
@@ -146,6 +147,9 @@ static int flush_frozen(struct tfs_tablet *tablet, struct tfs_error *error)
         uint64_t floor = find_horizon(tablet, layout, store, &min_key).floor;
         const struct tfs_schema *schema = NULL;
         code = schema_to_write(&tablet->frozen, layout, store, floor, &schema, error);
+        if (code == 0 && store == TFS_ROW_STORE)
+            code = tfs_carry_choose(layout->rows[TFS_FROZEN], tablet->frozen.schema, quiet_bytes,
+                                    &flushes[store].carry, error);
         if (code == 0)
             code = tfs_flush_write(&tablet->site, layout, schema, floor, &flushes[store], error);
         tfs_schema_release(schema);
@@ -160,30 +164,50 @@ static int flush_frozen(struct tfs_tablet *tablet, struct tfs_error *error)
         code = edit_stores(tablet, publish_flush, flushes, error);
         tfs_unlock(&tablet->applying);
     }
+    if (code == 0) {
+        struct tfs_buffer *carried = &flushes[TFS_ROW_STORE].carry.rows;
+        tfs_buffer_destroy(&tablet->carried);
+        tablet->carried = *carried;
+        *carried = (struct tfs_buffer){0};
+    }
     for (size_t store = 0; store < TFS_STORES; store++)
         tfs_flush_destroy(&flushes[store]);
     tfs_buffer_destroy(&min_key);
     return code != 0 ? code : save_checkpoint(tablet, error);
 }
 
-int tfs_tablet_flush_in_turn(struct tfs_tablet *tablet, struct tfs_error *error)
+static int flush(struct tfs_tablet *tablet, size_t quiet_bytes, struct tfs_error *error)
 {
     /* A flush that failed left its stores frozen. */
     if (has_frozen(tablet))
-        TFS_TRY(flush_frozen(tablet, error));
+        TFS_TRY(flush_frozen(tablet, quiet_bytes, error));
+    /* If what was carried is itself enough to start a flush, carrying it again would never end. */
+    if (tfs_tablet_stat(tablet).applied_index == tablet->flushed.index)
+        quiet_bytes = 0;
     bool due;
     TFS_TRY(freeze(tablet, &due, error));
     if (has_frozen(tablet))
-        return flush_frozen(tablet, error);
+        return flush_frozen(tablet, quiet_bytes, error);
     return due ? save_checkpoint(tablet, error) : 0;
+}
+
+int tfs_tablet_flush_in_turn(struct tfs_tablet *tablet, struct tfs_error *error)
+{
+    return flush(tablet, 0, error);
+}
+
+int tfs_tablet_flush_busy(struct tfs_tablet *tablet, size_t quiet_bytes, bool wait,
+                          struct tfs_error *error)
+{
+    TFS_TRY(tfs_tablet_take_turn(tablet, wait, error));
+    int code = flush(tablet, quiet_bytes, error);
+    tfs_tablet_end_turn(tablet);
+    return code;
 }
 
 int tfs_tablet_flush(struct tfs_tablet *tablet, bool wait, struct tfs_error *error)
 {
-    TFS_TRY(tfs_tablet_take_turn(tablet, wait, error));
-    int code = tfs_tablet_flush_in_turn(tablet, error);
-    tfs_tablet_end_turn(tablet);
-    return code;
+    return tfs_tablet_flush_busy(tablet, 0, wait, error);
 }
 
 struct step {

@@ -1,6 +1,7 @@
 /* The manifest's format: a header, then one frame for each section, each beginning with its tag. */
 #include "engine/tablet/manifest.h"
 
+#include "engine/compact/carry.h"
 #include "engine/tablet/dump.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ enum section {
     HISTORY,
     STORE,
     STAGED,
+    CARRIED,
     SECTIONS
 };
 
@@ -167,6 +169,11 @@ int tfs_manifest_encode(struct tfs_tablet *tablet, struct tfs_buffer *out, tfs_b
         TFS_TRY(put_store(&encoder, tablet, store, error));
     for (size_t i = 0; i < tablet->flushed_stagings.count; i++)
         TFS_TRY(put_staging(&encoder, tablet->flushed_stagings.items[i], error));
+    if (tablet->carried.size > 0) {
+        size_t start = begin_section(out, CARRIED);
+        tfs_buffer_put_slice(out, tfs_buffer_slice(&tablet->carried));
+        tfs_frame_end(out, start);
+    }
     tfs_frame_end(out, begin_section(out, END));
     return tfs_buffer_check(out, error);
 }
@@ -301,6 +308,9 @@ static int get_section(struct tfs_cursor *cursor, enum section section, int64_t 
     }
     case STAGED:
         return get_staging(cursor, manifest, error);
+    case CARRIED:
+        manifest->carried = tfs_cursor_slice(cursor);
+        return tfs_carry_load(manifest->carried, NULL, error);
     default:
         return 0;
     }

@@ -44,6 +44,7 @@ struct tfs_manifest {
     struct tfs_history history;
     struct tfs_swept swept;
     struct tfs_stored_rowsets stores[TFS_STORES];
+    struct tfs_slice carried; /* as in engine/compact/carry.h */
     TFS_LIST(struct tfs_stored_staging) stagings;
     struct tfs_arena arena;
 };

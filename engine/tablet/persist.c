@@ -1,6 +1,8 @@
 /* Saves a tablet as its manifest, and loads it from that. */
 #include "engine/tablet/manifest.h"
 
+#include "engine/compact/carry.h"
+
 #include <inttypes.h>
 
 /* With `saving`. It leaves in `named` the blocks that no manifest names. */
@@ -149,6 +151,10 @@ int tfs_tablet_adopt(struct tfs_tablet *tablet, const struct tfs_manifest *manif
     TFS_TRY(tfs_layout_bound(tablet->stores[TFS_ROW_STORE], range, error));
     for (size_t store = 0; store < TFS_STORES; store++)
         TFS_TRY(load_store(&loader, &manifest->stores[store], tablet->stores[store], error));
+    tfs_buffer_put(&tablet->carried, manifest->carried.data, manifest->carried.size);
+    TFS_TRY(tfs_buffer_check(&tablet->carried, error));
+    TFS_TRY(
+        tfs_carry_load(manifest->carried, tablet->stores[TFS_ROW_STORE]->rows[TFS_ACTIVE], error));
     for (size_t i = 0; i < manifest->stagings.count; i++)
         TFS_TRY(load_staging(&loader, &manifest->stagings.items[i], error));
     return tfs_tablet_list_kept(tablet, &tablet->flushed_stagings, error);

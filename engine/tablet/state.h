@@ -83,6 +83,7 @@ struct tfs_tablet {
     /* These belong to whoever has the turn. */
     struct tfs_checkpoint frozen;  /* of the frozen memory stores */
     struct tfs_checkpoint flushed; /* of the rowsets and their files */
+    struct tfs_buffer carried;     /* the rows at `flushed` that no rowset has: see carry.h */
     /* What was staged at those two. A batch may have gained pieces since, which replay skips. */
     tfs_stagings frozen_stagings, flushed_stagings;
     tfs_block_list named;    /* every block that the manifest on disk may name */

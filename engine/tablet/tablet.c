@@ -57,6 +57,7 @@ void tfs_tablet_destroy(struct tfs_tablet *tablet)
     tfs_checkpoint_destroy(&tablet->saved);
     tfs_checkpoint_destroy(&tablet->frozen);
     tfs_checkpoint_destroy(&tablet->flushed);
+    tfs_buffer_destroy(&tablet->carried);
     tfs_buffer_destroy(&tablet->sweep_place);
     tfs_ledger_destroy(&tablet->ledger);
     free(tablet);

@@ -8,6 +8,9 @@ from harness import assert_same
 from mounting import wait_until
 from wide import CELLS, FAMILIES, PEOPLE, Wide
 
+# A short history is saved every minute, by a flush of every family.
+BUSY_AND_QUIET = "CREATE TABLE (FAMILY busy, FAMILY quiet VERSIONS 2) WITH (history = '1d')"
+
 
 def test_a_change_to_a_row_across_families_is_whole_after_a_kill(new_mount):
     mount = new_mount().start("flush_size=4K")
@@ -35,6 +38,65 @@ def test_a_change_to_a_row_across_families_is_whole_after_a_kill(new_mount):
         a, b, c = map(int, table.values())
         assert a == b == c
         assert a - acknowledged[-1] in (0, 1)
+
+
+def test_a_quiet_family_stays_in_memory_while_a_busy_one_is_flushed(new_mount):
+    mount = new_mount().start("flush_size=64K")
+    table = Wide.create(mount.root / "t", BUSY_AND_QUIET)
+    quiet = ["ann,quiet:name,2,Anne", "ann,quiet:name,1,Ann", "cy,quiet:name,1,Cy"]
+    table.append("\n".join(quiet) + "\nbob,quiet:name,1,Bob\n")
+    table.write("delete.csv", "bob,quiet\n")
+
+    for n in range(3):
+        table.write("increment.csv", "dee,quiet:visits,5\n")
+        before = {rowset.path.name for rowset in table.rowsets_of("busy")}
+        table.append(f"r{n},busy:text,1,{'x' * 70_000}\n")
+        wait_until(
+            lambda: table.tablet().read("families/busy/memrowset/cells.csv") == CELLS, "a flush"
+        )
+        assert {rowset.path.name for rowset in table.rowsets_of("busy")} - before
+        assert table.rowsets_of("quiet") == []
+        assert "ann,quiet:name,2,Anne\n" in table.tablet().read(
+            "families/quiet/memrowset/cells.csv"
+        )
+
+    # A restart replays only the log after the manifest.
+    (manifest,) = mount.data.rglob("*.manifest")
+    wait_until(lambda: b"visits" in manifest.read_bytes(), "a manifest with the quiet cells")
+    cells = table.read("versions/all/cells.csv")
+    mount.kill()
+    mount.start("flush_size=64K")
+    assert_same(table.read("versions/all/cells.csv"), cells)
+    assert table.values("families/quiet/") == ["Anne", "Cy", "15"]
+
+    table.ctl("flush")
+    assert len(table.rowsets_of("quiet")) == 1
+    assert table.tablet().read("families/quiet/memrowset/cells.csv") == CELLS
+    assert_same(table.read("versions/all/cells.csv"), cells)
+
+
+def test_a_replica_that_is_copied_gets_the_quiet_family(new_cluster):
+    cluster = new_cluster(options="flush_size=64K").start()
+    table = Wide.create(cluster.mount().root / "t", BUSY_AND_QUIET)
+    cluster.wait_healthy(replicas=3)
+    leader = cluster.leader("t")
+    absent, third = (server for server in cluster.servers if server is not leader)
+    absent.kill()
+    table.append("ann,quiet:name,1,Ann\n")
+    for n in range(40):
+        table.append(f"r{n},busy:text,1,{os.urandom(50_000).hex()}\n")
+    absent.start().wait_for("was copied from server")
+    absent.kill()
+    absent.start()
+
+    reader = Wide(cluster.mount("reads=follower").root / "t")
+    reader.count()
+    # With one gone, the copy must store each write, and the second tells it of the first.
+    third.kill()
+    table.append("bob,quiet:name,1,Bob\n")
+    table.append("bob,quiet:name,1,Bob\n")
+    leader.kill()
+    wait_until(lambda: reader.values("families/quiet/") == ["Ann", "Bob"], "the copy's cells")
 
 
 def test_a_cluster_keeps_cells_and_modes_through_a_split_and_a_lost_leader(cluster):

@@ -2,6 +2,7 @@
  * come between. TABLETFS_MODEL_SEED and TABLETFS_MODEL_SEEDS choose the seeds. */
 #include "column/alter.h"
 #include "column/family.h"
+#include "engine/tablet/partial_flush.h"
 #include "unit/cluster/support/cells_run.h"
 #include "unit/cluster/support/draw.h"
 
@@ -96,6 +97,34 @@ static void upkeep(struct cell_run *run, enum tfs_upkeep kind)
     OK(rig_use_table(run->rig, "t", &error));
 }
 
+/* As when a tablet reaches `flush_size`, with room for none, some or all of its families. */
+static void flush_busy(struct cell_run *run)
+{
+    struct tfs_error error;
+    for (size_t i = rig_tablet_count(run->rig); i-- > 0;) {
+        rig_use_tablet(run->rig, i);
+        struct tfs_tablet *tablet = run->rig->replica->tablet;
+        struct tfs_layout *before = tfs_tablet_layout(tablet);
+        OK(tfs_tablet_flush_busy(tablet, (size_t)256 << unit_below(&run->seed, 6), true, &error));
+        OK(tfs_replica_report(run->rig->replica, &error));
+        struct tfs_layout *after = tfs_tablet_layout(tablet);
+        bool carried = tfs_memstore_stat(after->rows[TFS_ACTIVE]).keys > 0;
+        cell_note("families carried", carried);
+        cell_note("partial flush", carried && after->rowsets.count > before->rowsets.count);
+        tfs_layout_release(before);
+        tfs_layout_release(after);
+        assert_int_equal(rig_stat(run->rig).saved_index, rig_stat(run->rig).applied_index);
+    }
+    OK(rig_sweep(run->rig, &error));
+}
+
+/* With no entry to replay, rows in memory can only have come from the manifest. */
+static bool has_only_carried_rows(const struct rig *rig)
+{
+    struct tfs_tablet_stat stat = rig_stat(rig);
+    return stat.active_bytes > 0 && stat.saved_index == stat.applied_index;
+}
+
 /* Its versions may begin a second ahead. */
 static void meet_new_leader(struct cell_run *run)
 {
@@ -106,6 +135,7 @@ static void meet_new_leader(struct cell_run *run)
 static void restart(struct cell_run *run)
 {
     bool crash = draw_one_in(&run->seed, 2);
+    cell_note("carried through a crash", crash && has_only_carried_rows(run->rig));
     if (crash)
         rig_crash(run->rig);
     else
@@ -119,6 +149,11 @@ static void step(struct cell_run *run)
     uint64_t choice = unit_below(&run->seed, 100);
     if (choice < 50) {
         cell_run_write(run);
+        if (draw_one_in(&run->seed, 3)) {
+            flush_busy(run);
+            if (draw_one_in(&run->seed, 8))
+                restart(run);
+        }
     } else if (choice < 62) {
         pass_time(run, (int64_t)draw_size(&run->seed, 30));
     } else if (choice < 65 && tfs_schema_expires(run->rig->table->schema)) {
@@ -183,6 +218,9 @@ static void every_kind_of_operation_happened(void **state)
                                         "drop family",
                                         "limit raised",
                                         "flush",
+                                        "families carried",
+                                        "partial flush",
+                                        "carried through a crash",
                                         "swept",
                                         "split",
                                         "hash partitions",
