@@ -33,6 +33,8 @@ endforeach()
 
 # It comes between the requests of a commit; see sim/env/wrap.h.
 target_link_options(cluster_intrusions PRIVATE LINKER:--wrap=tfs_write_ask)
+# It drives libfuse itself.
+target_link_libraries(fs_replies PRIVATE PkgConfig::FUSE)
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)

@@ -281,8 +281,8 @@ static void on_flush(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *i
     struct tfs_request request;
     (void)inode;
     tfs_request_begin(&request, fuse);
-    fuse_reply_err(
-        fuse, writer == NULL ? 0 : tfs_writer_close(writer, &request.caller, info->lock_owner));
+    tfs_reply(fuse,
+              writer == NULL ? 0 : tfs_writer_close(writer, &request.caller, info->lock_owner));
 }
 
 static void on_fsync(fuse_req_t fuse, fuse_ino_t inode, int data_only, struct fuse_file_info *info)
@@ -292,7 +292,7 @@ static void on_fsync(fuse_req_t fuse, fuse_ino_t inode, int data_only, struct fu
     (void)inode, (void)data_only;
     bool is_habit = atomic_exchange(&file_of(tfs_handle_of(info))->was_synced, true);
     tfs_request_begin(&request, fuse);
-    fuse_reply_err(fuse, writer == NULL ? 0 : tfs_writer_sync(writer, &request.caller));
+    tfs_reply(fuse, writer == NULL ? 0 : tfs_writer_sync(writer, &request.caller));
     if (is_habit)
         tfs_linger(&request.session->linger);
 }

@@ -202,7 +202,7 @@ static void on_access(fuse_req_t fuse, fuse_ino_t inode, int wanted)
     struct tfs_request request;
     int code = tfs_request_enter(&request, fuse, inode);
     code = code != 0 ? code : tfs_site_authorise(&request.site, wanted, &request.error);
-    fuse_reply_err(fuse, code);
+    tfs_reply(fuse, code);
     tfs_request_end(&request, 0);
 }
 
@@ -223,7 +223,7 @@ static void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
     code = code != 0 ? code : tfs_site_remove(&request.site, name, &removed);
     if (code == 0)
         tfs_inodes_retire(request.session->inodes, parent, removed.serial);
-    fuse_reply_err(fuse, code);
+    tfs_reply(fuse, code);
     tfs_request_end(&request, 0);
 }
 
@@ -239,7 +239,7 @@ static void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse
     if (code == 0 && (flags & ~(unsigned)RENAME_NOREPLACE) != 0)
         code = EINVAL;
     code = code != 0 ? code : tfs_site_rename(&from.site, name, &to.site, new_name);
-    fuse_reply_err(fuse, code);
+    tfs_reply(fuse, code);
     tfs_request_end(&from, 0);
     tfs_request_end(&to, 0);
 }

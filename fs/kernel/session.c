@@ -94,10 +94,15 @@ int tfs_request_enter_afresh(struct tfs_request *request, fuse_req_t fuse, fuse_
     return enter(request, inode, true);
 }
 
+void tfs_reply(fuse_req_t fuse, int code)
+{
+    fuse_reply_err(fuse, code == ENOSYS ? EIO : code);
+}
+
 void tfs_request_end(struct tfs_request *request, int code)
 {
     if (code != 0)
-        fuse_reply_err(request->fuse, code);
+        tfs_reply(request->fuse, code);
     tfs_site_leave(&request->site);
 }
 

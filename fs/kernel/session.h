@@ -59,6 +59,9 @@ int tfs_request_enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t i
 int tfs_request_enter_as_process(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode);
 /* As tfs_request_enter, once it has learnt what other mounts have done to the inode's table. */
 int tfs_request_enter_afresh(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode);
+/* Replies with the result of some work. ENOSYS, as an older server gives, becomes EIO: the kernel
+ * would take it for the success of this and every later FLUSH, FSYNC, OPEN or ACCESS. */
+void tfs_reply(fuse_req_t fuse, int code);
 /* Leaves the site. A `code` other than 0 is the reply; otherwise the handler has replied. */
 void tfs_request_end(struct tfs_request *request, int code);
 /* Puts the request's error in `errors`, and returns its code. */
