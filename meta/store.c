@@ -12,6 +12,7 @@
 
 enum {
     FIRST_MAP_BYTES = 1024 * 1024, /* of addresses; the file is only as long as its pages */
+    FULL_DISK_BYTES = 1024 * 1024, /* a disk with less room than this counts as full */
     FILE_MODE = 0600
 };
 
@@ -190,6 +191,13 @@ static int write_items(MDB_env *lmdb, const struct tfs_store_item *items, size_t
     return result;
 }
 
+static bool is_disk_full(const struct tfs_store *store)
+{
+    struct tfs_space space;
+    return store->env->space(store->env, store->directory.text, &space) == 0 &&
+           space.free_bytes < FULL_DISK_BYTES;
+}
+
 int tfs_store_write(struct tfs_store *store, const struct tfs_store_item *items, size_t count,
                     struct tfs_error *error)
 {
@@ -206,7 +214,8 @@ int tfs_store_write(struct tfs_store *store, const struct tfs_store_item *items,
             return tfs_error_code(error);
         }
     }
-    return check(store, result, "write", error);
+    /* LMDB gives EIO for a write that the disk had room for only in part. */
+    return check(store, result == EIO && is_disk_full(store) ? ENOSPC : result, "write", error);
 }
 
 static int fill_and_rename(struct tfs_store *fresh, const struct tfs_store *store,
@@ -223,7 +232,7 @@ static int fill_and_rename(struct tfs_store *fresh, const struct tfs_store *stor
 int tfs_store_replace(struct tfs_store *store, const struct tfs_store_item *items, size_t count,
                       struct tfs_error *error)
 {
-    struct tfs_store fresh = {0};
+    struct tfs_store fresh = {.env = store->env, .directory = store->directory};
     TFS_TRY(tfs_path_format(&fresh.path, error, "%s.tmp", store->path.text));
     int code = fill_and_rename(&fresh, store, items, count, error);
     if (code != 0) {

@@ -4,8 +4,10 @@
 #include "meta/store.h"
 #include "support/unit.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static int try_open(struct unit_world *world, bool create, const char *wanted_stamp,
@@ -190,6 +192,39 @@ TEST(a_lost_record_or_an_unknown_version_is_reported)
     unit_world_destroy(world);
 }
 
+static int no_room(struct tfs_env *env, const char *path, struct tfs_space *space)
+{
+    (void)env, (void)path;
+    *space = (struct tfs_space){.total_bytes = 1024 * TFS_MIB};
+    return 0;
+}
+
+/* A limit on the size of files cuts a write short, as a disk does when it fills. */
+TEST(a_write_that_fills_the_disk_is_enospc_and_can_be_repeated)
+{
+    static const char value[512 * 1024];
+    struct tfs_error error;
+    struct unit_world *world = unit_world_create(TFS_MIB, 0);
+    struct tfs_env env = world->env;
+    env.space = no_room;
+    struct tfs_store *store = NULL;
+    struct tfs_store_item item = {1, {value, sizeof value}};
+    struct rlimit before;
+    OK(tfs_store_open(&env, world->directory, TFS_OPEN_CREATE, &store, &error));
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof value / 2, before.rlim_max}),
+                     0);
+    int written = tfs_store_write(store, &item, 1, &error);
+    int replaced = tfs_store_replace(store, &item, 1, &error);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_int_equal(written, ENOSPC);
+    assert_int_equal(replaced, ENOSPC);
+    OK(tfs_store_write(store, &item, 1, &error));
+    tfs_store_destroy(store);
+    unit_world_destroy(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +233,7 @@ int main(void)
         cmocka_unit_test(a_copy_that_takes_only_the_changes_ends_the_same),
         cmocka_unit_test(a_changed_or_cut_file_is_reported),
         cmocka_unit_test(a_lost_record_or_an_unknown_version_is_reported),
+        cmocka_unit_test(a_write_that_fills_the_disk_is_enospc_and_can_be_repeated),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
