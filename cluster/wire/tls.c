@@ -29,7 +29,7 @@ struct tfs_tls {
     bool ready;
 };
 
-/* Also empties the thread's queue of errors, as SSL_get_error needs. */
+/* Also empties the thread's queue of errors. */
 static const char *take_reason(void)
 {
     const char *reason = ERR_reason_error_string(ERR_peek_error());
@@ -189,6 +189,7 @@ int tfs_tls_decrypt(struct tfs_tls *tls, struct tfs_slice bytes, struct tfs_buff
                     struct tfs_error *error)
 {
     size_t size;
+    ERR_clear_error(); /* SSL_get_error would take anything there for this connection's failure */
     if (!BIO_write_ex(SSL_get_rbio(tls->ssl), bytes.data, bytes.size, &size))
         return tfs_fail(error, ENOMEM, "TLS failed (%s)", take_reason());
     if (!tls->ready)
