@@ -9,6 +9,10 @@
 #include <openssl/ssl.h>
 #include <stdlib.h>
 
+/* TLS 1.3 limits what one AES-GCM key may encrypt, to some 360 GiB, and OpenSSL 3.0 leaves the
+ * counting to us. A new key costs little, so it comes long before that. */
+#define BYTES_PER_KEY (64 * TFS_MIB)
+
 enum {
     MIN_KEY_FILE_BYTES = 32,
     MAX_KEY_FILE_BYTES = 4096
@@ -27,6 +31,7 @@ struct tfs_tls_key {
 struct tfs_tls {
     SSL *ssl; /* owns a memory BIO for each direction */
     bool ready;
+    size_t keyed_bytes; /* encrypted with the present key */
 };
 
 /* Also empties the thread's queue of errors. */
@@ -206,6 +211,12 @@ int tfs_tls_decrypt(struct tfs_tls *tls, struct tfs_slice bytes, struct tfs_buff
 
 int tfs_tls_encrypt(struct tfs_tls *tls, struct tfs_slice plain, struct tfs_error *error)
 {
+    if (tls->keyed_bytes >= BYTES_PER_KEY) {
+        if (!SSL_key_update(tls->ssl, SSL_KEY_UPDATE_NOT_REQUESTED))
+            return tfs_fail(error, EPROTO, "TLS failed (%s)", take_reason());
+        tls->keyed_bytes = 0;
+    }
+    tls->keyed_bytes += plain.size;
     size_t size;
     if (!SSL_write_ex(tls->ssl, plain.data, plain.size, &size))
         return tfs_fail(error, EPROTO, "TLS failed (%s)", take_reason());

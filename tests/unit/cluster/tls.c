@@ -62,10 +62,30 @@ TEST(an_unrelated_error_on_the_thread_closes_no_connection)
     part(&pair);
 }
 
+/* A key update shows as a record more. */
+TEST(each_sender_changes_its_key_after_64_mib)
+{
+    static const char zeros[TFS_MIB];
+    struct tfs_slice bytes = {zeros, sizeof zeros};
+    struct tfs_error error;
+    struct pair pair = join();
+    size_t usual = 0;
+    for (size_t sent_mib = 0; sent_mib < 66; sent_mib++) {
+        for (size_t from = 0; from < 2; from++) {
+            OK(tfs_tls_encrypt(pair.ends[from], bytes, &error));
+            size_t size = carry(&pair, from, bytes);
+            usual = usual == 0 ? size : usual;
+            assert_int_equal(size > usual, sent_mib == 64);
+        }
+    }
+    part(&pair);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_unrelated_error_on_the_thread_closes_no_connection),
+        cmocka_unit_test(each_sender_changes_its_key_after_64_mib),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
