@@ -4,7 +4,7 @@
 #include "format/parquet/thrift.h"
 
 enum {
-    FORMAT_VERSION = 2,
+    FORMAT_VERSION = 1, /* which writers are to give, whatever features they use */
     REQUIRED = 0,
     OPTIONAL = 1,
     MICROS = 2, /* in TimeUnit */
