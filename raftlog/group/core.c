@@ -263,6 +263,10 @@ int tfs_core_snapshot(struct tfs_core *core, uint64_t index, uint64_t term, uint
     struct raft_update update;
     event.snapshot.metadata = (struct raft_snapshot_metadata){.index = index, .term = term};
     event.snapshot.trailing = (unsigned)(index - floor_index);
+    /* The library asserts that each snapshot is a new one, even if only the floor is to move. The
+     * step puts this back. */
+    if (index == core->snapshot_index)
+        core->raft.trail.snapshot.index = index - 1;
     TFS_TRY(step(core, &event, &update, error));
     core->snapshot_index = index;
     core->snapshot_term = term;
