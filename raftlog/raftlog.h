@@ -65,6 +65,9 @@ int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_sl
 struct tfs_voters {
     size_t count;
     uint64_t ids[TFS_MAX_VOTERS];
+    /* Only for tfs_group_set_voters: other servers, whose disks are known to be gone. */
+    size_t lost_count;
+    uint64_t lost_ids[TFS_MAX_GROUP_SIZE];
 };
 
 /* The same, for a group that began with `voters`. Its founders, of which this server must be one,

@@ -5,16 +5,25 @@
 
 struct drive {
     struct tfs_node *node;
-    size_t moving; /* of the groups that this server has a replica of */
+    const struct tfs_cluster *cluster; /* during a visit */
+    size_t moving;                     /* of the groups that this server has a replica of */
     tfs_reports moved;
 };
 
-static struct tfs_voters staying(const struct tfs_placement *placement)
+_Static_assert((int)TFS_MAX_PLACED <= (int)TFS_MAX_GROUP_SIZE, "every member may be lost");
+
+static struct tfs_voters target_of(const struct tfs_cluster *cluster,
+                                   const struct tfs_placement *placement)
 {
     struct tfs_voters voters = {0};
-    for (size_t i = 0; i < placement->count && voters.count < TFS_MAX_VOTERS; i++)
-        if (!placement->members[i].leaving)
-            voters.ids[voters.count++] = placement->members[i].server_id;
+    for (size_t i = 0; i < placement->count; i++) {
+        const struct tfs_holder *member = &placement->members[i];
+        const struct tfs_server_record *server = tfs_cluster_find(cluster, member->server_id);
+        if (!member->leaving && voters.count < TFS_MAX_VOTERS)
+            voters.ids[voters.count++] = member->server_id;
+        if (member->leaving && (server == NULL || server->replaced))
+            voters.lost_ids[voters.lost_count++] = member->server_id;
+    }
     return voters;
 }
 
@@ -43,7 +52,7 @@ static int count_move(struct drive *drive, uint64_t group_id, const struct tfs_p
 static int push_move(struct drive *drive, uint64_t group_id, const struct tfs_placement *placement,
                      struct tfs_error *error)
 {
-    if (set_voters(drive->node, group_id, staying(placement), error) != 0)
+    if (set_voters(drive->node, group_id, target_of(drive->cluster, placement), error) != 0)
         return 0;
     struct tfs_report done = {.group_id = group_id, .generation = placement->generation};
     return TFS_PUSH(&drive->moved, done, error);
@@ -61,6 +70,7 @@ static int visit_moves(struct drive *drive,
 {
     const struct tfs_catalog *catalog = tfs_mirror_catalog(&drive->node->mirror);
     int code = 0;
+    drive->cluster = &catalog->cluster;
     if (concerns(drive, &catalog->cluster.masters))
         code = visit(drive, TFS_CATALOG_GROUP_ID, &catalog->cluster.masters, error);
     for (size_t i = 0; i < catalog->tables.by_id.count; i++) {

@@ -179,7 +179,7 @@ static void destroy(struct tfs_group *group)
 int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_slice stamp,
                    struct tfs_machine *machine, struct tfs_group **out, struct tfs_error *error)
 {
-    struct tfs_voters alone = {1, {raftlog->server_id}};
+    struct tfs_voters alone = {1, .ids = {raftlog->server_id}};
     return tfs_group_open_among(raftlog, group_id, alone, stamp, machine, out, error);
 }
 

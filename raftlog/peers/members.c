@@ -10,6 +10,15 @@ static bool is_wanted(const struct tfs_group *group, uint64_t server_id)
     return tfs_voters_include(&group->peers.target, server_id);
 }
 
+static bool is_lost(const struct tfs_group *group, uint64_t server_id)
+{
+    const struct tfs_voters *target = &group->peers.target;
+    for (size_t i = 0; i < target->lost_count; i++)
+        if (target->lost_ids[i] == server_id)
+            return true;
+    return false;
+}
+
 static bool is_failing(const struct tfs_group *group, const struct tfs_peer *peer)
 {
     return peer->regressed || !tfs_peer_is_reachable(group, peer);
@@ -63,13 +72,14 @@ static bool has_ready_learner(const struct tfs_group *group)
 }
 
 /* A learner that has lost its state starts again, because the library never lowers a match. A voter
- * that is only silent stays until another is ready for its place: it may return, and without it the
- * loss of one more disk would end the group. */
+ * that is only silent stays until another has its place: it may return, and without it the loss of
+ * one disk would end the group. One that is lost goes just before that, since it would make four
+ * voters of which none of the other three could be spared. */
 static bool is_dead_weight(const struct tfs_group *group, const struct tfs_peer *peer)
 {
     if (peer->votes)
         return !is_wanted(group, peer->id) && is_failing(group, peer) &&
-               (peer->regressed || has_ready_learner(group) ||
+               (peer->regressed || (is_lost(group, peer->id) && has_ready_learner(group)) ||
                 tfs_peers_voters(&group->peers) > group->peers.target.count);
     return !is_wanted(group, peer->id) || peer->regressed;
 }

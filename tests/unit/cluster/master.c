@@ -22,7 +22,7 @@ static void open_master(struct catalog_rig *rig, bool create)
     struct tfs_error error;
     struct tfs_runtime *runtime = rig->world->runtime;
     OK(tfs_raftlog_open(runtime, rig->world->directory, 1, &rig->raftlog, &error));
-    OK(tfs_master_open(runtime, rig->raftlog, (struct tfs_voters){1, {1}}, rig->catalog.text,
+    OK(tfs_master_open(runtime, rig->raftlog, (struct tfs_voters){1, .ids = {1}}, rig->catalog.text,
                        create, &rig->master, &error));
 }
 

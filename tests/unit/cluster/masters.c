@@ -73,8 +73,8 @@ static void open_master(struct member *member, bool create)
     struct tfs_path path;
     OK(tfs_path_format(&path, &error, "%s/catalog", member->world->directory));
     OK(tfs_master_open(member->world->runtime, member->raftlog,
-                       (struct tfs_voters){MASTERS, {1, 2, 3}}, path.text, create, &member->master,
-                       &error));
+                       (struct tfs_voters){MASTERS, .ids = {1, 2, 3}}, path.text, create,
+                       &member->master, &error));
 }
 
 static void close_master(struct member *member)

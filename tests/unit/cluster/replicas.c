@@ -520,7 +520,7 @@ TEST(empty_replicas_join_a_sole_voter_whose_rows_were_never_logged)
     assert_in_range(tfs_replica_log_status(founder->replica).last_index, 3, 4);
     struct troop_batch straddling = troop_batch(troop, LINES(TFS_INSERT, 700, 10, 1, .bulk = true));
     stage(troop, &straddling, 0, 2);
-    struct tfs_voters all = {3, {1, 2, 3}};
+    struct tfs_voters all = {3, .ids = {1, 2, 3}};
     AWAIT(troop, tfs_replica_set_voters(founder->replica, all, &error) == 0);
     stage(troop, &straddling, 1, 2);
     assert_int_equal(troop_send(troop, &straddling).refusal.code, ECANCELED);

@@ -1,8 +1,9 @@
 /* Changing a group's voters and its leader. */
 #include "support/fleet.h"
 
-#define VOTERS(...) \
-    ((struct tfs_voters){sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), {__VA_ARGS__}})
+#define VOTERS(...)                                                            \
+    ((struct tfs_voters){sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), \
+                         .ids = {__VA_ARGS__}})
 
 static struct chain *chain_at(struct fleet *fleet, uint64_t server_id)
 {
@@ -108,6 +109,40 @@ TEST(a_voter_that_was_being_replaced_can_return_and_outlast_another)
     fleet_run(fleet, (int64_t)2 * TFS_ELECTION_MS);
     server_crash(&fleet->servers[2]);
     server_start(&fleet->servers[3]);
+    fleet_add(fleet, 0, 8, 0);
+    fleet_destroy(fleet);
+}
+
+/* Server 4 is to replace server 3, which is down. It catches up just after server 2 has gone down
+ * too, so the leader takes a step that relies on server 2, and cannot commit it. */
+static struct fleet *step_on_stale_news(struct tfs_voters target)
+{
+    struct fleet *fleet = start(2, 4, 3);
+    server_crash(&fleet->servers[3]);
+    server_crash(&fleet->servers[4]);
+    AWAIT(fleet, !fleet_try_voters(fleet, 0, target) && has_members(fleet, 1, "123d"));
+    fleet_run(fleet, (int64_t)2 * TFS_ELECTION_MS);
+    server_crash(&fleet->servers[2]);
+    server_start(&fleet->servers[4]);
+    AWAIT(fleet, !has_members(fleet, 1, "123d") || chain_at(fleet, 1)->leading_term == 0);
+    return fleet;
+}
+
+TEST(a_silent_voter_can_return_and_outlast_another_after_its_replacement_has_caught_up)
+{
+    struct fleet *fleet = step_on_stale_news(VOTERS(1, 2, 4));
+    server_start(&fleet->servers[3]);
+    fleet_add(fleet, 0, 8, 0);
+    fleet_destroy(fleet);
+}
+
+TEST(a_lost_voter_goes_first_so_that_its_replacement_can_be_lost_too)
+{
+    struct tfs_voters target = VOTERS(1, 2, 4);
+    target.lost_ids[target.lost_count++] = 3;
+    struct fleet *fleet = step_on_stale_news(target);
+    server_crash(&fleet->servers[4]);
+    server_start(&fleet->servers[2]);
     fleet_add(fleet, 0, 8, 0);
     fleet_destroy(fleet);
 }
@@ -225,6 +260,9 @@ int main(void)
         cmocka_unit_test(a_sole_voter_grows_to_three_and_shrinks_to_another),
         cmocka_unit_test(a_dead_voter_stays_until_its_replacement_has_caught_up),
         cmocka_unit_test(a_voter_that_was_being_replaced_can_return_and_outlast_another),
+        cmocka_unit_test(
+            a_silent_voter_can_return_and_outlast_another_after_its_replacement_has_caught_up),
+        cmocka_unit_test(a_lost_voter_goes_first_so_that_its_replacement_can_be_lost_too),
         cmocka_unit_test(two_dead_voters_of_five_can_go_under_a_new_leader),
         cmocka_unit_test(a_live_voter_stays_while_the_rest_would_have_no_majority),
         cmocka_unit_test(a_removed_server_disturbs_nobody_and_can_return_empty),

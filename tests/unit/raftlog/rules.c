@@ -375,8 +375,9 @@ TEST(a_sole_voter_sends_only_what_it_has_stored)
     struct stage stage = stage_open_among(1);
     hold_syncs(&stage);
     gate.allowed = 1;
-    REFUSED(tfs_group_set_voters(stage.chain->group, (struct tfs_voters){2, {1, 2}}, 0, &error),
-            EINPROGRESS, "changing its voters");
+    REFUSED(
+        tfs_group_set_voters(stage.chain->group, (struct tfs_voters){2, .ids = {1, 2}}, 0, &error),
+        EINPROGRESS, "changing its voters");
     SAY(&stage, 2, APPENDED, .term = 1, .mark = hear(&stage, 2, TFS_MESSAGE_APPEND).index);
     /* Entry 2 adds the learner, and entry 3 promotes it. */
     assert_int_equal(hear_entries(&stage).index, 0);
@@ -402,7 +403,7 @@ TEST(a_change_waits_for_the_barrier_and_for_every_voter_to_hold_the_last)
     struct tfs_group *group = stage.chain->group;
     elect(&stage);
     SAY(&stage, 3, APPENDED, .term = 2, .index = 1);
-    REFUSED(tfs_group_set_voters(group, (struct tfs_voters){5, {1, 2, 3, 4, 5}}, 0, &error),
+    REFUSED(tfs_group_set_voters(group, (struct tfs_voters){5, .ids = {1, 2, 3, 4, 5}}, 0, &error),
             EINPROGRESS, "changing");
     assert_int_equal(tfs_group_members(group).count, 3);
     commit_barrier(&stage);
@@ -511,10 +512,10 @@ TEST(opening_refuses_wrong_voters_and_a_machine_without_snapshots)
         int code;
         const char *words;
     } cases[] = {
-        {{6, {1, 2, 3, 4, 5}}, EINVAL, "1 to 5"},
-        {{3, {1, 2, 2}}, EINVAL, "must differ"},
-        {{3, {2, 3, 4}}, EINVAL, "not among"},
-        {{3, {1, 2, 3}}, ENOTSUP, "cannot be copied"},
+        {{6, .ids = {1, 2, 3, 4, 5}}, EINVAL, "1 to 5"},
+        {{3, .ids = {1, 2, 2}}, EINVAL, "must differ"},
+        {{3, .ids = {2, 3, 4}}, EINVAL, "not among"},
+        {{3, .ids = {1, 2, 3}}, ENOTSUP, "cannot be copied"},
     };
     struct tfs_error error;
     struct stage stage = stage_open();
