@@ -42,6 +42,22 @@ static void replace_server(void)
     sim_machine_cut_power(run.rotten->machine);
 }
 
+/* A drained server that was forgotten during a restart has joined again as an ordinary one. To stop
+ * that for good would be the loss of a server, on top of the one that a seed may lose. */
+static bool stays_empty(const struct tfs_census_server *server)
+{
+    struct tfs_error error;
+    struct tfs_arena arena = {0};
+    struct tfs_census census;
+    const struct tfs_census_server *now = NULL;
+    if (order(TFS_ORDER_DRAIN, server) &&
+        tfs_client_census(run.admin->life->client, &arena, &census, &error) == 0)
+        now = tfs_census_server(&census, server->id);
+    bool empty = now != NULL && now->tablets == 0;
+    tfs_arena_destroy(&arena);
+    return empty;
+}
+
 /* The founders go on running, since they are how a new process finds the cluster. */
 static void retire_drained(const struct tfs_census *census)
 {
@@ -49,7 +65,7 @@ static void retire_drained(const struct tfs_census *census)
         const struct tfs_census_server *server = &census->servers[i];
         struct host *host = host_of(server);
         host->joined = true;
-        if (host->drained_id != server->id || server->tablets > 0)
+        if (host->drained_id != server->id || server->tablets > 0 || !stays_empty(server))
             continue;
         sim_log("%s has been drained", host->machine->name);
         sim_count(SIM_DRAIN);
