@@ -241,7 +241,7 @@ TEST(encoding_is_pinned_and_damage_is_refused_or_harmless)
                                  "\0\0\x08\x80\0\0\0\0\0\0\1\0\0"
                                  "\x08\x80\0\0\0\0\0\0\2\0\x08\x80\0\0\0\0\0\0\3\1\0"
                                  "\x08\x80\0\0\0\0\0\0\5\1\0\0\0"
-                                 "\0\0\0\0\0\0\0";
+                                 "\0\0\0\0\0\0\0\0\0";
     const struct tfs_schema *schema, *decoded;
     struct tfs_error error;
     struct tfs_buffer bytes = {0};
