@@ -24,7 +24,7 @@ static const struct tfs_kind row_kind = {
     .open = tfs_open_selected,
     .selection = tfs_open_row,
     .estimate = guess_size,
-    .target = {&tfs_rows_sink, TFS_UPSERT, false},
+    .target = {.type = &tfs_rows_sink, .operation = TFS_UPSERT},
 };
 
 static const struct tfs_kind value_kind = {

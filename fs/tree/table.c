@@ -109,13 +109,13 @@ static uint64_t size_of_schema(const struct tfs_tree_site *site, const struct tf
 #define ROWS(text_syntax, more_flags) \
     TFS_KIND_GUARDED | TFS_KIND_REMOVES | (more_flags), shows_rows, \
     .open = open_rows, .syntax = (text_syntax), \
-    .estimate = tfs_guess_csv, .target = {&tfs_rows_sink, TFS_INSERT, true}
+    .estimate = tfs_guess_csv, .target = {&tfs_rows_sink, TFS_INSERT, .replaces = true}
 #define CELLS(text_syntax) \
     TFS_KIND_GUARDED | TFS_KIND_REMOVES, shows_cells, SELECTED(tfs_open_text, tfs_guess_csv), \
-    .syntax = (text_syntax), .target = {&tfs_rows_sink, TFS_INSERT, true}
+    .syntax = (text_syntax), .target = {&tfs_rows_sink, TFS_INSERT, .replaces = true}
 #define WRITES(operation, header_kind) \
     TFS_KIND_TWINNED | TFS_KIND_PLAIN, is_writable, .open = open_header, .header = (header_kind), \
-    .estimate = tfs_size_by_opening, .target = {&tfs_rows_sink, (operation), false}
+    .estimate = tfs_size_by_opening, .target = {&tfs_rows_sink, (operation), .replaces = false}
 
 /* What a table and its views both have. A view that is read-only refuses the writes. */
 #define SHARED_FILES \

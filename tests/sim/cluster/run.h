@@ -117,7 +117,7 @@ int make_side_table(struct life *life, struct tfs_error *error);
 void check_side_tables(struct tfs_client *client);
 
 /* work.c */
-void work(void *life);
+void work(void *context);
 /* An empty batch, which begins now. */
 struct batch *work_begin_batch(void);
 /* Ends the workers' rests. */

@@ -165,6 +165,7 @@ void sim_join(struct tfs_thread *thread)
     if (thread->process != NULL)
         thread->process->thread_count--;
     scheduler.thread_count--;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is on this list */
     DL_DELETE(scheduler.all, thread);
     free(thread);
 }
