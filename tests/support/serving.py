@@ -94,8 +94,10 @@ class Server:
         if self._child is None:
             return
         try:
-            self._child.terminate()
+            # In this order: a SIGCONT that arrives as it exits hangs LeakSanitizer, by cancelling
+            # the stop that its tracer waits for.
             self._child.send_signal(signal.SIGCONT)
+            self._child.terminate()
             status = self._child.wait(30)
         finally:
             self.kill()
