@@ -10,7 +10,7 @@ cd "$home"
 mkdir mnt shown
 "${TABLETFS:-$here/../../build/tabletfs}" mount data mnt -f &
 mount=$!
-trap 'kill -KILL "$mount" 2>/dev/null; fusermount3 -uzq "$home/mnt"; rm -r "$home"/{data,shown}; rmdir "$home"{/mnt,}' EXIT
+trap 'set +e; kill -KILL "$mount" 2>/dev/null; fusermount3 -uzq "$home/mnt"; rm -r "$home"/{data,shown}; rmdir "$home"{/mnt,}' EXIT
 timeout 30 sh -c 'until mountpoint -q mnt; do sleep 0.1; done'
 
 # make_table NAME STATEMENT
