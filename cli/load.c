@@ -33,7 +33,7 @@ struct load {
     const char *directory;
     int target;
     char *piece;
-    struct tfs_progress progress;
+    struct tfs_progress_line progress;
 };
 
 static void catch_signal(int number)
@@ -134,9 +134,9 @@ static int send_piece(struct load *load, struct tfs_slice piece, struct tfs_erro
         done += (size_t)size;
     }
     load->progress.bytes += piece.size;
-    if (tfs_progress_is_due(&load->progress)) {
+    if (tfs_progress_line_is_due(&load->progress)) {
         ask(load);
-        tfs_progress_show(&load->progress, false);
+        tfs_progress_line_show(&load->progress, false);
     }
     return 0;
 }
@@ -186,7 +186,7 @@ static int send_batch(struct load *load, char *const *files, size_t count, const
     if (load->progress.bytes == 0)
         return tfs_fail(error, EINVAL, "the input is empty; nothing was written");
     ask(load);
-    tfs_progress_show(&load->progress, true);
+    tfs_progress_line_show(&load->progress, true);
     if (fsync(load->target) != 0) {
         if (errno != ETIMEDOUT || caught_signal == 0)
             return refused(load, error);
@@ -207,14 +207,14 @@ int tfs_command_load(char *const *files, size_t file_count, const char *table_di
     TFS_TRY(measure(files, file_count, &load.progress.total_bytes, error));
     catch_signals();
     TFS_TRY(tfs_load_table_prepare(table_directory, &made, error));
-    tfs_progress_begin(&load.progress);
+    tfs_progress_line_begin(&load.progress);
     load.piece = malloc(PIECE_BYTES);
     int code = load.piece == NULL ? tfs_no_memory(error)
                                   : send_batch(&load, files, file_count, &modes[mode], error);
     free(load.piece);
-    tfs_progress_clear(&load.progress);
+    tfs_progress_line_clear(&load.progress);
     if (code == 0) {
-        tfs_progress_summarise(&load.progress, modes[mode].verb, file_count, table_directory);
+        tfs_progress_line_summarise(&load.progress, modes[mode].verb, file_count, table_directory);
         return 0;
     }
     if (made.text[0] != '\0' && code != ETIMEDOUT)

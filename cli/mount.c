@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 struct mount {
-    struct tfs_process process;
+    struct tfs_own_process process;
     bool foreground;
     bool remote;
     bool ready;
@@ -101,7 +101,7 @@ static int open_client(struct mount *mount, struct tfs_node **node, struct tfs_c
         return tfs_client_connect(mount->process.runtime, &connecting, client, error);
     }
     struct tfs_node_options alone = {.directory = mount->source.text};
-    TFS_TRY(tfs_process_open_node(&mount->process, alone, node, error));
+    TFS_TRY(tfs_own_process_open_node(&mount->process, alone, node, error));
     return tfs_client_create(*node, client, error);
 }
 
@@ -144,7 +144,7 @@ int tfs_command_mount(const char *source, const char *mountpoint, bool foregroun
     TFS_TRY(prepare(&mount, source, mountpoint, error));
     if (!foreground)
         TFS_TRY(tfs_daemon_start(error));
-    TFS_TRY(tfs_process_start(&mount.process, options, foreground, mount.scratch.text, error));
+    TFS_TRY(tfs_own_process_start(&mount.process, options, foreground, mount.scratch.text, error));
     int code = serve(&mount, error);
     tfs_runtime_destroy(mount.process.runtime);
     return code;

@@ -45,7 +45,7 @@ static void log_line(void *context, enum tfs_log_level level, const char *line)
         [TFS_LOG_WARNING] = {"warning", LOG_WARNING},
         [TFS_LOG_INFO] = {"info", LOG_INFO},
     };
-    const struct tfs_process *process = context;
+    const struct tfs_own_process *process = context;
     if (process->log < 0) {
         syslog(LOG_DAEMON | levels[level].priority, "%s", line);
         return;
@@ -57,7 +57,7 @@ static void log_line(void *context, enum tfs_log_level level, const char *line)
     dprintf(process->log, "%s %s: %s\n", stamp, levels[level].word, line);
 }
 
-static int open_log(struct tfs_process *process, bool foreground, struct tfs_error *error)
+static int open_log(struct tfs_own_process *process, bool foreground, struct tfs_error *error)
 {
     const char *path = process->options->log_path;
     process->log = foreground ? STDERR_FILENO : -1;
@@ -68,10 +68,10 @@ static int open_log(struct tfs_process *process, bool foreground, struct tfs_err
                              : tfs_fail(error, errno, "option log: %s: %s", path, strerror(errno));
 }
 
-int tfs_process_start(struct tfs_process *process, const struct tfs_options *options,
-                      bool foreground, const char *scratch_directory, struct tfs_error *error)
+int tfs_own_process_start(struct tfs_own_process *process, const struct tfs_options *options,
+                          bool foreground, const char *scratch_directory, struct tfs_error *error)
 {
-    *process = (struct tfs_process){.options = options, .env = tfs_env_system()};
+    *process = (struct tfs_own_process){.options = options, .env = tfs_env_system()};
     TFS_TRY(open_log(process, foreground, error));
     tune_malloc(options->memory_bytes);
     struct tfs_runtime_options running = {
@@ -85,8 +85,8 @@ int tfs_process_start(struct tfs_process *process, const struct tfs_options *opt
     return tfs_runtime_create(&running, &process->runtime, error);
 }
 
-int tfs_process_open_node(struct tfs_process *process, struct tfs_node_options node_options,
-                          struct tfs_node **out, struct tfs_error *error)
+int tfs_own_process_open_node(struct tfs_own_process *process, struct tfs_node_options node_options,
+                              struct tfs_node **out, struct tfs_error *error)
 {
     const struct tfs_options *options = process->options;
     node_options.flush_bytes = options->flush_bytes;

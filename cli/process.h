@@ -4,16 +4,16 @@
 #include "cluster/node/node.h"
 #include "mountopts/options.h"
 
-struct tfs_process {
+struct tfs_own_process {
     const struct tfs_options *options;
     int log; /* -1 for syslog */
     struct tfs_env env;
     struct tfs_runtime *runtime; /* the caller destroys it */
 };
 
-int tfs_process_start(struct tfs_process *process, const struct tfs_options *options,
-                      bool foreground, const char *scratch_directory, struct tfs_error *error);
+int tfs_own_process_start(struct tfs_own_process *process, const struct tfs_options *options,
+                          bool foreground, const char *scratch_directory, struct tfs_error *error);
 
 /* As tfs_node_open, with the rest of `node_options` taken from the process's options. */
-int tfs_process_open_node(struct tfs_process *process, struct tfs_node_options node_options,
-                          struct tfs_node **out, struct tfs_error *error);
+int tfs_own_process_open_node(struct tfs_own_process *process, struct tfs_node_options node_options,
+                              struct tfs_node **out, struct tfs_error *error);

@@ -32,29 +32,29 @@ static struct number_text grouped(uint64_t number)
     return out;
 }
 
-static int64_t now_us(struct tfs_progress *progress)
+static int64_t now_us(struct tfs_progress_line *progress)
 {
     return progress->env.monotonic_us(&progress->env);
 }
 
-static double seconds_so_far(struct tfs_progress *progress)
+static double seconds_so_far(struct tfs_progress_line *progress)
 {
     return (double)(now_us(progress) - progress->began_us + 1) / (double)TFS_SECOND_US;
 }
 
-void tfs_progress_begin(struct tfs_progress *progress)
+void tfs_progress_line_begin(struct tfs_progress_line *progress)
 {
     progress->env = tfs_env_system();
     progress->on_terminal = isatty(STDERR_FILENO);
     progress->began_us = now_us(progress);
 }
 
-bool tfs_progress_is_due(struct tfs_progress *progress)
+bool tfs_progress_line_is_due(struct tfs_progress_line *progress)
 {
     return progress->on_terminal && now_us(progress) - progress->shown_us >= REDRAW_US;
 }
 
-void tfs_progress_show(struct tfs_progress *progress, bool committing)
+void tfs_progress_line_show(struct tfs_progress_line *progress, bool committing)
 {
     if (!progress->on_terminal)
         return;
@@ -80,15 +80,15 @@ void tfs_progress_show(struct tfs_progress *progress, bool committing)
     progress->shown_us = now_us(progress);
 }
 
-void tfs_progress_clear(struct tfs_progress *progress)
+void tfs_progress_line_clear(struct tfs_progress_line *progress)
 {
     if (progress->shown_us != 0)
         fputs(CLEAR_LINE, stderr);
     progress->shown_us = 0;
 }
 
-void tfs_progress_summarise(struct tfs_progress *progress, const char *verb, size_t file_count,
-                            const char *table)
+void tfs_progress_line_summarise(struct tfs_progress_line *progress, const char *verb,
+                                 size_t file_count, const char *table)
 {
     double seconds = seconds_so_far(progress);
     printf("%s: %s %s row%s from %zu file%s in %.2f s (%s rows/s)", table, verb,

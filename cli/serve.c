@@ -28,8 +28,8 @@ int tfs_command_serve(const char *directory, const char *listen, const char *mas
     sigprocmask(SIG_BLOCK, &signals, NULL);
     /* Whoever reads the log may go away. */
     signal(SIGPIPE, SIG_IGN);
-    struct tfs_process process;
-    TFS_TRY(tfs_process_start(&process, options, true, directory, error));
+    struct tfs_own_process process;
+    TFS_TRY(tfs_own_process_start(&process, options, true, directory, error));
     struct tfs_node_options serving = {
         .directory = directory, .listen = listen, .masters = masters, .interrupted = interrupted};
     struct tfs_node *node = NULL;
@@ -37,7 +37,7 @@ int tfs_command_serve(const char *directory, const char *listen, const char *mas
     const char *metrics = options->metrics_address;
     int code = metrics != NULL ? tfs_http_start(metrics, &http, error) : 0;
     if (code == 0)
-        code = tfs_process_open_node(&process, serving, &node, error);
+        code = tfs_own_process_open_node(&process, serving, &node, error);
     if (code == 0) {
         int received = 0;
         tfs_http_show(http, node);

@@ -47,11 +47,11 @@ int tfs_wal_dump(struct tfs_slice file,
                                   struct tfs_slice command),
                  struct tfs_buffer *out, struct tfs_error *error)
 {
-    struct tfs_segment segment;
-    TFS_TRY(tfs_segment_open(file, &segment, error));
+    struct tfs_wal_image segment;
+    TFS_TRY(tfs_wal_image_open(file, &segment, error));
     tfs_buffer_printf(out, "segment %" PRIu64 " of server %" PRIu64 "\n", segment.head.number,
                       segment.head.server_id);
-    TFS_TRY(tfs_segment_walk(&segment, dump_record, &(struct dump){describe, out}, error));
+    TFS_TRY(tfs_wal_image_walk(&segment, dump_record, &(struct dump){describe, out}, error));
     if (segment.torn)
         tfs_buffer_printf(out, "offset %" PRIu64 ": a torn write, never committed\n", segment.end);
     return tfs_buffer_check(out, error);

@@ -1,7 +1,7 @@
 /* Puts questions to the read service. Private to this folder. */
 #pragma once
 
-#include "cluster/client/route.h"
+#include "cluster/client/client_state.h"
 #include "cluster/read/protocol.h"
 
 struct tfs_subject {

@@ -1,7 +1,7 @@
 /* Changing the catalog, and keeping its mirror fresh. Private to this folder. */
 #pragma once
 
-#include "cluster/client/route.h"
+#include "cluster/client/client_state.h"
 
 /* Gives the command a token, and returns once the mirror shows its effect. `table_id` may be NULL.
  */

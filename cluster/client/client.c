@@ -92,11 +92,3 @@ int tfs_client_space(struct tfs_client *client, struct tfs_space *space, struct 
         return tfs_fail(error, code, "cannot measure %s: %s", directory, strerrordesc_np(code));
     return 0;
 }
-
-int tfs_client_route(struct tfs_client *client, const struct tfs_table *table, size_t partition,
-                     struct tfs_replica **out, struct tfs_error *error)
-{
-    if (table->schema == NULL)
-        return tfs_fail(error, EINVAL, "the table has no schema yet: write one to schema.sql");
-    return tfs_server_find(client->node->server, table->tablet_ids[partition], out, error);
-}

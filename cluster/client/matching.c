@@ -172,7 +172,7 @@ int tfs_matching_commit(struct tfs_pile *lines, const struct tfs_write_options *
     TFS_TRY(tfs_shares_need(shares, options->filter, error));
     if (shares->bulk) {
         TFS_TRY(tfs_pile_stage(lines, error));
-        TFS_TRY(tfs_staging_finish(&shares->staging, error));
+        TFS_TRY(tfs_stager_finish(&shares->stager, error));
     }
     for (int reading = 1;; reading++) {
         struct tfs_pile deletes = {.shares = shares};

@@ -1,6 +1,6 @@
 #include "cluster/client/metrics.h"
 
-#include "cluster/client/route.h"
+#include "cluster/client/client_state.h"
 #include "cluster/client/survey.h"
 
 #define PATIENCE_US (5 * TFS_SECOND_US)

@@ -1,7 +1,7 @@
 /* Takes the steps of a commit to the tablets that have a part in it. Private to this folder. */
 #pragma once
 
-#include "cluster/client/route.h"
+#include "cluster/client/client_state.h"
 #include "cluster/commit/commit.h"
 
 /* One tablet's part of a batch. */

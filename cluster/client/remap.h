@@ -2,7 +2,7 @@
  * Private to this folder. */
 #pragma once
 
-#include "cluster/client/route.h"
+#include "cluster/client/client_state.h"
 #include "meta/spans.h"
 
 /* A reference to the table with the splits that the mirror has. It asks nobody. */

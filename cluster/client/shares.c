@@ -20,8 +20,8 @@ int tfs_shares_init(struct tfs_shares *shares, struct tfs_client *client,
     *shares = (struct tfs_shares){.table = tfs_table_retain(table),
                                   .party = {.client = client, .request = *request},
 
-                                  .staging.party = &shares->party};
-    tfs_monitor_init(&shares->staging.monitor, client->runtime->env);
+                                  .stager.party = &shares->party};
+    tfs_monitor_init(&shares->stager.monitor, client->runtime->env);
     tfs_monitor_init(&shares->mapping, client->runtime->env);
     const struct tfs_table *map = NULL;
     TFS_TRY(tfs_client_map(client, table, &map, error));
@@ -49,7 +49,7 @@ int tfs_shares_keep(struct tfs_shares *shares, struct tfs_error *error)
 void tfs_shares_destroy(struct tfs_shares *shares)
 {
     struct tfs_error unheard;
-    tfs_staging_cancel(&shares->staging);
+    tfs_stager_cancel(&shares->stager);
     if (shares->bulk)
         tfs_shares_choose(shares, false);
     if (!shares->ended && (shares->claimed || shares->bulk))
@@ -220,7 +220,7 @@ int tfs_shares_commit(struct tfs_shares *shares, enum tfs_operation operation, u
 {
     struct tfs_party *party = &shares->party;
     struct tfs_client *client = party->client;
-    TFS_TRY(tfs_staging_finish(&shares->staging, error));
+    TFS_TRY(tfs_stager_finish(&shares->stager, error));
     party->request.command.operation = operation;
     party->request.command.lines = lines;
     struct tfs_commit commit;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/client/keeper.h"
-#include "cluster/client/staging.h"
+#include "cluster/client/stager.h"
 #include "cluster/client/write.h"
 
 typedef TFS_LIST(struct tfs_share *) tfs_share_list;
@@ -16,7 +16,7 @@ struct tfs_shares {
     struct tfs_party party;      /* the tablets that it has come to */
     struct tfs_share **items;    /* one for each tablet of `map` */
     bool *needed;                /* by partition: takes part even with no row; NULL for none */
-    struct tfs_staging staging;
+    struct tfs_stager stager;
     struct tfs_batch_lease lease;
     bool bulk;
     bool claimed;  /* some tablets of the party may have given it keys */

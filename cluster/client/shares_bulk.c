@@ -131,7 +131,7 @@ static int stage_rowset(void *context, const struct tfs_schema *schema,
     int code = tfs_group_encode(schema, part, shares->party.request.command.ignore, &image,
                                 &operation, error);
     if (code == 0)
-        code = tfs_staging_send(&shares->staging, share, &image, part->number, operation, error);
+        code = tfs_stager_send(&shares->stager, share, &image, part->number, operation, error);
     tfs_rowset_image_destroy(&image);
     return code;
 }

@@ -68,7 +68,7 @@ static int pass_on(struct tfs_shares *shares, size_t first, size_t end, struct t
         struct tfs_key_range range = tfs_table_range(shares->map, i);
         if (tfs_slice_compare(piece.max_key, range.lower) >= 0 &&
             (range.upper.size == 0 || tfs_slice_compare(piece.min_key, range.upper) < 0))
-            code = tfs_staging_pass_on(&shares->staging, shares->items[i], encoded, error);
+            code = tfs_stager_pass_on(&shares->stager, shares->items[i], encoded, error);
     }
     *place = (struct tfs_piece_place){piece.number, piece.index + 1};
     tfs_image_piece_destroy(&piece);
@@ -104,5 +104,5 @@ int tfs_shares_bequeath(struct tfs_shares *shares, struct tfs_error *error)
         tfs_table_release(share->cut_by);
         share->cut_by = tfs_table_retain(shares->map);
     }
-    return tfs_staging_finish(&shares->staging, error);
+    return tfs_stager_finish(&shares->stager, error);
 }

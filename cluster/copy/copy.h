@@ -54,7 +54,7 @@ int tfs_copier_give(struct tfs_copier *copier, struct tfs_tablet *tablet, struct
                     struct tfs_buffer *state, struct tfs_error *error);
 
 enum {
-    /* In place of a block's id, with a version as the offset: see tfs_replica_vouch. */
+    /* In place of a block's id, with a version as the offset: see tfs_ask_to_vouch. */
     TFS_COPY_VOUCH = 0
 };
 

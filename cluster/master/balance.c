@@ -5,12 +5,12 @@ struct share {
     size_t of_table, of_all;
 };
 
-static struct share replicas_of(const struct tfs_load *load)
+static struct share replicas_of(const struct tfs_workload *load)
 {
     return (struct share){load->table_replicas, load->replicas};
 }
 
-static struct share leaders_of(const struct tfs_load *load)
+static struct share leaders_of(const struct tfs_workload *load)
 {
     return (struct share){load->table_leaders, load->leaders};
 }
@@ -26,15 +26,15 @@ static bool is_worth_a_step(struct share from, struct share to)
            (from.of_table > to.of_table && from.of_all > to.of_all + 1);
 }
 
-static bool can_take(const struct tfs_load *load)
+static bool can_take(const struct tfs_workload *load)
 {
     return load != NULL && load->eligible && load->liveness == TFS_SERVER_UP;
 }
 
-static struct tfs_load *choose_taker(tfs_loads *loads, const struct tfs_placement *placement)
+static struct tfs_workload *choose_taker(tfs_loads *loads, const struct tfs_placement *placement)
 {
-    struct tfs_load *best = NULL;
-    for (struct tfs_load *load = loads->items; load < loads->items + loads->count; load++)
+    struct tfs_workload *best = NULL;
+    for (struct tfs_workload *load = loads->items; load < loads->items + loads->count; load++)
         if (can_take(load) && !load->unfit &&
             tfs_placement_find(placement, load->server_id) == NULL &&
             (best == NULL || is_less(replicas_of(load), replicas_of(best))))
@@ -42,11 +42,11 @@ static struct tfs_load *choose_taker(tfs_loads *loads, const struct tfs_placemen
     return best;
 }
 
-static struct tfs_load *choose_giver(tfs_loads *loads, const struct tfs_placement *placement)
+static struct tfs_workload *choose_giver(tfs_loads *loads, const struct tfs_placement *placement)
 {
-    struct tfs_load *best = NULL;
+    struct tfs_workload *best = NULL;
     for (size_t i = 0; i < placement->count; i++) {
-        struct tfs_load *load = tfs_loads_find(loads, placement->members[i].server_id);
+        struct tfs_workload *load = tfs_loads_find(loads, placement->members[i].server_id);
         if (load != NULL && !load->eligible)
             return load;
         if (load != NULL && (best == NULL || is_less(replicas_of(best), replicas_of(load))))
@@ -57,8 +57,8 @@ static struct tfs_load *choose_giver(tfs_loads *loads, const struct tfs_placemen
 
 bool tfs_balance_replica(tfs_loads *loads, bool evenly, struct tfs_placement *placement)
 {
-    struct tfs_load *giver = choose_giver(loads, placement);
-    struct tfs_load *taker = choose_taker(loads, placement);
+    struct tfs_workload *giver = choose_giver(loads, placement);
+    struct tfs_workload *taker = choose_taker(loads, placement);
     if (giver == NULL || taker == NULL || placement->moving || placement->count == TFS_MAX_PLACED)
         return false;
     if (giver->eligible && !(evenly && is_worth_a_step(replicas_of(giver), replicas_of(taker))))
@@ -78,10 +78,10 @@ bool tfs_balance_replica(tfs_loads *loads, bool evenly, struct tfs_placement *pl
 uint64_t tfs_balance_leader(tfs_loads *loads, const struct tfs_placement *placement,
                             uint64_t leader_id)
 {
-    struct tfs_load *leader = tfs_loads_find(loads, leader_id);
-    struct tfs_load *heir = NULL;
+    struct tfs_workload *leader = tfs_loads_find(loads, leader_id);
+    struct tfs_workload *heir = NULL;
     for (size_t i = 0; i < placement->count; i++) {
-        struct tfs_load *load = tfs_loads_find(loads, placement->members[i].server_id);
+        struct tfs_workload *load = tfs_loads_find(loads, placement->members[i].server_id);
         if (can_take(load) && (heir == NULL || is_less(leaders_of(load), leaders_of(heir))))
             heir = load;
     }

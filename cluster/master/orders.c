@@ -14,7 +14,7 @@ struct order {
 
 static bool is_up(const struct order *order, uint64_t server_id)
 {
-    const struct tfs_load *load = tfs_loads_find(order->loads, server_id);
+    const struct tfs_workload *load = tfs_loads_find(order->loads, server_id);
     return load != NULL && load->liveness == TFS_SERVER_UP;
 }
 
@@ -30,7 +30,7 @@ static int check_others_suffice(const struct order *order, struct tfs_error *err
 {
     size_t others = 0;
     for (size_t i = 0; i < order->loads->count; i++) {
-        const struct tfs_load *load = &order->loads->items[i];
+        const struct tfs_workload *load = &order->loads->items[i];
         others += load->eligible && load->liveness != TFS_SERVER_DEAD &&
                   load->server_id != order->server->id;
     }

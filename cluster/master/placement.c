@@ -4,7 +4,7 @@ enum {
     USUAL_REPLICAS = 3
 };
 
-struct tfs_load *tfs_loads_find(const tfs_loads *loads, uint64_t server_id)
+struct tfs_workload *tfs_loads_find(const tfs_loads *loads, uint64_t server_id)
 {
     for (size_t i = 0; i < loads->count; i++)
         if (loads->items[i].server_id == server_id)
@@ -19,7 +19,7 @@ void tfs_loads_focus(tfs_loads *loads, const struct tfs_table *table)
     for (size_t i = 0; table != NULL && i < table->tablet_count; i++) {
         const struct tfs_placement *placement = &table->placements[i];
         for (size_t j = 0; j < placement->count; j++) {
-            struct tfs_load *load = tfs_loads_find(loads, placement->members[j].server_id);
+            struct tfs_workload *load = tfs_loads_find(loads, placement->members[j].server_id);
             if (load != NULL) {
                 load->table_replicas++;
                 load->table_leaders += j == 0;
@@ -32,9 +32,9 @@ int tfs_loads_count(const struct tfs_catalog *catalog, tfs_loads *loads, struct 
 {
     for (size_t i = 0; i < catalog->cluster.servers.count; i++) {
         const struct tfs_server_record *server = &catalog->cluster.servers.items[i];
-        struct tfs_load load = {.server_id = server->id,
-                                .liveness = server->replaced ? TFS_SERVER_DEAD : TFS_SERVER_UP,
-                                .eligible = !server->replaced && !server->drained};
+        struct tfs_workload load = {.server_id = server->id,
+                                    .liveness = server->replaced ? TFS_SERVER_DEAD : TFS_SERVER_UP,
+                                    .eligible = !server->replaced && !server->drained};
         TFS_TRY(TFS_PUSH(loads, load, error));
     }
     for (size_t i = 0; i < catalog->tables.by_id.count; i++) {
@@ -71,21 +71,21 @@ static bool precedes(const size_t *a, const size_t *b, size_t count)
     return false;
 }
 
-static bool holds_less(const struct tfs_load *a, const struct tfs_load *b)
+static bool holds_less(const struct tfs_workload *a, const struct tfs_workload *b)
 {
     size_t first[] = {a->liveness, a->table_replicas, a->replicas};
     size_t second[] = {b->liveness, b->table_replicas, b->replicas};
     return precedes(first, second, TFS_COUNT(first));
 }
 
-static bool leads_less(const struct tfs_load *a, const struct tfs_load *b)
+static bool leads_less(const struct tfs_workload *a, const struct tfs_workload *b)
 {
     size_t first[] = {a->liveness, a->table_leaders, a->leaders};
     size_t second[] = {b->liveness, b->table_leaders, b->leaders};
     return precedes(first, second, TFS_COUNT(first));
 }
 
-static bool can_join(const struct tfs_load *load, const struct tfs_placement *placement)
+static bool can_join(const struct tfs_workload *load, const struct tfs_placement *placement)
 {
     return load->eligible && !load->unfit && tfs_placement_find(placement, load->server_id) == NULL;
 }
@@ -93,9 +93,9 @@ static bool can_join(const struct tfs_load *load, const struct tfs_placement *pl
 /* Some server must be able to join. */
 static void add_member(tfs_loads *loads, struct tfs_placement *placement)
 {
-    struct tfs_load *best = NULL;
+    struct tfs_workload *best = NULL;
     for (size_t i = 0; i < loads->count; i++) {
-        struct tfs_load *load = &loads->items[i];
+        struct tfs_workload *load = &loads->items[i];
         /* Among equals, one that has yet to lead its share gets the chance. */
         if (can_join(load, placement) &&
             (best == NULL || holds_less(load, best) ||
@@ -112,9 +112,9 @@ static void add_member(tfs_loads *loads, struct tfs_placement *placement)
 static void choose_leader(tfs_loads *loads, struct tfs_placement *placement)
 {
     struct tfs_holder *members = placement->members;
-    struct tfs_load *best = tfs_loads_find(loads, members[0].server_id);
+    struct tfs_workload *best = tfs_loads_find(loads, members[0].server_id);
     for (size_t i = 1; i < placement->count; i++) {
-        struct tfs_load *load = tfs_loads_find(loads, members[i].server_id);
+        struct tfs_workload *load = tfs_loads_find(loads, members[i].server_id);
         if (leads_less(load, best)) {
             members[i].server_id = best->server_id;
             members[0].server_id = load->server_id;
@@ -155,7 +155,7 @@ bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *pla
     bool changed = false;
     for (size_t i = 0; i < placement->count; i++) {
         struct tfs_holder *member = &placement->members[i];
-        const struct tfs_load *load = tfs_loads_find(loads, member->server_id);
+        const struct tfs_workload *load = tfs_loads_find(loads, member->server_id);
         if (member->leaving)
             continue;
         bool unfit = load != NULL && load->unfit;

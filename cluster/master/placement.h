@@ -11,7 +11,7 @@ enum tfs_liveness {
     TFS_SERVER_DEAD /* silent for `dead_after`, or replaced */
 };
 
-struct tfs_load {
+struct tfs_workload {
     uint64_t server_id;
     enum tfs_liveness liveness;
     bool eligible; /* to take new replicas */
@@ -20,10 +20,10 @@ struct tfs_load {
     size_t table_replicas, table_leaders; /* of the table in hand, which is spread first */
 };
 
-typedef TFS_LIST(struct tfs_load) tfs_loads;
+typedef TFS_LIST(struct tfs_workload) tfs_loads;
 
 /* NULL if there is none. */
-struct tfs_load *tfs_loads_find(const tfs_loads *loads, uint64_t server_id);
+struct tfs_workload *tfs_loads_find(const tfs_loads *loads, uint64_t server_id);
 /* Appends one for each server of the catalog, in its order. They are up unless replaced. */
 int tfs_loads_count(const struct tfs_catalog *catalog, tfs_loads *loads, struct tfs_error *error);
 /* Takes a table in hand. NULL stands for one with no tablets. */

@@ -59,7 +59,8 @@ static void focus(struct plan *plan, const struct tfs_table *table)
         uint64_t leader_id =
             tfs_watch_group(&plan->steward->watch, table->tablet_ids[i], placement).leader_id;
         for (size_t j = 0; j < placement->count; j++) {
-            struct tfs_load *load = tfs_loads_find(&plan->loads, placement->members[j].server_id);
+            struct tfs_workload *load =
+                tfs_loads_find(&plan->loads, placement->members[j].server_id);
             if (load != NULL && !placement->members[j].leaving) {
                 load->table_replicas++;
                 load->table_leaders += load->server_id == leader_id;
@@ -71,12 +72,12 @@ static void focus(struct plan *plan, const struct tfs_table *table)
 static void recount(struct plan *plan)
 {
     const tfs_table_list *tables = &plan->catalog->tables.by_id;
-    struct tfs_load *end = plan->loads.items + plan->loads.count;
-    for (struct tfs_load *load = plan->loads.items; load < end; load++)
+    struct tfs_workload *end = plan->loads.items + plan->loads.count;
+    for (struct tfs_workload *load = plan->loads.items; load < end; load++)
         load->replicas = load->leaders = 0;
     for (size_t i = 0; i < tables->count; i++) {
         focus(plan, tables->items[i]);
-        for (struct tfs_load *load = plan->loads.items; load < end; load++) {
+        for (struct tfs_workload *load = plan->loads.items; load < end; load++) {
             load->replicas += load->table_replicas;
             load->leaders += load->table_leaders;
         }
@@ -91,7 +92,8 @@ static bool is_sound(const struct plan *plan, const struct tfs_placement *placem
 {
     size_t excused = 0;
     for (size_t i = 0; i < placement->count; i++) {
-        const struct tfs_load *load = tfs_loads_find(&plan->loads, placement->members[i].server_id);
+        const struct tfs_workload *load =
+            tfs_loads_find(&plan->loads, placement->members[i].server_id);
         excused += load != NULL && !load->eligible && load->liveness != TFS_SERVER_UP;
     }
     return !placement->moving && view->leader_id != 0 &&

@@ -26,7 +26,7 @@ static bool is_proven(struct round *round, uint64_t group_id, uint64_t leader_id
 static bool has_unfit_member(const tfs_loads *loads, const struct tfs_placement *placement)
 {
     for (size_t i = 0; i < placement->count; i++) {
-        const struct tfs_load *load = tfs_loads_find(loads, placement->members[i].server_id);
+        const struct tfs_workload *load = tfs_loads_find(loads, placement->members[i].server_id);
         if (load != NULL && load->unfit && !placement->members[i].leaving)
             return true;
     }
@@ -134,7 +134,7 @@ static int tend_masters(struct round *round, struct tfs_error *error)
     tfs_loads loads = {0};
     int code = tfs_cluster_copy(&command.cluster, cluster, error);
     for (size_t i = 0; code == 0 && i < round->loads.count; i++) {
-        struct tfs_load load = round->loads.items[i];
+        struct tfs_workload load = round->loads.items[i];
         load.eligible &= cluster->servers.items[i].may_be_master;
         code = TFS_PUSH(&loads, load, error);
     }

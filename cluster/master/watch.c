@@ -118,8 +118,9 @@ void tfs_watch_put_full(const struct tfs_watch *watch, size_t most, struct tfs_b
     tfs_buffer_put_varint(out, 0);
 }
 
-const struct tfs_report *tfs_watch_report(const struct tfs_watch *watch, uint64_t server_id,
-                                          uint64_t group_id)
+/* What a server that is up last said of a group, or NULL. */
+static const struct tfs_report *last_report(const struct tfs_watch *watch, uint64_t server_id,
+                                            uint64_t group_id)
 {
     const struct tfs_heard *heard = find(watch, server_id);
     return is_recent(watch, heard) ? tfs_reports_find(&heard->reports, group_id) : NULL;
@@ -129,8 +130,8 @@ void tfs_watch_mark_unfit(const struct tfs_watch *watch, tfs_loads *loads, uint6
                           const struct tfs_placement *placement)
 {
     for (size_t i = 0; i < loads->count; i++) {
-        struct tfs_load *load = &loads->items[i];
-        const struct tfs_report *report = tfs_watch_report(watch, load->server_id, group_id);
+        struct tfs_workload *load = &loads->items[i];
+        const struct tfs_report *report = last_report(watch, load->server_id, group_id);
         load->unfit = report != NULL && (report->state == TFS_REPLICA_DAMAGED ||
                                          tfs_placement_find(placement, load->server_id) == NULL);
     }
@@ -142,7 +143,7 @@ struct tfs_group_view tfs_watch_group(const struct tfs_watch *watch, uint64_t gr
     struct tfs_group_view view = {0};
     for (size_t i = 0; i < placement->count; i++) {
         uint64_t server_id = placement->members[i].server_id;
-        const struct tfs_report *report = tfs_watch_report(watch, server_id, group_id);
+        const struct tfs_report *report = last_report(watch, server_id, group_id);
         if (report == NULL || report->state != TFS_REPLICA_WORKING)
             continue;
         if (view.working++ == 0 || report->term > view.report.term) {

@@ -46,10 +46,6 @@ int tfs_watch_loads(const struct tfs_watch *watch, const struct tfs_catalog *cat
 /* Of the servers that are up. */
 struct tfs_space tfs_watch_space(const struct tfs_watch *watch);
 
-/* What a server that is up last said of a group, or NULL. */
-const struct tfs_report *tfs_watch_report(const struct tfs_watch *watch, uint64_t server_id,
-                                          uint64_t group_id);
-
 /* Takes a group in hand, and so sets `unfit` in each load. */
 void tfs_watch_mark_unfit(const struct tfs_watch *watch, tfs_loads *loads, uint64_t group_id,
                           const struct tfs_placement *placement);

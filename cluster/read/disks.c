@@ -6,7 +6,7 @@
 #define CATCH_UP_US (5 * TFS_SECOND_US)
 #define CATCH_UP_STEP_US (5 * TFS_MILLISECOND_US)
 
-int tfs_read_containers(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_containers(struct tfs_read_call *read, struct tfs_error *error)
 {
     struct tfs_container_info *containers = NULL;
     size_t count = 0;
@@ -16,7 +16,7 @@ int tfs_read_containers(struct tfs_read *read, struct tfs_error *error)
     return 0;
 }
 
-int tfs_read_container_bytes(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_container_bytes(struct tfs_read_call *read, struct tfs_error *error)
 {
     const struct tfs_question *question = read->question;
     char *data = tfs_buffer_reserve(read->answer, question->size);
@@ -36,7 +36,7 @@ static void list_block(void *out, const struct tfs_block_record *record)
         record->label.rowset_id, record->label.part);
 }
 
-int tfs_read_container_metadata(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_container_metadata(struct tfs_read_call *read, struct tfs_error *error)
 {
     tfs_buffer_printf(read->answer, "block,state,offset,length,table,tablet,rowset,part\n");
     return tfs_blocks_visit_container(read->reads->server->home.blocks, read->question->item,
@@ -59,7 +59,7 @@ static void catch_up(struct tfs_replica *replica, uint64_t version)
     tfs_unlock(&pause);
 }
 
-int tfs_read_upkeep(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_upkeep(struct tfs_read_call *read, struct tfs_error *error)
 {
     if (read->question->flags & TFS_READ_SCRUB)
         return tfs_replica_scrub(read->replica, error);
@@ -69,7 +69,7 @@ int tfs_read_upkeep(struct tfs_read *read, struct tfs_error *error)
                              (read->question->flags & TFS_READ_COMPACT) != 0, error);
 }
 
-int tfs_read_sweep(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_sweep(struct tfs_read_call *read, struct tfs_error *error)
 {
     if (read->question->flags & TFS_READ_SCRUB)
         return tfs_warden_mend_shared(read->reads->server, error);

@@ -107,7 +107,7 @@ static int add(struct tfs_holds *holds, struct tfs_read_hold *hold, bool expires
     hold->expires_us =
         expires ? tfs_monotonic_us(holds->runtime) + TFS_HOLD_LIFE_US : TFS_NO_DEADLINE;
     HASH_ADD(hh, holds->table, id, sizeof hold->id, hold);
-    if (hold->hh.tbl == NULL)
+    if (!TFS_HASH_ADDED(hold->hh))
         return tfs_no_memory(error);
     tfs_reference_add(&hold->references);
     holds->expiring += expires;

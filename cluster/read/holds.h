@@ -1,10 +1,8 @@
 /* What a server keeps alive for readers, under ids that they choose. Safe from any thread. */
 #pragma once
 
+#include "base/hash.h"
 #include "cluster/replica/replica.h"
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 /* These are bits. */
 enum tfs_hold_kind {

@@ -14,7 +14,7 @@ struct tfs_reads {
 };
 
 /* A question about one subject. */
-struct tfs_read {
+struct tfs_read_call {
     struct tfs_reads *reads;
     const struct tfs_question *question;
     int64_t deadline_us;
@@ -26,15 +26,15 @@ struct tfs_read {
     struct tfs_buffer *answer; /* to append to */
 };
 
-typedef int tfs_read_handler(struct tfs_read *read, struct tfs_error *error);
+typedef int tfs_read_handler(struct tfs_read_call *read, struct tfs_error *error);
 
 /* versions.c */
 tfs_read_handler tfs_read_stat, tfs_read_split, tfs_read_pin, tfs_read_level, tfs_read_settle,
     tfs_read_commits;
 /* Waits for what the question's TFS_READ_LEADER and TFS_READ_DECIDED ask. */
-int tfs_read_catch_up(struct tfs_read *read, struct tfs_error *error);
+int tfs_read_catch_up(struct tfs_read_call *read, struct tfs_error *error);
 /* If the table has a TTL, a leader logs the time at which that is judged now. */
-void tfs_read_log_time(struct tfs_read *read);
+void tfs_read_log_time(struct tfs_read_call *read);
 
 /* rows.c */
 tfs_read_handler tfs_read_row, tfs_read_count, tfs_read_plan, tfs_read_scan;

@@ -47,7 +47,7 @@ int tfs_hold_scan(const struct tfs_read_hold *hold, uint64_t rowset_id,
 }
 
 /* Sends the rows from the first to `rows`, and the key of the one after. */
-static void put_more(struct tfs_read *read, const struct tfs_batch *batch, size_t rows)
+static void put_more(struct tfs_read_call *read, const struct tfs_batch *batch, size_t rows)
 {
     struct tfs_batch first = *batch;
     first.rows = rows;
@@ -58,7 +58,7 @@ static void put_more(struct tfs_read *read, const struct tfs_batch *batch, size_
 }
 
 /* The source must have keys. */
-static int put_page(struct tfs_read *read, struct tfs_source *source, struct tfs_error *error)
+static int put_page(struct tfs_read_call *read, struct tfs_source *source, struct tfs_error *error)
 {
     size_t full = read->answer->size + PAGE_BYTES;
     const struct tfs_batch *batch;
@@ -80,7 +80,7 @@ static int put_page(struct tfs_read *read, struct tfs_source *source, struct tfs
     return ENOMEM;
 }
 
-int tfs_read_scan(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_scan(struct tfs_read_call *read, struct tfs_error *error)
 {
     struct tfs_scan_spec spec = *read->question->spec;
     struct tfs_source *source = NULL;
@@ -110,7 +110,7 @@ static int add_cells(struct tfs_batch **cells, const struct tfs_batch *more,
     return tfs_batch_own_bytes(*cells, start, error);
 }
 
-int tfs_read_row(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_row(struct tfs_read_call *read, struct tfs_error *error)
 {
     struct tfs_scan_spec spec = *read->question->spec;
     struct tfs_read_hold hold = {.kind = TFS_HOLD_VERSION, .replica = read->replica};
@@ -159,7 +159,7 @@ static int count_by_scanning(struct tfs_layout *layout, struct tfs_scan_spec spe
     return code;
 }
 
-int tfs_read_count(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_count(struct tfs_read_call *read, struct tfs_error *error)
 {
     const struct tfs_scan_spec *spec = read->question->spec;
     bool whole = spec->filter.count == 0 && spec->since == 0 && spec->range.lower.size == 0 &&
@@ -176,7 +176,7 @@ int tfs_read_count(struct tfs_read *read, struct tfs_error *error)
     return code;
 }
 
-int tfs_read_plan(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_plan(struct tfs_read_call *read, struct tfs_error *error)
 {
     struct tfs_layout *layout = NULL;
     struct tfs_segment *segments = NULL;

@@ -34,21 +34,21 @@ void tfs_reads_destroy(struct tfs_reads *reads)
     free(reads);
 }
 
-static int renew(struct tfs_read *read, struct tfs_error *error)
+static int renew(struct tfs_read_call *read, struct tfs_error *error)
 {
     (void)error;
     read->hold = tfs_holds_find(&read->reads->holds, read->hold_id);
     return 0;
 }
 
-static int release(struct tfs_read *read, struct tfs_error *error)
+static int release(struct tfs_read_call *read, struct tfs_error *error)
 {
     (void)error;
     tfs_holds_drop(&read->reads->holds, read->hold_id);
     return 0;
 }
 
-static int ping(struct tfs_read *read, struct tfs_error *error)
+static int ping(struct tfs_read_call *read, struct tfs_error *error)
 {
     (void)error;
     tfs_buffer_put_varint(read->answer, read->reads->server->id);
@@ -103,7 +103,7 @@ static int find_hold(struct tfs_reads *reads, uint64_t id, unsigned kinds,
 }
 
 /* The tablet must be in the epoch both before and after, or the answer may lack the upper half. */
-static int run_in_epoch(struct tfs_read *read, uint64_t epoch, struct tfs_error *error)
+static int run_in_epoch(struct tfs_read_call *read, uint64_t epoch, struct tfs_error *error)
 {
     struct tfs_tablet *tablet = read->replica->tablet;
     uint64_t before = tfs_tablet_stat(tablet).epoch;
@@ -117,7 +117,8 @@ static int run_in_epoch(struct tfs_read *read, uint64_t epoch, struct tfs_error 
     return code;
 }
 
-static int run(struct tfs_read *read, uint64_t tablet_id, uint64_t epoch, struct tfs_error *error)
+static int run(struct tfs_read_call *read, uint64_t tablet_id, uint64_t epoch,
+               struct tfs_error *error)
 {
     const struct operation *operation = &operations[read->question->operation];
     if (operation->holds != 0) {
@@ -150,7 +151,8 @@ static struct subject get_subject(struct tfs_cursor *subjects)
     return (struct subject){tablet_id, epoch, tfs_cursor_u64(subjects)};
 }
 
-static int answer_subject(struct tfs_read read, struct subject subject, struct tfs_error *error)
+static int answer_subject(struct tfs_read_call read, struct subject subject,
+                          struct tfs_error *error)
 {
     struct tfs_buffer *reply = read.answer;
     read.hold_id = subject.hold_id;
@@ -171,7 +173,7 @@ static int answer_subject(struct tfs_read read, struct subject subject, struct t
 }
 
 struct round {
-    struct tfs_read read;
+    struct tfs_read_call read;
     struct subject subjects[ROUND_SUBJECTS];
     struct tfs_buffer answers[ROUND_SUBJECTS];
 };
@@ -180,7 +182,7 @@ static int answer_apart(void *context, size_t index, struct tfs_error *error)
 {
     struct round *round = context;
     struct tfs_arena arena = {0};
-    struct tfs_read read = round->read;
+    struct tfs_read_call read = round->read;
     read.arena = &arena;
     read.answer = &round->answers[index];
     answer_subject(read, round->subjects[index], error);
@@ -200,7 +202,7 @@ static struct tfs_tasks *waiters_of(struct tfs_reads *reads)
     return waiters;
 }
 
-static int answer_at_once(struct tfs_read read, struct tfs_tasks *waiters, size_t count,
+static int answer_at_once(struct tfs_read_call read, struct tfs_tasks *waiters, size_t count,
                           struct tfs_cursor *subjects, struct tfs_error *error)
 {
     struct round round = {.read = read};
@@ -216,7 +218,8 @@ static int answer_at_once(struct tfs_read read, struct tfs_tasks *waiters, size_
     return code;
 }
 
-static int answer_all(struct tfs_read read, struct tfs_cursor *subjects, struct tfs_error *error)
+static int answer_all(struct tfs_read_call read, struct tfs_cursor *subjects,
+                      struct tfs_error *error)
 {
     const struct operation *operation = &operations[read.question->operation];
     size_t count = tfs_cursor_count(subjects);
@@ -245,12 +248,12 @@ int tfs_reads_serve(struct tfs_reads *reads, const struct tfs_wire_request *requ
     struct tfs_cursor cursor = tfs_cursor_of(request->body);
     struct tfs_arena arena = {0};
     struct tfs_question question;
-    struct tfs_read read = {.reads = reads,
-                            .question = &question,
-                            .deadline_us = request->deadline_us,
-                            .remote = request->sender != reads->server->id,
-                            .arena = &arena,
-                            .answer = reply};
+    struct tfs_read_call read = {.reads = reads,
+                                 .question = &question,
+                                 .deadline_us = request->deadline_us,
+                                 .remote = request->sender != reads->server->id,
+                                 .arena = &arena,
+                                 .answer = reply};
     int code = tfs_question_decode(&cursor, &arena, &question, error);
     if (code == 0)
         code = answer_all(read, &cursor, error);

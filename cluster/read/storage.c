@@ -8,7 +8,8 @@
 
 #include <inttypes.h>
 
-static int describe(struct tfs_read *read, const struct tfs_layout *layout, struct tfs_error *error)
+static int describe(struct tfs_read_call *read, const struct tfs_layout *layout,
+                    struct tfs_error *error)
 {
     struct tfs_tablet_description tablet;
     TFS_TRY(tfs_tablet_describe(read->replica->tablet, layout, read->question->version, read->arena,
@@ -20,7 +21,7 @@ static int describe(struct tfs_read *read, const struct tfs_layout *layout, stru
     return 0;
 }
 
-int tfs_read_inspect(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_inspect(struct tfs_read_call *read, struct tfs_error *error)
 {
     /* An inspection cannot move to another replica later, so the reader is sent there now. */
     if (tfs_replica_defers(read->replica))
@@ -82,7 +83,7 @@ static int list_change(void *context, const struct tfs_change *change, struct tf
     return tfs_buffer_check(&listing->value, error);
 }
 
-int tfs_read_deltamem(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_deltamem(struct tfs_read_call *read, struct tfs_error *error)
 {
     const struct tfs_layout *layout = read->hold->layout;
     const struct tfs_rowset *rowset = tfs_layout_find(layout, read->question->item);
@@ -109,7 +110,7 @@ static int list_entry(void *out, const struct tfs_entry *entry, struct tfs_error
     return 0;
 }
 
-int tfs_read_log(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_log(struct tfs_read_call *read, struct tfs_error *error)
 {
     tfs_buffer_printf(read->answer, "index,term,kind,version,bytes\n");
     return tfs_replica_read_log(read->replica, list_entry, read->answer, error);
@@ -127,7 +128,7 @@ static struct tfs_block *find_block(const struct tfs_rowset *rowset, uint64_t id
     return NULL;
 }
 
-static void describe_chunk(struct tfs_read *read, struct tfs_block *block)
+static void describe_chunk(struct tfs_read_call *read, struct tfs_block *block)
 {
     struct tfs_cfile cfile = {0};
     struct tfs_part_chunk part = {0};
@@ -144,7 +145,7 @@ static void describe_chunk(struct tfs_read *read, struct tfs_block *block)
     tfs_part_chunk_encode(read->answer, &part);
 }
 
-static int hold_block(struct tfs_read *read, struct tfs_block *block, struct tfs_error *error)
+static int hold_block(struct tfs_read_call *read, struct tfs_block *block, struct tfs_error *error)
 {
     describe_chunk(read, block);
     struct tfs_read_hold *hold = NULL;
@@ -155,7 +156,7 @@ static int hold_block(struct tfs_read *read, struct tfs_block *block, struct tfs
     return code;
 }
 
-int tfs_read_part(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_part(struct tfs_read_call *read, struct tfs_error *error)
 {
     const struct tfs_question *question = read->question;
     const struct tfs_layout *layout = read->hold->layout;
@@ -167,7 +168,7 @@ int tfs_read_part(struct tfs_read *read, struct tfs_error *error)
     return hold_block(read, block, error);
 }
 
-static bool is_twin(const struct tfs_read *read, struct tfs_block *block)
+static bool is_twin(const struct tfs_read_call *read, struct tfs_block *block)
 {
     struct tfs_cfile cfile = {0};
     struct tfs_error ignored;
@@ -179,7 +180,7 @@ static bool is_twin(const struct tfs_read *read, struct tfs_block *block)
     return same;
 }
 
-int tfs_read_twin(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_twin(struct tfs_read_call *read, struct tfs_error *error)
 {
     tfs_block_list blocks = {0};
     size_t i = 0;
@@ -193,7 +194,7 @@ int tfs_read_twin(struct tfs_read *read, struct tfs_error *error)
     return code;
 }
 
-int tfs_read_bytes(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_bytes(struct tfs_read_call *read, struct tfs_error *error)
 {
     size_t size = read->question->size;
     char *data = tfs_buffer_reserve(read->answer, size);

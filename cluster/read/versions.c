@@ -13,7 +13,7 @@ enum {
 #define IMPATIENCE_US (20 * TFS_MILLISECOND_US)
 #define FIRST_WINDOW_US ((uint64_t)(10 * TFS_MILLISECOND_US))
 
-int tfs_read_stat(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_stat(struct tfs_read_call *read, struct tfs_error *error)
 {
     uint64_t term;
     if (read->question->flags & TFS_READ_LEADER)
@@ -32,7 +32,7 @@ int tfs_read_stat(struct tfs_read *read, struct tfs_error *error)
 
 /* A prepared batch ends by a request that needs one of the wire's threads. So only some readers may
  * keep theirs while they wait, and the others ask again. */
-static int await_outcomes(struct tfs_read *read, uint64_t version, bool settled,
+static int await_outcomes(struct tfs_read_call *read, uint64_t version, bool settled,
                           struct tfs_error *error)
 {
     struct tfs_tablet *tablet = read->replica->tablet;
@@ -51,13 +51,13 @@ static int await_outcomes(struct tfs_read *read, uint64_t version, bool settled,
     return code;
 }
 
-static int fence(struct tfs_read *read, uint64_t version, struct tfs_error *error)
+static int fence(struct tfs_read_call *read, uint64_t version, struct tfs_error *error)
 {
     TFS_TRY(tfs_replica_fence(read->replica, version, read->deadline_us, error));
     return await_outcomes(read, version, false, error);
 }
 
-int tfs_read_split(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_split(struct tfs_read_call *read, struct tfs_error *error)
 {
     uint64_t term;
     if (read->question->flags & TFS_READ_LEADER)
@@ -66,7 +66,7 @@ int tfs_read_split(struct tfs_read *read, struct tfs_error *error)
     return 0;
 }
 
-static int await_prepared(struct tfs_read *read, struct tfs_error *error)
+static int await_prepared(struct tfs_read_call *read, struct tfs_error *error)
 {
     struct tfs_tablet *tablet = read->replica->tablet;
     struct tfs_pending *prepared = NULL;
@@ -78,7 +78,7 @@ static int await_prepared(struct tfs_read *read, struct tfs_error *error)
     return count == 0 ? 0 : fence(read, version, error);
 }
 
-int tfs_read_catch_up(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_catch_up(struct tfs_read_call *read, struct tfs_error *error)
 {
     unsigned flags = read->question->flags;
     if (flags & TFS_READ_LEADER)
@@ -90,7 +90,7 @@ int tfs_read_catch_up(struct tfs_read *read, struct tfs_error *error)
 
 /* Once the time is logged, what has expired by it stays gone whatever a clock does later. A log
  * that is full, or a replica that does not lead, must not stop the read. */
-void tfs_read_log_time(struct tfs_read *read)
+void tfs_read_log_time(struct tfs_read_call *read)
 {
     const struct tfs_schema *schema = tfs_tablet_schema(read->replica->tablet);
     bool expires = tfs_schema_expires(schema);
@@ -101,14 +101,14 @@ void tfs_read_log_time(struct tfs_read *read)
                             read->deadline_us, &unlogged);
 }
 
-static int pin(struct tfs_read *read, bool with_past, struct tfs_error *error)
+static int pin(struct tfs_read_call *read, bool with_past, struct tfs_error *error)
 {
     TFS_TRY(tfs_hold_create(read->hold_id, TFS_HOLD_VERSION, read->replica, &read->hold, error));
     tfs_moment_open(read->replica->tablet, with_past, &read->hold->moment);
     return tfs_holds_add(&read->reads->holds, read->hold, read->remote, error);
 }
 
-int tfs_read_pin(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_pin(struct tfs_read_call *read, struct tfs_error *error)
 {
     TFS_TRY(tfs_read_catch_up(read, error));
     tfs_read_log_time(read);
@@ -123,7 +123,7 @@ int tfs_read_pin(struct tfs_read *read, struct tfs_error *error)
     return 0;
 }
 
-int tfs_read_level(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_level(struct tfs_read_call *read, struct tfs_error *error)
 {
     uint64_t version = read->question->version;
     TFS_TRY(tfs_replica_advance(read->replica, version, read->deadline_us, error));
@@ -170,7 +170,7 @@ static int lower_to_commit(const struct tfs_read_hold *hold, uint64_t *version,
     return 0;
 }
 
-int tfs_read_settle(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_settle(struct tfs_read_call *read, struct tfs_error *error)
 {
     const struct tfs_question *question = read->question;
     struct tfs_tablet *tablet = read->replica->tablet;
@@ -204,7 +204,7 @@ int tfs_read_settle(struct tfs_read *read, struct tfs_error *error)
     return 0;
 }
 
-int tfs_read_commits(struct tfs_read *read, struct tfs_error *error)
+int tfs_read_commits(struct tfs_read_call *read, struct tfs_error *error)
 {
     const struct tfs_question *question = read->question;
     struct tfs_source *source = NULL;

@@ -25,7 +25,8 @@ static int verify(struct tfs_replica *replica, bool only_suspects, struct tfs_er
     return code == 0 ? 0 : tfs_context(error, "tablet %" PRIu64, replica->id);
 }
 
-int tfs_replica_vouch(struct tfs_replica *replica, uint64_t version, struct tfs_error *error)
+/* The answer to tfs_ask_to_vouch. */
+static int vouch(struct tfs_replica *replica, uint64_t version, struct tfs_error *error)
 {
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
     if (stat.broken || tfs_replica_log_status(replica).failed)
@@ -220,6 +221,6 @@ int tfs_replica_serve_copy(struct tfs_replica *replica, struct tfs_copy_request 
     if (request.page.size != 0)
         return tfs_patch_serve(replica->tablet, request.page, reply, error);
     return request.block_id == TFS_COPY_VOUCH
-               ? tfs_replica_vouch(replica, request.offset, error)
+               ? vouch(replica, request.offset, error)
                : tfs_copier_serve(&replica->copier, request, reply, error);
 }

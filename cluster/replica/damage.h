@@ -35,10 +35,9 @@ int tfs_replica_mend_manifest(struct tfs_replica *replica, struct tfs_error *err
 /* Reads all that it has stored. EIO, naming a block, for damage that the others cannot heal. */
 int tfs_replica_scrub(struct tfs_replica *replica, struct tfs_error *error);
 
-/* Succeeds if it has every commit up to `version`, and all its blocks are sound. With 0 it must
- * have every commit that there is: it must lead, and a majority must answer it now. */
-int tfs_replica_vouch(struct tfs_replica *replica, uint64_t version, struct tfs_error *error);
-/* Asks that of another server's replica. `answered` may be NULL. */
+/* True if another server's replica has every commit up to `version`, and all its blocks are sound.
+ * With 0 it must have every commit that there is: it must lead, and a majority must answer it now.
+ * `answered` may be NULL. */
 bool tfs_ask_to_vouch(struct tfs_router *router, uint64_t server_id, uint64_t tablet_id,
                       uint64_t version, bool *answered);
 /* The same, for this replica's tablet and version. */

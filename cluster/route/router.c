@@ -1,13 +1,11 @@
 #include "cluster/route/router.h"
 
+#include "base/hash.h"
 #include "base/monitor.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 #define FIRST_PAUSE_US (2 * TFS_MILLISECOND_US)
 #define MAX_PAUSE_US (50 * TFS_MILLISECOND_US)
@@ -95,7 +93,7 @@ static struct place *find_or_add(struct place **table, uint64_t id)
         return place;
     place->id = id;
     HASH_ADD(hh, *table, id, sizeof id, place);
-    if (place->hh.tbl != NULL)
+    if (TFS_HASH_ADDED(place->hh))
         return place;
     free(place);
     return NULL;

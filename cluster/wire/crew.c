@@ -8,8 +8,8 @@ enum {
     CONTROL_CALL_THREADS = 8
 };
 
-struct tfs_job {
-    struct tfs_job *prev, *next;
+struct tfs_crew_job {
+    struct tfs_crew_job *prev, *next;
     struct tfs_link *link;
     struct tfs_packet *packet;
     struct tfs_wire_request request;
@@ -25,8 +25,8 @@ void tfs_crew_init(struct tfs_crew *crew, struct tfs_wire *wire, uint8_t channel
     tfs_monitor_init(&crew->monitor, wire->env);
 }
 
-static int handle(const struct tfs_wire *wire, const struct tfs_job *job, struct tfs_buffer *reply,
-                  struct tfs_error *error)
+static int handle(const struct tfs_wire *wire, const struct tfs_crew_job *job,
+                  struct tfs_buffer *reply, struct tfs_error *error)
 {
     uint8_t kind = job->packet->head.kind;
     if (kind >= wire->handler_count || wire->handlers[kind] == NULL)
@@ -36,7 +36,7 @@ static int handle(const struct tfs_wire *wire, const struct tfs_job *job, struct
 }
 
 /* NULL for a message, or if memory runs out. */
-static struct tfs_packet *answer_job(const struct tfs_wire *wire, const struct tfs_job *job)
+static struct tfs_packet *answer_job(const struct tfs_wire *wire, const struct tfs_crew_job *job)
 {
     struct tfs_buffer reply = {0};
     struct tfs_error error = {0};
@@ -52,7 +52,7 @@ static struct tfs_packet *answer_job(const struct tfs_wire *wire, const struct t
     return answer;
 }
 
-static void finish_job(struct tfs_crew *crew, struct tfs_job *job, struct tfs_packet *answer)
+static void finish_job(struct tfs_crew *crew, struct tfs_crew_job *job, struct tfs_packet *answer)
 {
     struct tfs_wire *wire = crew->wire;
     struct tfs_link *link = job->link;
@@ -75,7 +75,7 @@ static void run_jobs(void *context)
     struct tfs_crew *crew = context;
     tfs_lock(&crew->monitor);
     while (crew->jobs != NULL || !crew->stopping) {
-        struct tfs_job *job = crew->jobs;
+        struct tfs_crew_job *job = crew->jobs;
         if (job == NULL) {
             tfs_wait(&crew->monitor);
             continue;
@@ -110,7 +110,7 @@ int tfs_crew_submit(struct tfs_crew *crew, struct tfs_link *link, struct tfs_pac
                     struct tfs_error *error)
 {
     struct tfs_wire *wire = crew->wire;
-    struct tfs_job *job = malloc(sizeof *job);
+    struct tfs_crew_job *job = malloc(sizeof *job);
     int code = job == NULL ? tfs_no_memory(error) : add_thread(crew, error);
     if (job == NULL || code != 0) {
         free(job);
@@ -122,7 +122,7 @@ int tfs_crew_submit(struct tfs_crew *crew, struct tfs_link *link, struct tfs_pac
     if (call && packet->head.patience_ms != UINT32_MAX)
         deadline_us =
             wire->env->monotonic_us(wire->env) + packet->head.patience_ms * TFS_MILLISECOND_US;
-    *job = (struct tfs_job){
+    *job = (struct tfs_crew_job){
         .link = link,
         .packet = packet,
         .request = {link->peer.cluster, link->peer.sender, deadline_us, packet->body,

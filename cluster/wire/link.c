@@ -77,7 +77,7 @@ int tfs_link_greet(struct tfs_link *link, struct tfs_error *error)
     connection->greet_by_us = wire->env->monotonic_us(wire->env) + TFS_GREETING_US;
     if (wire->key != NULL)
         TFS_TRY(tfs_tls_create(wire->key, link->dialled, &connection->tls, error));
-    struct tfs_hello hello = {atomic_load(&wire->cluster), wire->sender, link->channel};
+    struct tfs_wire_hello hello = {atomic_load(&wire->cluster), wire->sender, link->channel};
     return tfs_packet_create_hello(hello, &connection->current, error);
 }
 

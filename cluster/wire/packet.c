@@ -81,7 +81,7 @@ int tfs_packet_read_answer(const struct tfs_packet *packet, struct tfs_buffer *r
     return tfs_fail(error, (int)code, "%.*s", (int)text.size, text.data);
 }
 
-int tfs_packet_create_hello(struct tfs_hello hello, struct tfs_packet **out,
+int tfs_packet_create_hello(struct tfs_wire_hello hello, struct tfs_packet **out,
                             struct tfs_error *error)
 {
     struct tfs_buffer bytes = {0};
@@ -112,7 +112,8 @@ static int read_frame(struct tfs_cursor *cursor, size_t least, size_t most,
     return 0;
 }
 
-int tfs_inbox_take_hello(struct tfs_inbox *inbox, struct tfs_hello *hello, struct tfs_error *error)
+int tfs_inbox_take_hello(struct tfs_inbox *inbox, struct tfs_wire_hello *hello,
+                         struct tfs_error *error)
 {
     struct tfs_cursor cursor = tfs_cursor_of(tfs_buffer_slice(&inbox->bytes));
     struct tfs_cursor payload;

@@ -3,7 +3,7 @@
 
 #include "base/frame.h"
 
-struct tfs_hello {
+struct tfs_wire_hello {
     uint64_t cluster;
     uint64_t sender;
     uint8_t channel;
@@ -42,7 +42,7 @@ int tfs_packet_create(struct tfs_packet_head head, struct tfs_slice body, struct
                       struct tfs_error *error);
 int tfs_packet_create_failure(uint64_t id, const struct tfs_error *failure, struct tfs_packet **out,
                               struct tfs_error *error);
-int tfs_packet_create_hello(struct tfs_hello hello, struct tfs_packet **out,
+int tfs_packet_create_hello(struct tfs_wire_hello hello, struct tfs_packet **out,
                             struct tfs_error *error);
 void tfs_packet_destroy(struct tfs_packet *packet);
 
@@ -57,6 +57,7 @@ int tfs_packet_read_answer(const struct tfs_packet *packet, struct tfs_buffer *r
                            struct tfs_error *error);
 
 /* Both return EAGAIN, with no message, until enough has arrived. */
-int tfs_inbox_take_hello(struct tfs_inbox *inbox, struct tfs_hello *hello, struct tfs_error *error);
+int tfs_inbox_take_hello(struct tfs_inbox *inbox, struct tfs_wire_hello *hello,
+                         struct tfs_error *error);
 int tfs_inbox_take_packet(struct tfs_inbox *inbox, struct tfs_packet **out,
                           struct tfs_error *error);

@@ -72,7 +72,7 @@ struct tfs_link {
 
     /* The loop's. */
     struct tfs_connection connection;
-    struct tfs_hello peer;
+    struct tfs_wire_hello peer;
     int64_t backoff_us, redial_at_us;
 
     /* Under the wire's lock. */
@@ -92,7 +92,7 @@ struct tfs_crew {
     size_t max_threads;
     atomic_size_t held_bytes;
     struct tfs_monitor monitor; /* guards the rest */
-    struct tfs_job *jobs;
+    struct tfs_crew_job *jobs;
     size_t job_count; /* queued or running */
     bool stopping;
     size_t thread_count;

@@ -1,14 +1,10 @@
-/* Reads the spellings that programs write, quickly. Each function may read TFS_CLEAN_SPILL_BYTES
- * past the start of its text, or past its end if that is later. False is no verdict: it leaves the
+/* Reads the spellings that programs write, quickly. Each function may read 8 bytes past
+ * the start of its text, or past its end if that is later. False is no verdict: it leaves the
  * text to tfs_value_parse, which agrees with these on all that they accept. */
 #pragma once
 
 #include "column/text/calendar.h"
 #include "column/text/digits.h"
-
-enum {
-    TFS_CLEAN_SPILL_BYTES = 8
-};
 
 /* The largest value of an integer type, or of a decimal times 10^scale. */
 static inline tfs_uint128 tfs_number_limit(struct tfs_type type)

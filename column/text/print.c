@@ -73,7 +73,7 @@ char *tfs_print_real(char *out, double value, bool is_float)
     return print_fraction(out, (uint32_t)(millionths % MILLION));
 }
 
-char *tfs_print_timestamp(char *out, int64_t time_us, bool with_zone)
+static char *print_timestamp(char *out, int64_t time_us, bool with_zone)
 {
     out = tfs_print_date(out, time_us / TFS_DAY_US - (time_us % TFS_DAY_US < 0));
     int64_t day_us = tfs_time_of_day(time_us);
@@ -114,7 +114,7 @@ char *tfs_print_value(char *out, struct tfs_type type, union tfs_value value)
         return tfs_print_date(out, value.integer);
     case TFS_TIMESTAMP:
     case TFS_TIMESTAMPTZ:
-        return tfs_print_timestamp(out, value.integer, type.kind == TFS_TIMESTAMPTZ);
+        return print_timestamp(out, value.integer, type.kind == TFS_TIMESTAMPTZ);
     case TFS_BINARY:
         return tfs_print_binary(out, value.bytes);
     default:

@@ -23,7 +23,6 @@ char *tfs_print_value(char *out, struct tfs_type type, union tfs_value value);
 /* The number `value` / 10^scale, with all of its scale. */
 char *tfs_print_wide(char *out, tfs_int128 value, unsigned scale);
 char *tfs_print_real(char *out, double value, bool is_float);
-char *tfs_print_timestamp(char *out, int64_t time_us, bool with_zone);
 char *tfs_print_binary(char *out, struct tfs_slice bytes);
 
 /* True if binary shows the byte as \xNN. */

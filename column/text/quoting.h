@@ -17,13 +17,6 @@ static inline bool tfs_starts_with_bom(struct tfs_slice text)
     return text.size >= TFS_BOM_BYTES && memcmp(text.data, TFS_BOM, TFS_BOM_BYTES) == 0;
 }
 
-/* True for text that holds a comma, a quote or a line end; for empty text, which would be NULL; and
- * for text that starts with a byte order mark, which a reader may drop. */
-bool tfs_csv_needs_quotes(struct tfs_slice text);
-
-/* The same for binary, once it is printed. */
-bool tfs_csv_binary_needs_quotes(struct tfs_slice bytes);
-
 static inline bool tfs_any_byte_set(tfs_sixteen_bytes bytes)
 {
     uint64_t halves[2];
@@ -63,8 +56,9 @@ static inline bool tfs_binary_is_plain(struct tfs_slice value)
     return value.size > 0 && !tfs_any_byte_set(special);
 }
 
-/* The vector twin of tfs_csv_needs_quotes. It reads the slack after the text. Unless `copy` is
- * NULL, it also copies the text there, and up to 15 bytes more. */
+/* Text is quoted if it holds a comma, a quote or a line end; if it is empty, which would be NULL;
+ * or if it starts with a byte order mark, which a reader may drop. It reads the slack after the
+ * text. Unless `copy` is NULL, it also copies the text there, and up to 15 bytes more. */
 static inline enum tfs_quoting tfs_csv_quoting(struct tfs_slice text, char *copy)
 {
     if (text.size == 0)

@@ -8,17 +8,7 @@ enum {
     LONG_TEXT_BYTES = 96
 };
 
-bool tfs_csv_needs_quotes(struct tfs_slice text)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        char byte = text.data[i];
-        if (byte == ',' || byte == '"' || byte == '\n' || byte == '\r')
-            return true;
-    }
-    return text.size == 0 || tfs_starts_with_bom(text);
-}
-
-bool tfs_csv_binary_needs_quotes(struct tfs_slice bytes)
+static bool binary_needs_quotes(struct tfs_slice bytes)
 {
     return bytes.size == 0 || memchr(bytes.data, ',', bytes.size) != NULL ||
            memchr(bytes.data, '"', bytes.size) != NULL;
@@ -128,8 +118,7 @@ static inline size_t binary_width(const struct tfs_vector *vector, size_t row)
     struct tfs_slice bytes = vector->bytes[row];
     if (tfs_binary_is_plain(bytes))
         return bytes.size;
-    return grown_size(bytes, binary_growth) +
-           (tfs_csv_binary_needs_quotes(bytes) ? QUOTES_BYTES : 0);
+    return grown_size(bytes, binary_growth) + (binary_needs_quotes(bytes) ? QUOTES_BYTES : 0);
 }
 
 /* Inlined, so that each type gets a loop of its own with no call in it. */

@@ -23,13 +23,13 @@ static int load_chunk(void *context, size_t index, struct tfs_error *error)
                              error);
 }
 
-static size_t rows_below(const struct tfs_batch *batch, struct tfs_fence fence)
+static size_t rows_below(const struct tfs_batch *batch, struct tfs_run_place place)
 {
     size_t low = 0;
     for (size_t high = batch->rows; low < high;) {
         size_t middle = low + (high - low) / 2;
-        struct tfs_fence row = {batch->keys[middle], batch->lines[middle]};
-        if (tfs_fence_compare(row, fence) < 0)
+        struct tfs_run_place row = {batch->keys[middle], batch->lines[middle]};
+        if (tfs_run_place_compare(row, place) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -85,7 +85,7 @@ static size_t earliest_run(const struct tfs_range_cutter *cutter)
     size_t none = cutter->run_count, best = none;
     for (size_t i = 0; i < cutter->run_count; i++)
         if (cursors[i].chunk.rows > 0 &&
-            (best == none || tfs_fence_compare(cursors[i].first, cursors[best].first) < 0))
+            (best == none || tfs_run_place_compare(cursors[i].first, cursors[best].first) < 0))
             best = i;
     return best;
 }
@@ -102,10 +102,10 @@ static int add_chunk(struct tfs_range *range, struct tfs_chunk chunk, struct tfs
     return TFS_PUSH(&range->chunks, chunk, error);
 }
 
-static int keep_fence(struct tfs_range *range, struct tfs_fence *to, struct tfs_fence fence,
+static int keep_place(struct tfs_range *range, struct tfs_run_place *to, struct tfs_run_place place,
                       struct tfs_error *error)
 {
-    *to = fence;
+    *to = place;
     return tfs_arena_keep(&range->arena, &to->key) ? 0 : tfs_no_memory(error);
 }
 
@@ -121,7 +121,7 @@ int tfs_range_cut(struct tfs_range_cutter *cutter, size_t max_rows, size_t max_b
     max_bytes = TFS_MAX(max_bytes, 2 * range->memory_bytes);
 
     size_t run = earliest_run(cutter);
-    TFS_TRY(keep_fence(range, &range->lower, cutter->cursors[run].first, error));
+    TFS_TRY(keep_place(range, &range->lower, cutter->cursors[run].first, error));
     for (;;) {
         cutter->passed[run] = cutter->cursors[run].chunk;
         TFS_TRY(add_chunk(range, cutter->passed[run], error));
@@ -132,6 +132,6 @@ int tfs_range_cut(struct tfs_range_cutter *cutter, size_t max_rows, size_t max_b
         const struct tfs_run_cursor *next = &cutter->cursors[run];
         if (range->rows + next->chunk.rows > max_rows ||
             range->memory_bytes + next->chunk.memory_bytes > max_bytes)
-            return keep_fence(range, &range->upper, next->first, error);
+            return keep_place(range, &range->upper, next->first, error);
     }
 }

@@ -11,8 +11,8 @@ enum {
 
 /* The rows from `lower` up to but not including `upper`. All zero is empty. */
 struct tfs_range {
-    struct tfs_fence lower;
-    struct tfs_fence upper; /* no bound if its key is empty */
+    struct tfs_run_place lower;
+    struct tfs_run_place upper; /* no bound if its key is empty */
     TFS_LIST(struct tfs_chunk) chunks;
     size_t rows; /* of the chunks, as is `memory_bytes` */
     size_t memory_bytes;

@@ -26,7 +26,7 @@ struct writing {
     const struct tfs_row_set *set;
     size_t extent_rows;
     size_t chunk_rows;
-    struct tfs_extent *extents;
+    struct tfs_run_extent *extents;
 };
 
 struct extent_writer {
@@ -72,7 +72,7 @@ static void put_chunks(const struct writing *writing, struct extent_writer *writ
 }
 
 static int store_extent(struct tfs_run_file *spool, struct extent_writer *writer,
-                        struct tfs_extent *extent, struct tfs_error *error)
+                        struct tfs_run_extent *extent, struct tfs_error *error)
 {
     struct tfs_buffer *bytes = &writer->bytes;
     TFS_TRY(tfs_buffer_check(&writer->index, error));
@@ -164,7 +164,7 @@ void tfs_run_file_discard(struct tfs_run_file *spool, struct tfs_run *run)
     /* If this fails, the space comes back when the file is closed. */
     struct tfs_error ignored;
     for (size_t i = 0; i < run->extents.count; i++) {
-        struct tfs_extent extent = run->extents.items[i];
+        struct tfs_run_extent extent = run->extents.items[i];
         (void)tfs_file_punch(spool->file, extent.offset, extent.chunk_bytes + extent.index_bytes,
                              &ignored);
     }
@@ -180,7 +180,7 @@ int tfs_run_step(const struct tfs_run_file *spool, struct tfs_run_cursor *cursor
     if (cursor->entries.left == 0) {
         if (cursor->next_extent == cursor->run->extents.count)
             return 0;
-        struct tfs_extent extent = cursor->run->extents.items[cursor->next_extent++];
+        struct tfs_run_extent extent = cursor->run->extents.items[cursor->next_extent++];
         offset = extent.offset;
         TFS_TRY(read_frame(spool, offset + extent.chunk_bytes, extent.index_bytes, &cursor->index,
                            &cursor->entries, error));

@@ -24,7 +24,7 @@ struct tfs_run_file {
     _Atomic uint64_t size;
 };
 
-struct tfs_extent {
+struct tfs_run_extent {
     uint64_t offset;
     size_t chunk_bytes;
     size_t index_bytes;
@@ -32,16 +32,16 @@ struct tfs_extent {
 
 /* Rows in (key, line) order. Its owner frees `extents.items`. */
 struct tfs_run {
-    TFS_LIST(struct tfs_extent) extents;
+    TFS_LIST(struct tfs_run_extent) extents;
 };
 
 /* A place in the (key, line) order. */
-struct tfs_fence {
+struct tfs_run_place {
     struct tfs_slice key;
     uint64_t line;
 };
 
-static inline int tfs_fence_compare(struct tfs_fence a, struct tfs_fence b)
+static inline int tfs_run_place_compare(struct tfs_run_place a, struct tfs_run_place b)
 {
     int order = tfs_slice_compare(a.key, b.key);
     return order != 0 ? order : TFS_ORDER(a.line, b.line);
@@ -71,8 +71,8 @@ void tfs_run_file_discard(struct tfs_run_file *spool, struct tfs_run *run);
 /* Steps through a run's chunks. Set `run` and zero the rest; destroy `index` at the end. */
 struct tfs_run_cursor {
     const struct tfs_run *run;
-    struct tfs_chunk chunk; /* it has no rows once the run has ended */
-    struct tfs_fence first; /* lasts until the next step */
+    struct tfs_chunk chunk;     /* it has no rows once the run has ended */
+    struct tfs_run_place first; /* lasts until the next step */
     size_t next_extent;
     struct tfs_buffer index;
     struct tfs_cursor entries;

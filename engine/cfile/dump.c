@@ -185,13 +185,8 @@ static int run_dump(struct dump *dump, struct tfs_error *error)
     return check_chunks(dump, error);
 }
 
-int tfs_cfile_dump(struct tfs_slice file, struct tfs_buffer *out, struct tfs_error *error)
-{
-    return tfs_cfile_dump_with(file, NULL, out, error);
-}
-
-int tfs_cfile_dump_with(struct tfs_slice file, tfs_row_printer *print, struct tfs_buffer *out,
-                        struct tfs_error *error)
+int tfs_cfile_dump(struct tfs_slice file, tfs_row_printer *print, struct tfs_buffer *out,
+                   struct tfs_error *error)
 {
     struct dump dump = {.file = file, .out = out, .print = print};
     int code = run_dump(&dump, error);

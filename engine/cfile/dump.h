@@ -6,12 +6,11 @@
 
 extern const struct tfs_format tfs_cfile_format;
 
-/* Verifies a whole CFile, and appends its index and then its rows. EIO if it is damaged. */
-int tfs_cfile_dump(struct tfs_slice file, struct tfs_buffer *out, struct tfs_error *error);
-
 /* Appends a line for one row and returns true, or leaves the row to be shown as plain values. */
 typedef bool tfs_row_printer(struct tfs_buffer *out, const struct tfs_vector *vectors, size_t count,
                              size_t row);
 
-int tfs_cfile_dump_with(struct tfs_slice file, tfs_row_printer *print, struct tfs_buffer *out,
-                        struct tfs_error *error);
+/* Verifies a whole CFile, and appends its index and then its rows. EIO if it is damaged. `print`
+ * may be NULL. */
+int tfs_cfile_dump(struct tfs_slice file, tfs_row_printer *print, struct tfs_buffer *out,
+                   struct tfs_error *error);

@@ -14,7 +14,7 @@ struct fold {
     struct tfs_arena arena;
     struct tfs_projection projection;
     struct tfs_cfile_writer **cfiles;
-    struct tfs_folder folder;
+    struct tfs_fold_reader reader;
     struct tfs_delta_writer undo, redo;
     struct tfs_buffer file;
 };
@@ -43,21 +43,21 @@ static int choose_columns(struct fold *fold, const struct tfs_schema *schema,
 
 static int fold_page(struct fold *fold, struct tfs_error *error)
 {
-    struct tfs_folder *folder = &fold->folder;
-    TFS_TRY(tfs_folder_next(folder, error));
-    const struct tfs_batch *page = folder->base.batch;
-    if (folder->end - folder->start < page->rows ||
+    struct tfs_fold_reader *reader = &fold->reader;
+    TFS_TRY(tfs_fold_reader_next(reader, error));
+    const struct tfs_batch *page = reader->base.batch;
+    if (reader->end - reader->start < page->rows ||
         (page->rows > 1 && tfs_batch_row_bytes(page, 0, page->rows) > MAX_FOLDED_PAGE_BYTES))
         return tfs_fail(error, EFBIG, "a page would grow too large");
     for (size_t i = 0; i < fold->projection.count; i++)
         TFS_TRY(
             tfs_cfile_writer_add_page(fold->cfiles[i], &page->vectors[i], 0, page->rows, error));
-    for (size_t i = 0; i < folder->undo.count; i++)
-        TFS_TRY(tfs_delta_write(&fold->undo, &folder->undo.items[i].change, error));
+    for (size_t i = 0; i < reader->undo.count; i++)
+        TFS_TRY(tfs_delta_write(&fold->undo, &reader->undo.items[i].change, error));
     for (uint32_t row = 0; row < page->rows; row++) {
-        struct tfs_change deletion = {.row = folder->page_start + row,
+        struct tfs_change deletion = {.row = reader->page_start + row,
                                       .kind = TFS_CHANGE_DELETE,
-                                      .version = folder->deleted_at[row]};
+                                      .version = reader->deleted_at[row]};
         if (deletion.version != TFS_LATEST)
             TFS_TRY(tfs_delta_write(&fold->redo, &deletion, error));
     }
@@ -106,9 +106,9 @@ static int run(struct fold *fold, const struct tfs_schema *schema, uint64_t floo
         return tfs_no_memory(error);
     for (size_t i = 0; i < fold->projection.count; i++)
         TFS_TRY(tfs_cfile_writer_create(&fold->projection.columns[i], 1, &fold->cfiles[i], error));
-    TFS_TRY(tfs_folder_open(&fold->folder, fold->site->runtime->cache, schema, fold->input,
-                            &fold->projection, false, floor, error));
-    while (fold->folder.end < fold->input->rows)
+    TFS_TRY(tfs_fold_reader_open(&fold->reader, fold->site->runtime->cache, schema, fold->input,
+                                 &fold->projection, false, floor, error));
+    while (fold->reader.end < fold->input->rows)
         TFS_TRY(fold_page(fold, error));
     return write_output(fold, outputs, error);
 }
@@ -126,7 +126,7 @@ int tfs_compact_fold(struct tfs_compaction *compaction, struct tfs_site *site,
     int code = run(&fold, schema, floor, &compaction->outputs, error);
     for (size_t i = 0; fold.cfiles != NULL && i < fold.projection.count; i++)
         tfs_cfile_writer_destroy(fold.cfiles[i]);
-    tfs_folder_close(&fold.folder);
+    tfs_fold_reader_close(&fold.reader);
     tfs_delta_writer_close(&fold.undo);
     tfs_delta_writer_close(&fold.redo);
     tfs_buffer_destroy(&fold.file);

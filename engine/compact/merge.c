@@ -11,7 +11,7 @@
 
 struct input {
     const struct tfs_rowset *rowset;
-    struct tfs_folder folder;
+    struct tfs_fold_reader reader;
     tfs_delta_cursors undo;
     uint32_t row;
     /* The row's next undo change, or all zero. An insert with no cells stands for the base row. */
@@ -35,17 +35,17 @@ struct merge {
 
 static size_t page_row(const struct input *input)
 {
-    return input->row - input->folder.page_start;
+    return input->row - input->reader.page_start;
 }
 
 static struct tfs_slice key_of(const struct input *input)
 {
-    return input->folder.base.batch->keys[page_row(input)];
+    return input->reader.base.batch->keys[page_row(input)];
 }
 
 static uint64_t deleted_at(const struct input *input)
 {
-    return input->folder.deleted_at[page_row(input)];
+    return input->reader.deleted_at[page_row(input)];
 }
 
 static size_t find_lives(struct merge *merge)
@@ -70,9 +70,9 @@ static size_t find_lives(struct merge *merge)
 /* The row's next stored undo change, or NULL. */
 static int read_undo(struct input *input, const struct tfs_change **change, struct tfs_error *error)
 {
-    const struct tfs_folder *folder = &input->folder;
-    for (; input->next_undone < folder->undo.count; input->next_undone++) {
-        *change = &folder->undo.items[input->next_undone].change;
+    const struct tfs_fold_reader *reader = &input->reader;
+    for (; input->next_undone < reader->undo.count; input->next_undone++) {
+        *change = &reader->undo.items[input->next_undone].change;
         if ((*change)->row > input->row)
             break;
         if ((*change)->row == input->row) {
@@ -124,7 +124,7 @@ static int join_lives(struct merge *merge, size_t life_count, struct tfs_error *
             return 0;
         if (change.kind == TFS_CHANGE_INSERT && change.cells.size == 0) {
             merge->scratch.size = 0;
-            tfs_cells_pack(&merge->scratch, merge->schema, input->folder.base.batch,
+            tfs_cells_pack(&merge->scratch, merge->schema, input->reader.base.batch,
                            page_row(input));
             TFS_TRY(tfs_buffer_check(&merge->scratch, error));
             change.cells = tfs_buffer_slice(&merge->scratch);
@@ -158,22 +158,22 @@ static int add_key(struct merge *merge, size_t life_count, struct tfs_error *err
 
 static int advance(struct merge *merge, struct input *input, struct tfs_error *error)
 {
-    if (++input->row < input->folder.end || input->row == input->rowset->rows)
+    if (++input->row < input->reader.end || input->row == input->rowset->rows)
         return 0;
     TFS_TRY(tfs_builder_drain(&merge->builder, error));
     input->next_undone = 0;
-    return tfs_folder_next(&input->folder, error);
+    return tfs_fold_reader_next(&input->reader, error);
 }
 
 static int open_input(struct merge *merge, struct tfs_cache *cache, struct input *input,
                       struct tfs_error *error)
 {
-    TFS_TRY(tfs_folder_open(&input->folder, cache, merge->schema, input->rowset,
-                            &merge->builder.projection, true, merge->floor, error));
+    TFS_TRY(tfs_fold_reader_open(&input->reader, cache, merge->schema, input->rowset,
+                                 &merge->builder.projection, true, merge->floor, error));
     TFS_TRY(tfs_delta_cursors_add_all(&input->undo, cache, &input->rowset->parts[TFS_PART_UNDO],
                                       error));
-    merge->batches[input - merge->inputs] = input->folder.base.batch;
-    return tfs_folder_next(&input->folder, error);
+    merge->batches[input - merge->inputs] = input->reader.base.batch;
+    return tfs_fold_reader_next(&input->reader, error);
 }
 
 static int open_inputs(struct merge *merge, struct tfs_compaction *compaction,
@@ -259,7 +259,7 @@ int tfs_compact_merge(struct tfs_compaction *compaction, struct tfs_site *site,
     struct merge merge = {.schema = schema, .floor = floor, .range = compaction->range};
     int code = run(&merge, compaction, site, error);
     for (size_t i = 0; i < merge.count; i++) {
-        tfs_folder_close(&merge.inputs[i].folder);
+        tfs_fold_reader_close(&merge.inputs[i].reader);
         tfs_delta_cursors_close(&merge.inputs[i].undo);
     }
     tfs_builder_close(&merge.builder);

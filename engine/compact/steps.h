@@ -19,7 +19,7 @@ struct tfs_undone {
 };
 
 /* Reads a rowset with all its redo applied, and works out the undo changes that take it back. */
-struct tfs_folder {
+struct tfs_fold_reader {
     struct tfs_index index;
     struct tfs_base_reader base;
     /* What was last read: rows `start` to `end`, of a page whose first row is `page_start`. */
@@ -34,10 +34,10 @@ struct tfs_folder {
 };
 
 /* Close it even if this fails. */
-int tfs_folder_open(struct tfs_folder *folder, struct tfs_cache *cache,
-                    const struct tfs_schema *schema, const struct tfs_rowset *rowset,
-                    const struct tfs_projection *projection, bool with_keys, uint64_t floor,
-                    struct tfs_error *error);
+int tfs_fold_reader_open(struct tfs_fold_reader *reader, struct tfs_cache *cache,
+                         const struct tfs_schema *schema, const struct tfs_rowset *rowset,
+                         const struct tfs_projection *projection, bool with_keys, uint64_t floor,
+                         struct tfs_error *error);
 /* Reads the rest of a page, or less if its changes are very large. There must be rows left. */
-int tfs_folder_next(struct tfs_folder *folder, struct tfs_error *error);
-void tfs_folder_close(struct tfs_folder *folder);
+int tfs_fold_reader_next(struct tfs_fold_reader *reader, struct tfs_error *error);
+void tfs_fold_reader_close(struct tfs_fold_reader *reader);

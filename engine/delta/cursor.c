@@ -67,7 +67,7 @@ bool tfs_delta_may_touch(const struct tfs_delta_cursor *cursor, uint32_t start, 
     return page_begins_before(cursor, page_from(cursor, 0, start), end);
 }
 
-uint32_t tfs_delta_reach(const struct tfs_delta_cursor *cursor, uint32_t start, uint32_t end)
+static uint32_t reach(const struct tfs_delta_cursor *cursor, uint32_t start, uint32_t end)
 {
     const struct tfs_cfile_chunk *chunks = cursor->cfile.index->chunks;
     uint64_t bytes = 0;
@@ -154,7 +154,7 @@ int tfs_delta_cursors_add_all(tfs_delta_cursors *cursors, struct tfs_cache *cach
 uint32_t tfs_delta_cursors_reach(const tfs_delta_cursors *cursors, uint32_t start, uint32_t end)
 {
     for (size_t i = 0; i < cursors->count; i++)
-        end = tfs_delta_reach(&cursors->items[i], start, end);
+        end = reach(&cursors->items[i], start, end);
     return end;
 }
 

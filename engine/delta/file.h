@@ -81,8 +81,6 @@ int tfs_delta_next(struct tfs_delta_cursor *cursor, uint32_t start, uint32_t end
 
 /* False if no row from `start` up to `end` has a change. */
 bool tfs_delta_may_touch(const struct tfs_delta_cursor *cursor, uint32_t start, uint32_t end);
-/* A row above `start`, at most `end`, such that the changes up to it fit easily in memory. */
-uint32_t tfs_delta_reach(const struct tfs_delta_cursor *cursor, uint32_t start, uint32_t end);
 
 /* Cursors over several files, in their order. All zero is an empty list. */
 typedef TFS_LIST(struct tfs_delta_cursor) tfs_delta_cursors;
@@ -91,7 +89,7 @@ int tfs_delta_cursors_add(tfs_delta_cursors *cursors, struct tfs_cache *cache,
                           const struct tfs_part *part, struct tfs_error *error);
 int tfs_delta_cursors_add_all(tfs_delta_cursors *cursors, struct tfs_cache *cache,
                               const tfs_parts *parts, struct tfs_error *error);
-/* The least tfs_delta_reach among them. */
+/* A row above `start`, at most `end`, such that the changes up to it fit easily in memory. */
 uint32_t tfs_delta_cursors_reach(const tfs_delta_cursors *cursors, uint32_t start, uint32_t end);
 void tfs_delta_cursors_close(tfs_delta_cursors *cursors);
 

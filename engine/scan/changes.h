@@ -16,7 +16,7 @@ int tfs_changes_open(const struct tfs_read *read, const struct tfs_rowset *rowse
                      struct tfs_changes *changes, struct tfs_error *error);
 void tfs_changes_close(struct tfs_changes *changes);
 
-/* As tfs_delta_reach. */
+/* As tfs_delta_cursors_reach. */
 uint32_t tfs_changes_reach(const struct tfs_changes *changes, uint32_t start, uint32_t end);
 
 /* Visits the changes to the rows from `start` up to `end`. Those of one row come in the order in

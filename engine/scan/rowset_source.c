@@ -96,9 +96,9 @@ static int open_next_rowset(struct rowset_source *self, struct tfs_slice lower,
     return 0;
 }
 
-static struct tfs_span take_span(struct opened *opened)
+static struct tfs_page_span take_span(struct opened *opened)
 {
-    struct tfs_span span = {.start = opened->next_row};
+    struct tfs_page_span span = {.start = opened->next_row};
     span.page = tfs_index_page_of(&opened->index, span.start);
     span.page_start = tfs_index_first_row(&opened->index, span.page);
     span.end = TFS_MIN(tfs_index_first_row(&opened->index, span.page + 1), opened->end_row);
@@ -110,8 +110,8 @@ static struct tfs_span take_span(struct opened *opened)
 
 /* Flags the rows that have no change in the read's window. `any` is false if that is all of them.
  */
-static int flag_unchanged(const struct tfs_read *read, struct opened *opened, struct tfs_span span,
-                          bool *any, struct tfs_error *error)
+static int flag_unchanged(const struct tfs_read *read, struct opened *opened,
+                          struct tfs_page_span span, bool *any, struct tfs_error *error)
 {
     const struct tfs_rowset *rowset = opened->index.rowset;
     *any = read->changed_until == 0 || tfs_read_in_window(read, rowset->born) ||
@@ -158,7 +158,7 @@ static int apply(void *context, const struct tfs_change *change, struct tfs_erro
     return tfs_cells_apply(change->cells, projection, opened->base.batch, row, NULL, error);
 }
 
-static void keep_visible(struct opened *opened, struct tfs_span span)
+static void keep_visible(struct opened *opened, struct tfs_page_span span)
 {
     size_t end = span.end - span.page_start;
     const uint8_t *flags = opened->flags;
@@ -177,7 +177,7 @@ static void keep_visible(struct opened *opened, struct tfs_span span)
 
 static int read_span(const struct tfs_read *read, struct opened *opened, struct tfs_error *error)
 {
-    struct tfs_span span = take_span(opened);
+    struct tfs_page_span span = take_span(opened);
     bool any;
     opened->base.batch->rows = 0;
     TFS_TRY(flag_unchanged(read, opened, span, &any, error));

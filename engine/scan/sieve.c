@@ -24,7 +24,7 @@ struct tfs_sieve {
     bool few;
     struct tfs_base_reader *base;
     /* Of the span being read. Rows count from the start of its page. */
-    struct tfs_span span;
+    struct tfs_page_span span;
     const uint8_t *left_out;
     TFS_LIST(struct tfs_change) changes;
     struct tfs_arena cells;
@@ -240,7 +240,7 @@ static int apply_changes(struct tfs_sieve *sieve, struct tfs_error *error)
     return 0;
 }
 
-int tfs_sieve_read(struct tfs_sieve *sieve, struct tfs_changes *changes, struct tfs_span span,
+int tfs_sieve_read(struct tfs_sieve *sieve, struct tfs_changes *changes, struct tfs_page_span span,
                    const uint8_t *left_out, struct tfs_error *error)
 {
     sieve->span = span;

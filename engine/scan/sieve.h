@@ -8,7 +8,7 @@
 #include "engine/scan/changes.h"
 
 /* The rows of one page that are read at once. */
-struct tfs_span {
+struct tfs_page_span {
     size_t page;
     uint32_t page_start, start, end;
 };
@@ -24,5 +24,5 @@ void tfs_sieve_destroy(struct tfs_sieve *sieve);
 
 /* Puts the span's matching rows in the reader's batch, of which only the projection's vectors and
  * the keys mean anything. `left_out` is NULL, or not 0 for each row of the page to ignore. */
-int tfs_sieve_read(struct tfs_sieve *sieve, struct tfs_changes *changes, struct tfs_span span,
+int tfs_sieve_read(struct tfs_sieve *sieve, struct tfs_changes *changes, struct tfs_page_span span,
                    const uint8_t *left_out, struct tfs_error *error);

@@ -129,7 +129,7 @@ static bool put_change(struct tfs_buffer *out, const struct tfs_vector *vectors,
 
 int tfs_part_dump(struct tfs_slice file, struct tfs_buffer *out, struct tfs_error *error)
 {
-    return tfs_cfile_dump_with(file, put_change, out, error);
+    return tfs_cfile_dump(file, put_change, out, error);
 }
 
 void tfs_command_describe(struct tfs_buffer *out, struct tfs_slice command)

@@ -18,7 +18,7 @@ struct tfs_tablet_home {
 
 #define TFS_MANIFEST_SUFFIX ".manifest"
 
-/* Follow this with tfs_tablet_format or tfs_tablet_load. */
+/* Follow this with tfs_tablets_format or tfs_tablet_load. */
 int tfs_tablet_create(const struct tfs_tablet_home *home, uint64_t id, struct tfs_tablet **out,
                       struct tfs_error *error);
 /* It writes nothing: what is in memory is also in the log. */

@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-static void next_file(struct tfs_request *request, struct tfs_writer *writer,
+static void next_file(struct tfs_fuse_request *request, struct tfs_writer *writer,
                       const struct tfs_next_file *next)
 {
     struct tfs_slice name = {next->name, strnlen(next->name, sizeof next->name)};
@@ -13,10 +13,10 @@ static void next_file(struct tfs_request *request, struct tfs_writer *writer,
                    : tfs_writer_next_file(writer, (enum tfs_syntax)next->syntax, name);
     if (code == 0)
         fuse_reply_ioctl(request->fuse, 0, NULL, 0);
-    tfs_request_end(request, code);
+    tfs_fuse_request_end(request, code);
 }
 
-static void report(struct tfs_request *request, struct tfs_writer *writer)
+static void report(struct tfs_fuse_request *request, struct tfs_writer *writer)
 {
     struct tfs_tally tally = tfs_writer_report(writer, &request->error);
     struct tfs_batch_report out = {.rows = tally.rows, .skipped = tally.skipped};
@@ -28,9 +28,9 @@ static void on_ioctl(fuse_req_t fuse, fuse_ino_t inode, unsigned command, void *
                      struct fuse_file_info *info, unsigned flags, const void *input,
                      size_t input_size, size_t output_size)
 {
-    struct tfs_request request;
+    struct tfs_fuse_request request;
     (void)inode, (void)argument, (void)output_size;
-    tfs_request_begin(&request, fuse);
+    tfs_fuse_request_begin(&request, fuse);
     struct tfs_writer *writer =
         flags & FUSE_IOCTL_DIR ? NULL : tfs_open_file_writer(tfs_handle_of(info));
     if (command == TFS_IOCTL_PROCESS)

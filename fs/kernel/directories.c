@@ -12,7 +12,7 @@ struct directory {
 
 struct listing {
     struct tfs_visitor visitor;
-    struct tfs_request *request;
+    struct tfs_fuse_request *request;
     struct tfs_buffer *entries;
 };
 
@@ -23,7 +23,7 @@ static void destroy_directory(struct tfs_handle *handle)
     free(directory);
 }
 
-static int open_directory(struct tfs_request *request, struct fuse_file_info *info)
+static int open_directory(struct tfs_fuse_request *request, struct fuse_file_info *info)
 {
     TFS_TRY(tfs_site_authorise(&request->site, R_OK, &request->error));
     struct directory *directory = calloc(1, sizeof *directory);
@@ -39,9 +39,9 @@ static int open_directory(struct tfs_request *request, struct fuse_file_info *in
 
 static void on_opendir(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
 {
-    struct tfs_request request;
-    int code = tfs_request_enter_afresh(&request, fuse, inode);
-    tfs_request_end(&request, code != 0 ? code : open_directory(&request, info));
+    struct tfs_fuse_request request;
+    int code = tfs_fuse_request_enter_afresh(&request, fuse, inode);
+    tfs_fuse_request_end(&request, code != 0 ? code : open_directory(&request, info));
 }
 
 static int add_entry(struct listing *listing, const char *name, const struct tfs_tree_entry *entry)
@@ -64,7 +64,7 @@ static int visit(struct tfs_visitor *visitor, const char *name, const struct tfs
     return tfs_site_hides(&listing->request->site, entry) ? 0 : add_entry(listing, name, entry);
 }
 
-static int list(struct tfs_request *request, struct tfs_buffer *entries)
+static int list(struct tfs_fuse_request *request, struct tfs_buffer *entries)
 {
     struct listing listing = {{visit}, request, entries};
     struct tfs_tree_entry parent = request->site.entry;
@@ -76,7 +76,7 @@ static int list(struct tfs_request *request, struct tfs_buffer *entries)
 }
 
 /* The kernel ignores an entry that is cut short, and asks for it again. */
-static int copy_entries(struct tfs_request *request, struct tfs_buffer *entries, size_t offset,
+static int copy_entries(struct tfs_fuse_request *request, struct tfs_buffer *entries, size_t offset,
                         size_t size, struct tfs_buffer *reply)
 {
     if (offset == 0 || entries->size == 0)
@@ -93,8 +93,8 @@ static void on_readdir(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t off
 {
     struct directory *directory = TFS_CONTAINER(tfs_handle_of(info), struct directory, handle);
     struct tfs_buffer reply = {0};
-    struct tfs_request request;
-    int code = tfs_request_enter(&request, fuse, inode);
+    struct tfs_fuse_request request;
+    int code = tfs_fuse_request_enter(&request, fuse, inode);
     tfs_lock(&directory->monitor);
     if (code == 0)
         code = copy_entries(&request, &directory->entries, (size_t)offset, size, &reply);
@@ -102,7 +102,7 @@ static void on_readdir(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t off
     if (code == 0)
         fuse_reply_buf(fuse, reply.data, reply.size);
     tfs_buffer_destroy(&reply);
-    tfs_request_end(&request, code);
+    tfs_fuse_request_end(&request, code);
 }
 
 void tfs_handle_directories(struct fuse_lowlevel_ops *operations)

@@ -81,7 +81,7 @@ static int fill_file(struct file *file, const struct tfs_tree_site *site, int fl
 }
 
 /* vim copies a file to NAME~ just before it saves. Its user has not seen what that copy reads. */
-static void remember_read(struct tfs_request *request, struct file *file)
+static void remember_read(struct tfs_fuse_request *request, struct file *file)
 {
     struct tfs_fs *fs = request->session->fs;
     uint64_t version = file->reading->version;
@@ -90,9 +90,10 @@ static void remember_read(struct tfs_request *request, struct file *file)
         tfs_mark_set(fs->marks, &request->caller, TFS_MARK_READ, file->table_id, version);
 }
 
-static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_file_info *info)
+static int open_file(struct tfs_fuse_request *request, fuse_ino_t inode,
+                     struct fuse_file_info *info)
 {
-    struct tfs_session *session = request->session;
+    struct tfs_fuse_session *session = request->session;
     struct tfs_inode *known = tfs_inodes_retain(session->inodes, inode);
     if (known == NULL)
         return ESTALE;
@@ -108,7 +109,8 @@ static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_
     int code = fill_file(file, &request->site, info->flags, &request->error);
     if (code != 0) {
         destroy_file(&file->handle);
-        return code == ESTALE ? code : tfs_request_refuse(request, request->site.entry.table_id);
+        return code == ESTALE ? code
+                              : tfs_fuse_request_refuse(request, request->site.entry.table_id);
     }
     /* Where direct_io would rule out mmap, a snapshot goes through its own inode's page cache. */
     bool snapshot = file->writer == NULL && file->reading != NULL && file->reading->content != NULL;
@@ -123,17 +125,17 @@ static int open_file(struct tfs_request *request, fuse_ino_t inode, struct fuse_
 
 static void on_open(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
 {
-    struct tfs_request request;
-    int code = tfs_request_enter_afresh(&request, fuse, inode);
+    struct tfs_fuse_request request;
+    int code = tfs_fuse_request_enter_afresh(&request, fuse, inode);
     if (code == 0 && tfs_site_authorise(&request.site, wanted_by(info->flags), &request.error) != 0)
-        code = tfs_request_refuse(&request, request.site.entry.table_id);
+        code = tfs_fuse_request_refuse(&request, request.site.entry.table_id);
     code = code != 0 ? code : open_file(&request, inode, info);
     if (code == 0 && fuse_reply_open(fuse, info) != 0)
         tfs_handle_destroy(request.session, tfs_handle_of(info));
-    tfs_request_end(&request, code);
+    tfs_fuse_request_end(&request, code);
 }
 
-static int open_created(struct tfs_request *request, fuse_ino_t parent,
+static int open_created(struct tfs_fuse_request *request, fuse_ino_t parent,
                         const struct tfs_tree_entry *child, bool made_table,
                         struct fuse_file_info *info)
 {
@@ -143,8 +145,8 @@ static int open_created(struct tfs_request *request, fuse_ino_t parent,
     TFS_TRY(tfs_site_enter(site, request->session->fs, &request->caller, child, &request->error));
     /* Making a removed name again starts the file anew, unless it is opened only to be read. */
     if (wanted_by(info->flags) == R_OK && tfs_site_authorise(site, R_OK, &request->error) != 0)
-        return tfs_request_refuse(request, child->table_id);
-    TFS_TRY(tfs_request_describe(request, parent, child, &entry));
+        return tfs_fuse_request_refuse(request, child->table_id);
+    TFS_TRY(tfs_fuse_request_describe(request, parent, child, &entry));
     info->flags |= O_TRUNC;
     int code = open_file(request, entry.ino, info);
     struct file *file = code == 0 ? file_of(tfs_handle_of(info)) : NULL;
@@ -163,17 +165,17 @@ static int open_created(struct tfs_request *request, fuse_ino_t parent,
 static void on_create(fuse_req_t fuse, fuse_ino_t parent, const char *name, mode_t mode,
                       struct fuse_file_info *info)
 {
-    struct tfs_request request;
+    struct tfs_fuse_request request;
     struct tfs_tree_entry child;
     bool made_table = false;
-    int code = tfs_request_enter(&request, fuse, parent);
+    int code = tfs_fuse_request_enter(&request, fuse, parent);
     code = code != 0 ? code : tfs_site_create(&request.site, name, mode, &child, &made_table);
-    tfs_request_end(&request,
-                    code != 0 ? code : open_created(&request, parent, &child, made_table, info));
+    tfs_fuse_request_end(
+        &request, code != 0 ? code : open_created(&request, parent, &child, made_table, info));
 }
 
-static int read_file(struct tfs_request *request, struct file *file, uint64_t offset, char *data,
-                     size_t size, size_t *got)
+static int read_file(struct tfs_fuse_request *request, struct file *file, uint64_t offset,
+                     char *data, size_t size, size_t *got)
 {
     if (file->temporary != NULL)
         return tfs_temporary_read(file->temporary, offset, data, size, got, &request->error);
@@ -187,7 +189,7 @@ static int read_file(struct tfs_request *request, struct file *file, uint64_t of
     return *got == 0 ? 0 : content->read(content, offset, data, *got, &request->error);
 }
 
-static int reply_with_copy(struct tfs_request *request, struct file *file, uint64_t offset,
+static int reply_with_copy(struct tfs_fuse_request *request, struct file *file, uint64_t offset,
                            size_t size)
 {
     size_t got = 0;
@@ -206,7 +208,7 @@ static void reply_with_parts(void *fuse, const struct iovec *parts, int count)
 }
 
 /* ENOTSUP if the bytes must be copied. */
-static int reply_with_loan(struct tfs_request *request, struct file *file, uint64_t offset,
+static int reply_with_loan(struct tfs_fuse_request *request, struct file *file, uint64_t offset,
                            size_t size)
 {
     struct tfs_content *content = file->reading != NULL ? file->reading->content : NULL;
@@ -221,28 +223,28 @@ static void on_read(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t offset
                     struct fuse_file_info *info)
 {
     struct file *file = file_of(tfs_handle_of(info));
-    struct tfs_request request;
+    struct tfs_fuse_request request;
     (void)inode;
-    tfs_request_begin(&request, fuse);
+    tfs_fuse_request_begin(&request, fuse);
     int code = reply_with_loan(&request, file, (uint64_t)offset, size);
     if (code == ENOTSUP)
         code = reply_with_copy(&request, file, (uint64_t)offset, size);
     if (code != 0 && !atomic_exchange(&file->read_failed, true))
-        tfs_request_refuse(&request, file->table_id);
-    tfs_request_end(&request, code);
+        tfs_fuse_request_refuse(&request, file->table_id);
+    tfs_fuse_request_end(&request, code);
 }
 
-static int write_file(struct tfs_request *request, const struct fuse_file_info *info,
+static int write_file(struct tfs_fuse_request *request, const struct fuse_file_info *info,
                       uint64_t offset, struct tfs_slice bytes)
 {
     struct file *file = file_of(tfs_handle_of(info));
     if (file->temporary != NULL) {
         int code = tfs_temporary_write(file->temporary, offset, bytes, &request->error);
-        return code == 0 ? 0 : tfs_request_refuse(request, file->table_id);
+        return code == 0 ? 0 : tfs_fuse_request_refuse(request, file->table_id);
     }
     if (info->writepage) {
         tfs_error_set(&request->error, EINVAL, "a table cannot be written through mmap");
-        return tfs_request_refuse(request, file->table_id);
+        return tfs_fuse_request_refuse(request, file->table_id);
     }
     return tfs_writer_write(file->writer, &request->caller, info->lock_owner, offset, bytes);
 }
@@ -250,16 +252,16 @@ static int write_file(struct tfs_request *request, const struct fuse_file_info *
 static void on_write(fuse_req_t fuse, fuse_ino_t inode, const char *data, size_t size, off_t offset,
                      struct fuse_file_info *info)
 {
-    struct tfs_request request;
+    struct tfs_fuse_request request;
     (void)inode;
-    tfs_request_begin(&request, fuse);
+    tfs_fuse_request_begin(&request, fuse);
     uint64_t place = info->flags & O_APPEND ? TFS_AT_END : (uint64_t)offset;
     int code = write_file(&request, info, place, (struct tfs_slice){data, size});
     /* A program that streams fills its buffer first. After the reply the file may be gone. */
     bool sync_follows = size < LEAST_BUFFER_BYTES && file_of(tfs_handle_of(info))->was_synced;
     if (code == 0)
         fuse_reply_write(fuse, size);
-    tfs_request_end(&request, code);
+    tfs_fuse_request_end(&request, code);
     if (sync_follows)
         tfs_linger(&request.session->linger);
 }
@@ -269,7 +271,8 @@ struct tfs_writer *tfs_open_file_writer(struct tfs_handle *handle)
     return file_of(handle)->writer;
 }
 
-int tfs_open_file_truncate(struct tfs_request *request, struct tfs_handle *handle, uint64_t size)
+int tfs_open_file_truncate(struct tfs_fuse_request *request, struct tfs_handle *handle,
+                           uint64_t size)
 {
     struct tfs_writer *writer = file_of(handle)->writer;
     return writer == NULL ? EINVAL : tfs_writer_truncate(writer, &request->caller, size);
@@ -278,9 +281,9 @@ int tfs_open_file_truncate(struct tfs_request *request, struct tfs_handle *handl
 static void on_flush(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
 {
     struct tfs_writer *writer = file_of(tfs_handle_of(info))->writer;
-    struct tfs_request request;
+    struct tfs_fuse_request request;
     (void)inode;
-    tfs_request_begin(&request, fuse);
+    tfs_fuse_request_begin(&request, fuse);
     tfs_reply(fuse,
               writer == NULL ? 0 : tfs_writer_close(writer, &request.caller, info->lock_owner));
 }
@@ -288,10 +291,10 @@ static void on_flush(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *i
 static void on_fsync(fuse_req_t fuse, fuse_ino_t inode, int data_only, struct fuse_file_info *info)
 {
     struct tfs_writer *writer = file_of(tfs_handle_of(info))->writer;
-    struct tfs_request request;
+    struct tfs_fuse_request request;
     (void)inode, (void)data_only;
     bool is_habit = atomic_exchange(&file_of(tfs_handle_of(info))->was_synced, true);
-    tfs_request_begin(&request, fuse);
+    tfs_fuse_request_begin(&request, fuse);
     tfs_reply(fuse, writer == NULL ? 0 : tfs_writer_sync(writer, &request.caller));
     if (is_habit)
         tfs_linger(&request.session->linger);

@@ -30,7 +30,7 @@ static void shed_pages(char *unused, size_t size)
 
 static ssize_t read_request(int device, void *data, size_t capacity, void *context)
 {
-    struct tfs_session *session = context;
+    struct tfs_fuse_session *session = context;
     ssize_t size = read(device, data, capacity);
     /* An unmount that overtakes a request on its way to us gives this in place of ENODEV, which is
      * the only end that libfuse takes for a clean one. */
@@ -52,7 +52,7 @@ static ssize_t read_request(int device, void *data, size_t capacity, void *conte
 /* The kernel sends nothing else until INIT is answered, so that is the first reply. */
 static ssize_t write_reply(int device, struct iovec *parts, int count, void *context)
 {
-    struct tfs_session *session = context;
+    struct tfs_fuse_session *session = context;
     const struct fuse_out_header *header = parts[0].iov_base;
     tfs_interrupts_unwatch(session->interrupts, header->unique);
     if (session->greeted)

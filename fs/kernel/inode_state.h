@@ -1,10 +1,8 @@
 /* What inodes.c and readings.c share. */
 #pragma once
 
+#include "base/hash.h"
 #include "fs/kernel/inodes.h"
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 enum {
     MAX_RETRYING_THREADS = 1024,

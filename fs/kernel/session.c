@@ -15,7 +15,7 @@ enum {
     MAX_IDLE_THREADS = 16
 };
 
-void tfs_handle_attach(struct tfs_session *session, struct tfs_handle *handle,
+void tfs_handle_attach(struct tfs_fuse_session *session, struct tfs_handle *handle,
                        struct fuse_file_info *info)
 {
     tfs_lock(&session->monitor);
@@ -24,7 +24,7 @@ void tfs_handle_attach(struct tfs_session *session, struct tfs_handle *handle,
     info->fh = (uintptr_t)handle;
 }
 
-void tfs_handle_destroy(struct tfs_session *session, struct tfs_handle *handle)
+void tfs_handle_destroy(struct tfs_fuse_session *session, struct tfs_handle *handle)
 {
     tfs_lock(&session->monitor);
     DL_DELETE(session->handles, handle);
@@ -34,7 +34,7 @@ void tfs_handle_destroy(struct tfs_session *session, struct tfs_handle *handle)
 
 void tfs_handle_release(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *info)
 {
-    struct tfs_session *session = fuse_req_userdata(fuse);
+    struct tfs_fuse_session *session = fuse_req_userdata(fuse);
     (void)inode;
     /* First, because the kernel lets only a few releases be unanswered at once. */
     fuse_reply_err(fuse, 0);
@@ -45,7 +45,7 @@ void tfs_handle_release(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info
 static bool in_group(const struct tfs_caller *caller, gid_t group)
 {
     gid_t *groups = malloc(NGROUPS_MAX * sizeof *groups);
-    fuse_req_t fuse = TFS_CONTAINER(caller, struct tfs_request, caller)->fuse;
+    fuse_req_t fuse = TFS_CONTAINER(caller, struct tfs_fuse_request, caller)->fuse;
     int count = groups == NULL ? 0 : fuse_req_getgroups(fuse, NGROUPS_MAX, groups);
     bool found = false;
     for (int i = 0; i < TFS_MIN(count, NGROUPS_MAX) && !found; i++)
@@ -54,7 +54,7 @@ static bool in_group(const struct tfs_caller *caller, gid_t group)
     return found;
 }
 
-void tfs_request_begin(struct tfs_request *request, fuse_req_t fuse)
+void tfs_fuse_request_begin(struct tfs_fuse_request *request, fuse_req_t fuse)
 {
     const struct fuse_ctx *who = fuse_req_ctx(fuse);
     request->fuse = fuse;
@@ -63,10 +63,10 @@ void tfs_request_begin(struct tfs_request *request, fuse_req_t fuse)
     request->site.table = NULL;
 }
 
-static int enter(struct tfs_request *request, fuse_ino_t inode, bool afresh)
+static int enter(struct tfs_fuse_request *request, fuse_ino_t inode, bool afresh)
 {
     struct tfs_tree_entry entry;
-    struct tfs_session *session = request->session;
+    struct tfs_fuse_session *session = request->session;
     if (!tfs_inodes_entry(session->inodes, inode, &entry))
         return tfs_fail(&request->error, ESTALE, "the path must be looked up again");
     /* A chmod on another mount must stop even a process whose directory is inside the table. */
@@ -75,22 +75,24 @@ static int enter(struct tfs_request *request, fuse_ino_t inode, bool afresh)
     return tfs_site_enter(&request->site, session->fs, &request->caller, &entry, &request->error);
 }
 
-int tfs_request_enter(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
+int tfs_fuse_request_enter(struct tfs_fuse_request *request, fuse_req_t fuse, fuse_ino_t inode)
 {
-    tfs_request_begin(request, fuse);
+    tfs_fuse_request_begin(request, fuse);
     return enter(request, inode, false);
 }
 
-int tfs_request_enter_as_process(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
+int tfs_fuse_request_enter_as_process(struct tfs_fuse_request *request, fuse_req_t fuse,
+                                      fuse_ino_t inode)
 {
-    tfs_request_begin(request, fuse);
+    tfs_fuse_request_begin(request, fuse);
     tfs_caller_process(&request->caller);
     return enter(request, inode, false);
 }
 
-int tfs_request_enter_afresh(struct tfs_request *request, fuse_req_t fuse, fuse_ino_t inode)
+int tfs_fuse_request_enter_afresh(struct tfs_fuse_request *request, fuse_req_t fuse,
+                                  fuse_ino_t inode)
 {
-    tfs_request_begin(request, fuse);
+    tfs_fuse_request_begin(request, fuse);
     return enter(request, inode, true);
 }
 
@@ -99,14 +101,14 @@ void tfs_reply(fuse_req_t fuse, int code)
     fuse_reply_err(fuse, code == ENOSYS ? EIO : code);
 }
 
-void tfs_request_end(struct tfs_request *request, int code)
+void tfs_fuse_request_end(struct tfs_fuse_request *request, int code)
 {
     if (code != 0)
         tfs_reply(request->fuse, code);
     tfs_site_leave(&request->site);
 }
 
-int tfs_request_refuse(struct tfs_request *request, uint64_t table_id)
+int tfs_fuse_request_refuse(struct tfs_fuse_request *request, uint64_t table_id)
 {
     return tfs_fs_refuse(request->session->fs, table_id, &request->caller, &request->error);
 }
@@ -120,7 +122,7 @@ static void negotiate(void *context, struct fuse_conn_info *connection)
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
 }
 
-static struct fuse_session *create_fuse(struct tfs_session *session)
+static struct fuse_session *create_fuse(struct tfs_fuse_session *session)
 {
     struct fuse_lowlevel_ops operations = {.init = negotiate};
     tfs_handle_names(&operations);
@@ -161,7 +163,7 @@ static int loop(struct fuse_session *fuse, struct tfs_error *error)
     return result >= 0 ? 0 : tfs_fail(error, -result, "FUSE failed: %s", strerror(-result));
 }
 
-static int serve(struct tfs_session *session, struct tfs_error *error)
+static int serve(struct tfs_fuse_session *session, struct tfs_error *error)
 {
     const char *mountpoint = session->options->mountpoint;
     struct fuse_session *fuse = create_fuse(session);
@@ -191,7 +193,7 @@ int tfs_mount_serve(struct tfs_client *client, const struct tfs_mount_options *o
                     struct tfs_error *error)
 {
     struct tfs_env *env = tfs_client_runtime(client)->env;
-    struct tfs_session session = {.options = options};
+    struct tfs_fuse_session session = {.options = options};
     uint32_t mode = options->shared ? S_ISVTX | ACCESSPERMS : ACCESSPERMS & ~(S_IWGRP | S_IWOTH);
     tfs_monitor_init(&session.monitor, env);
     int code =

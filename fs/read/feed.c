@@ -12,7 +12,7 @@ enum {
     MAX_LOOKS = 16
 };
 
-struct tfs_feed {
+struct tfs_change_feed {
     struct tfs_client *client;
     const struct tfs_table *table;
     uint32_t user;
@@ -31,9 +31,9 @@ struct tfs_feed {
     struct tfs_buffer lower;
 };
 
-/* One call of tfs_feed_advance. */
+/* One call of tfs_change_feed_advance. */
 struct advance {
-    struct tfs_feed *feed;
+    struct tfs_change_feed *feed;
     struct tfs_snapshot *snapshot;
     struct tfs_buffer *out;
     size_t wanted_bytes;
@@ -44,7 +44,7 @@ static bool has_enough(const struct advance *advance)
     return advance->out->size >= advance->wanted_bytes;
 }
 
-static int fill_versions(struct tfs_feed *feed, uint64_t version, size_t rows,
+static int fill_versions(struct tfs_change_feed *feed, uint64_t version, size_t rows,
                          struct tfs_error *error)
 {
     if (feed->versions == NULL || feed->versions->capacity < rows) {
@@ -61,8 +61,9 @@ static int fill_versions(struct tfs_feed *feed, uint64_t version, size_t rows,
 }
 
 /* Appends the lines and moves the place past them, or does neither. */
-static int write_batch(struct tfs_feed *feed, uint64_t version, const struct tfs_batch *batch,
-                       struct tfs_buffer *out, struct tfs_error *error)
+static int write_batch(struct tfs_change_feed *feed, uint64_t version,
+                       const struct tfs_batch *batch, struct tfs_buffer *out,
+                       struct tfs_error *error)
 {
     TFS_TRY(fill_versions(feed, version, batch->rows, error));
     memcpy(feed->vectors + 1, batch->vectors, batch->vector_count * sizeof *batch->vectors);
@@ -95,7 +96,7 @@ static int write_batch(struct tfs_feed *feed, uint64_t version, const struct tfs
 static int write_changes(struct advance *advance, uint64_t version, struct tfs_source *changes,
                          struct tfs_error *error)
 {
-    struct tfs_feed *feed = advance->feed;
+    struct tfs_change_feed *feed = advance->feed;
     while (!has_enough(advance)) {
         const struct tfs_batch *batch;
         TFS_TRY(changes->next(changes, &batch, error));
@@ -120,7 +121,7 @@ static bool same_names(const struct tfs_schema *a, const struct tfs_schema *b)
 }
 
 /* After a failure it can be called again. */
-static int take_schema(struct tfs_feed *feed, const struct tfs_schema *schema,
+static int take_schema(struct tfs_change_feed *feed, const struct tfs_schema *schema,
                        struct tfs_buffer *out, struct tfs_error *error)
 {
     size_t count = count_columns(schema);
@@ -148,7 +149,7 @@ static int take_schema(struct tfs_feed *feed, const struct tfs_schema *schema,
 
 static int write_commit(struct advance *advance, uint64_t version, struct tfs_error *error)
 {
-    struct tfs_feed *feed = advance->feed;
+    struct tfs_change_feed *feed = advance->feed;
     const struct tfs_schema *schema = tfs_schema_at(feed->table->schema, version);
     if (schema->version != feed->schema->version)
         TFS_TRY(take_schema(feed, schema, advance->out, error));
@@ -195,7 +196,7 @@ static int write_commits(struct advance *advance, struct tfs_source *commits,
 }
 
 /* After an ALTER. A range that it added may come before the place. */
-static int look_again(struct tfs_feed *feed, struct tfs_error *error)
+static int look_again(struct tfs_change_feed *feed, struct tfs_error *error)
 {
     const struct tfs_table *table = NULL;
     tfs_client_refresh(feed->client);
@@ -217,7 +218,7 @@ static int look_again(struct tfs_feed *feed, struct tfs_error *error)
     return 0;
 }
 
-static int take_snapshot(struct tfs_feed *feed, uint64_t since, struct tfs_snapshot **out,
+static int take_snapshot(struct tfs_change_feed *feed, uint64_t since, struct tfs_snapshot **out,
                          struct tfs_error *error)
 {
     int code = tfs_client_snapshot(feed->client, feed->table, TFS_LATEST, since, out, error);
@@ -229,7 +230,7 @@ static int take_snapshot(struct tfs_feed *feed, uint64_t since, struct tfs_snaps
 }
 
 /* The user's groups are not known here, so a family for a group takes a new open. */
-static int check_later_families(const struct tfs_feed *feed, struct tfs_error *error)
+static int check_later_families(const struct tfs_change_feed *feed, struct tfs_error *error)
 {
     if (feed->user == 0 || feed->table->schema->next_family_id == feed->first_later_family_id)
         return 0;
@@ -253,8 +254,8 @@ static int check_later_families(const struct tfs_feed *feed, struct tfs_error *e
                   : 0;
 }
 
-int tfs_feed_advance(struct tfs_feed *feed, struct tfs_buffer *out, size_t wanted_bytes,
-                     struct tfs_error *error)
+int tfs_change_feed_advance(struct tfs_change_feed *feed, struct tfs_buffer *out,
+                            size_t wanted_bytes, struct tfs_error *error)
 {
     struct advance advance = {.feed = feed, .out = out, .wanted_bytes = wanted_bytes};
     if (has_enough(&advance))
@@ -276,7 +277,7 @@ int tfs_feed_advance(struct tfs_feed *feed, struct tfs_buffer *out, size_t wante
     return code;
 }
 
-static int start(struct tfs_feed *feed, struct tfs_buffer *out, struct tfs_error *error)
+static int start(struct tfs_change_feed *feed, struct tfs_buffer *out, struct tfs_error *error)
 {
     struct tfs_snapshot *now = NULL;
     TFS_TRY(take_snapshot(feed, 0, &now, error));
@@ -285,10 +286,11 @@ static int start(struct tfs_feed *feed, struct tfs_buffer *out, struct tfs_error
     return take_schema(feed, feed->table->schema, out, error);
 }
 
-int tfs_feed_create(struct tfs_client *client, const struct tfs_table *table, uint32_t user,
-                    struct tfs_buffer *out, struct tfs_feed **feed, struct tfs_error *error)
+int tfs_change_feed_create(struct tfs_client *client, const struct tfs_table *table, uint32_t user,
+                           struct tfs_buffer *out, struct tfs_change_feed **feed,
+                           struct tfs_error *error)
 {
-    struct tfs_feed *made = calloc(1, sizeof *made);
+    struct tfs_change_feed *made = calloc(1, sizeof *made);
     if (made == NULL)
         return tfs_no_memory(error);
     made->client = client;
@@ -297,14 +299,14 @@ int tfs_feed_create(struct tfs_client *client, const struct tfs_table *table, ui
     made->table = tfs_table_retain(table);
     int code = start(made, out, error);
     if (code != 0) {
-        tfs_feed_destroy(made);
+        tfs_change_feed_destroy(made);
         return code;
     }
     *feed = made;
     return 0;
 }
 
-void tfs_feed_destroy(struct tfs_feed *feed)
+void tfs_change_feed_destroy(struct tfs_change_feed *feed)
 {
     if (feed == NULL)
         return;

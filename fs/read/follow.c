@@ -13,7 +13,7 @@
 struct tfs_follow {
     struct tfs_budget *budget;
     struct tfs_monitor lock; /* guards what follows */
-    struct tfs_feed *feed;
+    struct tfs_change_feed *feed;
     struct tfs_buffer text; /* the end of the file */
     uint64_t start;         /* the offset of `text` in the file */
     uint64_t reached;       /* the furthest offset that has been read, or skipped */
@@ -44,7 +44,7 @@ static int catch_up(struct tfs_follow *follow, struct tfs_error *error)
 {
     TFS_TRY(forget_old_text(follow, error));
     size_t wanted_bytes = follow->reached - follow->start + AHEAD_BYTES;
-    int code = tfs_feed_advance(follow->feed, &follow->text, wanted_bytes, error);
+    int code = tfs_change_feed_advance(follow->feed, &follow->text, wanted_bytes, error);
     tfs_budget_release(follow->budget, follow->budget_bytes);
     follow->budget_bytes = follow->text.capacity;
     tfs_budget_take(follow->budget, follow->budget_bytes);
@@ -110,7 +110,7 @@ int tfs_follow_open(struct tfs_client *client, const struct tfs_table *table, ui
         return tfs_no_memory(error);
     follow->budget = &runtime->work;
     tfs_monitor_init(&follow->lock, runtime->env);
-    int code = tfs_feed_create(client, table, user, &follow->text, &follow->feed, error);
+    int code = tfs_change_feed_create(client, table, user, &follow->text, &follow->feed, error);
     if (code != 0) {
         tfs_follow_destroy(follow);
         return code;
@@ -125,6 +125,6 @@ void tfs_follow_destroy(struct tfs_follow *follow)
         return;
     tfs_budget_release(follow->budget, follow->budget_bytes);
     tfs_buffer_destroy(&follow->text);
-    tfs_feed_destroy(follow->feed);
+    tfs_change_feed_destroy(follow->feed);
     free(follow);
 }

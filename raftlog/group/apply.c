@@ -71,24 +71,24 @@ static int fetch_and_apply(struct tfs_group *group, uint64_t index, struct tfs_f
 /* The rest run with `lock`. */
 
 /* A proposal of an earlier leadership may have been replaced by another entry at its index. */
-static struct tfs_proposal *find_proposal(struct tfs_group *group, uint64_t index)
+static struct tfs_group_proposal *find_proposal(struct tfs_group *group, uint64_t index)
 {
     uint64_t term = tfs_core_leading_term(&group->core);
-    for (struct tfs_proposal *proposal = group->proposals; proposal != NULL;
+    for (struct tfs_group_proposal *proposal = group->proposals; proposal != NULL;
          proposal = proposal->next) {
-        const struct tfs_record *command = tfs_proposal_command(proposal);
+        const struct tfs_record *command = tfs_group_proposal_command(proposal);
         if (command->term == term && command->index >= index)
             return command->index == index ? proposal : NULL;
     }
     return NULL;
 }
 
-static int apply_proposal(struct tfs_group *group, struct tfs_proposal *proposal,
+static int apply_proposal(struct tfs_group *group, struct tfs_group_proposal *proposal,
                           struct tfs_error *error)
 {
     proposal->claimed = true;
     tfs_unlock(&group->lock);
-    int code = apply_entry(group, tfs_proposal_command(proposal), proposal->reply, error);
+    int code = apply_entry(group, tfs_group_proposal_command(proposal), proposal->reply, error);
     tfs_lock(&group->lock);
     proposal->claimed = false;
     TFS_TRY(code);
@@ -100,7 +100,7 @@ static int apply_proposal(struct tfs_group *group, struct tfs_proposal *proposal
 static int apply_next(struct tfs_group *group, struct tfs_fetch *fetch, struct tfs_error *error)
 {
     uint64_t index = group->applied_index + 1;
-    struct tfs_proposal *proposal = find_proposal(group, index);
+    struct tfs_group_proposal *proposal = find_proposal(group, index);
     if (proposal != NULL) {
         TFS_TRY(apply_proposal(group, proposal, error));
     } else {

@@ -45,8 +45,8 @@ struct tfs_group {
     struct tfs_monitor lock;
     struct tfs_core core;
     struct tfs_peers peers;
-    bool unwritten;                 /* its first records will go with its next */
-    struct tfs_proposal *proposals; /* submitted and not yet applied, by index */
+    bool unwritten;                       /* its first records will go with its next */
+    struct tfs_group_proposal *proposals; /* submitted and not yet applied, by index */
     bool applying;
     bool leaving; /* it ceases to be alone once its proposals are done, so new ones wait */
     uint64_t applied_index;
@@ -56,15 +56,15 @@ struct tfs_group {
 };
 
 /* It lives on its proposer's stack. */
-struct tfs_proposal {
+struct tfs_group_proposal {
     struct tfs_record records[TFS_BOOTSTRAP_RECORDS + 1]; /* the command is last */
     void *reply;
     bool claimed; /* it is being applied, so its proposer cannot leave */
     bool applied; /* and off the list */
-    struct tfs_proposal *prev, *next;
+    struct tfs_group_proposal *prev, *next;
 };
 
-static inline struct tfs_record *tfs_proposal_command(struct tfs_proposal *proposal)
+static inline struct tfs_record *tfs_group_proposal_command(struct tfs_group_proposal *proposal)
 {
     return &proposal->records[TFS_BOOTSTRAP_RECORDS];
 }

@@ -14,15 +14,16 @@ static int has_changed(const struct tfs_group *group, struct tfs_error *error)
 
 /* These five run with `lock`. */
 
-static int submit(struct tfs_group *group, struct tfs_proposal *proposal, struct tfs_error *error)
+static int submit(struct tfs_group *group, struct tfs_group_proposal *proposal,
+                  struct tfs_error *error)
 {
     TFS_TRY(tfs_group_check_leads(group, error));
-    TFS_TRY(tfs_core_submit(&group->core, tfs_proposal_command(proposal), error));
+    TFS_TRY(tfs_core_submit(&group->core, tfs_group_proposal_command(proposal), error));
     DL_APPEND(group->proposals, proposal);
     return 0;
 }
 
-static void withdraw(struct tfs_group *group, struct tfs_proposal *proposal)
+static void withdraw(struct tfs_group *group, struct tfs_group_proposal *proposal)
 {
     DL_DELETE(group->proposals, proposal);
     tfs_wake_all(&group->lock);
@@ -48,15 +49,15 @@ static int wait_until(struct tfs_group *group, int64_t deadline_us, struct tfs_e
     return 0;
 }
 
-static int await_result(struct tfs_group *group, struct tfs_proposal *proposal, int64_t deadline_us,
-                        struct tfs_error *error)
+static int await_result(struct tfs_group *group, struct tfs_group_proposal *proposal,
+                        int64_t deadline_us, struct tfs_error *error)
 {
     while (!proposal->applied) {
         if (proposal->claimed) {
             tfs_wait(&group->lock);
             continue;
         }
-        TFS_TRY(tfs_group_check_term(group, tfs_proposal_command(proposal)->term, error));
+        TFS_TRY(tfs_group_check_term(group, tfs_group_proposal_command(proposal)->term, error));
         if (group->alone && !group->applying)
             apply_what_is_durable(group);
         else
@@ -65,10 +66,10 @@ static int await_result(struct tfs_group *group, struct tfs_proposal *proposal, 
     return 0;
 }
 
-static int propose_alone(struct tfs_group *group, struct tfs_proposal *proposal,
+static int propose_alone(struct tfs_group *group, struct tfs_group_proposal *proposal,
                          struct tfs_error *error)
 {
-    struct tfs_record *command = tfs_proposal_command(proposal);
+    struct tfs_record *command = tfs_group_proposal_command(proposal);
     struct tfs_wal_append append;
     /* Raft cannot take an entry back, so a full disk must be met before Raft hears of it. */
     TFS_TRY(tfs_wal_reserve(group->log, TFS_COUNT(proposal->records),
@@ -102,16 +103,16 @@ static int propose_alone(struct tfs_group *group, struct tfs_proposal *proposal,
 }
 
 /* With `lock`. */
-static int replicate(struct tfs_group *group, struct tfs_proposal *proposal, struct tfs_held *copy,
-                     int64_t deadline_us, struct tfs_error *error)
+static int replicate(struct tfs_group *group, struct tfs_group_proposal *proposal,
+                     struct tfs_held *copy, int64_t deadline_us, struct tfs_error *error)
 {
     while (!group->alone && !tfs_peers_take_proposals(group)) {
         TFS_TRY(tfs_group_check_leads(group, error));
         TFS_TRY(wait_until(group, deadline_us, error));
     }
     TFS_TRY(group->alone ? has_changed(group, error) : submit(group, proposal, error));
-    copy->record.term = tfs_proposal_command(proposal)->term;
-    copy->record.index = tfs_proposal_command(proposal)->index;
+    copy->record.term = tfs_group_proposal_command(proposal)->term;
+    copy->record.index = tfs_group_proposal_command(proposal)->index;
     tfs_save_held(group, copy);
     tfs_peers_settle(group);
     tfs_peering_flush(group->raftlog->network);
@@ -121,10 +122,10 @@ static int replicate(struct tfs_group *group, struct tfs_proposal *proposal, str
     return code;
 }
 
-static int propose_among(struct tfs_group *group, struct tfs_proposal *proposal,
+static int propose_among(struct tfs_group *group, struct tfs_group_proposal *proposal,
                          int64_t deadline_us, struct tfs_error *error)
 {
-    struct tfs_held *copy = tfs_held_copy(tfs_proposal_command(proposal));
+    struct tfs_held *copy = tfs_held_copy(tfs_group_proposal_command(proposal));
     if (copy == NULL)
         return tfs_no_memory(error);
     tfs_lock(&group->lock);
@@ -135,12 +136,12 @@ static int propose_among(struct tfs_group *group, struct tfs_proposal *proposal,
 }
 
 static int prepare(const struct tfs_group *group, struct tfs_slice data,
-                   struct tfs_proposal *proposal, struct tfs_error *error)
+                   struct tfs_group_proposal *proposal, struct tfs_error *error)
 {
     if (data.size > TFS_MAX_ENTRY_BYTES)
         return tfs_fail(error, EFBIG, "a log entry of %zu bytes is past the limit of %zu",
                         data.size, TFS_MAX_ENTRY_BYTES);
-    *tfs_proposal_command(proposal) =
+    *tfs_group_proposal_command(proposal) =
         (struct tfs_record){TFS_RECORD_COMMAND, group->id, .data = data};
     return 0;
 }
@@ -148,7 +149,7 @@ static int prepare(const struct tfs_group *group, struct tfs_slice data,
 int tfs_group_propose_alone(struct tfs_group *group, struct tfs_slice data, void *reply,
                             struct tfs_error *error)
 {
-    struct tfs_proposal proposal = {.reply = reply};
+    struct tfs_group_proposal proposal = {.reply = reply};
     TFS_TRY(prepare(group, data, &proposal, error));
     return propose_alone(group, &proposal, error);
 }
@@ -156,7 +157,7 @@ int tfs_group_propose_alone(struct tfs_group *group, struct tfs_slice data, void
 int tfs_group_propose_until(struct tfs_group *group, struct tfs_slice data, int64_t deadline_us,
                             void *reply, struct tfs_error *error)
 {
-    struct tfs_proposal proposal = {.reply = reply};
+    struct tfs_group_proposal proposal = {.reply = reply};
     TFS_TRY(prepare(group, data, &proposal, error));
     int code = EXDEV;
     while (code == EXDEV)

@@ -54,7 +54,7 @@ static int write_zeros(struct tfs_wal *wal, struct tfs_file *file, uint64_t begi
 
 /* The next segment, before it is active. */
 struct successor {
-    struct tfs_segment_head head;
+    struct tfs_wal_segment_head head;
     struct tfs_buffer bytes;
     uint64_t zeroed_end;
     struct tfs_file *file;
@@ -66,21 +66,21 @@ static int plan_successor(struct tfs_wal *wal, struct successor *next, struct tf
     struct tfs_env *env = wal->runtime->env;
     TFS_TRY(tfs_wal_check(wal, error));
     TFS_TRY(TFS_RESERVE(&wal->segments, 1, error));
-    next->head = (struct tfs_segment_head){wal->server_id, 1, env->random(env), 0};
+    next->head = (struct tfs_wal_segment_head){wal->server_id, 1, env->random(env), 0};
     if (wal->segments.count > 0) {
         next->head.number = tfs_wal_active(wal)->number + 1;
         next->head.previous_end = tfs_wal_active(wal)->end;
     }
     if (next->head.number > UINT32_MAX)
         return tfs_fail(error, EFBIG, "the log has run out of segment numbers");
-    tfs_segment_begin_head(&next->bytes, &next->head);
+    tfs_wal_segment_begin_head(&next->bytes, &next->head);
     for (const struct tfs_wal_group *group = wal->groups; group != NULL; group = group->hh.next) {
         struct tfs_record state = {TFS_RECORD_CARRIED, group->id, group->term, group->voted_for,
                                    .index = tfs_wal_last_index(group)};
         if (state.term > 0 || state.index > 0)
-            tfs_segment_carry(&next->bytes, &state);
+            tfs_wal_segment_carry(&next->bytes, &state);
     }
-    tfs_segment_end_head(&next->bytes);
+    tfs_wal_segment_end_head(&next->bytes);
     next->zeroed_end = step_past(next->bytes.size + wal->reserved_bytes);
     return tfs_buffer_check(&next->bytes, error);
 }

@@ -27,7 +27,7 @@ static int recover_record(void *context, const struct tfs_record *record, uint64
     return 0;
 }
 
-static int check_head(struct tfs_wal *wal, const struct tfs_segment_head *head, uint64_t number,
+static int check_head(struct tfs_wal *wal, const struct tfs_wal_segment_head *head, uint64_t number,
                       struct tfs_error *error)
 {
     if (head->server_id != wal->server_id)
@@ -50,19 +50,19 @@ static int check_head(struct tfs_wal *wal, const struct tfs_segment_head *head, 
 }
 
 static int recover_records(struct tfs_wal *wal, uint64_t number, struct tfs_slice file,
-                           struct tfs_segment *segment, struct tfs_error *error)
+                           struct tfs_wal_image *segment, struct tfs_error *error)
 {
-    TFS_TRY(tfs_segment_open(file, segment, error));
+    TFS_TRY(tfs_wal_image_open(file, segment, error));
     TFS_TRY(check_head(wal, &segment->head, number, error));
     TFS_TRY(TFS_PUSH(&wal->segments, (struct tfs_wal_segment){.number = number}, error));
-    TFS_TRY(tfs_segment_walk(segment, recover_record, wal, error));
+    TFS_TRY(tfs_wal_image_walk(segment, recover_record, wal, error));
     tfs_wal_active(wal)->end = segment->end;
     return 0;
 }
 
 /* What was read may be only in the page cache: the last process may have died before its fsync, or
  * seen it fail. So the last write is made again, and all is synced before anything is applied. */
-static int resume(struct tfs_wal *wal, const char *path, const struct tfs_segment *segment,
+static int resume(struct tfs_wal *wal, const char *path, const struct tfs_wal_image *segment,
                   struct tfs_error *error)
 {
     size_t last_bytes = segment->end - segment->last_write;
@@ -88,7 +88,7 @@ static int recover_segment(struct tfs_wal *wal, uint64_t number, bool last, stru
                            struct tfs_error *error)
 {
     struct tfs_path path;
-    struct tfs_segment segment;
+    struct tfs_wal_image segment;
     TFS_TRY(tfs_wal_path(wal, number, &path, error));
     file->size = 0;
     TFS_TRY(tfs_file_load(wal->runtime->env, path.text, file, error));

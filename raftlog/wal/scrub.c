@@ -12,9 +12,9 @@ static int skip_record(void *context, const struct tfs_record *record, uint64_t 
 
 static int check_bytes(struct tfs_slice bytes, struct tfs_error *error)
 {
-    struct tfs_segment segment;
-    TFS_TRY(tfs_segment_open(bytes, &segment, error));
-    TFS_TRY(tfs_segment_walk(&segment, skip_record, NULL, error));
+    struct tfs_wal_image segment;
+    TFS_TRY(tfs_wal_image_open(bytes, &segment, error));
+    TFS_TRY(tfs_wal_image_walk(&segment, skip_record, NULL, error));
     if (segment.end == bytes.size)
         return 0;
     return tfs_fail(error, EIO, "the committed write at byte %" PRIu64 " is damaged", segment.end);

@@ -75,7 +75,7 @@ bool tfs_record_decode(struct tfs_cursor *cursor, struct tfs_record *record)
     return !fields.failed && record->kind != TFS_RECORD_CARRIED;
 }
 
-void tfs_segment_begin_head(struct tfs_buffer *out, const struct tfs_segment_head *head)
+void tfs_wal_segment_begin_head(struct tfs_buffer *out, const struct tfs_wal_segment_head *head)
 {
     tfs_header_put(out, &tfs_wal_format);
     tfs_frame_begin(out);
@@ -85,12 +85,12 @@ void tfs_segment_begin_head(struct tfs_buffer *out, const struct tfs_segment_hea
     tfs_buffer_put_u64(out, head->previous_end);
 }
 
-void tfs_segment_carry(struct tfs_buffer *out, const struct tfs_record *state)
+void tfs_wal_segment_carry(struct tfs_buffer *out, const struct tfs_record *state)
 {
     put_fields(out, state);
 }
 
-void tfs_segment_end_head(struct tfs_buffer *out)
+void tfs_wal_segment_end_head(struct tfs_buffer *out)
 {
     tfs_frame_end(out, TFS_HEADER_BYTES);
 }
@@ -105,14 +105,15 @@ void tfs_write_header_encode(char header[TFS_WRITE_HEADER_BYTES], uint64_t salt,
     memcpy(header + sizeof write_marker + sizeof size, &crc, sizeof crc);
 }
 
-int tfs_segment_open(struct tfs_slice file, struct tfs_segment *segment, struct tfs_error *error)
+int tfs_wal_image_open(struct tfs_slice file, struct tfs_wal_image *segment,
+                       struct tfs_error *error)
 {
     struct tfs_cursor cursor = tfs_cursor_of(file);
     struct tfs_slice payload;
     TFS_TRY(tfs_header_read(&cursor, &tfs_wal_format, error));
     if (!tfs_frame_read(&cursor, &payload))
         return tfs_fail(error, EIO, "the segment's head fails its checksum");
-    *segment = (struct tfs_segment){.file = file, .head_end = file.size - cursor.left};
+    *segment = (struct tfs_wal_image){.file = file, .head_end = file.size - cursor.left};
     cursor = tfs_cursor_of(payload);
     segment->head.server_id = tfs_cursor_u64(&cursor);
     segment->head.number = tfs_cursor_u64(&cursor);
@@ -122,7 +123,7 @@ int tfs_segment_open(struct tfs_slice file, struct tfs_segment *segment, struct 
     return tfs_cursor_check(&cursor, "the segment's head", error);
 }
 
-static struct tfs_cursor cursor_at(const struct tfs_segment *segment, uint64_t offset)
+static struct tfs_cursor cursor_at(const struct tfs_wal_image *segment, uint64_t offset)
 {
     struct tfs_cursor cursor = tfs_cursor_of(segment->file);
     tfs_cursor_bytes(&cursor, offset);
@@ -130,7 +131,7 @@ static struct tfs_cursor cursor_at(const struct tfs_segment *segment, uint64_t o
 }
 
 /* True if a write begins at `offset`. `size` is that of its records. */
-static bool header_at(const struct tfs_segment *segment, uint64_t offset, uint64_t *size)
+static bool header_at(const struct tfs_wal_image *segment, uint64_t offset, uint64_t *size)
 {
     struct tfs_cursor cursor = cursor_at(segment, offset);
     struct tfs_slice found = tfs_cursor_bytes(&cursor, TFS_WRITE_HEADER_BYTES);
@@ -143,7 +144,8 @@ static bool header_at(const struct tfs_segment *segment, uint64_t offset, uint64
 }
 
 /* True if all of a write is at `offset`. */
-static bool write_at(const struct tfs_segment *segment, uint64_t offset, struct tfs_slice *records)
+static bool write_at(const struct tfs_wal_image *segment, uint64_t offset,
+                     struct tfs_slice *records)
 {
     uint64_t size = 0;
     if (!header_at(segment, offset, &size))
@@ -177,7 +179,7 @@ static bool has_lost_sector(struct tfs_slice file, uint64_t offset, uint64_t siz
     return false;
 }
 
-static bool has_later_write(const struct tfs_segment *segment)
+static bool has_later_write(const struct tfs_wal_image *segment)
 {
     struct tfs_slice file = segment->file;
     uint64_t size = 0;
@@ -195,7 +197,7 @@ static bool has_later_write(const struct tfs_segment *segment)
 
 /* A later write proves that the bad one had been synced. If there is none, a crash would have left
  * a sector of zeros in it; one with all its sectors was whole, and has been changed since. */
-static bool tail_is_damage(const struct tfs_segment *segment)
+static bool tail_is_damage(const struct tfs_wal_image *segment)
 {
     uint64_t size = 0;
     if (has_later_write(segment))
@@ -211,7 +213,7 @@ static bool tail_is_damage(const struct tfs_segment *segment)
            memcmp(segment->file.data + segment->end, write_marker, sizeof write_marker) == 0;
 }
 
-static int visit_carried(const struct tfs_segment *segment, tfs_record_visitor *visit,
+static int visit_carried(const struct tfs_wal_image *segment, tfs_record_visitor *visit,
                          void *context, struct tfs_error *error)
 {
     for (struct tfs_cursor cursor = tfs_cursor_of(segment->carried); cursor.left > 0;) {
@@ -224,7 +226,7 @@ static int visit_carried(const struct tfs_segment *segment, tfs_record_visitor *
     return 0;
 }
 
-static int visit_records(const struct tfs_segment *segment, struct tfs_slice records,
+static int visit_records(const struct tfs_wal_image *segment, struct tfs_slice records,
                          tfs_record_visitor *visit, void *context, struct tfs_error *error)
 {
     struct tfs_cursor cursor = tfs_cursor_of(records);
@@ -235,8 +237,8 @@ static int visit_records(const struct tfs_segment *segment, struct tfs_slice rec
     return 0;
 }
 
-int tfs_segment_walk(struct tfs_segment *segment, tfs_record_visitor *visit, void *context,
-                     struct tfs_error *error)
+int tfs_wal_image_walk(struct tfs_wal_image *segment, tfs_record_visitor *visit, void *context,
+                       struct tfs_error *error)
 {
     TFS_TRY(visit_carried(segment, visit, context, error));
     segment->last_write = segment->end = segment->head_end;

@@ -53,7 +53,7 @@ size_t tfs_record_size(const struct tfs_record *record);
 /* Reads one frame. False if it is damaged. The data stays where it is. */
 bool tfs_record_decode(struct tfs_cursor *cursor, struct tfs_record *record);
 
-struct tfs_segment_head {
+struct tfs_wal_segment_head {
     uint64_t server_id;
     uint64_t number;
     uint64_t salt;         /* so that no entry's data can pass for a write */
@@ -61,25 +61,27 @@ struct tfs_segment_head {
 };
 
 /* Starts a segment in an empty buffer. Put the carried state between these two. */
-void tfs_segment_begin_head(struct tfs_buffer *out, const struct tfs_segment_head *head);
-void tfs_segment_carry(struct tfs_buffer *out, const struct tfs_record *state);
-void tfs_segment_end_head(struct tfs_buffer *out);
+void tfs_wal_segment_begin_head(struct tfs_buffer *out, const struct tfs_wal_segment_head *head);
+void tfs_wal_segment_carry(struct tfs_buffer *out, const struct tfs_record *state);
+void tfs_wal_segment_end_head(struct tfs_buffer *out);
 
 void tfs_write_header_encode(char header[TFS_WRITE_HEADER_BYTES], uint64_t salt, uint64_t offset,
                              uint64_t size);
 
-struct tfs_segment {
+/* The bytes of one segment, read whole. */
+struct tfs_wal_image {
     struct tfs_slice file;
-    struct tfs_segment_head head;
+    struct tfs_wal_segment_head head;
     struct tfs_slice carried;
     uint64_t head_end;
-    /* Set by tfs_segment_walk. */
+    /* Set by tfs_wal_image_walk. */
     uint64_t last_write; /* where the last whole write begins; `end` if there is none */
     uint64_t end;
     bool torn; /* something other than zeros follows `end` */
 };
 
-int tfs_segment_open(struct tfs_slice file, struct tfs_segment *segment, struct tfs_error *error);
+int tfs_wal_image_open(struct tfs_slice file, struct tfs_wal_image *segment,
+                       struct tfs_error *error);
 
 /* `offset` and `size` are those of the record's frame; they are 0 for carried state. */
 typedef int tfs_record_visitor(void *context, const struct tfs_record *record, uint64_t offset,
@@ -87,5 +89,5 @@ typedef int tfs_record_visitor(void *context, const struct tfs_record *record, u
 
 /* Visits the carried state, and the records of every whole write. EIO unless what follows those is
  * what a crash during one more write could have left. */
-int tfs_segment_walk(struct tfs_segment *segment, tfs_record_visitor *visit, void *context,
-                     struct tfs_error *error);
+int tfs_wal_image_walk(struct tfs_wal_image *segment, tfs_record_visitor *visit, void *context,
+                       struct tfs_error *error);

@@ -108,7 +108,7 @@ static void receive(struct tfs_slice bytes, bool framed)
 {
     struct tfs_error error;
     struct tfs_inbox inbox = {0};
-    struct tfs_hello hello;
+    struct tfs_wire_hello hello;
     if (framed)
         tfs_frame_begin(&inbox.bytes);
     tfs_buffer_put(&inbox.bytes, bytes.data, bytes.size);

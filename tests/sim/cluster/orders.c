@@ -1,5 +1,5 @@
 /* An operator, who changes the cluster's members while the faults go on. */
-#include "cluster/client/route.h"
+#include "cluster/client/client_state.h"
 #include "sim/cluster/run.h"
 
 enum {

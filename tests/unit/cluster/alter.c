@@ -1,5 +1,5 @@
 /* An ALTER is whole or absent, whichever call to the disk the power fails at. */
-#include "cluster/client/route.h"
+#include "cluster/client/client_state.h"
 #include "column/partition.h"
 #include "format/sql/sql.h"
 #include "unit/cluster/support/ledger.h"

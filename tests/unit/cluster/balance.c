@@ -16,7 +16,7 @@ struct model {
         size_t count;
         struct tfs_placement placements[MAX_TABLETS]; /* the first member leads */
     } tables[MAX_TABLES];
-    struct tfs_load loads[MAX_SERVERS];
+    struct tfs_workload loads[MAX_SERVERS];
 };
 
 /* Everything starts on the first few servers. */
@@ -41,12 +41,12 @@ static tfs_loads count(struct model *model, size_t table)
 {
     for (uint64_t id = 1; id <= model->server_count; id++)
         model->loads[id - 1] =
-            (struct tfs_load){.server_id = id, .eligible = id != model->drained_id};
+            (struct tfs_workload){.server_id = id, .eligible = id != model->drained_id};
     for (size_t i = 0; i < model->table_count; i++) {
         for (size_t j = 0; j < model->tables[i].count; j++) {
             const struct tfs_placement *placement = &model->tables[i].placements[j];
             for (size_t k = 0; k < placement->count; k++) {
-                struct tfs_load *load = &model->loads[placement->members[k].server_id - 1];
+                struct tfs_workload *load = &model->loads[placement->members[k].server_id - 1];
                 load->replicas++;
                 load->leaders += k == 0;
                 load->table_replicas += i == table;
@@ -106,9 +106,9 @@ TEST(replicas_end_within_one_of_even_for_each_table_and_in_all)
         settle(&model, true, step);
         for (size_t table = 0; table < model.table_count; table++) {
             tfs_loads loads = count(&model, table);
-            for (struct tfs_load *a = loads.items; a < loads.items + loads.count; a++) {
+            for (struct tfs_workload *a = loads.items; a < loads.items + loads.count; a++) {
                 assert_true(a->eligible || a->replicas == 0);
-                for (struct tfs_load *b = loads.items; b < loads.items + loads.count; b++)
+                for (struct tfs_workload *b = loads.items; b < loads.items + loads.count; b++)
                     assert_true(!b->eligible || (a->replicas <= b->replicas + 1 &&
                                                  a->table_replicas <= b->table_replicas + 1));
             }

@@ -16,7 +16,8 @@ static tfs_loads loads_of(const char *states)
     struct tfs_error error;
     tfs_loads loads = {0};
     for (size_t i = 0; states[i] != '\0'; i++) {
-        struct tfs_load load = {.server_id = i + 1, .eligible = true, .unfit = states[i] == '!'};
+        struct tfs_workload load = {
+            .server_id = i + 1, .eligible = true, .unfit = states[i] == '!'};
         load.liveness = strchr("u!", states[i]) ? TFS_SERVER_UP
                         : states[i] == 'd'      ? TFS_SERVER_DOWN
                                                 : TFS_SERVER_DEAD;
@@ -207,7 +208,7 @@ TEST(added_master_takes_the_place_of_one_whose_disk_was_replaced)
                                           {.id = 2, .address = "b:1"},
                                           {.id = 3, .address = "c:1"},
                                           {.id = 4, .address = "a:1"}};
-    struct tfs_load load = {.server_id = 4, .liveness = TFS_SERVER_UP};
+    struct tfs_workload load = {.server_id = 4, .liveness = TFS_SERVER_UP};
     struct tfs_cluster cluster = {.servers = {servers, 4, 4}, .masters.count = 3};
     for (size_t i = 0; i < 3; i++)
         cluster.masters.members[i].server_id = servers[i].id;

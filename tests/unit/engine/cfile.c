@@ -290,7 +290,7 @@ static int read_everything(struct tfs_slice file)
 static int dump_everything(struct tfs_slice file)
 {
     struct tfs_buffer text = {0};
-    int code = tfs_cfile_dump(file, &text, &error);
+    int code = tfs_cfile_dump(file, NULL, &text, &error);
     tfs_buffer_destroy(&text);
     return code;
 }
@@ -346,7 +346,7 @@ TEST(dump_shows_the_index_and_the_rows)
     tfs_vector_put(&batch->vectors[1], 1, (struct tfs_datum){.state = TFS_NULL});
     struct tfs_buffer file = write_file(columns, batch, PAGE);
     struct tfs_buffer text = {0};
-    OK(tfs_cfile_dump(tfs_buffer_slice(&file), &text, &error));
+    OK(tfs_cfile_dump(tfs_buffer_slice(&file), NULL, &text, &error));
     tfs_buffer_put_u8(&text, 0);
     assert_non_null(strstr(text.data, "chunk 0: column 4, int, encoding delta, compression none"));
     assert_non_null(strstr(text.data, "CSV bytes 4, min -3, max 12\n"));

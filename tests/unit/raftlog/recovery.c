@@ -16,7 +16,7 @@ static int ignore_record(void *context, const struct tfs_record *record, uint64_
 }
 
 /* Two commands of one group, and no clean end. Gives the segment's bytes and their layout. */
-static struct tfs_segment write_two(struct rig *rig, size_t last_size, struct tfs_buffer *file)
+static struct tfs_wal_image write_two(struct rig *rig, size_t last_size, struct tfs_buffer *file)
 {
     struct tfs_error error;
     struct tally tally = {0};
@@ -28,11 +28,11 @@ static struct tfs_segment write_two(struct rig *rig, size_t last_size, struct tf
     rig_close(rig);
     faulty_disk_crash(rig->disk);
 
-    struct tfs_segment segment;
+    struct tfs_wal_image segment;
     struct tfs_path path = rig_segment_path(rig, 1);
     OK(tfs_file_load(&rig->world->env, path.text, file, &error));
-    OK(tfs_segment_open(tfs_buffer_slice(file), &segment, &error));
-    OK(tfs_segment_walk(&segment, ignore_record, NULL, &error));
+    OK(tfs_wal_image_open(tfs_buffer_slice(file), &segment, &error));
+    OK(tfs_wal_image_walk(&segment, ignore_record, NULL, &error));
     return segment;
 }
 
@@ -52,7 +52,7 @@ TEST(a_flipped_bit_in_any_committed_byte_is_reported)
     struct tfs_error error;
     struct rig rig = rig_start(1);
     struct tfs_buffer file = {0};
-    struct tfs_segment segment = write_two(&rig, 30, &file);
+    struct tfs_wal_image segment = write_two(&rig, 30, &file);
     for (uint64_t offset = 0; offset < segment.end; offset++) {
         rig_overwrite(&rig, 1, offset, &(char){(char)(file.data[offset] ^ 4)}, 1);
         REFUSED(rig_open(&rig, &error), EIO, "1.wal");
@@ -70,7 +70,7 @@ TEST(lost_sectors_are_a_torn_write_only_if_nothing_follows)
     struct tfs_error error;
     struct rig rig = rig_start(1);
     struct tfs_buffer file = {0};
-    struct tfs_segment segment = write_two(&rig, (size_t)3 * SECTOR_BYTES, &file);
+    struct tfs_wal_image segment = write_two(&rig, (size_t)3 * SECTOR_BYTES, &file);
     assert_int_equal(segment.end / SECTOR_BYTES, 3);
     for (unsigned lost = 1; lost < 16; lost++) {
         rig_overwrite(&rig, 1, 0, file.data, file.size);

@@ -31,7 +31,7 @@ int rig_use_table(struct rig *rig, const char *name, struct tfs_error *error)
     tfs_table_release(rig->table);
     rig->replica = NULL;
     TFS_TRY(tfs_client_find(rig->client, name, &rig->table, error));
-    return tfs_client_route(rig->client, rig->table, 0, &rig->replica, error);
+    return tfs_server_find(rig->node->server, rig->table->tablet_ids[0], &rig->replica, error);
 }
 
 uint64_t rig_version(struct rig *rig)
@@ -58,7 +58,7 @@ void rig_use_tablet(struct rig *rig, size_t index)
     const struct tfs_table *table;
     OK(tfs_client_get(rig->client, rig->table->id, &table, &error));
     tfs_replica_release(rig->replica);
-    OK(tfs_client_route(rig->client, table, index, &rig->replica, &error));
+    OK(tfs_server_find(rig->node->server, table->tablet_ids[index], &rig->replica, &error));
     tfs_table_release(table);
 }
 

@@ -32,7 +32,7 @@ void rig_overwrite(const struct rig *rig, uint64_t number, uint64_t offset, cons
 struct tally {
     struct tfs_machine machine;
     struct tfs_group *group;
-    struct tally_state {
+    struct {
         uint64_t count, sum;
         char stamp[32];
         size_t stamp_size;

@@ -1,4 +1,4 @@
-#include "cluster/client/staging.h"
+#include "cluster/client/stager.h"
 
 #include "cluster/client/keeper.h"
 #include "engine/bulk/piece.h"
@@ -52,49 +52,49 @@ static int retire(struct tfs_parcel *parcel, struct tfs_error *error)
 }
 
 /* NULL unless more than `limit_bytes` are on their way. */
-static struct tfs_parcel *take_oldest(struct tfs_staging *staging, size_t limit_bytes)
+static struct tfs_parcel *take_oldest(struct tfs_stager *stager, size_t limit_bytes)
 {
-    tfs_lock(&staging->monitor);
-    struct tfs_parcel *parcel = staging->bytes > limit_bytes ? staging->parcels : NULL;
+    tfs_lock(&stager->monitor);
+    struct tfs_parcel *parcel = stager->bytes > limit_bytes ? stager->parcels : NULL;
     if (parcel != NULL) {
-        DL_DELETE(staging->parcels, parcel);
-        staging->bytes -= parcel_bytes(parcel);
+        DL_DELETE(stager->parcels, parcel);
+        stager->bytes -= parcel_bytes(parcel);
     }
-    tfs_unlock(&staging->monitor);
+    tfs_unlock(&stager->monitor);
     return parcel;
 }
 
-static struct tfs_tasks *callers(const struct tfs_staging *staging)
+static struct tfs_tasks *callers(const struct tfs_stager *stager)
 {
-    return tfs_keeper_callers(staging->party->client->keeper);
+    return tfs_keeper_callers(stager->party->client->keeper);
 }
 
-static int drain(struct tfs_staging *staging, size_t limit_bytes, struct tfs_error *error)
+static int drain(struct tfs_stager *stager, size_t limit_bytes, struct tfs_error *error)
 {
-    for (struct tfs_parcel *parcel; (parcel = take_oldest(staging, limit_bytes)) != NULL;) {
-        tfs_task_wait(callers(staging), &parcel->task);
+    for (struct tfs_parcel *parcel; (parcel = take_oldest(stager, limit_bytes)) != NULL;) {
+        tfs_task_wait(callers(stager), &parcel->task);
         TFS_TRY(retire(parcel, error));
     }
     return 0;
 }
 
-static int post(struct tfs_staging *staging, struct tfs_parcel *parcel, struct tfs_error *error)
+static int post(struct tfs_stager *stager, struct tfs_parcel *parcel, struct tfs_error *error)
 {
     /* The node in this process waits for nobody, and the bytes are in this core's cache. */
-    if (staging->party->client->node != NULL) {
+    if (stager->party->client->node != NULL) {
         deliver(&parcel->task);
         return retire(parcel, error);
     }
-    tfs_task_submit(callers(staging), &parcel->task);
-    tfs_lock(&staging->monitor);
-    DL_APPEND(staging->parcels, parcel);
-    staging->bytes += parcel_bytes(parcel);
-    tfs_unlock(&staging->monitor);
-    return drain(staging, WINDOW_BYTES, error);
+    tfs_task_submit(callers(stager), &parcel->task);
+    tfs_lock(&stager->monitor);
+    DL_APPEND(stager->parcels, parcel);
+    stager->bytes += parcel_bytes(parcel);
+    tfs_unlock(&stager->monitor);
+    return drain(stager, WINDOW_BYTES, error);
 }
 
 /* Takes the piece, even on failure. */
-static int send_piece(struct tfs_staging *staging, struct tfs_share *share, struct tfs_buffer piece,
+static int send_piece(struct tfs_stager *stager, struct tfs_share *share, struct tfs_buffer piece,
                       struct tfs_error *error)
 {
     struct tfs_parcel *parcel = calloc(1, sizeof *parcel);
@@ -103,43 +103,43 @@ static int send_piece(struct tfs_staging *staging, struct tfs_share *share, stru
         return tfs_no_memory(error);
     }
     parcel->task.run = deliver;
-    parcel->party = staging->party;
+    parcel->party = stager->party;
     parcel->tablet_id = share->tablet_id;
     parcel->piece = piece;
     share->pieces++;
-    return post(staging, parcel, error);
+    return post(stager, parcel, error);
 }
 
-int tfs_staging_send(struct tfs_staging *staging, struct tfs_share *share,
-                     const struct tfs_rowset_image *image, uint64_t number,
-                     enum tfs_operation operation, struct tfs_error *error)
+int tfs_stager_send(struct tfs_stager *stager, struct tfs_share *share,
+                    const struct tfs_rowset_image *image, uint64_t number,
+                    enum tfs_operation operation, struct tfs_error *error)
 {
     for (size_t i = 0, count = tfs_image_piece_count(image); i < count; i++) {
         struct tfs_buffer piece = {0};
         tfs_image_piece_encode(&piece, image, number, operation, i);
-        TFS_TRY(send_piece(staging, share, piece, error));
+        TFS_TRY(send_piece(stager, share, piece, error));
     }
     return 0;
 }
 
-int tfs_staging_pass_on(struct tfs_staging *staging, struct tfs_share *share,
-                        struct tfs_slice piece, struct tfs_error *error)
+int tfs_stager_pass_on(struct tfs_stager *stager, struct tfs_share *share, struct tfs_slice piece,
+                       struct tfs_error *error)
 {
     struct tfs_buffer copy = {0};
     tfs_buffer_put(&copy, piece.data, piece.size);
-    return send_piece(staging, share, copy, error);
+    return send_piece(stager, share, copy, error);
 }
 
-int tfs_staging_finish(struct tfs_staging *staging, struct tfs_error *error)
+int tfs_stager_finish(struct tfs_stager *stager, struct tfs_error *error)
 {
-    return drain(staging, 0, error);
+    return drain(stager, 0, error);
 }
 
-void tfs_staging_cancel(struct tfs_staging *staging)
+void tfs_stager_cancel(struct tfs_stager *stager)
 {
     struct tfs_error ignored;
-    for (struct tfs_parcel *parcel; (parcel = take_oldest(staging, 0)) != NULL;) {
-        tfs_task_cancel(callers(staging), &parcel->task);
+    for (struct tfs_parcel *parcel; (parcel = take_oldest(stager, 0)) != NULL;) {
+        tfs_task_cancel(callers(stager), &parcel->task);
         retire(parcel, &ignored);
     }
 }

@@ -1,4 +1,4 @@
-/* How a client reaches a table's tablets. Private to this folder. */
+/* The inside of a client. Private to this folder. */
 #pragma once
 
 #include "cluster/client/leases.h"
@@ -19,7 +19,3 @@ struct tfs_client {
     struct tfs_keeper *keeper;
     struct tfs_doubts *doubts;
 };
-
-/* A reference to the leader of one partition's tablet. EINVAL if the table has no schema. */
-int tfs_client_route(struct tfs_client *client, const struct tfs_table *table, size_t partition,
-                     struct tfs_replica **out, struct tfs_error *error);

@@ -4,7 +4,7 @@
 #include "cluster/client/party.h"
 
 /* Set `party` and make the monitor. Safe from any thread. */
-struct tfs_staging {
+struct tfs_stager {
     const struct tfs_party *party;
     struct tfs_monitor monitor; /* guards the rest */
     struct tfs_parcel *parcels; /* on their way, oldest first */
@@ -13,15 +13,15 @@ struct tfs_staging {
 
 /* It waits while too much is on its way, and may return the failure of an earlier piece. `number`
  * and `operation` are as in struct tfs_staged_group. */
-int tfs_staging_send(struct tfs_staging *staging, struct tfs_share *share,
-                     const struct tfs_rowset_image *image, uint64_t number,
-                     enum tfs_operation operation, struct tfs_error *error);
+int tfs_stager_send(struct tfs_stager *stager, struct tfs_share *share,
+                    const struct tfs_rowset_image *image, uint64_t number,
+                    enum tfs_operation operation, struct tfs_error *error);
 
 /* The same for a piece that is encoded, which it copies. */
-int tfs_staging_pass_on(struct tfs_staging *staging, struct tfs_share *share,
-                        struct tfs_slice piece, struct tfs_error *error);
+int tfs_stager_pass_on(struct tfs_stager *stager, struct tfs_share *share, struct tfs_slice piece,
+                       struct tfs_error *error);
 
 /* Returns once the tablets have every piece. */
-int tfs_staging_finish(struct tfs_staging *staging, struct tfs_error *error);
+int tfs_stager_finish(struct tfs_stager *stager, struct tfs_error *error);
 /* Drops the pieces that have not left, and waits for the others. */
-void tfs_staging_cancel(struct tfs_staging *staging);
+void tfs_stager_cancel(struct tfs_stager *stager);
