@@ -12,7 +12,7 @@ import pytest
 from mounting import TABLETFS, Mount
 from serving import Cluster
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("damage", "harness", "moving", "users")
 
 from harness import FRUIT, SCHEMA, Table, end, start  # noqa: E402 (only now are asserts rewritten)
 

@@ -2,15 +2,14 @@
 
 import errno
 import os
-import stat
 
 import pytest
 
 from harness import FRUIT, HEADER, SCHEMA, Table, refused, run, start
+from users import OTHER, as_other, may, ownership
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 
-OTHER = 65534
 WRITES = [
     "echo 4,fig,2.00 >> rows.csv",
     "echo id,name,price > rows.csv",
@@ -36,23 +35,6 @@ def table_of_mode(new_mount):
         return table
 
     return make
-
-
-def as_other(table, script, *arguments, groups=(), cwd=None):
-    """It is already in the directory when it becomes that user."""
-    identity = {"user": OTHER, "group": OTHER, "extra_groups": groups}
-    return run("sh", "-c", script, "sh", *arguments, cwd=cwd or table.path, check=False, **identity)
-
-
-def may(table, script, **options):
-    result = as_other(table, script, **options)
-    assert result.returncode == 0 or "denied" in result.stderr or "not permitted" in result.stderr
-    return result.returncode == 0
-
-
-def ownership(path):
-    status = path.stat()
-    return status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)
 
 
 def test_a_user_who_may_only_read_is_told_that_writing_is_refused(table_of_mode):

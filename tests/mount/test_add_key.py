@@ -11,6 +11,7 @@ import pytest
 
 from harness import Table, assert_same, refused, write_all
 from mounting import wait_until
+from resources import LONG
 
 KEYLESS = "CREATE TABLE (id int, name text)"
 ADD_KEY = "ALTER TABLE ADD PRIMARY KEY (id)\n"
@@ -164,7 +165,7 @@ def test_a_file_that_is_open_on_a_cluster_keeps_its_rows(cluster):
         assert_same(reader.readall().decode(), "id,name\n" + text)
 
 
-@pytest.mark.skipif("TABLETFS_LONG" not in os.environ, reason="set TABLETFS_LONG to run it")
+@pytest.mark.skipif(not LONG, reason="set TABLETFS_LONG to run it")
 @pytest.mark.timeout(180)
 @pytest.mark.parametrize("where", ["local", "cluster"])
 def test_a_killed_mount_leaves_no_copy_behind(new_mount, new_cluster, spawn, where):

@@ -4,27 +4,15 @@ import errno
 
 from harness import SCHEMA, Table, refused
 from mounting import wait_until
-from test_healing import filled, wait_for_masters, writing
-
-
-def order(mount, command):
-    (mount.root / ".cluster" / "ctl").write_text(command)
-
-
-def column(cluster, name):
-    return {server["address"]: server[name] for server in cluster.listing("servers")}
-
-
-def wait_for_shares(cluster, name, expected):
-    wait_until(
-        lambda: sorted(map(int, column(cluster, name).values())) == expected, f"{name}: {expected}"
-    )
-
-
-def joined(cluster):
-    mount = cluster.start().mount()
-    wait_until(lambda: len(cluster.listing("servers")) == len(cluster.servers), "servers to join")
-    return mount
+from moving import (
+    column,
+    filled,
+    joined,
+    order,
+    wait_for_masters,
+    wait_for_shares,
+    writing,
+)
 
 
 def test_leaders_return_to_a_restarted_server_with_no_command(new_cluster):

@@ -7,10 +7,10 @@ from http.client import HTTPConnection
 
 import pytest
 
+from damage import damage_block, filled
 from harness import FRUIT, SCHEMA, Table, bulk_rows, peer, refused, run
 from mounting import PROJECT, TABLETFS, wait_until
 from serving import reserve_port
-from test_damage import damage_block, filled
 
 
 class Figures:

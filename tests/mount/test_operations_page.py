@@ -7,9 +7,8 @@ import pytest
 
 from harness import SCHEMA, Table
 from mounting import TABLETFS
+from moving import column, filled, wait_for_shares, writing
 from pages import Reader, examples
-from test_balancing import column, wait_for_shares
-from test_healing import filled, writing
 
 DIRECTORY = "/srv/tabletfs"
 

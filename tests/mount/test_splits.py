@@ -21,7 +21,8 @@ from harness import (
     write_all,
 )
 from mounting import wait_until
-from test_balancing import column, joined, order
+from moving import column, joined, order
+from resources import LONG
 
 COUNTERS = "CREATE TABLE (id int PRIMARY KEY, n bigint, note text)"
 ACCOUNTS = 20
@@ -313,7 +314,7 @@ def test_a_mount_that_missed_a_split_needs_no_master(new_cluster):
     assert stale.ids() == table.ids() == list(range(1, 99))
 
 
-@pytest.mark.skipif("TABLETFS_LONG" not in os.environ, reason="set TABLETFS_LONG to run it")
+@pytest.mark.skipif(not LONG, reason="set TABLETFS_LONG to run it")
 @pytest.mark.timeout(400)
 def test_one_tablet_becomes_fifty_over_five_servers_while_they_are_killed(new_cluster):
     cluster = new_cluster(masters=3, others=2, options="split_size=32K,flush_size=32K")

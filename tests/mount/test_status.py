@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import pytest
 
+from damage import damage_block, filled
 from harness import FRUIT, Table, refused, run
 from mounting import TABLETFS
-from test_damage import damage_block, filled
 
 GREEN, RED, PLAIN = "\x1b[32m", "\x1b[1;31m", "\x1b[0m"
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import run
-from test_access import OTHER, as_other, may, ownership
+from users import OTHER, as_other, may, ownership
 from wide import CELLS, FAMILIES, PEOPLE, Wide
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import refused, run
+from resources import LONG
 from wide import FAMILIES, PEOPLE, Wide
 
 CELL = "row/bob/info:name"
@@ -96,7 +97,7 @@ def test_a_part_of_a_cell_never_takes_the_place_of_the_whole(table, script):
 
 
 def test_the_longest_line_of_a_backup_is_restored(new_path):
-    name = "cells.jsonl" if "TABLETFS_LONG" in os.environ else "cells.csv"
+    name = "cells.jsonl" if LONG else "cells.csv"
     table, copy = Wide.create(new_path(), FAMILIES), Wide.create(new_path(), FAMILIES)
     value = b"\xff" * (16 << 20)
     table.write(CELL, value)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from harness import assert_same
 from mounting import wait_until
+from resources import LONG
 from wide import CELLS, FAMILIES, PEOPLE, Wide
 
 # A short history is saved every minute, by a flush of every family.
@@ -131,7 +132,7 @@ def bytes_read(mount):
 
 
 def test_one_cell_of_a_very_wide_row_is_read_without_the_row(own_mount):
-    count = 1_000_000 if "TABLETFS_LONG" in os.environ else 100_000
+    count = 1_000_000 if LONG else 100_000
     table = Wide.create(own_mount.root / "t", FAMILIES)
     values = os.urandom(50 * count).hex()
     lines = (f"r,info:q{n:07},1,{values[100 * n : 100 * n + 100]}\n" for n in range(count))
