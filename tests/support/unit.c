@@ -27,6 +27,13 @@ uint64_t unit_below(uint64_t *seed, uint64_t bound)
     return unit_random(seed) % bound;
 }
 
+uint64_t unit_setting(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    return text != NULL ? strtoull(text, NULL, 10) : otherwise;
+}
+
+/* Each seed is a test with its number in its name, so even a crash shows which one it was. */
 struct unit_world *unit_world_create(size_t memory_bytes, size_t threads)
 {
     struct unit_world *world = calloc(1, sizeof *world);

@@ -33,6 +33,9 @@ uint64_t unit_random(uint64_t *seed);
 /* From 0 to `bound` - 1. */
 uint64_t unit_below(uint64_t *seed, uint64_t bound);
 
+/* The number in an environment variable, or `otherwise` if it is not set. */
+uint64_t unit_setting(const char *name, uint64_t otherwise);
+
 /* A runtime on the real machine, with an empty directory in $TMPDIR or /tmp. */
 struct unit_world {
     struct tfs_env env;

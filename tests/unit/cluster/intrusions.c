@@ -53,24 +53,10 @@ static void expect_everywhere(struct rig *rig, int64_t n)
     struct tfs_error error;
     struct tfs_snapshot *snapshot;
     OK(tfs_client_snapshot(rig->client, rig->table, TFS_LATEST, 0, &snapshot, &error));
-    struct tfs_scan_spec spec = {.version = TFS_LATEST, .column_count = 2};
-    int64_t next_id = 0;
-    size_t count;
-    const uint64_t *ids = tfs_snapshot_tablets(snapshot, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct tfs_source *source;
-        const struct tfs_batch *batch;
-        OK(tfs_snapshot_scan(snapshot, ids[i], &spec, &source, &error));
-        do {
-            OK(source->next(source, &batch, &error));
-            for (size_t row = 0; batch != NULL && row < batch->rows; row++) {
-                assert_int_equal(batch->vectors[LEDGER_ID].integers[row], next_id++);
-                assert_int_equal(batch->vectors[LEDGER_N].integers[row], n);
-            }
-        } while (batch != NULL);
-        tfs_source_destroy(source);
-    }
-    assert_int_equal(next_id, IDS);
+    int64_t found[IDS];
+    ledger_read_all(snapshot, found, IDS);
+    for (size_t id = 0; id < IDS; id++)
+        assert_int_equal(found[id], n);
     tfs_snapshot_destroy(snapshot);
 }
 

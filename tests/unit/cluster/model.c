@@ -267,17 +267,10 @@ static void every_kind_of_operation_happened(void **state)
     }
 }
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-    return text != NULL ? strtoull(text, NULL, 10) : otherwise;
-}
-
-/* Each seed is a test with its number in its name, so even a crash shows which one it was. */
 int main(void)
 {
-    struct campaign campaign = {.first_seed = setting("TABLETFS_MODEL_SEED", 1),
-                                .seeds = setting("TABLETFS_MODEL_SEEDS", DEFAULT_SEEDS)};
+    struct campaign campaign = {.first_seed = unit_setting("TABLETFS_MODEL_SEED", 1),
+                                .seeds = unit_setting("TABLETFS_MODEL_SEEDS", DEFAULT_SEEDS)};
     struct tfs_arena arena = {0};
     struct CMUnitTest *tests = model_allocate(&arena, campaign.seeds + 1, sizeof *tests);
     for (uint64_t i = 0; i < campaign.seeds; i++) {

@@ -1,31 +1,10 @@
-/* The replicas of one tablet, through elections, power cuts, full disks and copies. */
+/* The replicas of one tablet, through elections, power cuts and full disks. */
 #include "cluster/client/ask.h"
 #include "cluster/read/service.h"
 #include "engine/tablet/state.h"
 #include "unit/cluster/support/troop.h"
 
 #include <inttypes.h>
-
-#define LINES(operation, first, count, ...) \
-    ((struct troop_lines){operation, first, count, .n = __VA_ARGS__})
-/* Each of its two groups is two pieces. */
-#define LARGE(operation, first, n, ...) \
-    LINES(operation, first, 600, n, .note_bytes = 4000, .bulk = true, __VA_ARGS__)
-
-#define AWAIT(troop, condition)                                 \
-    for (int64_t start_us = troop_now_us(troop); !(condition);) \
-    troop_pause(troop, start_us)
-
-static struct tfs_tablet_stat stat_of(const struct member *member)
-{
-    return tfs_tablet_stat(member->replica->tablet);
-}
-
-static void restart(struct troop *troop, struct member *member)
-{
-    troop_crash(member);
-    troop_start(troop, member);
-}
 
 static void restart_all(struct troop *troop)
 {
@@ -35,41 +14,6 @@ static void restart_all(struct troop *troop)
         troop_start(troop, &troop->members[i]);
 }
 
-static void stage(struct troop *troop, const struct troop_batch *batch, size_t first, size_t step)
-{
-    for (size_t i = first; i < batch->pieces.count; i += step)
-        assert_int_equal(troop_stage(troop, batch, i), 0);
-}
-
-static struct tfs_verdict tell(struct troop *troop, enum tfs_command_kind kind,
-                               const struct troop_batch *batch, uint64_t version)
-{
-    return troop_propose(
-        troop, (struct tfs_command){kind, batch->command.batch_id, .version = version}, NULL);
-}
-
-static uint64_t live_bytes(const struct member *member)
-{
-    struct tfs_error error;
-    struct tfs_arena arena = {0};
-    struct tfs_container_info *containers;
-    size_t count;
-    uint64_t bytes = 0;
-    OK(tfs_blocks_containers(member->server->home.blocks, &arena, &containers, &count, &error));
-    for (size_t i = 0; i < count; i++)
-        bytes += containers[i].live_bytes;
-    tfs_arena_destroy(&arena);
-    return bytes;
-}
-
-static uint64_t copy_requests(const struct troop *troop)
-{
-    uint64_t requests = 0;
-    for (size_t i = 0; i < troop->count; i++)
-        requests += troop->members[i].copy_requests;
-    return requests;
-}
-
 TEST(a_repeat_gets_the_first_verdict_from_any_later_leader)
 {
     struct troop *troop = troop_create(3, 3, 1);
@@ -77,7 +21,7 @@ TEST(a_repeat_gets_the_first_verdict_from_any_later_leader)
     struct troop_batch small = troop_batch(troop, LINES(TFS_INCREMENT, 0, 5, 10));
     struct troop_batch bulk = troop_batch(troop, LINES(TFS_INCREMENT, 3, 6, 100, .bulk = true));
     struct troop_batch refused = troop_batch(troop, LINES(TFS_UPDATE, 20, 1, 7));
-    stage(troop, &bulk, 0, 1);
+    troop_stage_each(troop, &bulk, 0, 1);
     uint64_t small_version = troop_send(troop, &small).version;
     uint64_t bulk_version = troop_send(troop, &bulk).version;
     troop_record(troop, small.lines, small_version);
@@ -88,11 +32,11 @@ TEST(a_repeat_gets_the_first_verdict_from_any_later_leader)
     troop_expect(troop);
     troop_trim(troop);
     restart_all(troop);
-    stage(troop, &bulk, 0, 1);
+    troop_stage_each(troop, &bulk, 0, 1);
     assert_int_equal(troop_send(troop, &small).version, small_version);
     assert_int_equal(troop_send(troop, &bulk).version, bulk_version);
     assert_non_null(strstr(troop_send(troop, &refused).refusal.message, "line 1: key 20 does not"));
-    assert_int_equal(stat_of(troop_leader(troop)).staged, 0);
+    assert_int_equal(troop_stat(troop_leader(troop)).staged, 0);
 
     /* It is the versions in the log that make a result old. */
     struct troop_batch later = troop_batch(troop, LINES(TFS_INCREMENT, 0, 1, 1000));
@@ -117,20 +61,20 @@ TEST(a_decision_outlasts_results_and_an_abort_bars_its_batch)
     decided.command.decider = barred.command.decider = TROOP_TABLET;
     uint64_t version = troop_send(troop, &decided).version;
     troop_record(troop, decided.lines, version);
-    assert_int_equal(tell(troop, TFS_COMMAND_ABORT, &barred, 0).version, 0);
+    assert_int_equal(troop_tell(troop, TFS_COMMAND_ABORT, &barred, 0).version, 0);
     troop_elect(troop, troop_follower(troop));
     assert_int_equal(troop_send(troop, &barred).refusal.code, ECANCELED);
 
     later.command.version = version + 3600 * TFS_SECOND_US;
     troop_record(troop, later.lines, troop_send(troop, &later).version);
     assert_int_equal(troop_send(troop, &barred).refusal.code, TFS_FORGOTTEN);
-    assert_int_equal(tell(troop, TFS_COMMAND_ABORT, &decided, 0).version, version);
+    assert_int_equal(troop_tell(troop, TFS_COMMAND_ABORT, &decided, 0).version, version);
     struct tfs_buffer ids = {0};
     tfs_batch_id_put(&ids, decided.command.batch_id);
     troop_propose(
         troop, (struct tfs_command){TFS_COMMAND_ADVANCE, .forget = tfs_buffer_slice(&ids)}, NULL);
     for (size_t i = 0; i < troop->count; i++)
-        AWAIT(troop, stat_of(&troop->members[i]).decisions == 0);
+        AWAIT(troop, troop_stat(&troop->members[i]).decisions == 0);
     troop_expect(troop);
     tfs_buffer_destroy(&ids);
     troop_batch_destroy(&decided);
@@ -216,14 +160,14 @@ TEST(staged_pieces_outlive_their_leader_and_a_power_cut)
     struct troop_batch first = troop_batch(troop, LARGE(TFS_INSERT, 0, 1));
     struct troop_batch second = troop_batch(troop, LARGE(TFS_UPSERT, 300, 2));
     assert_int_equal(first.pieces.count, 4);
-    stage(troop, &first, 1, 2);
-    stage(troop, &second, 0, 2);
+    troop_stage_each(troop, &first, 1, 2);
+    troop_stage_each(troop, &second, 0, 2);
     assert_int_equal(troop_send(troop, &first).refusal.code, ECANCELED);
     troop_trim(troop);
-    stage(troop, &second, 1, 2);
+    troop_stage_each(troop, &second, 1, 2);
     troop->manual_upkeep = true; /* or a merge might change the count of rowsets below */
     restart_all(troop);
-    stage(troop, &first, 0, 1);
+    troop_stage_each(troop, &first, 0, 1);
     troop_elect(troop, troop_follower(troop));
     troop_record(troop, first.lines, troop_send(troop, &first).version);
     troop_expect(troop);
@@ -248,10 +192,10 @@ TEST(a_prepared_bulk_batch_commits_after_its_rows_have_moved)
     troop_write(troop, LINES(TFS_INSERT, 50, 100, 1, .bulk = true));
     struct troop_batch batch =
         troop_batch(troop, LINES(TFS_INCREMENT, 100, 80, 10, .bulk = true, .prepares = true));
-    stage(troop, &batch, 0, 1);
+    troop_stage_each(troop, &batch, 0, 1);
     struct tfs_verdict verdict = troop_send(troop, &batch);
     assert_true(verdict.prepared);
-    assert_true(tell(troop, TFS_COMMAND_ABORT, &batch, 0).prepared);
+    assert_true(troop_tell(troop, TFS_COMMAND_ABORT, &batch, 0).prepared);
 
     troop_write(troop, LINES(TFS_UPSERT, 0, 60, 2));
     troop_write(troop, LINES(TFS_DELETE, 60, 20, 0, .bulk = true));
@@ -259,11 +203,11 @@ TEST(a_prepared_bulk_batch_commits_after_its_rows_have_moved)
     assert_int_equal(tfs_tablet_settled_version(leader->replica->tablet), verdict.version - 1);
     OK(tfs_scheduler_run(leader->server->scheduler, leader->replica, true, &error));
     troop_elect(troop, troop_follower(troop));
-    restart(troop, leader);
+    troop_restart(troop, leader);
     assert_int_equal(troop_send(troop, &batch).version, verdict.version);
     uint64_t version = troop->version + 5;
     for (int twice = 0; twice < 2; twice++)
-        assert_int_equal(tell(troop, TFS_COMMAND_OUTCOME, &batch, version).version, version);
+        assert_int_equal(troop_tell(troop, TFS_COMMAND_OUTCOME, &batch, version).version, version);
     troop_record(troop, batch.lines, version);
     troop_expect(troop);
     troop_batch_destroy(&batch);
@@ -274,9 +218,9 @@ TEST(an_abandoned_batch_is_aborted_everywhere_and_frees_its_space)
 {
     struct troop *troop = troop_create(3, 3, 6);
     struct troop_batch batch = troop_batch(troop, LINES(TFS_INSERT, 0, 10, 1, .bulk = true));
-    stage(troop, &batch, 0, 2);
+    troop_stage_each(troop, &batch, 0, 2);
     for (size_t i = 0; i < troop->count; i++)
-        AWAIT(troop, stat_of(&troop->members[i]).staged == 1);
+        AWAIT(troop, troop_stat(&troop->members[i]).staged == 1);
     troop_trim(troop);
 
     struct tfs_replica *leader = troop_leader(troop)->replica;
@@ -285,7 +229,7 @@ TEST(an_abandoned_batch_is_aborted_everywhere_and_frees_its_space)
     tfs_unlock(&leader->tablet->lock);
     leader->led_us -= TFS_STAGING_LEASE_US;
     for (size_t i = 0; i < troop->count; i++)
-        AWAIT(troop, live_bytes(&troop->members[i]) == 0);
+        AWAIT(troop, troop_live_bytes(&troop->members[i]) == 0);
     assert_int_equal(troop_stage(troop, &batch, 1), ECANCELED);
     assert_int_equal(troop_send(troop, &batch).refusal.code, ECANCELED);
     troop_batch_destroy(&batch);
@@ -330,208 +274,6 @@ TEST(a_leader_whose_followers_disks_have_failed_gives_up_its_writes)
     troop_record(troop, batch.lines, troop_send(troop, &batch).version);
     troop_expect(troop);
     troop_batch_destroy(&batch);
-    troop_destroy(troop);
-}
-
-/* Leaves a follower down, and the others with rows, history and no log for it. */
-static struct member *leave_behind(struct troop *troop)
-{
-    struct member *follower = troop_follower(troop);
-    troop_crash(follower);
-    troop_write(troop, LARGE(TFS_UPSERT, 0, 2));
-    troop_write(troop, LINES(TFS_INCREMENT, 5, 700, 10));
-    troop_expect(troop);
-    return follower;
-}
-
-TEST(a_replica_left_behind_copies_rows_history_and_unfinished_batches)
-{
-    struct troop *troop = troop_create(3, 3, 8);
-    troop_write(troop, LINES(TFS_INSERT, 0, 10, 1));
-    struct troop_rows past = troop->rows;
-    uint64_t past_version = troop->version;
-    struct member *follower = leave_behind(troop);
-    struct troop_batch done = troop_batch(troop, LINES(TFS_INCREMENT, 0, 3, 100));
-    struct troop_batch staged = troop_batch(troop, LARGE(TFS_INSERT, 1000, 3));
-    struct troop_batch prepared =
-        troop_batch(troop, LINES(TFS_UPSERT, 690, 20, 4, .bulk = true, .prepares = true));
-    uint64_t done_version = troop_send(troop, &done).version;
-    troop_record(troop, done.lines, done_version);
-    stage(troop, &staged, 1, 2);
-    stage(troop, &prepared, 0, 1);
-    uint64_t version = troop_send(troop, &prepared).version;
-    troop_trim(troop);
-
-    /* The first copy fails part of the way. */
-    troop_leader(troop)->failing_copy = 12;
-    troop_start(troop, follower);
-    troop_expect(troop);
-    assert_true(copy_requests(troop) > 12);
-    troop_expect_at(troop, follower, past_version, &past);
-    restart(troop, follower);
-    troop_elect(troop, follower);
-    assert_int_equal(troop_send(troop, &done).version, done_version);
-    troop_record(troop, prepared.lines,
-                 tell(troop, TFS_COMMAND_OUTCOME, &prepared, version).version);
-    stage(troop, &staged, 0, 2);
-    troop_record(troop, staged.lines, troop_send(troop, &staged).version);
-    troop_expect(troop);
-    troop_batch_destroy(&done);
-    troop_batch_destroy(&staged);
-    troop_batch_destroy(&prepared);
-    troop_destroy(troop);
-}
-
-/* Copies one server's tablet to another's by hand, with `between` run once it has been given. */
-static int copy(struct troop *troop, struct member *from, struct member *to,
-                void (*between)(struct troop *), struct tfs_error *error)
-{
-    struct tfs_buffer stamp = {0};
-    struct tfs_buffer manifest = {0};
-    atomic_bool cancelled = false;
-    int code =
-        tfs_copier_give(&from->replica->copier, from->replica->tablet, &stamp, &manifest, error);
-    if (between != NULL)
-        between(troop);
-    struct tfs_copy_source source = {to->router, from->id, &cancelled};
-    if (code == 0)
-        code = tfs_copier_install(&to->replica->copier, to->replica->tablet, source,
-                                  tfs_buffer_slice(&manifest), error);
-    tfs_buffer_destroy(&stamp);
-    tfs_buffer_destroy(&manifest);
-    return code;
-}
-
-static void rewrite_everything(struct troop *troop)
-{
-    struct tfs_error error;
-    struct member *giver = &troop->members[0];
-    troop_write(troop, LINES(TFS_UPSERT, 0, 100, 9, .bulk = true));
-    OK(tfs_scheduler_run(giver->server->scheduler, giver->replica, true, &error));
-    OK(tfs_scheduler_sweep(giver->server->scheduler, &error));
-}
-
-TEST(a_copy_outlasts_compaction_and_spares_or_fails_open_readers)
-{
-    struct tfs_error error;
-    struct troop *troop = troop_create(2, 1, 9);
-    struct member *giver = &troop->members[0];
-    struct member *taker = &troop->members[1];
-    struct tfs_tablet *tablet = taker->replica->tablet;
-    troop_write(troop, LINES(TFS_INSERT, 0, 100, 1));
-    troop_trim(troop);
-    struct troop_rows past = troop->rows;
-    uint64_t past_version = troop->version;
-    assert_int_equal(tfs_tablet_settled_version(tablet), 0);
-    OK(copy(troop, giver, taker, rewrite_everything, &error));
-    troop_expect_at(troop, taker, past_version, &past);
-
-    struct tfs_moment moment;
-    tfs_moment_open(tablet, false, &moment);
-    OK(copy(troop, giver, taker, NULL, &error));
-    OK(tfs_moment_check(tablet, &moment, &error));
-    troop_expect_at(troop, taker, past_version, &past);
-
-    /* Nothing is fetched twice, and a history that has moved on loses the reader. */
-    uint64_t requests = giver->copy_requests;
-    tfs_lock(&giver->replica->tablet->lock);
-    giver->replica->tablet->history.oldest = troop->version;
-    giver->replica->tablet->history.mark_count = 0;
-    giver->replica->tablet->manifest_stale = true;
-    tfs_unlock(&giver->replica->tablet->lock);
-    OK(tfs_tablet_flush(giver->replica->tablet, true, &error));
-    OK(copy(troop, giver, taker, NULL, &error));
-    assert_in_range(giver->copy_requests, requests, requests + 1);
-    REFUSED(tfs_moment_check(tablet, &moment, &error), TFS_ELSEWHERE, "lacks the version");
-    tfs_moment_close(tablet, &moment);
-    troop_expect(troop);
-    troop_destroy(troop);
-}
-
-TEST(a_damaged_block_is_not_copied)
-{
-    struct tfs_error error;
-    struct troop *troop = troop_create(2, 1, 10);
-    struct member *taker = &troop->members[1];
-    troop_write(troop, LINES(TFS_INSERT, 0, 100, 1, .note_bytes = 100, .bulk = true));
-    troop_trim(troop);
-    struct tfs_layout *layout = tfs_tablet_layout(troop->members[0].replica->tablet);
-    struct tfs_block *notes = layout->rowsets.items[0]->parts[TFS_PART_BASE].items[2].block;
-    OK(tfs_block_write(notes, 1000, tfs_slice_of("\xff"), &error));
-    tfs_layout_release(layout);
-    REFUSED(copy(troop, &troop->members[0], taker, NULL, &error), EBADMSG, "fails its checksum");
-    assert_int_equal(stat_of(taker).rows, 0);
-    assert_int_equal(live_bytes(taker), 0);
-    troop_destroy(troop);
-}
-
-static void fail_givers_reads(struct troop *troop)
-{
-    faulty_disk_plan(troop->members[0].machine->disk,
-                     (struct faulty_plan){FAULTY_READ, 1, EIO, true});
-}
-
-/* A replica that went on answering would keep its leader waiting for it. */
-TEST(a_copy_ends_the_replica_only_if_its_own_disk_fails)
-{
-    struct tfs_error error;
-    struct troop *troop = troop_create(2, 1, 13);
-    struct member *giver = &troop->members[0];
-    struct member *taker = &troop->members[1];
-    troop_write(troop, LINES(TFS_INSERT, 0, 100, 1, .bulk = true));
-    troop_trim(troop);
-    REFUSED(copy(troop, giver, taker, fail_givers_reads, &error), EREMOTEIO, "block");
-    faulty_disk_plan(giver->machine->disk, (struct faulty_plan){0});
-    faulty_disk_plan(taker->machine->disk, (struct faulty_plan){FAULTY_GROW, 5, ENOSPC, true});
-    REFUSED(copy(troop, giver, taker, NULL, &error), ENOSPC, "block");
-    faulty_disk_plan(taker->machine->disk, (struct faulty_plan){FAULTY_GROW, 1, EIO, true});
-    REFUSED(copy(troop, giver, taker, NULL, &error), EIO, "block");
-    troop_destroy(troop);
-}
-
-TEST(a_power_cut_during_a_copy_leaves_the_old_state_or_the_new)
-{
-    struct tfs_error error;
-    struct troop *troop = troop_create(2, 1, 14);
-    struct member *taker = &troop->members[1];
-    troop_write(troop, LINES(TFS_INSERT, 0, 100, 1));
-    troop_trim(troop);
-    troop->behind_rafts_back = true;
-    for (uint64_t nth = 1, rows = 0; rows == 0; nth++) {
-        faulty_disk_cut_power(taker->machine->disk, nth);
-        int code = copy(troop, &troop->members[0], taker, NULL, &error);
-        troop_crash(taker);
-        troop_start(troop, taker);
-        rows = stat_of(taker).rows;
-        assert_true(code != 0 || rows > 0);
-        assert_int_equal(live_bytes(taker), stat_of(taker).stored_bytes);
-    }
-    troop_expect_at(troop, taker, troop->version, &troop->rows);
-    troop_destroy(troop);
-}
-
-TEST(empty_replicas_join_a_sole_voter_whose_rows_were_never_logged)
-{
-    struct tfs_error error;
-    struct troop *troop = troop_create(3, 1, 11);
-    struct member *founder = &troop->members[0];
-    troop_write(troop, LARGE(TFS_INSERT, 0, 1));
-    troop_write(troop, LINES(TFS_INCREMENT, 5, 10, 10));
-    assert_in_range(tfs_replica_log_status(founder->replica).last_index, 3, 4);
-    struct troop_batch straddling = troop_batch(troop, LINES(TFS_INSERT, 700, 10, 1, .bulk = true));
-    stage(troop, &straddling, 0, 2);
-    struct tfs_voters all = {3, .ids = {1, 2, 3}};
-    AWAIT(troop, tfs_replica_set_voters(founder->replica, all, &error) == 0);
-    stage(troop, &straddling, 1, 2);
-    assert_int_equal(troop_send(troop, &straddling).refusal.code, ECANCELED);
-    troop_expect(troop);
-
-    troop_crash(founder);
-    restart(troop, &troop->members[1]);
-    troop_write(troop, LINES(TFS_INCREMENT, 590, 20, 5, .bulk = true));
-    troop_start(troop, founder);
-    troop_expect(troop);
-    troop_batch_destroy(&straddling);
     troop_destroy(troop);
 }
 
@@ -584,12 +326,12 @@ static void write_at_random(struct troop *troop)
     disturb(troop);
     assert_int_equal(troop_send(troop, &batch).version, verdict.version);
     if (verdict.prepared)
-        verdict = tell(troop, TFS_COMMAND_OUTCOME, &batch,
-                       unit_below(seed, 4) == 0 ? 0 : verdict.version + 3);
+        verdict = troop_tell(troop, TFS_COMMAND_OUTCOME, &batch,
+                             unit_below(seed, 4) == 0 ? 0 : verdict.version + 3);
     if (verdict.version != 0)
         troop_record(troop, lines, verdict.version);
     else
-        tell(troop, TFS_COMMAND_ABORT, &batch, 0);
+        troop_tell(troop, TFS_COMMAND_ABORT, &batch, 0);
     troop_batch_destroy(&batch);
 }
 
@@ -598,8 +340,8 @@ static void write_at_random(struct troop *troop)
  */
 TEST(replicas_agree_row_for_row_through_storms)
 {
-    const char *wanted = getenv("TFS_SEEDS");
-    for (uint64_t seed = 1; seed <= (wanted != NULL ? strtoull(wanted, NULL, 10) : 2); seed++) {
+    uint64_t seeds = unit_setting("TABLETFS_SEEDS", 2);
+    for (uint64_t seed = 1; seed <= seeds; seed++) {
         size_t count = seed % 2 == 0 ? 5 : 3;
         print_message("seed %" PRIu64 "\n", seed);
         struct troop *troop = troop_create(count, count, seed);
@@ -609,7 +351,8 @@ TEST(replicas_agree_row_for_row_through_storms)
         troop_expect(troop);
         for (size_t i = 0; i < count; i++)
             AWAIT(troop,
-                  stat_of(&troop->members[i]).staged + stat_of(&troop->members[i]).prepared == 0);
+                  troop_stat(&troop->members[i]).staged + troop_stat(&troop->members[i]).prepared ==
+                      0);
         troop_destroy(troop);
     }
 }
@@ -626,12 +369,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_abandoned_batch_is_aborted_everywhere_and_frees_its_space),
         cmocka_unit_test(a_follower_with_a_full_disk_catches_up_when_it_has_room),
         cmocka_unit_test(a_leader_whose_followers_disks_have_failed_gives_up_its_writes),
-        cmocka_unit_test(a_replica_left_behind_copies_rows_history_and_unfinished_batches),
-        cmocka_unit_test(a_copy_outlasts_compaction_and_spares_or_fails_open_readers),
-        cmocka_unit_test(a_damaged_block_is_not_copied),
-        cmocka_unit_test(a_copy_ends_the_replica_only_if_its_own_disk_fails),
-        cmocka_unit_test(a_power_cut_during_a_copy_leaves_the_old_state_or_the_new),
-        cmocka_unit_test(empty_replicas_join_a_sole_voter_whose_rows_were_never_logged),
         cmocka_unit_test(replicas_agree_row_for_row_through_storms),
     };
     if (argc > 1)

@@ -17,27 +17,13 @@ static int64_t sum_at(struct rig *rig, uint64_t version)
     struct tfs_error error;
     struct tfs_snapshot *snapshot;
     OK(tfs_client_snapshot(rig->client, rig->table, version, 0, &snapshot, &error));
-    struct tfs_scan_spec spec = {.version = TFS_LATEST, .column_count = 2};
-    int64_t sum = 0, next_id = 0;
-    size_t count;
-    const uint64_t *ids = tfs_snapshot_tablets(snapshot, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct tfs_source *source;
-        const struct tfs_batch *batch;
-        OK(tfs_snapshot_scan(snapshot, ids[i], &spec, &source, &error));
-        do {
-            OK(source->next(source, &batch, &error));
-            for (size_t row = 0; batch != NULL && row < batch->rows; row++) {
-                assert_int_equal(batch->vectors[LEDGER_ID].integers[row], next_id++);
-                sum += batch->vectors[LEDGER_N].integers[row];
-            }
-        } while (batch != NULL);
-        tfs_source_destroy(source);
-    }
+    int64_t n[IDS], sum = 0;
+    ledger_read_all(snapshot, n, IDS);
+    for (size_t id = 0; id < IDS; id++)
+        sum += n[id];
     uint64_t rows;
     OK(tfs_snapshot_count(snapshot, &rows, &error));
     assert_int_equal(rows, IDS);
-    assert_int_equal(next_id, IDS);
     tfs_snapshot_destroy(snapshot);
     return sum;
 }

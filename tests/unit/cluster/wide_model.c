@@ -236,21 +236,15 @@ static void every_kind_of_operation_happened(void **state)
     }
 }
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-    return text != NULL ? strtoull(text, NULL, 10) : otherwise;
-}
-
 int main(void)
 {
-    uint64_t count = setting("TABLETFS_MODEL_SEEDS", DEFAULT_SEEDS);
+    uint64_t count = unit_setting("TABLETFS_MODEL_SEEDS", DEFAULT_SEEDS);
     struct tfs_arena arena = {0};
     struct CMUnitTest *tests = model_allocate(&arena, count + 1, sizeof *tests);
     uint64_t *seeds = model_allocate(&arena, count + 1, sizeof *seeds);
     for (uint64_t i = 0; i < count; i++) {
         char name[64];
-        seeds[i] = setting("TABLETFS_MODEL_SEED", 1) + i;
+        seeds[i] = unit_setting("TABLETFS_MODEL_SEED", 1) + i;
         snprintf(name, sizeof name, "wide_table_agrees_with_model, seed %" PRIu64, seeds[i]);
         tests[i] = (struct CMUnitTest){tfs_arena_string(&arena, tfs_slice_of(name)),
                                        wide_table_agrees_with_model, .initial_state = &seeds[i]};

@@ -279,8 +279,7 @@ TEST(acknowledged_entries_survive_crashes_and_faults)
     unsigned kept = 0;
     unsigned dropped = 0;
     unsigned refused = 0;
-    const char *wanted = getenv("TABLETFS_SEEDS");
-    uint64_t runs = wanted != NULL ? strtoull(wanted, NULL, 10) : 20;
+    uint64_t runs = unit_setting("TABLETFS_SEEDS", 20);
     for (uint64_t run = 1; run <= runs; run++) {
         uint64_t seed = run;
         struct rig rig = rig_start(seed);

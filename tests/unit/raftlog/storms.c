@@ -171,8 +171,7 @@ static void storm(uint64_t seed, size_t servers, size_t founders, struct totals 
 
 TEST(acknowledged_entries_survive_storms_and_machines_agree)
 {
-    const char *wanted = getenv("TFS_SEEDS");
-    uint64_t seeds = wanted != NULL ? strtoull(wanted, NULL, 10) : 2;
+    uint64_t seeds = unit_setting("TABLETFS_SEEDS", 2);
     struct totals totals = {0};
     for (uint64_t seed = 1; seed <= seeds; seed++)
         storm(seed * 1000, seed % 2 == 1 ? 3 : 5, seed % 4 < 2 ? 1 : 3, &totals);

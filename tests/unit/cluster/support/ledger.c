@@ -129,6 +129,29 @@ void ledger_expect(struct rig *rig, uint64_t version, const char *rows)
     tfs_snapshot_destroy(snapshot);
 }
 
+void ledger_read_all(struct tfs_snapshot *snapshot, int64_t *n, size_t count)
+{
+    struct tfs_error error;
+    struct tfs_scan_spec spec = {.version = TFS_LATEST, .column_count = 2};
+    size_t next_id = 0, tablet_count;
+    const uint64_t *tablet_ids = tfs_snapshot_tablets(snapshot, &tablet_count);
+    for (size_t i = 0; i < tablet_count; i++) {
+        struct tfs_source *source;
+        const struct tfs_batch *batch;
+        OK(tfs_snapshot_scan(snapshot, tablet_ids[i], &spec, &source, &error));
+        do {
+            OK(source->next(source, &batch, &error));
+            for (size_t row = 0; batch != NULL && row < batch->rows; row++) {
+                assert_true(next_id < count);
+                assert_int_equal(batch->vectors[LEDGER_ID].integers[row], next_id);
+                n[next_id++] = batch->vectors[LEDGER_N].integers[row];
+            }
+        } while (batch != NULL);
+        tfs_source_destroy(source);
+    }
+    assert_int_equal(next_id, count);
+}
+
 void ledger_flush(struct rig *rig)
 {
     struct tfs_error error;

@@ -43,6 +43,8 @@ struct tfs_source *ledger_scan(struct tfs_snapshot *snapshot);
 /* Reads and destroys a scan. Rows are written as "1-3=5 7=2": ids, and their n. */
 void ledger_expect_scan(struct tfs_source *source, const char *rows);
 void ledger_expect(struct rig *rig, uint64_t version, const char *rows);
+/* Reads every tablet. The ids must be those below `count`, each once; `n` gets the n of each. */
+void ledger_read_all(struct tfs_snapshot *snapshot, int64_t *n, size_t count);
 
 void ledger_flush(struct rig *rig);
 /* Flushes, takes every step that has any benefit, and gives space back. */

@@ -179,6 +179,26 @@ static bool proves_lead(struct troop *troop, struct member *member)
            tfs_replica_confirm(member->replica, troop_now_us(troop) + TFS_SECOND_US, &error) == 0;
 }
 
+void troop_restart(struct troop *troop, struct member *member)
+{
+    troop_crash(member);
+    troop_start(troop, member);
+}
+
+uint64_t troop_live_bytes(const struct member *member)
+{
+    struct tfs_error error;
+    struct tfs_arena arena = {0};
+    struct tfs_container_info *containers;
+    size_t count;
+    uint64_t bytes = 0;
+    OK(tfs_blocks_containers(member->server->home.blocks, &arena, &containers, &count, &error));
+    for (size_t i = 0; i < count; i++)
+        bytes += containers[i].live_bytes;
+    tfs_arena_destroy(&arena);
+    return bytes;
+}
+
 struct member *troop_leader(struct troop *troop)
 {
     for (int64_t start_us = troop_now_us(troop);; troop_pause(troop, start_us)) {

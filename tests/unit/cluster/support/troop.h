@@ -55,6 +55,7 @@ void troop_destroy(struct troop *troop);
 /* Cuts its power, so it loses some of what was not synced. */
 void troop_crash(struct member *member);
 void troop_start(struct troop *troop, struct member *member);
+void troop_restart(struct troop *troop, struct member *member);
 /* Waits for one that can prove that it leads. A member whose power has failed is restarted. */
 struct member *troop_leader(struct troop *troop);
 struct member *troop_follower(struct troop *troop);
@@ -66,6 +67,18 @@ void troop_trim(struct troop *troop);
 void troop_pause(struct troop *troop, int64_t since_us);
 int64_t troop_now_us(struct troop *troop);
 
+#define AWAIT(troop, condition)                                 \
+    for (int64_t start_us = troop_now_us(troop); !(condition);) \
+    troop_pause(troop, start_us)
+
+static inline struct tfs_tablet_stat troop_stat(const struct member *member)
+{
+    return tfs_tablet_stat(member->replica->tablet);
+}
+
+/* Of all the blocks that are alive on it. */
+uint64_t troop_live_bytes(const struct member *member);
+
 /* One operation on `count` ids from `first`, each with the same n. */
 struct troop_lines {
     enum tfs_operation operation;
@@ -76,6 +89,12 @@ struct troop_lines {
     bool bulk, replace;
     bool prepares; /* and waits for TROOP_OTHER_TABLET */
 };
+
+#define LINES(operation, first, count, ...) \
+    ((struct troop_lines){operation, first, count, .n = __VA_ARGS__})
+/* Each of its two groups is two pieces. */
+#define LARGE(operation, first, n, ...) \
+    LINES(operation, first, 600, n, .note_bytes = 4000, .bulk = true, __VA_ARGS__)
 
 struct troop_batch {
     struct troop_lines lines;
@@ -91,8 +110,14 @@ void troop_batch_destroy(struct troop_batch *batch);
 
 /* Returns the refusal, if any. */
 int troop_stage(struct troop *troop, const struct troop_batch *batch, size_t piece);
+/* Every `step`th piece from `first`, none of which may be refused. */
+void troop_stage_each(struct troop *troop, const struct troop_batch *batch, size_t first,
+                      size_t step);
 struct tfs_verdict troop_propose(struct troop *troop, struct tfs_command command,
                                  const struct tfs_batch *rows);
+/* Proposes a command that only names the batch, such as its outcome. */
+struct tfs_verdict troop_tell(struct troop *troop, enum tfs_command_kind kind,
+                              const struct troop_batch *batch, uint64_t version);
 /* Checks a bulk batch, and logs a batch of either kind. The model is left alone. */
 struct tfs_verdict troop_send(struct troop *troop, const struct troop_batch *batch);
 

@@ -131,6 +131,20 @@ struct tfs_verdict troop_propose(struct troop *troop, struct tfs_command command
     }
 }
 
+void troop_stage_each(struct troop *troop, const struct troop_batch *batch, size_t first,
+                      size_t step)
+{
+    for (size_t i = first; i < batch->pieces.count; i += step)
+        assert_int_equal(troop_stage(troop, batch, i), 0);
+}
+
+struct tfs_verdict troop_tell(struct troop *troop, enum tfs_command_kind kind,
+                              const struct troop_batch *batch, uint64_t version)
+{
+    return troop_propose(
+        troop, (struct tfs_command){kind, batch->command.batch_id, .version = version}, NULL);
+}
+
 struct tfs_verdict troop_send(struct troop *troop, const struct troop_batch *batch)
 {
     return troop_propose(troop, batch->command, batch->lines.bulk ? NULL : batch->rows);
