@@ -56,14 +56,15 @@ static void finish_job(struct tfs_crew *crew, struct tfs_crew_job *job, struct t
 {
     struct tfs_wire *wire = crew->wire;
     struct tfs_link *link = job->link;
-    atomic_fetch_sub(&crew->held_bytes, tfs_packet_weight(job->packet));
+    bool was_full = atomic_fetch_sub(&crew->held_bytes, tfs_packet_weight(job->packet)) >=
+                    tfs_channel_queue_bytes(link->channel);
     tfs_lock(&wire->monitor);
     link->job_count--;
     if (answer != NULL)
         tfs_link_enqueue(link, answer);
     else if (job->packet->head.type == TFS_PACKET_CALL)
         link->lost_answer = true;
-    if (!wire->stopping)
+    if (!wire->stopping && (was_full || link->lost_answer))
         wire->network->wake(wire->network); /* there may be room to read again */
     tfs_unlock(&wire->monitor);
     tfs_packet_destroy(job->packet);

@@ -111,11 +111,16 @@ static int tend(struct tfs_link *link, int64_t now, int64_t *deadline_us, struct
     return connection->paused ? tfs_link_take_packets(link, error) : 0;
 }
 
+static bool is_forgotten(const struct tfs_link *link, int64_t now)
+{
+    return link->connection.stream == NULL &&
+           (!link->dialled || now >= link->redial_at_us + FORGET_PEER_US);
+}
+
 /* Takes the link off the list if nothing refers to it, and its back-off is long over. */
 static bool retire(struct tfs_link *link, int64_t now)
 {
-    if (link->connection.stream != NULL ||
-        (link->dialled && now < link->redial_at_us + FORGET_PEER_US))
+    if (!is_forgotten(link, now))
         return false;
     tfs_lock(&link->wire->monitor);
     bool unused = link->queue == NULL && link->job_count == 0;
@@ -135,20 +140,46 @@ static void rotate_links(struct tfs_wire *wire)
     LL_APPEND(wire->links, first);
 }
 
+/* False if tending it would do nothing, as for most links at most turns. With the wire's lock. */
+static bool is_due(const struct tfs_link *link, int64_t now)
+{
+    const struct tfs_connection *connection = &link->connection;
+    if (link->queue != NULL || link->wire->stopping)
+        return true;
+    if (connection->stream == NULL)
+        return is_forgotten(link, now);
+    return link->lost_answer || !connection->greeted || connection->paused ||
+           connection->current != NULL || connection->output.data != NULL;
+}
+
+static struct tfs_link *list_due(struct tfs_wire *wire, int64_t now)
+{
+    struct tfs_link *first = NULL;
+    struct tfs_link **last = &first;
+    for (struct tfs_link *link = wire->links; link != NULL; link = link->next) {
+        if (is_due(link, now)) {
+            *last = link;
+            last = &link->next_due;
+        }
+    }
+    *last = NULL;
+    return first;
+}
+
 void tfs_links_run(void *context)
 {
     struct tfs_wire *wire = context;
     for (;;) {
+        int64_t now = wire->env->monotonic_us(wire->env);
         tfs_lock(&wire->monitor);
         rotate_links(wire);
         bool stopping = wire->stopping;
-        struct tfs_link *links = wire->links;
+        struct tfs_link *links = list_due(wire, now);
         tfs_unlock(&wire->monitor);
 
-        int64_t now = wire->env->monotonic_us(wire->env);
         int64_t deadline_us = TFS_NO_DEADLINE;
         for (struct tfs_link *link = links, *next; link != NULL; link = next) {
-            next = link->next;
+            next = link->next_due;
             struct tfs_error error;
             int code = stopping ? tfs_fail(&error, ESHUTDOWN, "this process is stopping")
                                 : tend(link, now, &deadline_us, &error);

@@ -71,6 +71,7 @@ struct tfs_link {
     uint8_t channel;
 
     /* The loop's. */
+    struct tfs_link *next_due;
     struct tfs_connection connection;
     struct tfs_wire_hello peer;
     int64_t backoff_us, redial_at_us;
@@ -113,7 +114,7 @@ struct tfs_wire {
 
     struct tfs_monitor monitor;
     struct tfs_network *network; /* other threads wake it under the lock, and not once stopping */
-    struct tfs_link *links;      /* others only prepend, so the loop walks it without the lock */
+    struct tfs_link *links;
     bool stopping;
 };
 
