@@ -136,6 +136,8 @@ int tfs_container_add(struct tfs_container *container, const struct tfs_block_en
         return tfs_no_memory(error);
     }
     DL_APPEND(container->blocks, block);
+    if (container->unrecorded == NULL)
+        container->unrecorded = block;
     container->live_count++;
     container->live_bytes += entry->place.length;
     *out = block;
@@ -146,6 +148,8 @@ void tfs_container_drop(struct tfs_container *container, struct tfs_block *block
 {
     assert(container->store->by_id != NULL);
     HASH_DEL(container->store->by_id, block);
+    if (container->unrecorded == block)
+        container->unrecorded = block->next;
     DL_DELETE(container->blocks, block);
     free(block);
 }

@@ -34,7 +34,8 @@ struct tfs_block {
 struct tfs_container {
     struct tfs_blocks *store;
     uint64_t number;
-    struct tfs_block *blocks; /* by offset, with garbage until it is collected */
+    struct tfs_block *blocks;     /* by offset, with garbage until it is collected */
+    struct tfs_block *unrecorded; /* no live block before it lacks its record; may be NULL */
     size_t created_count;
     size_t live_count;
     uint64_t live_bytes;

@@ -181,7 +181,7 @@ static bool begin_recording(struct tfs_container *container, struct tfs_buffer *
 {
     bool any = false;
     tfs_records_begin(frame, container->number, container->metadata_bytes);
-    for (struct tfs_block *block = container->blocks; block != NULL; block = block->next) {
+    for (struct tfs_block *block = container->unrecorded; block != NULL; block = block->next) {
         if (block->state != TFS_BLOCK_WRITTEN || !block->entry.live)
             continue;
         block->state = TFS_BLOCK_RECORDING;
@@ -194,9 +194,11 @@ static bool begin_recording(struct tfs_container *container, struct tfs_buffer *
 
 static void end_recording(struct tfs_container *container, bool recorded)
 {
-    for (struct tfs_block *block = container->blocks; block != NULL; block = block->next)
+    for (struct tfs_block *block = container->unrecorded; block != NULL; block = block->next)
         if (block->state == TFS_BLOCK_RECORDING)
             block->state = recorded ? TFS_BLOCK_RECORDED : TFS_BLOCK_WRITTEN;
+    while (container->unrecorded != NULL && container->unrecorded->state == TFS_BLOCK_RECORDED)
+        container->unrecorded = container->unrecorded->next;
     container->unsynced |= !recorded;
 }
 
