@@ -1,5 +1,6 @@
-/* Runs seeds, each in a child process, so that a crash names its seed. See ../README.md. */
+/* Runs seeds in child processes, so that a crash names its seed. See ../README.md. */
 #include "sim/cluster/run.h"
+#include "sim/env/pool.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,8 +23,25 @@ static const char usage_text[] =
 
 #define TALLY_NAME(id, name) name,
 
+#ifdef __SANITIZE_ADDRESS__
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
 enum {
-    MAX_CPU_SECONDS = 60 /* of one seed; more is a loop that never waits */
+    MAX_CPU_SECONDS = 60, /* of one seed; more is a loop that never waits */
+    /* A new process spends a tenth of a seed on page faults, but a leak is reported only at exit.
+     */
+    SEEDS_PER_CHILD = SANITIZED ? 1 : 100
+};
+
+/* What the children have done, in memory that they share with their parent. */
+struct progress {
+    uint64_t done;
+    int64_t simulated_us;
+    uint64_t counts[SIM_TALLY_COUNT];
+    uint64_t traces[]; /* of the seeds that are to be run again */
 };
 
 struct options {
@@ -42,44 +61,63 @@ static void disturb_heap(void)
         free(kept[i]);
 }
 
-static void run_child(uint64_t seed, size_t operations, bool disturbed, struct sim_world *result)
+static void run_one(const struct options *options, struct progress *progress)
 {
-    setrlimit(RLIMIT_CPU, &(struct rlimit){MAX_CPU_SECONDS, MAX_CPU_SECONDS + 1});
+    size_t operations = options->operations;
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = MAX_CPU_SECONDS}, NULL);
+    sim.traces_bytes = progress->done < options->repeats;
+    sim_run(options->first + progress->done, run_seed, &operations);
+}
+
+static void run_some(const struct options *options, struct progress *progress)
+{
     /* Memory that goes back to the kernel costs a fault for each page when it is next used. */
     mallopt(M_MMAP_THRESHOLD, 32 * TFS_MIB);
     mallopt(M_TRIM_THRESHOLD, 1024 * TFS_MIB);
-    if (disturbed)
-        disturb_heap();
-    sim_run(seed, run_seed, &operations);
-    *result = sim;
-    exit(0);
+    for (uint64_t end = TFS_MIN(options->count, progress->done + SEEDS_PER_CHILD);;) {
+        if (!SANITIZED)
+            sim_pool_reset();
+        run_one(options, progress);
+        progress->simulated_us += sim.now_us;
+        for (size_t i = 0; i < SIM_TALLY_COUNT; i++)
+            progress->counts[i] += sim.counts[i];
+        if (progress->done < options->repeats)
+            progress->traces[progress->done] = sim.trace;
+        if (progress->done + 1 == end)
+            return;
+        progress->done++;
+    }
 }
 
-static bool passes(uint64_t seed, size_t operations, bool disturbed, struct sim_world *result)
+static void run_again(const struct options *options, struct progress *progress)
+{
+    disturb_heap();
+    run_one(options, progress);
+    if (sim.trace != progress->traces[progress->done])
+        sim_fail("it does not give the same run twice");
+}
+
+/* The child moves `done` to the last seed that it begins, and this moves it past that. */
+static bool passes(void (*body)(const struct options *, struct progress *),
+                   const struct options *options, struct progress *progress)
 {
     int status = 0;
     fflush(stdout);
     pid_t child = fork();
-    if (child == 0)
-        run_child(seed, operations, disturbed, result);
+    if (child == 0) {
+        body(options, progress);
+        exit(0);
+    }
     if (child < 0 || waitpid(child, &status, 0) < 0) {
         perror("sim");
         exit(2);
     }
+    uint64_t seed = options->first + progress->done++;
     if (WIFSIGNALED(status))
         fprintf(stderr, "seed %" PRIu64 " fails: %s\n", seed, strsignal(WTERMSIG(status)));
-    else if (status != 0)
-        printf("replay with: sim -s %" PRIu64 " -o %zu -v\n", seed, operations);
+    if (status != 0)
+        printf("replay with: sim -s %" PRIu64 " -o %zu -v\n", seed, options->operations);
     return status == 0;
-}
-
-static bool repeats(uint64_t seed, size_t operations, struct sim_world *result)
-{
-    uint64_t trace = result->trace;
-    if (passes(seed, operations, true, result) && result->trace == trace)
-        return true;
-    fprintf(stderr, "seed %" PRIu64 " fails: it does not give the same run twice\n", seed);
-    return false;
 }
 
 static struct options parse(int count, char **words)
@@ -126,28 +164,27 @@ static double cpu_seconds(void)
 int main(int count, char **words)
 {
     struct options options = parse(count, words);
-    struct sim_world total = {0};
-    struct sim_world *result =
-        mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    uint64_t done = 0;
+    options.repeats = TFS_MIN(options.repeats, options.count);
+    struct progress *progress = mmap(NULL, sizeof *progress + options.repeats * sizeof(uint64_t),
+                                     PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     uint64_t failed = 0;
-    if (result == MAP_FAILED)
+    if (progress == MAP_FAILED)
         return 2;
-    for (; done < options.count && (failed == 0 || options.keeps_going); done++) {
-        uint64_t seed = options.first + done;
-        if (!passes(seed, options.operations, false, result) ||
-            (done < options.repeats && !repeats(seed, options.operations, result))) {
-            failed++;
-            continue;
-        }
-        total.now_us += result->now_us;
-        for (size_t i = 0; i < SIM_TALLY_COUNT; i++)
-            total.counts[i] += result->counts[i];
+    while (progress->done < options.count && (failed == 0 || options.keeps_going))
+        failed += !passes(run_some, &options, progress);
+    uint64_t done = progress->done;
+    uint64_t trace = 0;
+    for (progress->done = 0; progress->done < options.repeats && failed == 0;) {
+        trace = trace * 31 + progress->traces[progress->done];
+        failed += !passes(run_again, &options, progress);
     }
-    bool lacking = !print_counts(total.counts) && options.wants_all;
+    bool lacking = !print_counts(progress->counts) && options.wants_all;
+    if (options.repeats > 0 && failed == 0)
+        printf("%" PRIu64 " seeds gave the same runs twice, whose hash is %016" PRIx64 "\n",
+               options.repeats, trace);
     printf("%" PRIu64 " of %" PRIu64 " seeds failed; %" PRId64
            " simulated seconds in %.1f of CPU\n",
-           failed, done, total.now_us / TFS_SECOND_US, cpu_seconds());
+           failed, done, progress->simulated_us / TFS_SECOND_US, cpu_seconds());
     if (lacking)
         printf("some kind of fault or operation never occurred\n");
     return failed > 0 || lacking;

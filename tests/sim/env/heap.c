@@ -2,6 +2,7 @@
  * libraries go straight to malloc, and only LeakSanitizer sees theirs. */
 #include "sim/env/heap.h"
 
+#include "sim/env/pool.h"
 #include "sim/env/world.h"
 #include "sim/env/wrap.h"
 
@@ -34,21 +35,47 @@ static void *counted(void *memory)
     return memory;
 }
 
+static void *take(size_t size)
+{
+    void *memory = sim_pool_take(size);
+    return counted(memory != NULL ? memory : real_malloc(size));
+}
+
+static void *take_zeros(size_t size)
+{
+    void *memory = sim_pool_take(size);
+    return counted(memory != NULL ? memset(memory, 0, size) : real_calloc(1, size));
+}
+
+static void *resize(void *memory, size_t size)
+{
+    size_t room = sim_pool_size(memory);
+    if (room == 0)
+        return memory == NULL ? take(size) : real_realloc(memory, size);
+    if (size <= room)
+        return memory;
+    void *larger = take(size);
+    if (larger != NULL) {
+        memcpy(larger, memory, room);
+        wrap_free(memory);
+    }
+    return larger;
+}
+
 void *wrap_malloc(size_t size)
 {
-    return fails() ? NULL : counted(real_malloc(size));
+    return fails() ? NULL : take(size);
 }
 
 void *wrap_calloc(size_t count, size_t size)
 {
-    return fails() ? NULL : counted(real_calloc(count, size));
+    size_t bytes;
+    return fails() || __builtin_mul_overflow(count, size, &bytes) ? NULL : take_zeros(bytes);
 }
 
 void *wrap_realloc(void *memory, size_t size)
 {
-    if (fails())
-        return NULL;
-    return memory == NULL ? counted(real_malloc(size)) : real_realloc(memory, size);
+    return fails() ? NULL : resize(memory, size);
 }
 
 void *wrap_reallocarray(void *memory, size_t count, size_t size)
@@ -70,7 +97,8 @@ char *wrap_strndup(const char *text, size_t size)
 void wrap_free(void *memory)
 {
     live_blocks -= memory != NULL;
-    real_free(memory);
+    if (memory != NULL && !sim_pool_give(memory))
+        real_free(memory);
 }
 
 static void *required(void *memory)
@@ -82,13 +110,12 @@ static void *required(void *memory)
 
 void *sim_allocate(size_t size)
 {
-    return required(counted(real_calloc(1, size)));
+    return required(take_zeros(size));
 }
 
 void *sim_reallocate(void *memory, size_t size)
 {
-    live_blocks += memory == NULL;
-    return required(real_realloc(memory, size));
+    return required(resize(memory, size));
 }
 
 int64_t sim_live_blocks(void)

@@ -172,7 +172,8 @@ void sim_join(struct tfs_thread *thread)
 
 void sim_run(uint64_t seed, void (*run)(void *context), void *context)
 {
-    sim = (struct sim_world){.seed = seed, .random = seed, .verbose = sim.verbose};
+    sim = (struct sim_world){
+        .seed = seed, .random = seed, .verbose = sim.verbose, .traces_bytes = sim.traces_bytes};
     sim.random = sim_random();
     scheduler.root.name = "root";
     scheduler.current = &scheduler.root;

@@ -33,7 +33,7 @@ int64_t sim_spread(int64_t least, int64_t most)
 
 void sim_trace_bytes(const void *data, size_t size)
 {
-    sim_trace(size > 0 ? tfs_crc32(0, data, size) : 0);
+    sim_trace(size > 0 && sim.traces_bytes ? tfs_crc32(0, data, size) : size);
 }
 
 static void print(const char *format, va_list arguments)

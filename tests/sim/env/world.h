@@ -12,6 +12,7 @@ struct sim_world {
     uint64_t trace; /* a hash of every switch, write and message so far */
     uint64_t counts[SIM_TALLY_COUNT];
     bool verbose;
+    bool traces_bytes; /* or else only their number */
     /* A thread that takes a lock gives way about once in this many times, or never if 0. */
     unsigned preempt_one_in;
     /* And of those times, once in this many it stalls for milliseconds. */
