@@ -1,6 +1,6 @@
+#include "column/partition.h"
 #include "meta/record.h"
 
-#include "column/partition.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

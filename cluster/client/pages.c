@@ -1,7 +1,7 @@
 /* Rows from another process. */
 #include "cluster/client/held.h"
-
 #include "cluster/client/remap.h"
+
 #include <stdlib.h>
 
 struct page_source {

@@ -2,13 +2,12 @@
  * scan takes a tablet's newest layout, so a reader that stalls keeps no memory store, and no
  * compacted block, alive. */
 #include "cluster/client/held.h"
-
+#include "cluster/client/remap.h"
 #include "column/family.h"
 #include "column/past.h"
 #include "column/text.h"
 #include "column/wide.h"
 
-#include "cluster/client/remap.h"
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,11 +1,10 @@
 /* flush, compact and scrub, on every replica that can be reached, and split. */
-#include "cluster/client/ask.h"
-
 #include "base/list.h"
-
+#include "cluster/client/ask.h"
 #include "cluster/client/remap.h"
 #include "cluster/node/hello.h"
 #include "meta/spans.h"
+
 #include <stdlib.h>
 
 struct upkeep {

@@ -1,5 +1,6 @@
 /* Removes the files that an earlier server has set aside, once the cluster is whole without them.
  * That decision is never stored, so after a crash it is made again. */
+#include "base/order.h"
 #include "cluster/master/protocol.h"
 #include "cluster/node/aside.h"
 #include "cluster/node/parts.h"
@@ -15,11 +16,6 @@ struct clearing {
     struct tfs_census census;
     tfs_aside_tablets tablets; /* ascending */
 };
-
-static int by_id(const void *a, const void *b)
-{
-    return TFS_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
 
 /* The earlier server reports nothing, so then no group counts on it any more. */
 static bool is_whole(struct clearing *clearing)
@@ -41,8 +37,8 @@ static bool is_whole(struct clearing *clearing)
 static bool was_held(const struct clearing *clearing, uint64_t tablet_id)
 {
     const tfs_aside_tablets *tablets = &clearing->tablets;
-    return tablets->count > 0 &&
-           bsearch(&tablet_id, tablets->items, tablets->count, sizeof tablet_id, by_id) != NULL;
+    return tablets->count > 0 && bsearch(&tablet_id, tablets->items, tablets->count,
+                                         sizeof tablet_id, tfs_compare_u64) != NULL;
 }
 
 static bool is_sound(struct tfs_node *node, const struct tfs_census_tablet *tablet)
@@ -82,7 +78,7 @@ static int clear_if_safe(struct clearing *clearing, struct tfs_error *error)
         return 0;
     TFS_TRY(tfs_aside_list(node->runtime->env, node->directory.text, tablets, error));
     if (tablets->count > 0)
-        qsort(tablets->items, tablets->count, sizeof(uint64_t), by_id);
+        qsort(tablets->items, tablets->count, sizeof(uint64_t), tfs_compare_u64);
     if (!are_sound(clearing) || !is_whole(clearing))
         return 0;
     TFS_TRY(tfs_aside_remove(node->runtime->env, node->directory.text, error));

@@ -1,6 +1,7 @@
 /* A proposal's keys, and the verdict that holds for as long as it has them. */
 #include "cluster/replica/proposal.h"
 
+#include "base/order.h"
 #include "cluster/replica/condition.h"
 #include "cluster/replica/scheduler.h"
 #include "column/wide.h"
@@ -25,11 +26,6 @@ void tfs_proposal_withdraw(struct tfs_proposal *proposal)
     proposal->checked = proposal->readied = false;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return tfs_slice_compare(*(const struct tfs_slice *)a, *(const struct tfs_slice *)b);
-}
-
 static int list_keys(struct tfs_proposal *proposal, const struct tfs_batch *rows,
                      struct tfs_error *error)
 {
@@ -52,7 +48,7 @@ static int list_keys(struct tfs_proposal *proposal, const struct tfs_batch *rows
         if (!tfs_arena_keep(&proposal->key_arena, &keys[row]))
             return tfs_no_memory(error);
     }
-    qsort(keys, rows->rows, sizeof *keys, compare_keys);
+    qsort(keys, rows->rows, sizeof *keys, tfs_compare_slices);
     proposal->keys.keys = keys;
     proposal->keys.count = rows->rows;
     return 0;

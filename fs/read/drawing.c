@@ -2,6 +2,7 @@
  * gap between two. */
 #include "fs/read/drawing.h"
 
+#include "base/order.h"
 #include "column/key.h"
 #include "fs/refusals.h"
 
@@ -19,11 +20,6 @@ struct axis {
     size_t depths[WIDTH]; /* the most current rowsets over any key in each column */
 };
 
-static int compare_keys(const void *a, const void *b)
-{
-    return tfs_slice_compare(*(const struct tfs_slice *)a, *(const struct tfs_slice *)b);
-}
-
 static int compare_rowsets(const void *a, const void *b)
 {
     const struct tfs_rowset_description *left = a, *right = b;
@@ -39,7 +35,7 @@ static size_t stop_count(const struct axis *axis)
 static size_t stop_of(const struct axis *axis, struct tfs_slice key)
 {
     const struct tfs_slice *bound =
-        bsearch(&key, axis->bounds, axis->count, sizeof key, compare_keys);
+        bsearch(&key, axis->bounds, axis->count, sizeof key, tfs_compare_slices);
     return 2 * (size_t)(bound - axis->bounds);
 }
 
@@ -60,7 +56,7 @@ static void find_bounds(struct axis *axis, const struct tfs_rowset_description *
         axis->bounds[2 * i] = rowsets[i].min_key;
         axis->bounds[2 * i + 1] = rowsets[i].max_key;
     }
-    qsort(axis->bounds, 2 * count, sizeof *axis->bounds, compare_keys);
+    qsort(axis->bounds, 2 * count, sizeof *axis->bounds, tfs_compare_slices);
     axis->count = 1;
     for (size_t i = 1; i < 2 * count; i++) {
         if (!tfs_slice_equal(axis->bounds[i], axis->bounds[axis->count - 1]))

@@ -1,14 +1,14 @@
 #include "fs/read/storage.h"
 
 #include "cluster/client/survey.h"
+#include "column/key.h"
 #include "column/partition.h"
 #include "column/wide.h"
 #include "format/csv/writer.h"
 #include "format/sql/terms.h"
 #include "fs/read/drawing.h"
-
-#include "column/key.h"
 #include "meta/spans.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 #include "raftlog/group/stamp.h"
 
 #include "base/cursor.h"
+#include "base/order.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -54,11 +55,6 @@ int tfs_stamp_to_raft(const struct tfs_stamp *stamp, struct raft_snapshot_metada
     return tfs_configuration_to_raft(&members, &metadata->configuration, error);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return TFS_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 void tfs_configuration_encode(struct tfs_buffer *out, const struct tfs_membership *members)
 {
     tfs_buffer_put_varint(out, members->count);
@@ -89,7 +85,7 @@ bool tfs_configuration_decode(struct tfs_slice bytes, struct tfs_membership *mem
 void tfs_configuration_of(struct tfs_buffer *out, struct tfs_voters founders)
 {
     struct tfs_membership members = {.count = founders.count};
-    qsort(founders.ids, founders.count, sizeof *founders.ids, compare_ids);
+    qsort(founders.ids, founders.count, sizeof *founders.ids, tfs_compare_u64);
     for (size_t i = 0; i < founders.count; i++)
         members.items[i] = (struct tfs_group_member){.id = founders.ids[i], .votes = true};
     tfs_configuration_encode(out, &members);

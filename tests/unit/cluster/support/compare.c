@@ -4,10 +4,10 @@
 #include "column/partition.h"
 #include "column/text.h"
 #include "format/print/printer.h"
+#include "meta/spans.h"
 #include "support/unit.h"
 #include "unit/cluster/support/draw.h"
 
-#include "meta/spans.h"
 #include <assert.h>
 
 uint64_t compare_version(uint64_t *seed, const struct model *model, size_t commit)
