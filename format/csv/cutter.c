@@ -8,7 +8,8 @@
  * is scanned again for the next, so it shrinks when few records are wanted. */
 #define WINDOW_BYTES (8 * TFS_KIB)
 enum {
-    WINDOW_BYTES_A_RECORD = 64
+    WINDOW_BYTES_A_RECORD = 64,
+    ESCAPE_BYTES = 4 /* \xNN */
 };
 
 void tfs_csv_cutter_init(struct tfs_csv_cutter *cutter, struct tfs_csv_dialect dialect,
@@ -55,13 +56,23 @@ static void trim_to_limits(struct tfs_csv_cutter *cutter, struct tfs_slice *wind
     }
 }
 
+static bool is_mostly_escapes(const struct tfs_csv_cutter *cutter)
+{
+    size_t backslashes = 0;
+    for (size_t i = cutter->whole_bytes; i < cutter->piece.text.size; i++)
+        backslashes += cutter->piece.text.data[i] == '\\';
+    return backslashes * ESCAPE_BYTES > unfinished_bytes(cutter) / 2;
+}
+
 /* Adds a tokenized window to the piece. Only its first record can be a long one. */
 static int keep(struct tfs_csv_cutter *cutter, struct tfs_slice window, struct tfs_error *error)
 {
     const struct tfs_csv_record_end *records = cutter->tokens.records.items;
     size_t count = cutter->tokens.records.count;
-    if (unfinished_bytes(cutter) + (count > 0 ? records[0].offset : window.size) >
-        cutter->max_record_bytes) {
+    size_t bytes = unfinished_bytes(cutter) + (count > 0 ? records[0].offset : window.size);
+    if (bytes > cutter->max_record_bytes && is_mostly_escapes(cutter))
+        cutter->max_record_bytes = TFS_MAX_ESCAPED_RECORD_BYTES;
+    if (bytes > cutter->max_record_bytes) {
         bool quoted = count == 0 && cutter->tokenizer.place == TFS_CSV_QUOTED;
         return tfs_fail(error, EFBIG, "line %" PRIu64 ": %s the limit of %zu MiB for a record",
                         cutter->unfinished_line,
@@ -73,6 +84,7 @@ static int keep(struct tfs_csv_cutter *cutter, struct tfs_slice window, struct t
     TFS_TRY(tfs_buffer_check(&cutter->piece.text, error));
     if (count > 0) {
         cutter->piece.records += count;
+        cutter->max_record_bytes = TFS_MAX_RECORD_BYTES;
         cutter->whole_bytes = start + records[count - 1].offset + 1;
         cutter->unfinished_line += records[count - 1].lines;
         cutter->tokenizer.lines -= records[count - 1].lines;

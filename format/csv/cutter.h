@@ -7,8 +7,9 @@
 #include "format/csv/tokenizer.h"
 
 #define TFS_MAX_RECORD_BYTES (64 * TFS_MIB)
-/* Holds the longest cell with its row and column, at the five characters a byte of JSON. */
-#define TFS_MAX_WIDE_RECORD_BYTES (81 * TFS_MIB)
+/* For a record that is mostly escapes, as binary values are when they are read. It holds the
+ * longest value with its keys, at the five characters a byte of JSON. */
+#define TFS_MAX_ESCAPED_RECORD_BYTES (81 * TFS_MIB)
 
 /* All zero is empty. Its owner destroys `text`. */
 struct tfs_csv_piece {
@@ -28,7 +29,7 @@ struct tfs_csv_cutter {
     struct tfs_csv_piece piece; /* its text goes on with the unfinished record */
     uint64_t taken_bytes;
     bool passes_nul;          /* leaves a NUL for the reader to refuse; its owner may set it */
-    size_t max_record_bytes;  /* TFS_MAX_RECORD_BYTES, unless its owner sets it */
+    size_t max_record_bytes;  /* for the unfinished record */
     size_t whole_bytes;       /* where the unfinished record starts */
     uint64_t unfinished_line; /* and on which line */
     struct tfs_csv_tokenizer tokenizer;
@@ -44,7 +45,7 @@ bool tfs_csv_cutter_is_full(const struct tfs_csv_cutter *cutter,
                             struct tfs_csv_piece_limits limits);
 
 /* Takes from the front of `bytes` until there are none, or the piece is full. It refuses, naming
- * the line, a NUL with EINVAL and a record past `max_record_bytes` with EFBIG. After a refusal,
+ * the line, a NUL with EINVAL and a record past its limit with EFBIG. After a refusal,
  * all that can be done is to cut the records that came before it. */
 int tfs_csv_cutter_take(struct tfs_csv_cutter *cutter, struct tfs_slice *bytes,
                         struct tfs_csv_piece_limits limits, struct tfs_error *error);

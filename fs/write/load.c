@@ -144,8 +144,6 @@ static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tf
         tfs_csv_cutter_init(cutter, load->header.layout.dialect,
                             load->batch.lines_before + intake->dropped_lines + 1);
         cutter->passes_nul = load->options.with->skip_bad;
-        if (load->header.layout.schema != NULL && tfs_schema_is_wide(load->header.layout.schema))
-            cutter->max_record_bytes = TFS_MAX_WIDE_RECORD_BYTES;
         load->batch.cutting = true;
     }
     while (text.size > 0) {

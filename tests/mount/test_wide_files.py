@@ -105,6 +105,11 @@ def test_the_longest_line_of_a_backup_is_restored(new_path):
     assert (copy / CELL).read_bytes() == value
 
 
+def test_only_escapes_take_a_line_past_64_mib(table):
+    with table.refusing(errno.EFBIG, "64 MiB"):
+        table.write("insert.csv", b"row,info:a,info:b,info:c,info:d\nr" + (b"," + b"x" * 2**24) * 4)
+
+
 def test_a_row_too_long_for_a_line_of_csv_is_refused(table):
     for name in "abcd":
         table.write(f"row/bob/info:{name}", b"x" * (16 << 20))

@@ -115,6 +115,9 @@ TEST(input_past_a_limit_is_refused)
     REFUSED(
         csv_read_all(&layout, (struct tfs_slice){text, TFS_MAX_VALUE_BYTES + 2}, 0, &out, &error),
         EFBIG, "16 MiB");
+    memset(text + 1, '\\', size - 1);
+    REFUSED(csv_read_all(&layout, (struct tfs_slice){text, size}, 0, &out, &error), EFBIG,
+            "16 MiB");
     memset(text + 1, ',', TFS_MIB);
     REFUSED(csv_read_all(&layout, (struct tfs_slice){text, TFS_MIB}, 0, &out, &error), EINVAL,
             "line 2: it has more than the limit of 16000 fields");
