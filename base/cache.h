@@ -20,6 +20,7 @@ enum tfs_cache_kind {
     TFS_CACHE_OPEN_PAGE, /* checked and decompressed, but not decoded */
     TFS_CACHE_RAW_PAGE,  /* checked, and as it is stored */
     TFS_CACHE_TEXT_MAP,  /* where each segment of a text file begins */
+    TFS_CACHE_FILE_SIZE,
 };
 
 struct tfs_cache_key {

@@ -6,6 +6,7 @@
 #include "base/runtime.h"
 #include "cluster/master/census.h"
 #include "cluster/master/orders.h"
+#include "engine/tablet/description.h"
 #include "meta/table.h"
 
 struct tfs_client;
@@ -95,6 +96,12 @@ struct tfs_table_stat {
 /* Quick: it reads no data. */
 int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
                     struct tfs_table_stat *stat, struct tfs_error *error);
+
+/* Of one tablet, or with 0 of them all. It reads no rows, and waits for no election: EAGAIN if some
+ * tablet has no replica in reach. */
+int tfs_client_text_size(struct tfs_client *client, const struct tfs_table *table,
+                         uint64_t tablet_id, bool with_past, struct tfs_text_size *size,
+                         struct tfs_error *error);
 
 enum tfs_upkeep {
     TFS_UPKEEP_FLUSH,

@@ -1,4 +1,4 @@
-/* A table's size and last commit, for every look-up. It waits for no election. */
+/* A table's size and last commit, for look-ups and stat. It waits for no election. */
 #include "cluster/client/ask.h"
 
 #include "cluster/client/remap.h"
@@ -6,6 +6,11 @@
 
 #define PATIENCE_US (2 * TFS_SECOND_US)
 #define LOCATE_PATIENCE_US (100 * TFS_MILLISECOND_US)
+
+enum {
+    MAX_CONFIRMED_TABLETS = 64, /* each costs its leader a round of messages */
+    MAX_MEASURED_PARTS = 4096
+};
 
 static int add_tablet(void *context, size_t index, struct tfs_cursor *answer,
                       struct tfs_error *error)
@@ -73,6 +78,57 @@ int tfs_client_stat(struct tfs_client *client, const struct tfs_table *table,
     int code = tfs_client_map(client, table, &map, error);
     while (code == 0 && (code = stat_tablets(client, map, stat, error)) == TFS_SPLIT)
         code = tfs_client_remap(client, &map, 0, error);
+    tfs_table_release(map);
+    return code;
+}
+
+static int add_text_size(void *context, size_t index, struct tfs_cursor *answer,
+                         struct tfs_error *error)
+{
+    struct tfs_text_size *sum = context;
+    struct tfs_text_size tablet = tfs_text_size_decode(answer);
+    (void)index, (void)error;
+    sum->rows += tablet.rows;
+    sum->csv_bytes += tablet.csv_bytes;
+    sum->packed_bytes += tablet.packed_bytes;
+    sum->stored_bytes += tablet.stored_bytes;
+    sum->may_wait |= tablet.may_wait;
+    return 0;
+}
+
+static int ask_text_sizes(struct tfs_poll *poll, unsigned flags, struct tfs_error *error)
+{
+    poll->question.size = MAX_MEASURED_PARTS / TFS_MAX(poll->count, 1) + 1;
+    if (poll->count <= MAX_CONFIRMED_TABLETS)
+        TFS_TRY(ask_once(poll, flags | TFS_READ_LEADER, error));
+    TFS_TRY(ask_once(poll, flags, error));
+    for (size_t i = 0; i < poll->count; i++) {
+        if (!poll->subjects[i].answered)
+            return tfs_fail(error, EAGAIN, "a tablet has no replica in reach");
+    }
+    return 0;
+}
+
+int tfs_client_text_size(struct tfs_client *client, const struct tfs_table *table,
+                         uint64_t tablet_id, bool with_past, struct tfs_text_size *size,
+                         struct tfs_error *error)
+{
+    const struct tfs_table *map = NULL;
+    TFS_TRY(tfs_client_map(client, table, &map, error));
+    *size = (struct tfs_text_size){0};
+    struct tfs_poll poll = {.client = client,
+                            .question.operation = TFS_READ_TEXT_SIZE,
+                            .subjects = calloc(map->tablet_count + 1, sizeof *poll.subjects),
+                            .take = add_text_size,
+                            .context = size};
+    for (size_t i = 0; poll.subjects != NULL && i < map->tablet_count; i++) {
+        if (tablet_id == 0 || map->tablet_ids[i] == tablet_id)
+            poll.subjects[poll.count++] =
+                (struct tfs_subject){map->tablet_ids[i], .epoch = map->spans[i].epoch};
+    }
+    int code = poll.subjects == NULL ? tfs_no_memory(error)
+                                     : ask_text_sizes(&poll, with_past ? TFS_READ_PAST : 0, error);
+    free(poll.subjects);
     tfs_table_release(map);
     return code;
 }

@@ -30,7 +30,7 @@ typedef int tfs_read_handler(struct tfs_read_call *read, struct tfs_error *error
 
 /* versions.c */
 tfs_read_handler tfs_read_stat, tfs_read_split, tfs_read_pin, tfs_read_level, tfs_read_settle,
-    tfs_read_commits;
+    tfs_read_commits, tfs_read_text_size;
 /* Waits for what the question's TFS_READ_LEADER and TFS_READ_DECIDED ask. */
 int tfs_read_catch_up(struct tfs_read_call *read, struct tfs_error *error);
 /* If the table has a TTL, a leader logs the time at which that is judged now. */

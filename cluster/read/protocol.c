@@ -81,6 +81,19 @@ struct tfs_standing tfs_standing_decode(struct tfs_cursor *cursor)
     return standing;
 }
 
+void tfs_text_size_encode(struct tfs_buffer *out, const struct tfs_text_size *size)
+{
+    tfs_buffer_put_u8(out, size->may_wait);
+    PUT_NUMBERS(out, size->rows, size->csv_bytes, size->packed_bytes, size->stored_bytes);
+}
+
+struct tfs_text_size tfs_text_size_decode(struct tfs_cursor *cursor)
+{
+    struct tfs_text_size size = {.may_wait = tfs_cursor_u8(cursor) != 0};
+    GET_NUMBERS(cursor, &size.rows, &size.csv_bytes, &size.packed_bytes, &size.stored_bytes);
+    return size;
+}
+
 void tfs_page_batch_encode(struct tfs_buffer *out, const struct tfs_batch *batch, bool with_keys)
 {
     tfs_buffer_put_u8(out, TFS_PAGE_BATCH);

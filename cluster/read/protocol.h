@@ -45,12 +45,14 @@ enum tfs_read_operation {
     TFS_READ_CONTAINER_METADATA, /* item -> text */
     TFS_READ_PING,               /* -> the server's id */
     TFS_READ_SWEEP,
+
+    TFS_READ_TEXT_SIZE, /* of a tablet: size, the most files to look into -> tfs_text_size */
     TFS_READ_OPERATIONS
 };
 
 enum {
     TFS_READ_LEADER = 1 << 0,  /* no other replica will do */
-    TFS_READ_PAST = 1 << 1,    /* PIN holds all history, and not only the newest version */
+    TFS_READ_PAST = 1 << 1,    /* PIN and TEXT_SIZE cover all history, not only the present */
     TFS_READ_DECIDED = 1 << 2, /* PIN and ROW wait for the batches that are prepared */
     TFS_READ_COMPACT = 1 << 3, /* UPKEEP does more than flush */
     TFS_READ_HELD = 1 << 4,    /* PIN holds the past that other readers do, too */
@@ -96,6 +98,9 @@ static inline int tfs_refuse_as_altered(struct tfs_error *error)
 
 void tfs_standing_encode(struct tfs_buffer *out, const struct tfs_standing *standing);
 struct tfs_standing tfs_standing_decode(struct tfs_cursor *cursor);
+
+void tfs_text_size_encode(struct tfs_buffer *out, const struct tfs_text_size *size);
+struct tfs_text_size tfs_text_size_decode(struct tfs_cursor *cursor);
 
 /* A page is batches, each after a TFS_PAGE_BATCH, and then one of the others. */
 enum tfs_page_mark {

@@ -71,6 +71,7 @@ static const struct operation {
     [TFS_READ_UPKEEP]   = {tfs_read_upkeep,   .of_tablet = true},
     [TFS_READ_TWIN]     = {tfs_read_twin,     .of_tablet = true},
     [TFS_READ_SPLIT]    = {tfs_read_split,    .of_tablet = true},
+    [TFS_READ_TEXT_SIZE] = {tfs_read_text_size, .of_tablet = true, .waits = true},
     [TFS_READ_COUNT]    = {tfs_read_count,    .holds = TFS_HOLD_VERSION, .with_spec = true},
     [TFS_READ_PLAN]     = {tfs_read_plan,     .holds = TFS_HOLD_VERSION, .with_spec = true},
     [TFS_READ_SCAN]     = {tfs_read_scan,     .holds = TFS_HOLD_VERSION | TFS_HOLD_LAYOUT,

@@ -3,6 +3,7 @@
 
 #include "column/family.h"
 #include "column/past.h"
+#include "engine/scan/text_size.h"
 
 #include <inttypes.h>
 
@@ -27,6 +28,25 @@ int tfs_read_stat(struct tfs_read_call *read, struct tfs_error *error)
         .bytes = stat.stored_bytes + stat.active_bytes + stat.frozen_bytes,
     };
     tfs_standing_encode(read->answer, &standing);
+    return 0;
+}
+
+int tfs_read_text_size(struct tfs_read_call *read, struct tfs_error *error)
+{
+    const struct tfs_question *question = read->question;
+    struct tfs_tablet *tablet = read->replica->tablet;
+    struct tfs_pending *prepared = NULL;
+    size_t prepared_count = 0;
+    bool of_leader = (question->flags & TFS_READ_LEADER) != 0;
+    if (of_leader)
+        TFS_TRY(tfs_replica_confirm(read->replica, read->deadline_us, error));
+    TFS_TRY(tfs_tablet_list_prepared(tablet, read->arena, &prepared, &prepared_count, error));
+    struct tfs_layout *layout = tfs_tablet_layout(tablet);
+    struct tfs_text_size size =
+        tfs_layout_text_size(layout, (question->flags & TFS_READ_PAST) != 0, question->size);
+    tfs_layout_release(layout);
+    size.may_wait = !of_leader || prepared_count > 0;
+    tfs_text_size_encode(read->answer, &size);
     return 0;
 }
 

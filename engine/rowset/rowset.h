@@ -52,6 +52,7 @@ struct tfs_rowset {
     /* Base data ascends by column id. Delta files are in the order in which a read applies them:
      * undo newest first, and redo oldest first. */
     tfs_parts parts[TFS_PART_KINDS];
+    atomic_uint_least64_t line_bytes; /* 0 until engine/scan/text_size.c has worked it out */
     tfs_references references;
     struct tfs_arena arena;
 };

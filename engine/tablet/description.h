@@ -63,3 +63,12 @@ struct tfs_tablet_description {
     size_t rowset_count;
     const struct tfs_rowset_description *rowsets; /* by ascending id */
 };
+
+/* How much there is to print. Each figure errs high, if at all. */
+struct tfs_text_size {
+    uint64_t rows;
+    uint64_t csv_bytes;    /* of the fields in base data, and a line end for each row */
+    uint64_t packed_bytes; /* of rows in memory and of changes, which have no stored widths */
+    uint64_t stored_bytes;
+    bool may_wait; /* a reader might have to, for a leader or for a batch */
+};

@@ -224,6 +224,14 @@ const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode)
     return &inode->entry;
 }
 
+bool tfs_inode_is_being_written(struct tfs_inode *inode)
+{
+    tfs_lock(&inode->inodes->monitor);
+    bool written = inode->opens > 1 && tfs_entry_is_writable(&inode->entry);
+    tfs_unlock(&inode->inodes->monitor);
+    return written;
+}
+
 void tfs_inode_begin_rewrite(struct tfs_inode *inode)
 {
     inode->rewriting = true;

@@ -46,6 +46,8 @@ bool tfs_inodes_entry(struct tfs_inodes *inodes, fuse_ino_t number, struct tfs_t
 struct tfs_inode *tfs_inodes_retain(struct tfs_inodes *inodes, fuse_ino_t number);
 void tfs_inode_release(struct tfs_inode *inode);
 const struct tfs_tree_entry *tfs_inode_entry(const struct tfs_inode *inode);
+/* For one that the caller has retained, and that has no readers. */
+bool tfs_inode_is_being_written(struct tfs_inode *inode);
 
 /* A file opened with `>` is not the one that readers see, and until it is closed its st_ino says
  * so. Otherwise `grep x rows.csv > rows.csv`, which is safe here, would refuse to run. */

@@ -105,13 +105,13 @@ static void on_getattr(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info 
     if (!open) {
         code = tfs_fuse_request_enter(&request, fuse, inode);
         code = code != 0 ? code : tfs_site_stat(&request.site, &stat, &request.error);
-        if (code == 0)
+        if (code == 0 && !tfs_inode_is_being_written(known))
             tfs_site_refine_size(&request.site, &stat);
         tfs_inode_stat_bound(known, &stat);
     } else if (open_parquet && tfs_fuse_request_enter(&request, fuse, inode) == 0 &&
                tfs_site_last_digest(&request.site) == 0) {
         /* Another process has it open. This one's own open must extend what it learns here. */
-        tfs_site_refine_size(&request.site, &(struct stat){0});
+        tfs_site_size_parquet(&request.site, &(struct stat){0});
     }
     stat.st_ino = tfs_inode_serial(known);
     tfs_inode_release(known);

@@ -1,4 +1,4 @@
-/* From an entry to its bytes, and to a size that costs no scan. */
+/* From an entry to its bytes. */
 #include "fs/read/cells.h"
 #include "fs/tree/kinds.h"
 #include "fs/view/terms.h"
@@ -6,9 +6,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_REOPENINGS = 16,
-    GUESSED_FIELD_BYTES = 8,
-    GUESSED_SMALL_BYTES = 1024
+    MAX_REOPENINGS = 16
 };
 
 int tfs_site_persist(const struct tfs_tree_site *site, tfs_site_work *work, void *context,
@@ -85,6 +83,8 @@ int tfs_site_read(const struct tfs_tree_site *site, struct tfs_content **out, st
     table.version = one_row ? *version : table.version;
     tfs_site_describe(site, &table, stat);
     stat->st_size = (off_t)(*out)->size;
+    if (site->table != NULL && *version == table.version)
+        tfs_site_remember_size(site, *version, (*out)->size);
     /* A read that leaves tablets out has the others' version, and the guard needs the table's. */
     if (entry->view.steps & (TFS_STEP_WHERE | TFS_STEP_LIMIT))
         *version = TFS_MAX(*version, table.version);
@@ -94,7 +94,7 @@ int tfs_site_read(const struct tfs_tree_site *site, struct tfs_content **out, st
     return 0;
 }
 
-static struct tfs_parquet_reader parquet_reader(const struct tfs_tree_site *site)
+struct tfs_parquet_reader tfs_site_parquet_reader(const struct tfs_tree_site *site)
 {
     return (struct tfs_parquet_reader){site->fs->parquet_readers, site->caller, site->entry.serial};
 }
@@ -106,18 +106,9 @@ bool tfs_entry_is_parquet(const struct tfs_tree_entry *entry)
 
 uint64_t tfs_site_last_digest(const struct tfs_tree_site *site)
 {
-    struct tfs_parquet_reader reader = parquet_reader(site);
+    struct tfs_parquet_reader reader = tfs_site_parquet_reader(site);
     return tfs_entry_is_parquet(&site->entry) ? tfs_parquet_reader_digest(&reader, site->table->id)
                                               : 0;
-}
-
-void tfs_site_refine_size(const struct tfs_tree_site *site, struct stat *stat)
-{
-    struct tfs_parquet_reader reader = parquet_reader(site);
-    struct tfs_error ignored;
-    if (tfs_entry_is_parquet(&site->entry) && tfs_site_authorise(site, R_OK, &ignored) == 0 &&
-        tfs_parquet_reader_insists(&reader, site->table->id))
-        stat->st_size = (off_t)tfs_size_by_opening(site, NULL);
 }
 
 /* The scan is held to the families that tfs_site_authorise has looked at. */
@@ -163,7 +154,7 @@ int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
         .cell_column_count = terms.cell_column_count,
         .with = view->with,
         .syntax = view->syntax,
-        .reader = parquet_reader(site),
+        .reader = tfs_site_parquet_reader(site),
     };
     return tfs_site_is_wide(site) ? choose_cells(site, terms.shown, arena, &out->cells, error) : 0;
 }
@@ -220,55 +211,4 @@ int tfs_open_errors(const struct tfs_tree_site *site, struct tfs_content **out, 
     (void)version;
     tfs_refusals_print(site->fs->refusals, site->entry.table_id, &text);
     return tfs_content_from_buffer(&text, out, error);
-}
-
-uint64_t tfs_size_by_opening(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
-{
-    struct tfs_content *content = NULL;
-    struct tfs_error ignored;
-    uint64_t version = 0;
-    if (tfs_site_open(site, &content, &version, &ignored) != 0)
-        return tfs_guess_small(site, table);
-    uint64_t size = content->size;
-    tfs_content_destroy(content);
-    return size;
-}
-
-uint64_t tfs_size_of_errors(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
-{
-    (void)table;
-    return tfs_refusals_print(site->fs->refusals, site->entry.table_id, NULL);
-}
-
-uint64_t tfs_size_as_listed(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
-{
-    (void)table;
-    return site->entry.bytes;
-}
-
-static uint64_t share_of(const struct tfs_tree_site *site, uint64_t whole)
-{
-    return site->entry.tablet_id == 0 ? whole : whole / TFS_MAX(site->table->tablet_count, 1);
-}
-
-uint64_t tfs_guess_csv(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
-{
-    if (site->table->schema == NULL)
-        return tfs_view_is_read_only(&site->entry.view);
-    uint64_t rows = site->entry.rowset_id != 0 ? site->entry.rows : share_of(site, table->rows);
-    if (site->entry.view.steps & TFS_STEP_LIMIT)
-        rows = TFS_MIN(rows, site->entry.view.limit);
-    return (rows + 1) * site->table->schema->visible_count * GUESSED_FIELD_BYTES;
-}
-
-uint64_t tfs_guess_parquet(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
-{
-    return share_of(site, table->stored_bytes) + GUESSED_SMALL_BYTES;
-}
-
-uint64_t tfs_guess_small(const struct tfs_tree_site *site, const struct tfs_table_stat *table)
-{
-    (void)site;
-    (void)table;
-    return GUESSED_SMALL_BYTES;
 }

@@ -70,7 +70,7 @@ struct tfs_kind {
     int (*find)(const struct tfs_tree_site *site, const char *name, struct tfs_tree_entry *child,
                 struct tfs_error *error);
 
-    /* A file has a size until it is opened: quick, and 0 only if the file is empty. */
+    /* A file has a size for look-ups: quick, and 0 only if the file is empty. */
     uint64_t (*estimate)(const struct tfs_tree_site *site, const struct tfs_table_stat *table);
     /* `version` is set to that of the rows shown, or left as it is. */
     int (*open)(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
@@ -138,9 +138,11 @@ bool tfs_entry_is_parquet(const struct tfs_tree_entry *entry);
 /* Of the Parquet file that the caller's process was last given at this path, or 0. */
 uint64_t tfs_site_last_digest(const struct tfs_tree_site *site);
 
-/* After tfs_site_stat, for a stat of a closed file: makes the size exact for a caller that relies
- * on it. */
+/* After tfs_site_stat, for a process's stat of a closed file: makes the size exact if that is
+ * cheap, and otherwise one that errs high. */
 void tfs_site_refine_size(const struct tfs_tree_site *site, struct stat *stat);
+/* The part of that for a Parquet file's reader that relies on its size. False for any other. */
+bool tfs_site_size_parquet(const struct tfs_tree_site *site, struct stat *stat);
 
 /* EACCES unless the caller has each of R_OK, W_OK and X_OK in `wanted`. W_OK is the right to change
  * the table, whether or not this file can be written: rm asks, and would prompt for each file. In a

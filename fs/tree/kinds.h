@@ -95,6 +95,11 @@ int tfs_open_errors(const struct tfs_tree_site *site, struct tfs_content **out, 
 int tfs_open_empty(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                    struct tfs_error *error);
 
+struct tfs_parquet_reader tfs_site_parquet_reader(const struct tfs_tree_site *site);
+
+/* What an open has found at the table's last version, for later calls of stat. */
+void tfs_site_remember_size(const struct tfs_tree_site *site, uint64_t version, uint64_t size);
+
 /* For `estimate`. The first opens the file, so it is for those that cost next to nothing. */
 uint64_t tfs_size_by_opening(const struct tfs_tree_site *site, const struct tfs_table_stat *table);
 uint64_t tfs_size_of_errors(const struct tfs_tree_site *site, const struct tfs_table_stat *table);

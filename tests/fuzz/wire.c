@@ -54,6 +54,7 @@ static void decode_read_answer(struct tfs_cursor body, struct tfs_arena *arena)
     tfs_cursor_u64(&body);
     struct tfs_cursor each[] = {body, body, body, body, body, body, body};
     tfs_standing_decode(&each[0]);
+    tfs_text_size_decode(&each[0]);
     tfs_segments_decode(&each[1], arena, &segments, &count, &error);
     tfs_containers_decode(&each[2], arena, &containers, &count, &error);
     tfs_description_decode(&each[3], arena, &replica, &description, &error);

@@ -2,10 +2,11 @@
 
 import os
 import random
+import tarfile
 
 import pytest
 
-from harness import FRUIT, HEADER, assert_same, bulk_rows, python, run
+from harness import FRUIT, HEADER, SCHEMA, assert_same, bulk_rows, python, run
 
 MMAP = """
 import mmap, sys
@@ -58,6 +59,55 @@ def test_no_file_with_content_claims_to_be_empty(fruit):
         assert (fruit / name).stat().st_size > 0, name
 
 
+@pytest.mark.parametrize(
+    ("schema", "rows", "unlisted"),
+    [
+        (
+            SCHEMA + " PARTITION BY HASH (id) PARTITIONS 2",
+            f"1,{'long' * 500},1\n2,,\n",
+            "row/1.json row/1/name where/id.eq.1/rows.jsonl limit/1/rows.parquet at/-0s/count",
+        ),
+        (
+            "CREATE TABLE (FAMILY f)",
+            f"row,f:a\nann,{'long' * 500}\n",
+            "rows.csv row/ann.csv row/ann/f:a versions/all/cells.tsv",
+        ),
+    ],
+    ids=["typed", "wide"],
+)
+def test_a_program_that_trusts_stat_gets_all_of_a_small_table(new_table, schema, rows, unlisted):
+    table = new_table(schema)
+    unlisted += f" since/{table.version()}/changes.csv"
+    table.append(rows)
+    table.ctl("flush")
+    names = [*unlisted.split(), *table.shell("find * -type f").stdout.split()]
+    sizes = {name: (table / name).stat().st_size for name in names}
+    assert sizes == {name: len((table / name).read_bytes()) for name in names}
+
+
+def test_the_size_of_a_large_file_is_never_too_small(big, tmp_path):
+    table, text = big
+    past = f"at/{table.version()}/rows.csv"
+    clean = text == HEADER + bulk_rows()
+    assert ((table / "rows.csv").stat().st_size == len(text)) == clean
+    with tarfile.open(tmp_path / "t.tar", "w") as archive, pytest.raises(OSError, match="end of"):
+        archive.add(table / "rows.tsv")
+
+    def check(*names):
+        for name in names:
+            told = (table / name).stat().st_size
+            with table.open(name, "r") as file:
+                size = os.fstat(file.fileno()).st_size
+            assert size <= told < 2 * size, name
+        return size
+
+    assert check("rows.parquet", "rows.jsonl") == (table / "rows.jsonl").stat().st_size
+    table.write("schema.sql", f"ALTER TABLE ADD COLUMN note text DEFAULT '{'n' * 50}'")
+    check("with/rowid/rows.csv", f"tablets/{table.tablet().path.name}/rows.csv")
+    table.shell("echo id > rows.csv")
+    check(past)
+
+
 def test_a_file_keeps_its_inode_number_and_asks_for_large_reads(fruit):
     before = (fruit / "rows.csv").stat()
     fruit.append("4,fig,2.00\n")
@@ -82,9 +132,8 @@ def test_files_open_at_different_versions_keep_their_own_sizes(fruit):
 
 @pytest.mark.parametrize("history", ["7d", "0s"])
 def test_a_reader_keeps_its_snapshot_through_writes_a_flush_and_a_compaction(new_table, history):
-    schema = "CREATE TABLE (id int PRIMARY KEY, name text, price decimal(10,2))"
     rows = bulk_rows() + bulk_rows(100_000) + bulk_rows(200_000)
-    table = new_table(f"{schema} WITH (history = '{history}')", rows)
+    table = new_table(f"{SCHEMA} WITH (history = '{history}')", rows)
     table.append("999999,in memory,1.00\n")
     steps = [
         lambda: table.write("upsert.csv", bulk_rows(200_000, "changed")),
