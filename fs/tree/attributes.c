@@ -88,5 +88,8 @@ int tfs_entry_check_writable(const struct tfs_tree_entry *entry, struct tfs_erro
     if (entry->tablet_id != 0)
         return tfs_fail(error, EROFS, "everything under tablets/ is read-only");
     const char *name = entry->kind->name;
+    if (tfs_entry_is_parquet(entry))
+        return tfs_fail(error, EACCES,
+                        "%s is read-only; have the program write CSV, to the .csv beside it", name);
     return tfs_fail(error, EACCES, "%s is read-only", name != NULL ? name : "this place");
 }

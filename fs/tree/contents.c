@@ -1,4 +1,5 @@
 /* From an entry to its bytes. */
+#include "cluster/client/snapshot.h"
 #include "fs/read/cells.h"
 #include "fs/tree/kinds.h"
 #include "fs/view/terms.h"
@@ -132,12 +133,40 @@ static int choose_cells(const struct tfs_tree_site *site, struct tfs_filter show
     return 0;
 }
 
+/* Versions come from the servers' clocks, so one may be ahead of this mount's and yet have come. */
+static int check_not_future(const struct tfs_tree_site *site, uint64_t version,
+                            struct tfs_error *error)
+{
+    int64_t now_us = tfs_wall_us(site->fs->runtime);
+    if (version <= (uint64_t)now_us)
+        return 0;
+    const struct tfs_table *table = NULL;
+    struct tfs_snapshot *snapshot = NULL;
+    TFS_TRY(tfs_client_get(site->fs->client, site->table->id, &table, error));
+    /* Unlike TFS_LATEST, a version that is named does not lag with reads=follower. */
+    int code = tfs_client_snapshot(site->fs->client, table, TFS_LATEST - 1, 0, &snapshot, error);
+    if (code == 0 && version > tfs_snapshot_version(snapshot)) {
+        struct tfs_buffer now = {0};
+        tfs_value_format(&now, (struct tfs_type){.kind = TFS_TIMESTAMPTZ},
+                         (union tfs_value){.integer = now_us});
+        code = tfs_fail(error, ESTALE,
+                        "that is outside the table's history: it is yet to come, as it is now %.*s",
+                        (int)now.size, now.size > 0 ? now.data : "");
+        tfs_error_hint(error, "a time with no offset is UTC");
+        tfs_buffer_destroy(&now);
+    }
+    tfs_snapshot_destroy(snapshot);
+    tfs_table_release(table);
+    return code;
+}
+
 int tfs_site_select(const struct tfs_tree_site *site, struct tfs_arena *arena,
                     struct tfs_selection *out, struct tfs_error *error)
 {
     const struct tfs_view *view = &site->entry.view;
     struct tfs_view_terms terms;
     TFS_TRY(tfs_view_terms(view, site->table->schema, arena, &terms, error));
+    TFS_TRY(check_not_future(site, TFS_MAX(view->at_version, view->since), error));
     *out = (struct tfs_selection){
         .table = site->table,
         .scans = &site->fs->scans,

@@ -109,6 +109,30 @@ static int parse_operand(struct compiler *compiler, const struct tfs_column *col
     return parse_value(compiler, column, column->type, text, out);
 }
 
+/* A number that is finer than its column, as 1.5 is for an int, lies between two of its values.
+ * Gives the lower. */
+static bool parse_between(struct compiler *compiler, struct tfs_type type, struct tfs_slice text,
+                          union tfs_value *out)
+{
+    bool is_integer = type.kind >= TFS_TINYINT && type.kind <= TFS_BIGINT;
+    struct tfs_type finer = {
+        .kind = TFS_DECIMAL, .precision = TFS_MAX_DECIMAL_DIGITS, .scale = type.scale};
+    struct tfs_error ignored;
+    union tfs_value value;
+    tfs_int128 unit = 1;
+    if ((!is_integer && type.kind != TFS_DECIMAL) || decode(compiler, &text) != 0)
+        return false;
+    for (; tfs_value_parse(finer, text, compiler->arena, &value, &ignored) != 0; unit *= 10) {
+        if (finer.scale++ == TFS_MAX_DECIMAL_DIGITS)
+            return false;
+    }
+    tfs_int128 below = value.wide / unit - (value.wide < 0);
+    bool is_narrow = tfs_type_storage(type) == TFS_STORE_INTEGER;
+    *out =
+        is_narrow ? (union tfs_value){.integer = (int64_t)below} : (union tfs_value){.wide = below};
+    return unit > 1 && (!is_narrow || below == out->integer);
+}
+
 static int compare_values(const void *a, const void *b, void *storage)
 {
     return tfs_value_compare(*(enum tfs_storage *)storage, *(const union tfs_value *)a,
@@ -127,7 +151,13 @@ static int add_predicate(struct compiler *compiler, const struct tfs_column *col
     union tfs_value *values = TFS_ARENA_NEW(compiler->arena, union tfs_value, count);
     if (values == NULL)
         return tfs_no_memory(compiler->error);
-    for (size_t i = 0; i < count; i++) {
+    bool below = comparison == TFS_LESS || comparison == TFS_AT_MOST;
+    bool above = comparison == TFS_GREATER || comparison == TFS_AT_LEAST;
+    bool between =
+        (below || above) && parse_between(compiler, column->type, tfs_slice_of(operand), values);
+    if (between)
+        comparison = below ? TFS_AT_MOST : TFS_GREATER;
+    for (size_t i = 0; i < count && !between; i++) {
         struct tfs_slice text = comparison == TFS_IN ? take_item(&operand) : tfs_slice_of(operand);
         TFS_TRY(parse_operand(compiler, column, text, &values[i]));
     }

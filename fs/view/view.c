@@ -4,6 +4,10 @@
 #include "column/scan.h"
 #include "fs/view/terms.h"
 
+enum {
+    MICROSECOND_PLACES = 6
+};
+
 struct tfs_view_step {
     const char *name;
     unsigned bit;
@@ -46,15 +50,37 @@ static bool parse_version(struct tfs_slice text, uint64_t *version)
     return true;
 }
 
+/* Respells the forms of ISO 8601 that a column does not take: 20260301T120000Z, a decimal comma,
+ * and places past the microsecond, which no version has. */
+static void put_plain_time(struct tfs_buffer *out, const char *text)
+{
+    static const char digits[] = "0123456789";
+    const char *clock = strchr(text, ':');
+    if (strspn(text, digits) == strlen("YYYYMMDD") && text[8] == 'T' &&
+        strspn(text + 9, digits) == strlen("hhmmss")) {
+        tfs_buffer_printf(out, "%.4s-%.2s-%.5s:%.2s:", text, text + 4, text + 6, text + 11);
+        clock = text += strlen("YYYYMMDDThhmm");
+    }
+    const char *mark = clock != NULL ? strpbrk(clock, ".,") : NULL;
+    if (mark == NULL) {
+        tfs_buffer_printf(out, "%s", text);
+        return;
+    }
+    size_t places = strspn(mark + 1, digits);
+    tfs_buffer_printf(out, "%.*s.%.*s%s", (int)(mark - text), text,
+                      (int)TFS_MIN(places, (size_t)MICROSECOND_PLACES), mark + 1,
+                      mark + 1 + places);
+}
+
 static bool parse_time(struct tfs_slice text, uint64_t *version)
 {
     int64_t number = 0;
-    if (parse_as(TFS_DATE, text, &number))
-        number *= TFS_SECOND_US * 60 * 60 * 24;
-    else if (!parse_as(TFS_TIMESTAMPTZ, text, &number))
-        return false;
+    struct tfs_buffer plain = {0};
+    put_plain_time(&plain, text.data);
+    bool valid = !plain.failed && parse_as(TFS_TIMESTAMPTZ, tfs_buffer_slice(&plain), &number);
+    tfs_buffer_destroy(&plain);
     *version = as_version(number);
-    return true;
+    return valid;
 }
 
 static bool take_at(struct tfs_view *view, struct tfs_slice argument)

@@ -60,8 +60,10 @@ def test_a_time_reads_the_last_commit_before_it(table):
     earlier = None
     for version, text in tell_story(table).items():
         assert table.read(f"at/{moment(version).isoformat()}/rows.csv") == text
-        if earlier:
-            assert table.read(f"at/{moment(version - 1):%Y-%m-%dT%H:%M:%S.%fZ}/rows.csv") == earlier
+        for form in ("%FT%T.%fZ", "%FT%T,%f999+00:00", "%Y%m%dT%H%M%S.%fZ", "%d.%m.%Y %T.%f"):
+            assert table.read(f"at/{moment(version):{form}}/rows.csv") == text
+            if earlier:
+                assert table.read(f"at/{moment(version - 1):{form}}/rows.csv") == earlier
         earlier = text
 
 
@@ -79,6 +81,19 @@ def test_an_age_counts_back_from_now(fruit):
 def test_a_time_outside_history_fails_and_never_reads_as_empty(fruit, when):
     with refused(errno.ENOENT, errno.EINVAL, errno.ESTALE):
         fruit.read(f"at/{when}/rows.csv")
+
+
+def test_the_future_is_outside_history(fruit):
+    later = now() + 3600 * 10**6
+    for name in (
+        f"at/{moment(later):%FT%T}/rows.csv",
+        f"at/{later}/schema.sql",
+        f"at/{later}/row/1.csv",
+        f"since/{later}/changes.csv",
+    ):
+        with fruit.refusing(errno.ENOENT, "yet to come"):
+            fruit.read(name)
+    assert fruit.read(f"at/{now()}/rows.csv") == HEADER + FRUIT
 
 
 def test_history_expires_the_past_and_never_live_rows(own_mount):

@@ -49,3 +49,13 @@ def test_every_operator_follows_the_order_of_the_type(new_table, kind):
             assert found(f"{column}.in.{spelled[-1]},{spelled[0]}") == [0, places[-1]]
             assert (found(f"{column}.is.null"), found(f"{column}.is.notnull")) == ([], [*places])
         assert [table.read(f"row/{text}/v") for text in spelled] == [f"{v}\n" for v in values]
+
+
+@pytest.mark.parametrize("kind", ["int", "decimal(10,2)", "decimal(30,2)"])
+def test_a_bound_may_be_finer_than_its_column(new_table, kind):
+    values = range(-2, 3)
+    table = new_table(f"CREATE TABLE (id {kind} PRIMARY KEY)", "".join(f"{n}\n" for n in values))
+    for word in ("lt", "lte", "gt", "gte"):
+        for bound in ("-1.001", "-0.999", "-1e-9", "1.000", "0.9999999999999999", "1.001"):
+            expected = sum(ORDERS[word](n, float(bound)) for n in values)
+            assert table.read(f"where/id.{word}.{bound}/count") == f"{expected}\n", (word, bound)
