@@ -151,8 +151,10 @@ static uint64_t size_of_large(const struct tfs_tree_site *site, const struct tfs
     if (entry->rowset_id != 0 && is_text_of_rows(entry))
         return TFS_MIN(2 * entry->rows, size->rows) *
                (bound_text(site, size) / TFS_MAX(size->rows, 1) + 1);
-    bool shows_changes = entry->view.since != 0;
-    return is_text_of_rows(entry) || shows_changes ? bound_text(site, size) : guess;
+    if (is_text_of_rows(entry) || entry->view.since != 0)
+        return bound_text(site, size);
+    bool is_memrowset = entry->tablet_id != 0 && entry->kind->storage == NULL;
+    return guess + (is_memrowset ? size->packed_bytes * TEXT_BYTES_A_PACKED_BYTE : 0);
 }
 
 /* As it begins: its header. */

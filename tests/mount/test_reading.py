@@ -104,6 +104,9 @@ def test_the_size_of_a_large_file_is_never_too_small(big, tmp_path):
     assert check("rows.parquet", "rows.jsonl") == (table / "rows.jsonl").stat().st_size
     table.write("schema.sql", f"ALTER TABLE ADD COLUMN note text DEFAULT '{'n' * 50}'")
     check("with/rowid/rows.csv", f"tablets/{table.tablet().path.name}/rows.csv")
+    table.append(f"2,{'m' * 5000},,\n")
+    waiting = table.tablet() / "memrowset/rows.csv"
+    assert waiting.stat().st_size >= len(waiting.read_bytes()) > 5000
     table.shell("echo id > rows.csv")
     check(past)
 
