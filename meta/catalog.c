@@ -84,19 +84,9 @@ const struct tfs_placement *tfs_catalog_placement(const struct tfs_catalog *cata
 }
 
 int tfs_catalog_compare(const struct tfs_catalog *before, const struct tfs_catalog *after,
-                        int (*visit)(void *context, const struct tfs_table *before,
-                                     const struct tfs_table *after, struct tfs_error *),
-                        void *context, struct tfs_error *error)
+                        tfs_table_change_visitor *visit, void *context, struct tfs_error *error)
 {
-    const tfs_table_list old = before != NULL ? before->tables.by_id : (tfs_table_list){0};
-    const tfs_table_list new = after->tables.by_id;
-    for (size_t i = 0, j = 0; i < old.count || j < new.count;) {
-        uint64_t old_id = i < old.count ? old.items[i]->id : UINT64_MAX;
-        uint64_t new_id = j < new.count ? new.items[j]->id : UINT64_MAX;
-        const struct tfs_table *was = i < old.count && old_id <= new_id ? old.items[i++] : NULL;
-        const struct tfs_table *is = j < new.count &&new_id <= old_id ? new.items[j++] : NULL;
-        if (was != is)
-            TFS_TRY(visit(context, was, is, error));
-    }
-    return 0;
+    static const struct tfs_table_index empty;
+    return tfs_table_index_compare(before != NULL ? &before->tables : &empty, &after->tables, visit,
+                                   context, error);
 }

@@ -61,12 +61,9 @@ int tfs_catalog_list(const struct tfs_catalog *catalog, struct tfs_tables *out,
 const struct tfs_placement *tfs_catalog_placement(const struct tfs_catalog *catalog,
                                                   uint64_t tablet_id);
 
-/* Calls `visit` for each table that is not the very same in both, by id. Either table, and the
- * catalog `before`, may be NULL. */
+/* As tfs_table_index_compare. `before` may be NULL. */
 int tfs_catalog_compare(const struct tfs_catalog *before, const struct tfs_catalog *after,
-                        int (*visit)(void *context, const struct tfs_table *before,
-                                     const struct tfs_table *after, struct tfs_error *),
-                        void *context, struct tfs_error *error);
+                        tfs_table_change_visitor *visit, void *context, struct tfs_error *error);
 
 /* All but the tables:
  *

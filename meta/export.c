@@ -46,41 +46,70 @@ int tfs_catalog_decode_root(struct tfs_cursor *cursor, struct tfs_catalog *catal
     return tfs_cursor_check(cursor, "the catalog's root", error);
 }
 
+static void count_changed(void *count, uint64_t id, const struct tfs_table *changed)
+{
+    (void)id, (void)changed;
+    ++*(size_t *)count;
+}
+
+static void put_unchanged_id(void *out, uint64_t id, const struct tfs_table *changed)
+{
+    if (changed == NULL)
+        tfs_buffer_put_varint(out, id);
+}
+
+static void put_changed(void *out, uint64_t id, const struct tfs_table *changed)
+{
+    (void)id;
+    tfs_table_encode(out, changed);
+}
+
 void tfs_catalog_export(struct tfs_buffer *out, const struct tfs_catalog *catalog, uint64_t since)
 {
-    const tfs_table_list *tables = &catalog->tables.by_id;
+    const struct tfs_table_index *tables = &catalog->tables;
     size_t changed = 0;
-    for (size_t i = 0; i < tables->count; i++)
-        changed += tables->items[i]->revision > since;
+    tfs_table_index_visit(tables, since, false, count_changed, &changed);
     tfs_catalog_encode_root(out, catalog);
     bool has_ids = catalog->dropped_revision > since;
     tfs_buffer_put_u8(out, has_ids);
-    if (has_ids)
-        tfs_buffer_put_varint(out, tables->count - changed);
-    for (size_t i = 0; has_ids && i < tables->count; i++)
-        if (tables->items[i]->revision <= since)
-            tfs_buffer_put_varint(out, tables->items[i]->id);
+    if (has_ids) {
+        tfs_buffer_put_varint(out, tables->by_id.count - changed);
+        tfs_table_index_visit(tables, since, true, put_unchanged_id, out);
+    }
     tfs_buffer_put_varint(out, changed);
-    for (size_t i = 0; i < tables->count; i++)
-        if (tables->items[i]->revision > since)
-            tfs_table_encode(out, tables->items[i]);
+    tfs_table_index_visit(tables, since, false, put_changed, out);
+}
+
+struct pruning {
+    struct tfs_cursor *cursor;
+    size_t left;   /* of the listed ids */
+    uint64_t kept; /* the first of those, or 0 */
+    struct tfs_table_index *index;
+    int code;
+    struct tfs_error *error;
+};
+
+static void remove_if_unlisted(void *context, uint64_t id, const struct tfs_table *changed)
+{
+    struct pruning *pruning = context;
+    (void)changed;
+    if (id == pruning->kept)
+        pruning->kept = --pruning->left > 0 ? tfs_cursor_varint(pruning->cursor) : 0;
+    else if (pruning->code == 0)
+        pruning->code = tfs_table_index_set(pruning->index, id, NULL, pruning->error);
 }
 
 /* Both lists ascend. */
 static int remove_unlisted(struct tfs_cursor *cursor, const struct tfs_catalog *base,
                            struct tfs_catalog *catalog, struct tfs_error *error)
 {
-    size_t left = tfs_cursor_count(cursor);
-    uint64_t kept = left > 0 ? tfs_cursor_varint(cursor) : 0;
-    for (size_t i = 0; base != NULL && i < base->tables.by_id.count; i++) {
-        uint64_t id = base->tables.by_id.items[i]->id;
-        if (id != kept)
-            TFS_TRY(tfs_table_index_set(&catalog->tables, id, NULL, error));
-        else
-            kept = --left > 0 ? tfs_cursor_varint(cursor) : 0;
-    }
-    cursor->failed |= left > 0;
-    return 0;
+    struct pruning pruning = {cursor, tfs_cursor_count(cursor), .index = &catalog->tables,
+                              .error = error};
+    pruning.kept = pruning.left > 0 ? tfs_cursor_varint(cursor) : 0;
+    if (base != NULL)
+        tfs_table_index_visit(&base->tables, UINT64_MAX, true, remove_if_unlisted, &pruning);
+    cursor->failed |= pruning.left > 0;
+    return pruning.code;
 }
 
 /* Every old state goes first, since two tables may have swapped their names. */

@@ -32,19 +32,14 @@ int tfs_loads_count(const struct tfs_catalog *catalog, tfs_loads *loads, struct 
 {
     for (size_t i = 0; i < catalog->cluster.servers.count; i++) {
         const struct tfs_server_record *server = &catalog->cluster.servers.items[i];
+        struct tfs_holding holding = tfs_table_index_holding(&catalog->tables, server->id);
         struct tfs_workload load = {.server_id = server->id,
                                     .liveness = server->replaced ? TFS_SERVER_DEAD : TFS_SERVER_UP,
-                                    .eligible = !server->replaced && !server->drained};
+                                    .eligible = !server->replaced && !server->drained,
+                                    .replicas = holding.replicas,
+                                    .leaders = holding.firsts};
         TFS_TRY(TFS_PUSH(loads, load, error));
     }
-    for (size_t i = 0; i < catalog->tables.by_id.count; i++) {
-        tfs_loads_focus(loads, catalog->tables.by_id.items[i]);
-        for (size_t j = 0; j < loads->count; j++) {
-            loads->items[j].replicas += loads->items[j].table_replicas;
-            loads->items[j].leaders += loads->items[j].table_leaders;
-        }
-    }
-    tfs_loads_focus(loads, NULL);
     return 0;
 }
 

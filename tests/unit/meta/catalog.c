@@ -110,6 +110,7 @@ TEST(a_copy_that_takes_only_the_changes_ends_the_same)
     unsigned seed = 1;
     OK(tfs_catalog_copy(NULL, &catalog, &error));
     for (size_t step = 0; step < 2000; step++) {
+        catalog->next_id += rand_r(&seed) % 40; /* as tablets take ids */
         char name[] = {(char)('a' + rand_r(&seed) % 6), '\0'};
         const tfs_table_list *tables = &catalog->tables.by_id;
         const struct tfs_table *holder = tfs_table_index_find(&catalog->tables, name);
@@ -129,6 +130,45 @@ TEST(a_copy_that_takes_only_the_changes_ends_the_same)
     }
     tfs_catalog_release(copy);
     tfs_catalog_release(catalog);
+}
+
+static int count_change(void *count, const struct tfs_table *before, const struct tfs_table *after,
+                        struct tfs_error *error)
+{
+    (void)before, (void)after, (void)error;
+    ++*(size_t *)count;
+    return 0;
+}
+
+TEST(a_change_to_a_copy_spares_the_original_and_touches_few_tables)
+{
+    enum {
+        COUNT = 4000
+    };
+    struct tfs_error error;
+    struct tfs_catalog *original = NULL, *copy = NULL;
+    OK(tfs_catalog_copy(NULL, &original, &error));
+    for (int i = 0; i < COUNT; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "t%d", i);
+        set(original, 0, name);
+    }
+    OK(tfs_catalog_copy(original, &copy, &error));
+    set(copy, 1000, "renamed");
+    set(copy, 1001, NULL);
+    set(copy, 0, "new");
+
+    size_t touched = 0, changes = 0;
+    for (size_t i = 0; i < COUNT; i++)
+        touched += original->tables.by_id.items[i]->references > 1;
+    assert_in_range(touched, 1, COUNT / 8);
+    OK(tfs_catalog_compare(original, copy, count_change, &changes, &error));
+    assert_int_equal(changes, 3);
+    assert_string_equal(tfs_table_index_get(&original->tables, 1000)->name, "t998");
+    assert_int_equal(tfs_table_index_find(&original->tables, "t999")->id, 1001);
+    tfs_catalog_release(original);
+    assert_string_equal(tfs_table_index_get(&copy->tables, 1002)->name, "t1000");
+    tfs_catalog_release(copy);
 }
 
 static struct unit_world *world_with_one_table(struct tfs_path *path)
@@ -231,6 +271,7 @@ int main(void)
         cmocka_unit_test(names_are_checked),
         cmocka_unit_test(the_map_grows_and_the_stamp_goes_with_the_saved_state),
         cmocka_unit_test(a_copy_that_takes_only_the_changes_ends_the_same),
+        cmocka_unit_test(a_change_to_a_copy_spares_the_original_and_touches_few_tables),
         cmocka_unit_test(a_changed_or_cut_file_is_reported),
         cmocka_unit_test(a_lost_record_or_an_unknown_version_is_reported),
         cmocka_unit_test(a_write_that_fills_the_disk_is_enospc_and_can_be_repeated),
