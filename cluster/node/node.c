@@ -298,6 +298,7 @@ void tfs_node_destroy(struct tfs_node *node)
     /* Until now a proposer may have waited for a tick to end its term. */
     tfs_chore_stop(&node->ticker);
     tfs_raftlog_destroy(node->raftlog);
+    tfs_catalog_release(node->matched);
     tfs_mirror_destroy(&node->mirror);
     tfs_router_destroy(node->router);
     tfs_wire_destroy(node->wire);

@@ -47,9 +47,10 @@ struct tfs_node {
     uint64_t doubted_id; /* the clearer's: the tablet that it last found wanting, or 0 */
     atomic_int beater_complaint, keeper_complaint; /* the last failure that each logged */
 
-    struct tfs_monitor reconciling;            /* held to change the next, and is taken first */
+    struct tfs_monitor reconciling;            /* held to change this group, and is taken first */
     atomic_uint_least64_t reconciled_revision; /* in this run */
     atomic_uint_least64_t reconciled_heirs;    /* the server's count of them, at that time */
+    const struct tfs_catalog *matched; /* one that every replica here agrees with, or NULL */
 
     /* Guards the rest, and is never held for I/O. Once the node is open `identity` changes only
      * with `reconciling` held too. */

@@ -10,6 +10,8 @@ typedef TFS_LIST(uint64_t) id_list;
 struct plan {
     struct tfs_node *node;
     const struct tfs_catalog *catalog;
+    /* If the replicas are known to match this one, the rest is only of the tables that differ. */
+    const struct tfs_catalog *before;
     tfs_replica_reports present;
     id_list given; /* every tablet that the catalog gives this server, ascending */
     id_list lost;
@@ -18,11 +20,13 @@ struct plan {
     TFS_LIST(struct tfs_tablet_origin) origins; /* of those */
     uint64_t newest_since;
     bool awaits_heirs; /* so some that are missing are not yet to be made */
+    bool early_heirs;  /* are here, and the catalog has yet to reach their ids */
 };
 
 static void destroy_plan(struct plan *plan)
 {
     tfs_catalog_release(plan->catalog);
+    tfs_catalog_release(plan->before);
     free(plan->present.items);
     free(plan->given.items);
     free(plan->lost.items);
@@ -40,6 +44,44 @@ static int by_id(const void *a, const void *b)
 static bool has(const void *items, size_t count, size_t size, uint64_t id)
 {
     return count > 0 && bsearch(&id, items, count, size, by_id) != NULL;
+}
+
+static void sort(id_list *ids)
+{
+    if (ids->count > 0)
+        qsort(ids->items, ids->count, sizeof *ids->items, by_id);
+}
+
+static int add_tablets(id_list *ids, const struct tfs_table *table, struct tfs_error *error)
+{
+    for (size_t i = 0; table != NULL && i < table->tablet_count; i++) {
+        TFS_TRY(TFS_PUSH(ids, table->tablet_ids[i], error));
+        if (table->spans[i].heir_id != 0)
+            TFS_TRY(TFS_PUSH(ids, table->spans[i].heir_id, error));
+    }
+    return 0;
+}
+
+static int add_changed(void *ids, const struct tfs_table *before, const struct tfs_table *after,
+                       struct tfs_error *error)
+{
+    TFS_TRY(add_tablets(ids, before, error));
+    return add_tablets(ids, after, error);
+}
+
+static int list_present(struct plan *plan, struct tfs_error *error)
+{
+    struct tfs_server *server = plan->node->server;
+    if (plan->before == NULL)
+        return tfs_server_list(server, &plan->present, error);
+    id_list ids = {0};
+    int code = tfs_catalog_compare(plan->before, plan->catalog, add_changed, &ids, error);
+    sort(&ids);
+    for (size_t i = 0; code == 0 && i < ids.count; i++)
+        if (i == 0 || ids.items[i] != ids.items[i - 1])
+            code = tfs_server_list_one(server, ids.items[i], &plan->present, error);
+    free(ids.items);
+    return code;
 }
 
 static struct tfs_tablet_origin origin_of(const struct tfs_table *table, size_t index,
@@ -72,9 +114,12 @@ static bool lags_a_split(const struct plan *plan, const struct tfs_table *table)
     return false;
 }
 
-static int plan_table(struct plan *plan, const struct tfs_table *table, struct tfs_error *error)
+static int plan_table(void *context, const struct tfs_table *before, const struct tfs_table *table,
+                      struct tfs_error *error)
 {
-    for (size_t i = 0; i < table->tablet_count; i++) {
+    struct plan *plan = context;
+    (void)before;
+    for (size_t i = 0; table != NULL && i < table->tablet_count; i++) {
         uint64_t id = table->tablet_ids[i];
         /* The catalog may not know yet that the heir has been born. */
         if (table->spans[i].heir_id != 0)
@@ -111,21 +156,18 @@ static int refuse_catalog(const struct plan *plan, struct tfs_error *error)
 
 static int make_plan(struct plan *plan, struct tfs_error *error)
 {
-    const tfs_table_list *tables = &plan->catalog->tables.by_id;
     if (!tfs_catalog_follows(plan->catalog, plan->node->identity.reconciled))
         return refuse_catalog(plan, error);
-    TFS_TRY(tfs_server_list(plan->node->server, &plan->present, error));
-    for (size_t i = 0; i < tables->count; i++)
-        TFS_TRY(plan_table(plan, tables->items[i], error));
-    if (plan->given.count > 0)
-        qsort(plan->given.items, plan->given.count, sizeof(uint64_t), by_id);
+    TFS_TRY(list_present(plan, error));
+    TFS_TRY(tfs_catalog_compare(plan->before, plan->catalog, plan_table, plan, error));
+    sort(&plan->given);
     for (size_t i = 0; i < plan->present.count; i++) {
         uint64_t id = plan->present.items[i].tablet_id;
-        if (id >= plan->catalog->next_id && plan->present.items[i].newborn)
-            continue;
-        if (id >= plan->catalog->next_id)
+        bool early = id >= plan->catalog->next_id;
+        if (early && !plan->present.items[i].newborn)
             return refuse_catalog(plan, error);
-        if (!has(plan->given.items, plan->given.count, sizeof id, id))
+        plan->early_heirs |= early;
+        if (!early && !has(plan->given.items, plan->given.count, sizeof id, id))
             TFS_TRY(TFS_PUSH(&plan->surplus, id, error));
     }
     return 0;
@@ -173,9 +215,15 @@ static bool remember(const struct plan *plan, bool all_made)
     return false;
 }
 
-static int carry_out(struct plan *plan, struct tfs_error *error)
+static int carry_out(struct plan *plan, bool has_new_heirs, struct tfs_error *error)
 {
     struct tfs_node *node = plan->node;
+    /* No change of a table need announce an heir, and a plan that fails may leave anything. */
+    if (has_new_heirs)
+        tfs_catalog_release(node->matched);
+    else
+        plan->before = node->matched;
+    node->matched = NULL;
     TFS_TRY(make_plan(plan, error));
     TFS_TRY(remove_surplus(plan, error));
     TFS_TRY(mark_lost(plan, error));
@@ -186,8 +234,11 @@ static int carry_out(struct plan *plan, struct tfs_error *error)
     bool remembered = remember(plan, code == 0 && !plan->awaits_heirs);
     TFS_TRY(code);
     TFS_TRY(tfs_node_open_master(node, error));
-    if (remembered && !plan->awaits_heirs)
-        node->reconciled_revision = plan->catalog->revision;
+    if (!remembered || plan->awaits_heirs)
+        return 0;
+    node->reconciled_revision = plan->catalog->revision;
+    if (!plan->early_heirs)
+        node->matched = tfs_catalog_retain(plan->catalog);
     return 0;
 }
 
@@ -197,9 +248,9 @@ int tfs_node_reconcile(struct tfs_node *node, int64_t deadline_us, struct tfs_er
     tfs_lock(&node->reconciling);
     struct plan plan = {.node = node, .catalog = tfs_mirror_catalog(&node->mirror)};
     uint64_t heirs = node->server->heirs;
-    bool changed =
-        plan.catalog->revision != node->reconciled_revision || heirs != node->reconciled_heirs;
-    int code = changed ? carry_out(&plan, error) : 0;
+    bool has_new_heirs = heirs != node->reconciled_heirs;
+    bool changed = plan.catalog->revision != node->reconciled_revision || has_new_heirs;
+    int code = changed ? carry_out(&plan, has_new_heirs, error) : 0;
     if (code == 0)
         node->reconciled_heirs = heirs;
     tfs_unlock(&node->reconciling);

@@ -183,9 +183,11 @@ static int tend(struct tfs_node *node, struct tfs_replica *replica, bool *did_sp
     if (node->split_bytes == 0)
         return 0;
     if (stat.active_bytes >= TFS_MAX(node->split_bytes, TFS_MIB / 4))
-        replica->flush_requested = true;
-    if (stat.row_bytes < node->split_bytes || awaits_siblings(replica))
+        tfs_replica_request_flush(replica);
+    if (stat.row_bytes < node->split_bytes)
         return 0;
+    if (awaits_siblings(replica))
+        return tfs_fail(error, TFS_ELSEWHERE, "its other replicas have yet to begin");
     replica->split_due_us = tfs_monotonic_us(node->runtime) + DUE_US;
     int code = split_tablet(node, replica, stat.epoch, error);
     replica->split_due_us = 0;
@@ -199,16 +201,16 @@ static int tend(struct tfs_node *node, struct tfs_replica *replica, bool *did_sp
 void tfs_node_tend_splits(void *context)
 {
     struct tfs_node *node = context;
+    struct tfs_round round =
+        tfs_round_begin(&node->server->roster, TFS_ROUND_SPLITTER, TFS_PATROL_REPLICAS);
     struct tfs_replica *replica;
     bool did_split = false;
     int code = 0;
     /* If the masters are away, they are so for every tablet. */
-    for (uint64_t id = 0; code != ETIMEDOUT && code != ESHUTDOWN &&
-                          (replica = tfs_roster_after(&node->server->roster, id)) != NULL;) {
+    while (code != ETIMEDOUT && code != ESHUTDOWN && (replica = tfs_round_next(&round)) != NULL) {
         struct tfs_error error;
-        id = replica->id;
-        bool due = tfs_replica_term(replica) != 0 &&
-                   tfs_monotonic_us(node->runtime) >= replica->split_retry_us;
+        bool leads = tfs_replica_term(replica) != 0;
+        bool due = leads && tfs_monotonic_us(node->runtime) >= replica->split_retry_us;
         code = due ? tend(node, replica, &did_split, &error) : 0;
         if (code != 0 && code != TFS_ELSEWHERE)
             replica->split_retry_us =
@@ -218,8 +220,8 @@ void tfs_node_tend_splits(void *context)
                 node->runtime, TFS_LOG_WARNING,
                 "tablet %" PRIu64
                 ": a split failed, and will be retried: %s; if this goes on, see tabletfs status",
-                id, error.message);
-        tfs_replica_release(replica);
+                replica->id, error.message);
+        tfs_round_leave(&round, replica, code != 0 || (leads && !due));
     }
     if (did_split)
         tfs_chore_poke(&node->splitter);

@@ -52,10 +52,9 @@ static int apply_split(struct tfs_replica *replica, const struct tfs_entry *entr
     return tfs_tablet_narrow(replica->tablet, &split, entry->index, entry->stamp, error);
 }
 
-static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
-                 struct tfs_error *error)
+static int apply_command(struct tfs_replica *replica, const struct tfs_entry *entry, void *reply,
+                         struct tfs_error *error)
 {
-    struct tfs_replica *replica = replica_of(machine);
     struct tfs_verdict unheard;
     struct tfs_verdict *verdict = reply != NULL ? reply : &unheard;
     struct tfs_command command;
@@ -74,9 +73,23 @@ static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, voi
     return 0;
 }
 
+static int apply(struct tfs_machine *machine, const struct tfs_entry *entry, void *reply,
+                 struct tfs_error *error)
+{
+    int code = apply_command(replica_of(machine), entry, reply, error);
+    tfs_rounds_mark(replica_of(machine));
+    return code;
+}
+
+void tfs_replica_request_flush(struct tfs_replica *replica)
+{
+    replica->flush_requested = true;
+    tfs_rounds_mark(replica);
+}
+
 static void request_snapshot(struct tfs_machine *machine)
 {
-    replica_of(machine)->flush_requested = true;
+    tfs_replica_request_flush(replica_of(machine));
 }
 
 static void lead(struct tfs_machine *machine, uint64_t term)
@@ -88,6 +101,7 @@ static void lead(struct tfs_machine *machine, uint64_t term)
         tfs_meter_add(replica->host->meters, TFS_METER_ELECTIONS, 1);
     }
     replica->term = term;
+    tfs_rounds_mark(replica);
 }
 
 static int give(struct tfs_machine *machine, struct tfs_buffer *stamp, struct tfs_buffer *state,
@@ -104,6 +118,7 @@ static int install(struct tfs_machine *machine, uint64_t server_id, struct tfs_s
     struct tfs_copy_source source = {replica->host->router, server_id, &replica->stopped};
     (void)stamp; /* the manifest has it */
     int code = tfs_copier_install(&replica->copier, replica->tablet, source, state, error);
+    tfs_rounds_mark(replica);
     /* So that the giver finds its damage, and makes way for a sound replica. */
     if (code == EBADMSG)
         tfs_replica_ask_to_vouch(replica, server_id, NULL);
@@ -232,6 +247,7 @@ bool tfs_replica_is_alone(struct tfs_replica *replica)
 
 int tfs_replica_report(struct tfs_replica *replica, struct tfs_error *error)
 {
+    tfs_rounds_mark(replica);
     struct tfs_group *group = tfs_replica_enter(replica);
     if (group == NULL)
         return 0;

@@ -7,6 +7,7 @@
 #include "cluster/replica/fence.h"
 #include "cluster/replica/locks.h"
 #include "cluster/replica/room.h"
+#include "cluster/replica/rounds.h"
 #include "engine/tablet/split.h"
 #include "raftlog/raftlog.h"
 
@@ -22,6 +23,7 @@ struct tfs_replica_host {
     struct tfs_tablet_home home;
     struct tfs_raftlog *raftlog;
     struct tfs_router *router;
+    struct tfs_roster *roster;
     struct tfs_scheduler *scheduler;
     struct tfs_room *room;
     struct tfs_meters *meters;
@@ -42,6 +44,7 @@ struct tfs_replica {
     struct tfs_copier copier;
     struct tfs_damage damage;
     struct tfs_machine machine;
+    struct tfs_round_marks marks;
     tfs_references references;
 
     struct tfs_monitor log_lock; /* guards this group, and is never held for long */
@@ -148,6 +151,7 @@ int tfs_replica_transfer(struct tfs_replica *replica, uint64_t server_id, int64_
 
 /* The rest is for any replica. */
 
+void tfs_replica_request_flush(struct tfs_replica *replica);
 /* Tells the log how far the manifest has come. Call it after anything that may have flushed. */
 int tfs_replica_report(struct tfs_replica *replica, struct tfs_error *error);
 

@@ -155,16 +155,17 @@ static int forget_decisions(struct tfs_writes *writes, struct tfs_replica *repli
 /* A new leader that nobody writes to must still end its prepared batches, for its readers. */
 static void visit_leaders(struct tfs_writes *writes, bool tidy)
 {
-    struct tfs_roster *roster = &writes->options.server->roster;
-    struct tfs_replica *replica;
-    for (uint64_t id = 0; (replica = tfs_roster_after(roster, id)) != NULL;) {
+    struct tfs_round round =
+        tfs_round_begin(&writes->options.server->roster, TFS_ROUND_RESOLVER, TFS_PATROL_REPLICAS);
+    for (struct tfs_replica *replica; (replica = tfs_round_next(&round)) != NULL;) {
         struct tfs_error error;
         uint64_t term = tfs_replica_term(replica);
-        id = replica->id;
-        if (term != 0 && tfs_sessions_lead(&writes->sessions, replica, &term, &error) == 0 &&
-            tidy && tfs_tablet_stat(replica->tablet).decisions > 0)
+        bool leads = term != 0;
+        bool adopted = leads && tfs_sessions_lead(&writes->sessions, replica, &term, &error) == 0;
+        bool untidy = adopted && tfs_tablet_stat(replica->tablet).decisions > 0;
+        if (untidy && tidy)
             tidy = forget_decisions(writes, replica, &error) != ETIMEDOUT;
-        tfs_replica_release(replica);
+        tfs_round_leave(&round, replica, untidy || (leads && !adopted));
     }
 }
 

@@ -10,8 +10,7 @@ void tfs_replicas_destroy(tfs_replicas *replicas)
     *replicas = (tfs_replicas){0};
 }
 
-/* Of the first replica whose id is not below `id`. */
-static size_t position_of(const tfs_replicas *replicas, uint64_t id)
+size_t tfs_replicas_position(const tfs_replicas *replicas, uint64_t id)
 {
     size_t low = 0;
     for (size_t high = replicas->count; low < high;) {
@@ -30,10 +29,11 @@ int tfs_roster_add(struct tfs_roster *roster, struct tfs_replica *replica, struc
     tfs_lock(&roster->lock);
     int code = TFS_RESERVE(replicas, 1, error);
     if (code == 0) {
-        size_t at = position_of(replicas, replica->id);
+        size_t at = tfs_replicas_position(replicas, replica->id);
         memmove(&replicas->items[at + 1], &replicas->items[at],
                 (replicas->count++ - at) * sizeof(struct tfs_replica *));
         replicas->items[at] = tfs_replica_retain(replica);
+        tfs_rounds_join(roster, replica);
     }
     tfs_unlock(&roster->lock);
     return code;
@@ -44,9 +44,10 @@ void tfs_roster_remove(struct tfs_roster *roster, uint64_t id)
     tfs_replicas *replicas = &roster->replicas;
     struct tfs_replica *removed = NULL;
     tfs_lock(&roster->lock);
-    size_t at = position_of(replicas, id);
+    size_t at = tfs_replicas_position(replicas, id);
     if (at < replicas->count && replicas->items[at]->id == id) {
         removed = replicas->items[at];
+        tfs_rounds_quit(roster, removed);
         memmove(&replicas->items[at], &replicas->items[at + 1],
                 (--replicas->count - at) * sizeof(struct tfs_replica *));
     }
@@ -58,7 +59,7 @@ struct tfs_replica *tfs_roster_find(struct tfs_roster *roster, uint64_t id)
 {
     const tfs_replicas *replicas = &roster->replicas;
     tfs_lock(&roster->lock);
-    size_t at = position_of(replicas, id);
+    size_t at = tfs_replicas_position(replicas, id);
     bool found = at < replicas->count && replicas->items[at]->id == id;
     struct tfs_replica *replica = found ? tfs_replica_retain(replicas->items[at]) : NULL;
     tfs_unlock(&roster->lock);
@@ -69,7 +70,7 @@ struct tfs_replica *tfs_roster_after(struct tfs_roster *roster, uint64_t id)
 {
     const tfs_replicas *replicas = &roster->replicas;
     tfs_lock(&roster->lock);
-    size_t at = position_of(replicas, id + 1);
+    size_t at = tfs_replicas_position(replicas, id + 1);
     while (at < replicas->count && replicas->items[at]->failure.code != 0)
         at++;
     struct tfs_replica *replica =

@@ -8,10 +8,13 @@ typedef TFS_LIST(struct tfs_replica *) tfs_replicas;
 
 /* Leaves an empty list. */
 void tfs_replicas_destroy(tfs_replicas *replicas);
+/* In a list by id: that of the first replica whose id is not below `id`. */
+size_t tfs_replicas_position(const tfs_replicas *replicas, uint64_t id);
 
 struct tfs_roster {
     struct tfs_monitor lock;
     tfs_replicas replicas; /* by id */
+    struct tfs_round_queue queues[TFS_ROUND_KINDS];
 };
 
 /* Takes another reference. */

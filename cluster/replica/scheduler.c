@@ -15,9 +15,7 @@
 /* Whatever else holds memory, an apply does not stop to flush less than this. */
 #define MIN_FORCED_FLUSH_BYTES (TFS_MIB / 4)
 enum {
-    OVERLAP_LIMIT = 10,
-    /* A step looks at every replica, so with more than this an idle worker rests for longer. */
-    REPLICAS_A_TICK = 2000
+    OVERLAP_LIMIT = 10
 };
 /* Quiet families keep at most this share of `flush_size` in memory, and no more than this, since
  * every manifest repeats their rows. */
@@ -48,7 +46,6 @@ struct tfs_scheduler {
     struct tfs_scheduler_options options;
     struct worker workers[WORKERS];
     struct tfs_monitor progress; /* writers that are held back wait here */
-    atomic_size_t replicas;      /* as the flusher last counted them */
     int64_t sweep_us;            /* the flusher's: when to try again */
 };
 
@@ -156,10 +153,9 @@ static bool flush_step(struct tfs_scheduler *scheduler)
     uint64_t largest_id = 0;
     uint64_t largest_bytes = 0;
     struct tfs_roster *roster = scheduler->options.roster;
+    struct tfs_round round = tfs_round_begin(roster, TFS_ROUND_FLUSHER, TFS_PATROL_REPLICAS);
     struct tfs_replica *replica;
-    size_t count = 0;
-    for (uint64_t id = 0; (replica = tfs_roster_after(roster, id)) != NULL; count++) {
-        id = replica->id;
+    while ((replica = tfs_round_next(&round)) != NULL) {
         int64_t now_us = tfs_monotonic_us(scheduler->options.runtime);
         struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
         bool may_try = now_us >= replica->retry_us;
@@ -168,15 +164,18 @@ static bool flush_step(struct tfs_scheduler *scheduler)
         struct tfs_error error;
         if (may_try && stat.saved_index > replica->reported_index)
             end_step(scheduler, replica, "flush", 0, &error);
-        if (may_try && flush_is_due(scheduler, replica, &stat, now_us)) {
+        bool due = flush_is_due(scheduler, replica, &stat, now_us);
+        if (may_try && due) {
             flushed |= flush(scheduler, replica);
         } else if (may_try && !stat.maintaining && stat.active_bytes > largest_bytes) {
-            largest_id = id;
+            largest_id = replica->id;
             largest_bytes = stat.active_bytes;
         }
-        tfs_replica_release(replica);
+        /* Large stores stay in view, for when memory runs short. */
+        tfs_round_leave(&round, replica,
+                        due || !may_try || stat.active_bytes >= MIN_FORCED_FLUSH_BYTES ||
+                            stat.staged > 0 || replica->copier.holding);
     }
-    scheduler->replicas = count;
     if (memory_is_over(scheduler, 60) && (replica = tfs_roster_find(roster, largest_id)) != NULL) {
         flushed |= flush(scheduler, replica);
         tfs_replica_release(replica);
@@ -197,26 +196,30 @@ static void log_time(struct tfs_replica *replica, const struct tfs_tablet_stat *
         replica->retry_us = now_us + IDLE_COMPACTION_US;
 }
 
+static bool is_settled(const struct tfs_replica *replica, const struct tfs_tablet_stat *stat,
+                       enum tfs_urgency urgency)
+{
+    return stat->layout_count == replica->settled_count && urgency <= replica->settled_urgency;
+}
+
 /* The score of a replica's best step. It is worked out again only if something has changed. */
 static double rate(struct tfs_scheduler *scheduler, struct tfs_replica *replica,
-                   enum tfs_urgency *urgency)
+                   const struct tfs_tablet_stat *stat, enum tfs_urgency *urgency)
 {
     int64_t now_us = tfs_monotonic_us(scheduler->options.runtime);
-    struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
-    log_time(replica, &stat, now_us);
+    log_time(replica, stat, now_us);
     bool idle = now_us - replica->written_us > IDLE_COMPACTION_US;
-    *urgency = idle || stat.overlap > OVERLAP_LIMIT ? TFS_WHILE_IDLE : TFS_WHILE_BUSY;
-    if (now_us < replica->retry_us || (now_us < replica->split_due_us && stat.staged == 0) ||
-        stat.maintaining ||
-        (stat.layout_count == replica->settled_count && *urgency <= replica->settled_urgency))
+    *urgency = idle || stat->overlap > OVERLAP_LIMIT ? TFS_WHILE_IDLE : TFS_WHILE_BUSY;
+    if (now_us < replica->retry_us || (now_us < replica->split_due_us && stat->staged == 0) ||
+        stat->maintaining || is_settled(replica, stat, *urgency))
         return 0;
     /* Its flush would otherwise find it busy again, and hold its writers back. */
-    if (stat.active_bytes >= scheduler->options.flush_bytes)
+    if (stat->active_bytes >= scheduler->options.flush_bytes)
         return 0;
     struct tfs_error error;
     double score = 0;
     if (tfs_tablet_score(replica->tablet, *urgency, &score, &error) == 0 && score == 0) {
-        replica->settled_count = stat.layout_count;
+        replica->settled_count = stat->layout_count;
         replica->settled_urgency = *urgency;
     }
     replica->compaction_due = score > 0;
@@ -228,18 +231,19 @@ static bool compaction_step(struct tfs_scheduler *scheduler)
     struct tfs_replica *best = NULL;
     double best_score = 0;
     enum tfs_urgency best_urgency = TFS_WHILE_BUSY;
-    struct tfs_replica *replica;
-    for (uint64_t id = 0; (replica = tfs_roster_after(scheduler->options.roster, id)) != NULL;) {
-        id = replica->id;
+    struct tfs_round round =
+        tfs_round_begin(scheduler->options.roster, TFS_ROUND_COMPACTOR, TFS_PATROL_REPLICAS);
+    for (struct tfs_replica *replica; (replica = tfs_round_next(&round)) != NULL;) {
+        struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
         enum tfs_urgency urgency;
-        double score = rate(scheduler, replica, &urgency);
+        double score = rate(scheduler, replica, &stat, &urgency);
         if (score > best_score) {
             tfs_replica_release(best);
             best = tfs_replica_retain(replica);
             best_score = score;
             best_urgency = urgency;
         }
-        tfs_replica_release(replica);
+        tfs_round_leave(&round, replica, !is_settled(replica, &stat, TFS_WHILE_IDLE));
     }
     if (best == NULL)
         return false;
@@ -258,10 +262,9 @@ static void run_worker(void *context)
     struct tfs_runtime *runtime = worker->scheduler->options.runtime;
     for (bool stopping = false; !stopping;) {
         bool more = worker->step(worker->scheduler);
-        int64_t ticks = 1 + (int64_t)(worker->scheduler->replicas / REPLICAS_A_TICK);
         tfs_lock(&worker->lock);
         if (!more && !worker->woken && !worker->stopping)
-            tfs_wait_until(&worker->lock, tfs_monotonic_us(runtime) + ticks * TICK_US);
+            tfs_wait_until(&worker->lock, tfs_monotonic_us(runtime) + TICK_US);
         worker->woken = false;
         stopping = worker->stopping;
         tfs_unlock(&worker->lock);
@@ -350,6 +353,7 @@ int tfs_scheduler_admit(struct tfs_scheduler *scheduler, struct tfs_replica *rep
             if (code != 0)
                 return tfs_fail(error, code, "memory is full, and cannot be flushed: %s",
                                 strerrordesc_np(code));
+            tfs_rounds_mark(replica);
             wait_for_progress(scheduler, FLUSHER, now_us + TICK_US);
         } else if (now_us < until_us) {
             wait_for_progress(scheduler, COMPACTOR, until_us);
@@ -376,8 +380,10 @@ void tfs_scheduler_written(struct tfs_scheduler *scheduler, struct tfs_replica *
     replica->written_us = tfs_monotonic_us(scheduler->options.runtime);
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
     if (stat.active_bytes >= scheduler->options.flush_bytes || stat.wants_flush ||
-        memory_is_over(scheduler, 60))
+        memory_is_over(scheduler, 60)) {
+        tfs_rounds_mark(replica);
         wake(&scheduler->workers[FLUSHER]);
+    }
 }
 
 int tfs_scheduler_run(struct tfs_scheduler *scheduler, struct tfs_replica *replica, bool compact,

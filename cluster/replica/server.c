@@ -33,6 +33,7 @@ static int open_parts(struct tfs_server *server, const char *directory, size_t f
                                              server->home,
                                              server->raftlog,
                                              server->router,
+                                             .roster = &server->roster,
                                              .scheduler = server->scheduler,
                                              .room = &server->room,
                                              .meters = &server->meters,
@@ -225,6 +226,15 @@ int tfs_server_list(struct tfs_server *server, tfs_replica_reports *reports,
     for (size_t i = 0; code == 0 && i < replicas.count; i++)
         code = TFS_PUSH(reports, report_on(replicas.items[i]), error);
     tfs_replicas_destroy(&replicas);
+    return code;
+}
+
+int tfs_server_list_one(struct tfs_server *server, uint64_t tablet_id, tfs_replica_reports *reports,
+                        struct tfs_error *error)
+{
+    struct tfs_replica *replica = tfs_roster_find(&server->roster, tablet_id);
+    int code = replica != NULL ? TFS_PUSH(reports, report_on(replica), error) : 0;
+    tfs_replica_release(replica);
     return code;
 }
 

@@ -81,6 +81,9 @@ typedef TFS_LIST(struct tfs_replica_report) tfs_replica_reports;
 /* Appends one for each replica, by id. It waits for no disk and no peer. */
 int tfs_server_list(struct tfs_server *server, tfs_replica_reports *reports,
                     struct tfs_error *error);
+/* The same for one tablet, if it has that. */
+int tfs_server_list_one(struct tfs_server *server, uint64_t tablet_id, tfs_replica_reports *reports,
+                        struct tfs_error *error);
 
 /* Answers a request of TFS_SERVICE_COPY. */
 int tfs_server_serve_copy(struct tfs_server *server, struct tfs_slice body,

@@ -118,7 +118,7 @@ static void economise(struct tfs_server *server, struct tfs_replica *replica)
 {
     struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
     if (stat.active_bytes >= TFS_WORTH_FLUSHING_BYTES)
-        replica->flush_requested = true;
+        tfs_replica_request_flush(replica);
     if (tfs_replica_log_status(replica).paused)
         tfs_room_give_back(&server->room);
 }
@@ -135,13 +135,14 @@ static void tick(void *context)
     scrub(server);
 
     uint64_t suspicions = tfs_blocks_suspicions(server->home.blocks);
-    struct tfs_replica *replica;
-    for (uint64_t id = 0; (replica = tfs_roster_after(&server->roster, id)) != NULL;) {
-        id = replica->id;
-        tfs_replica_tend(replica, suspicions != warden->suspicions);
+    bool news = suspicions != warden->suspicions;
+    struct tfs_round round = tfs_round_begin(&server->roster, TFS_ROUND_WARDEN,
+                                             news || full ? SIZE_MAX : TFS_PATROL_REPLICAS);
+    for (struct tfs_replica *replica; (replica = tfs_round_next(&round)) != NULL;) {
+        tfs_replica_tend(replica, news);
         if (full)
             economise(server, replica);
-        tfs_replica_release(replica);
+        tfs_round_leave(&round, replica, replica->damage.condition != TFS_BLOCKS_SOUND);
     }
     warden->suspicions = suspicions;
 }

@@ -143,6 +143,9 @@ static int renew(struct trim *trim, struct tfs_error *error)
 
 static void examine_groups(struct trim *trim, struct tfs_raftlog *raftlog)
 {
+    /* Entries are retained only for peers. */
+    if (trim->old_segment == 0 && raftlog->network == NULL)
+        return;
     tfs_lock(&raftlog->lock);
     for (struct tfs_group *group = raftlog->groups; group != NULL; group = group->hh.next) {
         if (!group->retains && trim->old_segment == 0)
