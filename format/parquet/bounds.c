@@ -29,6 +29,7 @@ static void bound_reals(const double *values, size_t count, struct tfs_parquet_b
     }
     out->min.real = nans == count ? NAN : min;
     out->max.real = nans > 0 ? NAN : max;
+    out->nans = nans;
 }
 
 static void bound_wides(const tfs_int128 *values, size_t count, struct tfs_parquet_bounds *out)
@@ -124,7 +125,7 @@ int tfs_parquet_bounds_find(struct tfs_type type, const struct tfs_parquet_value
                             struct tfs_arena *arena, struct tfs_parquet_bounds *out,
                             struct tfs_error *error)
 {
-    *out = (struct tfs_parquet_bounds){values->count > 0, true, {.wide = 0}, {.wide = 0}};
+    *out = (struct tfs_parquet_bounds){values->count > 0, true, {.wide = 0}, {.wide = 0}, 0};
     if (values->count == 0)
         return 0;
     switch (tfs_type_storage(type)) {
@@ -149,6 +150,7 @@ void tfs_parquet_bounds_merge(enum tfs_storage storage, struct tfs_parquet_bound
 {
     bounds->known &= more->known;
     bounds->exact &= more->exact;
+    bounds->nans += more->nans;
     if (tfs_value_compare(storage, more->min, bounds->min) < 0)
         bounds->min = more->min;
     if (tfs_value_compare(storage, more->max, bounds->max) > 0)

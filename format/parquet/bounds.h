@@ -14,6 +14,7 @@ struct tfs_parquet_bounds {
     bool known; /* false with no values, or if a long value has no short one above it */
     bool exact;
     union tfs_value min, max;
+    uint64_t nans;
 };
 
 /* Bytes go in `arena`. */

@@ -5,7 +5,8 @@
 /* These numbers are stored. */
 enum {
     HAS_BOUNDS = 1 << 0,
-    EXACT_BOUNDS = 1 << 1
+    EXACT_BOUNDS = 1 << 1,
+    HAS_NANS = 1 << 2
 };
 
 static bool uses(const struct tfs_parquet_chunk *chunk, enum tfs_parquet_encoding encoding)
@@ -54,6 +55,7 @@ void tfs_parquet_chunk_set_bounds(struct tfs_parquet_chunk *chunk, struct tfs_ty
 {
     if (tfs_type_storage(type) == TFS_STORE_REAL)
         adjust_real_bounds(&bounds);
+    chunk->nans = bounds.nans;
     chunk->has_bounds = bounds.known;
     chunk->exact_bounds = bounds.known && bounds.exact;
     if (!bounds.known)
@@ -74,7 +76,10 @@ void tfs_parquet_chunk_encode(struct tfs_buffer *out, const struct tfs_parquet_c
     tfs_buffer_put_varint(out, chunk->encodings);
     tfs_buffer_put_u8(out, (uint8_t)chunk->compression);
     tfs_buffer_put_u8(out, (chunk->has_bounds ? HAS_BOUNDS : 0) |
-                               (chunk->exact_bounds ? EXACT_BOUNDS : 0));
+                               (chunk->exact_bounds ? EXACT_BOUNDS : 0) |
+                               (chunk->nans > 0 ? HAS_NANS : 0));
+    if (chunk->nans > 0)
+        tfs_buffer_put_varint(out, chunk->nans);
     tfs_buffer_put_slice(out, (struct tfs_slice){chunk->min.bytes, chunk->min.size});
     tfs_buffer_put_slice(out, (struct tfs_slice){chunk->max.bytes, chunk->max.size});
 }
@@ -104,9 +109,11 @@ void tfs_parquet_chunk_decode(struct tfs_cursor *cursor, struct tfs_parquet_chun
     uint8_t flags = tfs_cursor_u8(cursor);
     chunk->has_bounds = flags & HAS_BOUNDS;
     chunk->exact_bounds = flags & EXACT_BOUNDS;
+    chunk->nans = flags & HAS_NANS ? tfs_cursor_varint(cursor) : 0;
     decode_statistic(cursor, &chunk->min);
     decode_statistic(cursor, &chunk->max);
-    cursor->failed |= chunk->nulls > chunk->rows || chunk->dictionary_bytes > chunk->stored_bytes ||
+    cursor->failed |= chunk->nulls > chunk->rows || chunk->nans > chunk->rows - chunk->nulls ||
+                      chunk->dictionary_bytes > chunk->stored_bytes ||
                       chunk->compression < TFS_COMPRESSION_NONE ||
                       chunk->compression > TFS_COMPRESSION_ZSTD;
 }

@@ -16,6 +16,7 @@ struct tfs_parquet_chunk {
     uint64_t stored_bytes;
     enum tfs_compression compression; /* TFS_COMPRESSION_NONE if it paid on no page */
     uint64_t nulls;
+    uint64_t nans;
     uint64_t expanded_bytes;
     uint32_t crc;              /* of all the stored bytes */
     uint32_t dictionary_bytes; /* of that page, header included; 0 if there is none */

@@ -5,7 +5,6 @@
 
 enum {
     FORMAT_VERSION = 1, /* which writers are to give, whatever features they use */
-    REQUIRED = 0,
     OPTIONAL = 1,
     MICROS = 2, /* in TimeUnit */
     NOT_CONVERTED = -1
@@ -93,7 +92,6 @@ static void put_schema(struct tfs_thrift *file, const struct tfs_column *columns
 {
     tfs_thrift_list(file, 2, TFS_THRIFT_STRUCT, count + 1);
     struct tfs_thrift root = tfs_thrift_begin(file->out);
-    tfs_thrift_i32(&root, 3, REQUIRED);
     tfs_thrift_binary(&root, 4, tfs_slice_of("schema"));
     tfs_thrift_i32(&root, 5, (int32_t)count); /* num_children */
     tfs_thrift_end(&root);
@@ -122,9 +120,9 @@ static void put_statistics(struct tfs_thrift *metadata, struct tfs_type type,
         tfs_thrift_binary(&statistics, 6, (struct tfs_slice){chunk->min.bytes, chunk->min.size});
         tfs_thrift_bool(&statistics, 7, chunk->exact_bounds);
         tfs_thrift_bool(&statistics, 8, chunk->exact_bounds);
-        if (tfs_type_storage(type) == TFS_STORE_REAL)
-            tfs_thrift_i64(&statistics, 9, 0); /* nan_count */
     }
+    if (tfs_type_storage(type) == TFS_STORE_REAL)
+        tfs_thrift_i64(&statistics, 9, (int64_t)chunk->nans);
     tfs_thrift_end(&statistics);
 }
 

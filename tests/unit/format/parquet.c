@@ -134,6 +134,31 @@ TEST(real_statistics_cover_both_zeros_and_are_left_out_for_nan)
     assert_false(describe(TFS_DOUBLE, (union tfs_value){.real = NAN}, zero).has_bounds);
 }
 
+/* `statistics` is the whole of that struct in the footer, after the chunk has been stored. */
+static void assert_statistics(double a, double b, struct tfs_slice statistics)
+{
+    struct tfs_column column = {.name = "x", .type.kind = TFS_FLOAT};
+    struct tfs_parquet_placed_chunk placed = {
+        4, describe(TFS_FLOAT, (union tfs_value){.real = a}, (union tfs_value){.real = b})};
+    struct tfs_buffer stored = {0}, footer = {0};
+    tfs_parquet_chunk_encode(&stored, &placed.chunk);
+    struct tfs_cursor cursor = tfs_cursor_of(tfs_buffer_slice(&stored));
+    tfs_parquet_chunk_decode(&cursor, &placed.chunk);
+    assert_true(!cursor.failed && cursor.left == 0);
+    tfs_parquet_footer_encode(&footer, &column, 1, &placed, 1);
+    assert_non_null(memmem(footer.data, footer.size, statistics.data, statistics.size));
+    tfs_buffer_destroy(&stored);
+    tfs_buffer_destroy(&footer);
+}
+
+TEST(every_chunk_of_reals_counts_its_nans)
+{
+    assert_statistics(NAN, 1, BYTES("\x36\x02\x66\x02\x00"));
+    assert_statistics(NAN, NAN, BYTES("\x36\x02\x66\x04\x00"));
+    assert_statistics(1, 1,
+                      BYTES("\x36\x02\x28\x04\0\0\x80\x3f\x18\x04\0\0\x80\x3f\x11\x11\x16\0\0"));
+}
+
 #define SIXTY "mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmm"
 
 TEST(long_text_is_cut_between_characters_and_still_bounded)
@@ -168,7 +193,7 @@ TEST(smallest_file_has_the_pinned_bytes)
     out.size = 0;
     tfs_parquet_footer_encode(&out, &column, 1, &placed, 1);
     struct tfs_slice start =
-        BYTES("\x15\x02\x19\x2c\x35\x00\x18\x06\x73\x63\x68\x65\x6d\x61\x15\x02"
+        BYTES("\x15\x02\x19\x2c\x48\x06\x73\x63\x68\x65\x6d\x61\x15\x02"
               "\x00\x15\x02\x25\x02\x18\x01\x6e\x25\x22\x4c\xac\x13\x20\x11\x00"
               "\x00\x00\x16\x04\x19\x1c\x19\x1c\x26\x00\x1c\x15\x02\x19\x35\x00"
               "\x06\x0a\x19\x18\x01\x6e\x15\x00\x16\x04\x16\x46\x16\x46\x26\x08"
@@ -303,6 +328,7 @@ int main(void)
         cmocka_unit_test(int32_deltas_wrap_around_at_32_bits),
         cmocka_unit_test(long_decimal_statistics_are_signed_and_big_endian),
         cmocka_unit_test(real_statistics_cover_both_zeros_and_are_left_out_for_nan),
+        cmocka_unit_test(every_chunk_of_reals_counts_its_nans),
         cmocka_unit_test(long_text_is_cut_between_characters_and_still_bounded),
         cmocka_unit_test(smallest_file_has_the_pinned_bytes),
         cmocka_unit_test(damaged_page_with_a_right_checksum_gives_values_or_eio),
