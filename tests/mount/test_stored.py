@@ -39,6 +39,17 @@ def test_it_holds_deltas_and_rows_that_are_only_in_the_log(stored):
     assert len(list(root.glob("divided/tablets/*"))) == 2
 
 
+def test_a_manifest_carries_a_quiet_family(stored):
+    dumps = [run(TABLETFS, "dump", path).stdout for path in stored.data.rglob("*.manifest")]
+    assert sum("carried rows" in dump for dump in dumps) == 1
+    quiet = stored.start().root / "wide_quiet"
+    assert not list(quiet.glob("tablets/*/families/quiet/rowsets/*"))
+    assert (quiet / "families/quiet/cells.csv").read_text().splitlines()[1:] == [
+        "ann,quiet:name,2,Anne",
+        "cy,quiet:name,1,Cy",
+    ]
+
+
 def test_its_present_and_past_read_as_they_did_and_it_can_be_changed(stored):
     root = stored.start().root
     assert_as_shown(stored)
@@ -47,7 +58,7 @@ def test_its_present_and_past_read_as_they_did_and_it_can_be_changed(stored):
     assert (root / "wide/row/bob/info:%00").read_bytes() == b"\xff"
     assert stat.S_IMODE((root / "wide/families/hits").stat().st_mode) == 0o766
 
-    for name in ("typed", "divided", "keyless", "wide"):
+    for name in ("typed", "divided", "keyless", "wide", "wide_quiet"):
         Table(root / name).ctl("compact")
     Table(root / "bare").append("a,b\n1,2\n")
     stored.restart()

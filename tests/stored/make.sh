@@ -8,7 +8,8 @@ archive=$here/${1:?a name is needed}.tar.xz
 home=$(mktemp -d)
 cd "$home"
 mkdir mnt shown
-"${TABLETFS:-$here/../../build/tabletfs}" mount data mnt -f &
+tabletfs=${TABLETFS:-$here/../../build/tabletfs}
+"$tabletfs" mount data mnt -f -o flush_size=128K &
 mount=$!
 trap 'set +e; kill -KILL "$mount" 2>/dev/null; fusermount3 -uzq "$home/mnt"; rm -r "$home"/{data,shown}; rmdir "$home"{/mnt,}' EXIT
 timeout 30 sh -c 'until mountpoint -q mnt; do sleep 0.1; done'
@@ -44,6 +45,7 @@ put typed/update.csv id,name,price 1,name1,9.99 2,name2,
 put typed/ctl flush
 put typed/rows.csv "$(typed_rows 61 90)"
 put typed/delete.csv id,name 3,name3 4,name4
+put typed/update.csv id,name,twice 8,name1,nan
 put typed/ctl compact
 put typed/schema.sql "ALTER TABLE ADD COLUMN more int NOT NULL DEFAULT 5;
     ALTER TABLE DROP COLUMN flag; ALTER TABLE ALTER COLUMN tiny TYPE text;
@@ -71,6 +73,18 @@ put wide/ctl flush
 chmod 766 mnt/wide/families/hits
 mkdir -m 777 mnt/bare
 
+# A flush for size leaves the quiet family's rows in the manifest.
+make_table wide_quiet "CREATE TABLE (FAMILY busy, FAMILY quiet VERSIONS 2)"
+put wide_quiet/cells.csv ann,quiet:name,{1,2},Ann bob,quiet:name,1,Bob cy,quiet:name,1,Cy
+put wide_quiet/cells.csv ann,quiet:name,2,Anne
+put wide_quiet/delete.csv bob,quiet
+put wide_quiet/cells.csv "ann,busy:text,1,$(printf %0140000d 0)"
+manifest=data/tablets/$(ls mnt/wide_quiet/tablets).manifest
+until "$tabletfs" dump "$manifest" | grep 'carried rows'; do
+    ((SECONDS < 100))
+    sleep 0.1
+done
+
 # These stay in the log.
 put typed/changes.csv _op,id,name,more insert,7,late,1 update,6,name6,2 delete,7,name0,
 put typed/increment.csv id,name,price 1,name1,0.01
@@ -81,7 +95,7 @@ keep() {
     mkdir -p "shown/$(dirname "$1")"
     cp --no-preserve=mode "mnt/$1" "shown/$1"
 }
-for view in typed divided keyless wide "${past[@]}"; do
+for view in typed divided keyless wide wide_quiet "${past[@]}"; do
     keep "$view/schema.sql"
     if [[ $view == wide* ]]; then keep "$view/versions/all/cells.csv"; else keep "$view/rows.csv"; fi
     [[ $view == */at/* ]] || keep "$view/commits.csv"
