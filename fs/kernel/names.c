@@ -228,7 +228,6 @@ static void on_remove(fuse_req_t fuse, fuse_ino_t parent, const char *name)
     tfs_fuse_request_end(&request, 0);
 }
 
-/* The kernel has already seen to RENAME_NOREPLACE. */
 static void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
                       const char *new_name, unsigned flags)
 {
@@ -239,7 +238,9 @@ static void on_rename(fuse_req_t fuse, fuse_ino_t parent, const char *name, fuse
     code = from_code != 0 ? from_code : code;
     if (code == 0 && (flags & ~(unsigned)RENAME_NOREPLACE) != 0)
         code = EINVAL;
-    code = code != 0 ? code : tfs_site_rename(&from.site, name, &to.site, new_name);
+    code = code != 0 ? code
+                     : tfs_site_rename(&from.site, name, &to.site, new_name,
+                                       (flags & RENAME_NOREPLACE) == 0);
     tfs_reply(fuse, code);
     tfs_fuse_request_end(&from, 0);
     tfs_fuse_request_end(&to, 0);

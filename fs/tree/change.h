@@ -17,6 +17,7 @@ int tfs_site_create(const struct tfs_tree_site *parent, const char *name, uint32
 int tfs_site_remove(const struct tfs_tree_site *parent, const char *name,
                     struct tfs_tree_entry *removed);
 
-/* Renaming a temporary file over a target writes it there, and commits. */
+/* Renaming a temporary file over a target writes it there, and commits. Unless it `replaces`, a
+ * target that has appeared since the kernel looked is EEXIST. */
 int tfs_site_rename(const struct tfs_tree_site *parent, const char *name,
-                    const struct tfs_tree_site *new_parent, const char *new_name);
+                    const struct tfs_tree_site *new_parent, const char *new_name, bool replaces);

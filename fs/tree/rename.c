@@ -58,7 +58,7 @@ static struct tfs_origin origin_of(const struct tfs_tree_entry *entry, const str
 }
 
 static int move_temporary(struct tfs_temporary *temporary, const struct tfs_tree_site *parent,
-                          const char *name, struct tfs_error *error)
+                          const char *name, bool replaces, struct tfs_error *error)
 {
     struct tfs_tree_entry target;
     if (tfs_site_takes_temporary(parent, name))
@@ -67,10 +67,13 @@ static int move_temporary(struct tfs_temporary *temporary, const struct tfs_tree
     if (is_new)
         TFS_TRY(tfs_site_make_for_alias(parent, name, tfs_temporary_stat(temporary).ownership.mode,
                                         &target, error));
-    /* An editor whose save has failed puts back the file that it renamed away. That is no write,
-     * unless the table, whose time is also its files', has changed in between. */
     struct stat stat;
     TFS_TRY(tfs_site_check_target(parent, &target, &stat, error));
+    /* The kernel's lock on the directory keeps out no other mount. */
+    if (!replaces && !is_new && stat.st_nlink > 0 && !tfs_site_hides(parent, &target))
+        return EEXIST;
+    /* An editor whose save has failed puts back the file that it renamed away. That is no write,
+     * unless the table, whose time is also its files', has changed in between. */
     struct tfs_origin then = tfs_temporary_stat(temporary).origin;
     struct tfs_origin now = origin_of(&target, &stat);
     if (then.serial != now.serial || then.modified_us != now.modified_us)
@@ -131,7 +134,7 @@ static int rename_away(const struct tfs_tree_site *site, const struct tfs_tree_s
 }
 
 static int rename_entry(const struct tfs_tree_site *site, const struct tfs_tree_site *parent,
-                        const char *name, struct tfs_error *error)
+                        const char *name, bool replaces, struct tfs_error *error)
 {
     TFS_TRY(tfs_site_authorise(parent, W_OK, error));
     if (tfs_entry_is_table(&site->entry) && tfs_site_is_root(parent)) {
@@ -148,13 +151,13 @@ static int rename_entry(const struct tfs_tree_site *site, const struct tfs_tree_
     struct tfs_temporary *temporary = NULL;
     TFS_TRY(tfs_site_authorise(site, R_OK, error));
     TFS_TRY(tfs_temporary_open(site->fs->temporaries, site->entry.item, &temporary, error));
-    int code = move_temporary(temporary, parent, name, error);
+    int code = move_temporary(temporary, parent, name, replaces, error);
     tfs_temporary_close(temporary);
     return code;
 }
 
 int tfs_site_rename(const struct tfs_tree_site *parent, const char *name,
-                    const struct tfs_tree_site *new_parent, const char *new_name)
+                    const struct tfs_tree_site *new_parent, const char *new_name, bool replaces)
 {
     struct tfs_error error;
     struct tfs_tree_site site;
@@ -166,7 +169,7 @@ int tfs_site_rename(const struct tfs_tree_site *parent, const char *name,
     if (code == 0)
         code = tfs_site_authorise_unnaming(new_parent, new_name, &error);
     if (code == 0)
-        code = rename_entry(&site, new_parent, new_name, &error);
+        code = rename_entry(&site, new_parent, new_name, replaces, &error);
     if (code != 0 && error.code != 0)
         tfs_site_refuse(new_parent->table != NULL ? new_parent : &site, &error);
     tfs_site_leave(&site);

@@ -1,6 +1,7 @@
 """Forming a cluster, its catalog, and the guards of its ports, with real processes."""
 
 import contextlib
+import ctypes
 import errno
 import itertools
 import os
@@ -10,6 +11,7 @@ import socket
 import struct
 import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -135,6 +137,26 @@ def test_a_change_through_one_mount_is_seen_at_once_through_another(cluster):
             (here / "b").rmdir()
         run("rm", "-r", here / "b")
         assert not (there / "b").exists()
+
+
+def test_of_two_mounts_that_rename_to_one_new_name_without_replacing_one_wins(cluster):
+    roots = [cluster.mount().root, cluster.mount().root]
+    libc = ctypes.CDLL(None, use_errno=True)
+    at_cwd, no_replace = -100, 1
+    start = threading.Barrier(2)
+
+    def rename(number, name):
+        source, target = roots[number] / "x.tmp", roots[number] / name
+        source.write_text(f"mount\n{number}\n")
+        start.wait()
+        failed = libc.renameat2(at_cwd, bytes(source), at_cwd, bytes(target), no_replace)
+        return ctypes.get_errno() if failed else 0
+
+    with ThreadPoolExecutor(2) as pool:
+        for name in (f"t{n}.csv" for n in range(8)):
+            codes = list(pool.map(rename, (0, 1), (name, name)))
+            assert sorted(codes) == [0, errno.EEXIST]
+            assert (roots[0] / name).read_text() == f"mount\n{codes.index(0)}\n"
 
 
 @pytest.mark.parametrize("fault", ["kill", "pause"])
