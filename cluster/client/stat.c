@@ -1,7 +1,7 @@
 /* A table's size and last commit, for look-ups and stat. It waits for no election. */
 #include "cluster/client/ask.h"
-
 #include "cluster/client/remap.h"
+
 #include <stdlib.h>
 
 #define PATIENCE_US (2 * TFS_SECOND_US)

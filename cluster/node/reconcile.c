@@ -1,5 +1,6 @@
 /* Makes a server's replicas match the catalog. The catalog names a replica before it is made, and
  * ceases to before it is removed, so whatever a crash or an absence leaves is put right here. */
+#include "base/order.h"
 #include "cluster/node/parts.h"
 #include "column/past.h"
 
@@ -36,20 +37,15 @@ static void destroy_plan(struct plan *plan)
 }
 
 /* It also compares an id with a report, which begins with its id. */
-static int by_id(const void *a, const void *b)
-{
-    return TFS_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static bool has(const void *items, size_t count, size_t size, uint64_t id)
 {
-    return count > 0 && bsearch(&id, items, count, size, by_id) != NULL;
+    return count > 0 && bsearch(&id, items, count, size, tfs_compare_u64) != NULL;
 }
 
 static void sort(id_list *ids)
 {
     if (ids->count > 0)
-        qsort(ids->items, ids->count, sizeof *ids->items, by_id);
+        qsort(ids->items, ids->count, sizeof *ids->items, tfs_compare_u64);
 }
 
 static int add_tablets(id_list *ids, const struct tfs_table *table, struct tfs_error *error)
@@ -106,8 +102,9 @@ static struct tfs_tablet_origin origin_of(const struct tfs_table *table, size_t 
 static bool lags_a_split(const struct plan *plan, const struct tfs_table *table)
 {
     for (size_t i = 0; plan->present.count > 0 && i < table->tablet_count; i++) {
-        const struct tfs_replica_report *report = bsearch(
-            &table->tablet_ids[i], plan->present.items, plan->present.count, sizeof *report, by_id);
+        const struct tfs_replica_report *report =
+            bsearch(&table->tablet_ids[i], plan->present.items, plan->present.count, sizeof *report,
+                    tfs_compare_u64);
         if (report != NULL && !report->damaged && report->epoch < table->spans[i].epoch)
             return true;
     }
