@@ -16,6 +16,11 @@ def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def is_sanitized(pid):
     maps = Path(f"/proc/{pid}/maps").read_text()
     return "libasan" in maps or "libtsan" in maps

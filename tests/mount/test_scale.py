@@ -6,6 +6,7 @@ import os
 import random
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -13,7 +14,7 @@ import pytest
 
 from harness import HEADER, SCHEMA, Table, assert_same, bulk_rows, peer, run, write_all
 from mounting import TABLETFS, disk_usage, wait_until
-from resources import LONG, MIB, assert_within, descriptors, status
+from resources import LONG, MIB, assert_within, cpu_seconds, descriptors, status
 
 CROWD = 200
 SPARE_DESCRIPTORS = 24  # for the log's segments and the containers that stay open
@@ -21,10 +22,10 @@ SPARE_THREADS = 48  # FUSE keeps 16 idle ones, and so does the client
 SPARE_DISK = 96 * MIB  # for the catalog and the log's last segments
 
 
-def in_use(mount):
-    """The bytes that the mount has charged to writers and readers."""
+def in_use(mount, share="work"):
+    """The bytes that the mount has charged to a share: unless told, writers' and readers'."""
     lines = (mount.root / ".cluster/metrics").read_text().splitlines()
-    (line,) = (line for line in lines if "_memory_bytes{" in line and '"work"' in line)
+    (line,) = (line for line in lines if "_memory_bytes{" in line and f'"{share}"' in line)
     return int(line.split()[-1])
 
 
@@ -158,20 +159,45 @@ def test_large_batches_behave_alike_when_stalled_ones_have_all_the_memory(new_mo
         assert_same(keyless.read(), HEADER + rows + "0,later,\n")
 
 
+@contextmanager
+def reporting(mount, what):
+    """Prints how long the block took, and the CPU time of the mount that runs at its end."""
+    pid, before, began = mount.pid, cpu_seconds(mount.pid), time.monotonic()
+    yield
+    used = cpu_seconds(mount.pid) - (before if mount.pid == pid else 0)
+    print(f"{what}: {time.monotonic() - began:.1f} s, {used:.2f} s of CPU")
+
+
 def test_many_tables(own_mount):
     count = 10_000 if LONG else 100
     tables = [Table(own_mount.root / f"t{n}") for n in range(count)]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda t: Table.create(t.path, SCHEMA, f"1,{t.path.name},\n"), tables))
+        for part in (
+            tables[: count // 10],
+            tables[count // 10 : -count // 10],
+            tables[-count // 10 :],
+        ):
+            with reporting(own_mount, f"making {len(part)} tables"):
+                list(pool.map(lambda t: Table.create(t.path, SCHEMA, f"1,{t.path.name},\n"), part))
     for table in tables[::50]:
         table.ctl("flush")
+    if LONG:
+        with reporting(own_mount, "until every table has been flushed for being idle"):
+            while in_use(own_mount, "stores") > 0:
+                time.sleep(10)
+        with reporting(own_mount, "idling"):
+            time.sleep(30)
+    with reporting(own_mount, "ls -l"):
+        assert run("ls", "-l", own_mount.root).stdout.count("\nd") == count
     assert descriptors(own_mount.pid) < 100
     assert_within(own_mount.pid)
-    own_mount.restart()
-    with leaving_nothing(own_mount):
+    with reporting(own_mount, "restarting"):
+        own_mount.restart()
+    with reporting(own_mount, "reading and dropping"), leaving_nothing(own_mount):
         assert len((own_mount.root / ".cluster/tables.csv").read_text().splitlines()) == count + 1
-        for table in tables:
-            assert table.read() == f"{HEADER}1,{table.path.name},\n"
+        with reporting(own_mount, "reading"):
+            for table in tables:
+                assert table.read() == f"{HEADER}1,{table.path.name},\n"
 
 
 def test_a_table_of_2000_columns(own_mount):
