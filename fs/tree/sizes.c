@@ -5,10 +5,12 @@
 #include "column/family.h"
 #include "fs/read/follow.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A table with less than this may be scanned for a stat. */
+/* The reports on a table with less than this are made for a stat. Its rows are never scanned. */
 #define SMALL_TABLE_BYTES (4 * TFS_MIB)
 
 enum {
@@ -142,12 +144,14 @@ static uint64_t bound_text(const struct tfs_tree_site *site, const struct tfs_te
     return view->with.encoding[0] != '\0' ? bytes * MAX_ENCODED_BYTES_A_BYTE : bytes;
 }
 
-static uint64_t size_of_large(const struct tfs_tree_site *site, const struct tfs_text_size *size,
-                              uint64_t guess)
+static uint64_t bound_size(const struct tfs_tree_site *site, const struct tfs_text_size *size,
+                           uint64_t guess)
 {
     const struct tfs_tree_entry *entry = &site->entry;
     if (tfs_entry_is_parquet(entry))
         return TFS_MAX(guess, size->stored_bytes + size->packed_bytes + GUESSED_SMALL_BYTES);
+    if (entry->kind->selection == tfs_open_count)
+        return TFS_MAX(guess, (uint64_t)snprintf(NULL, 0, "%" PRIu64 "\n", size->rows));
     if (entry->rowset_id != 0 && is_text_of_rows(entry))
         return TFS_MIN(2 * entry->rows, size->rows) *
                (bound_text(site, size) / TFS_MAX(size->rows, 1) + 1);
@@ -170,6 +174,12 @@ static uint64_t size_of_follow(const struct tfs_tree_site *site, uint64_t guess)
     return known ? size : guess;
 }
 
+static bool is_report(const struct tfs_kind *kind)
+{
+    return kind->storage != NULL || kind->selection == tfs_open_commits ||
+           kind->selection == tfs_open_version || kind->selection == tfs_open_schema;
+}
+
 static uint64_t measure(const struct tfs_tree_site *site, uint64_t guess)
 {
     const struct tfs_tree_entry *entry = &site->entry;
@@ -180,10 +190,12 @@ static uint64_t measure(const struct tfs_tree_site *site, uint64_t guess)
     if (tfs_client_text_size(site->fs->client, site->table, entry->tablet_id, with_past, &size,
                              &ignored) != 0)
         return guess;
-    if (size.may_wait || size.csv_bytes + size.packed_bytes > SMALL_TABLE_BYTES)
-        return size_of_large(site, &size, guess);
-    return entry->kind->flags & TFS_KIND_GROWING ? size_of_follow(site, guess)
-                                                 : tfs_size_by_opening(site, NULL);
+    bool is_cheap = !size.may_wait && size.csv_bytes + size.packed_bytes <= SMALL_TABLE_BYTES;
+    if (is_cheap && (entry->kind->flags & TFS_KIND_GROWING))
+        return size_of_follow(site, guess);
+    if (is_cheap && is_report(entry->kind))
+        return tfs_size_by_opening(site, NULL);
+    return bound_size(site, &size, guess);
 }
 
 static bool is_estimated(const struct tfs_tree_entry *entry)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import tarfile
 
 import pytest
@@ -75,14 +76,17 @@ def test_no_file_with_content_claims_to_be_empty(fruit):
     ],
     ids=["typed", "wide"],
 )
-def test_a_program_that_trusts_stat_gets_all_of_a_small_table(new_table, schema, rows, unlisted):
+def test_no_file_of_a_small_table_is_longer_than_stat_says(new_table, schema, rows, unlisted):
     table = new_table(schema)
     unlisted += f" since/{table.version()}/changes.csv"
     table.append(rows)
     table.ctl("flush")
     names = [*unlisted.split(), *table.shell("find * -type f").stdout.split()]
     sizes = {name: (table / name).stat().st_size for name in names}
-    assert sizes == {name: len((table / name).read_bytes()) for name in names}
+    for name, told in sizes.items():
+        size = len((table / name).read_bytes())
+        is_exact = name.startswith("row/") or not re.search("rows\\.|cells\\.|since|count", name)
+        assert told == size if is_exact else told >= size, name
 
 
 def test_the_size_of_a_large_file_is_never_too_small(big, tmp_path):

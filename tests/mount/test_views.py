@@ -292,13 +292,14 @@ def test_what_is_pruned_is_not_read(own_mount):
         assert (len(found), spent < most) == (rows, True), (view, spent, whole)
 
 
-def test_listing_neither_scans_nor_encodes(own_mount):
+@pytest.mark.parametrize("count", [8_000, 20_000])
+def test_listing_neither_scans_nor_encodes(own_mount, count):
     """With a change pending in each page, no exact size is to be had without reading it."""
     rng = random.Random(2)
-    rows = "".join(f"{n},{rng.getrandbits(1024):x},1\n" for n in range(20_000))
+    rows = "".join(f"{n},{rng.getrandbits(1024):x},1\n" for n in range(count))
     table = Table.create(own_mount.root / "t", rows=rows)
     table.ctl("flush")
-    table.write("update.csv", "id,name\n" + "".join(f"{n},\n" for n in range(0, 20_000, 100)))
+    table.write("update.csv", "id,name\n" + "".join(f"{n},\n" for n in range(0, count, 100)))
     listing = """set -e
         for place in .. where/name.gt.8 limit/19000 select/name at/-0s since/$(cat version); do
             ls -lR $place; ls -l $place/*; find $place -ls -size +1; du -ab $place
