@@ -13,14 +13,15 @@ sim_wrap(sim_env INTERFACE malloc calloc realloc reallocarray strdup strndup fre
 file(GLOB cluster_sources CONFIGURE_DEPENDS cluster/*.c)
 add_executable(sim ${cluster_sources})
 target_link_libraries(sim PRIVATE sim_env)
-sim_wrap(sim PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_compact tfs_tablet_install
-    tfs_file_open tfs_file_sync tfs_blocks_sync tfs_ledger_recall tfs_replica_confirm tfs_replica_fence)
+sim_wrap(sim PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_flush_busy tfs_tablet_compact
+    tfs_tablet_install tfs_file_open tfs_file_sync tfs_blocks_sync tfs_ledger_recall tfs_replica_confirm tfs_replica_fence)
 set_target_properties(sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/sim)
 
 file(GLOB nth_sources CONFIGURE_DEPENDS nth/*.c)
-add_executable(nth ${nth_sources} cluster/history.c cluster/shapes.c cluster/wraps.c)
+add_executable(nth ${nth_sources} cluster/history.c cluster/scan.c cluster/shapes.c cluster/wraps.c)
 target_link_libraries(nth PRIVATE sim_env)
-sim_wrap(nth PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_compact tfs_tablet_install)
+sim_wrap(nth PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_flush_busy tfs_tablet_compact
+    tfs_tablet_install)
 set_target_properties(nth PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/sim)
 # It counts leaks by itself, and each of its forks would have to copy a sanitizer's shadow memory.
 if(NOT TFS_SANITIZE)

@@ -60,7 +60,6 @@ static int read_every_key(struct audit *audit, struct tfs_error *error)
 struct commit {
     uint64_t version;
     size_t lines;
-    bool claimed;
 };
 
 struct commits {
@@ -81,7 +80,7 @@ static int list_commits(struct audit *audit, const struct tfs_table *table, stru
         const struct tfs_vector *vectors = batch->vectors;
         for (size_t i = 0; i < batch->rows; i++) {
             struct commit commit = {(uint64_t)vectors[TFS_COMMIT_VERSION].integers[i],
-                                    (size_t)vectors[TFS_COMMIT_ROWS].integers[i], false};
+                                    (size_t)vectors[TFS_COMMIT_ROWS].integers[i]};
             if (tfs_slice_equal(vectors[TFS_COMMIT_OPERATION].bytes[i], tfs_slice_of("alter")))
                 commits->alters++;
             else
@@ -93,21 +92,29 @@ static int list_commits(struct audit *audit, const struct tfs_table *table, stru
     return code;
 }
 
-static void claim_commits(struct commits *commits)
+/* Every earlier commit must have been explained. */
+static bool claim(struct commit commit)
 {
-    struct commit *end = commits->batches.items + commits->batches.count;
+    for (size_t i = 0; i < run.history.batches.count; i++) {
+        struct batch *batch = run.history.batches.items[i];
+        if (batch->outcome != COMMITTED || batch->listed || batch->version != commit.version)
+            continue;
+        struct rows before;
+        if (batch_replaces_some(batch))
+            history_rows_at(&run.history, commit.version - 1, &before);
+        if ((batch->listed = batch_listed_lines(batch, &before) == commit.lines))
+            return true;
+    }
+    return false;
+}
+
+static void expect_listed(uint64_t below_version)
+{
     for (size_t i = 0; i < run.history.batches.count; i++) {
         const struct batch *batch = run.history.batches.items[i];
-        struct commit *commit = commits->batches.items;
-        if (batch->outcome != COMMITTED)
-            continue;
-        while (commit < end && (commit->claimed || commit->version != batch->version ||
-                                commit->lines != batch->sent_lines))
-            commit++;
-        if (commit == end)
+        if (batch->outcome == COMMITTED && !batch->listed && batch->version < below_version)
             sim_fail("batch %u was acknowledged at version %" PRIu64 ", and is lost", batch->serial,
                      batch->version);
-        commit->claimed = true;
     }
 }
 
@@ -117,19 +124,22 @@ static int account_for_commits(struct audit *audit, struct tfs_error *error)
     const struct tfs_table *table = NULL;
     TFS_TRY(tfs_client_find(audit->life->client, TABLE_NAME, &table, error));
     int code = list_commits(audit, table, &commits, error);
-    if (code == 0) {
-        claim_commits(&commits);
+    if (code == 0)
         check_alters(table->schema, commits.alters);
-    }
+    for (size_t i = 0; i < run.history.batches.count; i++)
+        run.history.batches.items[i]->listed = false;
     for (size_t i = 0; code == 0 && i < commits.batches.count; i++) {
         struct commit commit = commits.batches.items[i];
         struct rows rows;
-        if (commit.claimed)
+        if (claim(commit))
             continue;
+        expect_listed(commit.version);
         code = table_read(audit->life->client, &commit.version, 0, &rows, error);
         if (code == 0)
             history_explain(&run.history, commit.version, commit.lines, &rows);
     }
+    if (code == 0)
+        expect_listed(TFS_LATEST);
     free(commits.batches.items);
     tfs_table_release(table);
     return code;
@@ -145,11 +155,11 @@ static int scan_replica(const struct audit *audit, struct tfs_tablet *tablet, st
         return tfs_fail(error, EAGAIN, "it lags, or has a prepared batch");
     const struct tfs_schema *schema = tfs_tablet_schema(tablet);
     struct tfs_layout *layout = tfs_tablet_layout(tablet);
-    table_spec(schema, audit->version, &whole);
+    shape_spec(schema, audit->version, &whole);
     int code = (tfs_schema_is_wide(schema) ? tfs_wide_scan_open
                                            : tfs_scan_open)(layout, &whole.spec, &source, error);
     if (code == 0)
-        code = table_collect(source, schema, rows, error);
+        code = shape_collect(run.shape, source, schema, rows, error);
     tfs_source_destroy(source);
     tfs_layout_release(layout);
     tfs_schema_release(schema);
@@ -225,6 +235,11 @@ static int compare_replicas(struct audit *audit, struct tfs_error *error)
     return code;
 }
 
+static int read_keyless(struct audit *audit, struct tfs_error *error)
+{
+    return check_keyless_tables(audit->life->client, error);
+}
+
 void audit(void *life)
 {
     struct rows wanted;
@@ -237,5 +252,6 @@ void audit(void *life)
     history_rows_at(&run.history, TFS_LATEST, &wanted);
     history_compare("the table", audit.version, &wanted, audit.rows.of, 0, KEY_COUNT);
     insist(&audit, "compare the replicas", compare_replicas);
+    insist(&audit, "read the tables that had no key", read_keyless);
     check_side_tables(audit.life->client);
 }

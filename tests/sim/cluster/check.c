@@ -37,14 +37,14 @@ static void replay(const struct batch **commits, size_t count, struct timelines 
     struct rows rows = {0};
     for (size_t i = 0; i < count; i++) {
         const struct batch *batch = commits[i];
+        uint8_t keys[KEY_COUNT];
+        size_t key_count = batch_keys(batch, &rows, keys);
         if (!batch_apply(batch, &rows))
             sim_fail("batch %u committed, and should have been refused", batch->serial);
         if (batch->expected_version != 0 && commits[i - 1]->version != batch->expected_version)
             sim_fail("batch %u committed, though its condition no longer held", batch->serial);
-        for (size_t line = 0; line < (batch->replace ? KEY_COUNT : batch->count); line++) {
-            size_t key = batch->replace ? line : batch->lines[line].key;
-            add_change(timelines, key, (struct change){batch, rows.of[key]});
-        }
+        for (size_t j = 0; j < key_count; j++)
+            add_change(timelines, keys[j], (struct change){batch, rows.of[keys[j]]});
     }
 }
 
@@ -113,18 +113,37 @@ static void check_order(const struct reading *earlier, const struct reading *lat
     }
 }
 
-/* True if the key may have been in that state at some time while the batch ran. */
-static bool may_have_been(const struct timelines *timelines, size_t key, bool exists,
+typedef bool row_test(const struct batch *batch, size_t key, struct row row);
+
+static bool is_absent(const struct batch *batch, size_t key, struct row row)
+{
+    (void)batch, (void)key;
+    return !row.exists;
+}
+
+static bool is_unmatched(const struct batch *batch, size_t key, struct row row)
+{
+    return !where_matches(batch->where, key, row);
+}
+
+static bool blocks_insert(const struct batch *batch, size_t key, struct row row)
+{
+    return row.exists &&
+           (!batch->replace || (batch->where.end != 0 && is_unmatched(batch, key, row)));
+}
+
+/* True if the key's row may have passed the test at some time while the batch ran. */
+static bool may_have_been(const struct timelines *timelines, size_t key, row_test *test,
                           const struct batch *batch)
 {
-    bool possible = !exists;
+    bool possible = test(batch, key, (struct row){0});
     for (size_t i = 0; i < timelines->of[key].count; i++) {
         struct change change = timelines->of[key].items[i];
         if (change.batch->begin_us > batch->end_us)
             break;
         if (change.batch->acknowledged && change.batch->end_us < batch->begin_us)
             possible = false;
-        possible |= change.row.exists == exists;
+        possible |= test(batch, key, change.row);
     }
     return possible;
 }
@@ -132,13 +151,22 @@ static bool may_have_been(const struct timelines *timelines, size_t key, bool ex
 static void check_refusal(const struct batch *batch, const struct timelines *timelines)
 {
     bool exists = batch->code == EEXIST;
-    for (size_t i = 0; i < batch->count && !batch->replace; i++) {
+    for (size_t i = 0; i < batch->count; i++) {
         if (batch->lines[i].operation == (exists ? TFS_INSERT : TFS_UPDATE) &&
-            may_have_been(timelines, batch->lines[i].key, exists, batch))
+            may_have_been(timelines, batch->lines[i].key, exists ? blocks_insert : is_absent,
+                          batch))
             return;
     }
     sim_fail("batch %u was refused with %s, for which it gave no cause while it ran", batch->serial,
              exists ? "EEXIST" : "ENOKEY");
+}
+
+static void check_no_match(const struct batch *batch, const struct timelines *timelines)
+{
+    for (size_t key = 0; key < KEY_COUNT; key++) {
+        if (batch->count > 0 || !may_have_been(timelines, key, is_unmatched, batch))
+            sim_fail("batch %u succeeded with no commit, though it had work to do", batch->serial);
+    }
 }
 
 void history_check(struct history *history)
@@ -158,6 +186,8 @@ void history_check(struct history *history)
         const struct batch *batch = history->batches.items[i];
         if (batch->outcome == REFUSED && (batch->code == EEXIST || batch->code == ENOKEY))
             check_refusal(batch, timelines);
+        if (batch->outcome == NO_MATCH)
+            check_no_match(batch, timelines);
         if (batch->outcome == IN_DOUBT)
             sim_count(SIM_DOUBT_ABORTED);
     }

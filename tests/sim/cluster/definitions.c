@@ -109,7 +109,7 @@ int make_side_table(struct life *life, struct tfs_error *error)
     struct name name = name_side_table(index);
     const struct tfs_table *table = NULL;
     SIM_PUSH(&run.history.side_tables, SIDE_MAKING);
-    TFS_TRY(table_create(life->client, name.text, error));
+    TFS_TRY(table_create(life->client, name.text, false, error));
     note_progress(life, index, SIDE_DEFINED);
     sim_count(SIM_CREATE);
     if (sim_one_in(4))

@@ -12,21 +12,56 @@ void history_destroy(struct history *history)
         free(history->batches.items[i]);
     for (size_t i = 0; i < history->readings.count; i++)
         free(history->readings.items[i]);
+    for (size_t i = 0; i < history->keyless.count; i++)
+        free(history->keyless.items[i]);
+    free(history->keyless.items);
     free(history->batches.items);
     free(history->readings.items);
     free(history->alters.items);
     free(history->side_tables.items);
 }
 
+static bool replaces(const struct batch *batch, size_t key, struct row row)
+{
+    return batch->replace && (batch->where.end == 0 || where_matches(batch->where, key, row));
+}
+
+size_t batch_keys(const struct batch *batch, const struct rows *rows, uint8_t keys[KEY_COUNT])
+{
+    bool has_line[KEY_COUNT] = {0};
+    size_t count = 0;
+    for (; count < batch->count; count++)
+        has_line[keys[count] = batch->lines[count].key] = true;
+    for (size_t key = 0; batch->replace && key < KEY_COUNT; key++) {
+        if (!has_line[key] && replaces(batch, key, rows->of[key]))
+            keys[count++] = (uint8_t)key;
+    }
+    return count;
+}
+
+size_t batch_listed_lines(const struct batch *batch, const struct rows *rows)
+{
+    size_t lines = batch->sent_lines;
+    for (size_t key = 0; batch_replaces_some(batch) && key < KEY_COUNT; key++) {
+        if (where_matches(batch->where, key, rows->of[key]))
+            lines += 1 + (batch->where.counts_cells && rows->of[key].note != 0);
+    }
+    return lines;
+}
+
 bool batch_apply(const struct batch *batch, struct rows *rows)
 {
     bool allowed = true;
-    if (batch->replace)
-        *rows = (struct rows){0};
+    for (size_t key = 0; batch->replace && key < KEY_COUNT; key++) {
+        if (replaces(batch, key, rows->of[key]))
+            rows->of[key] = (struct row){0};
+    }
     for (size_t i = 0; i < batch->count; i++) {
         struct line line = batch->lines[i];
         struct row *row = &rows->of[line.key];
         allowed &= line.operation != (row->exists ? TFS_INSERT : TFS_UPDATE);
+        if (batch->where.end != 0 && !batch->replace)
+            allowed &= where_matches(batch->where, line.key, *row);
         row->exists = true;
         row->n = batch_n(batch, i) + (line.operation == TFS_INCREMENT ? row->n : 0);
         if (line.has_note)
@@ -81,17 +116,21 @@ void history_compare(const char *what, uint64_t version, const struct rows *want
 
 static bool explains(const struct batch *batch, struct rows rows, const struct rows *found)
 {
+    uint8_t keys[KEY_COUNT];
+    size_t count = batch_keys(batch, &rows, keys);
     bool fits = batch_apply(batch, &rows);
-    for (size_t i = 0; i < batch->count; i++)
-        fits &= row_equal(rows.of[batch->lines[i].key], found->of[batch->lines[i].key]);
+    for (size_t i = 0; i < count; i++)
+        fits &= row_equal(rows.of[keys[i]], found->of[keys[i]]);
     return fits;
 }
 
 static size_t count_changes(const struct batch *batch, const struct rows *rows)
 {
     size_t count = 0;
-    for (size_t i = 0; i < batch->count; i++)
-        count += batch->lines[i].operation != TFS_DELETE || rows->of[batch->lines[i].key].exists;
+    struct rows after = *rows;
+    batch_apply(batch, &after);
+    for (size_t key = 0; key < KEY_COUNT; key++)
+        count += !row_equal(after.of[key], rows->of[key]);
     return count;
 }
 
@@ -104,7 +143,7 @@ void history_explain(struct history *history, uint64_t version, size_t lines,
     history_rows_at(history, version, &rows);
     for (size_t i = 0; i < history->batches.count; i++) {
         struct batch *batch = history->batches.items[i];
-        if (batch->outcome == IN_DOUBT && batch->sent_lines == lines &&
+        if (batch->outcome == IN_DOUBT && batch_listed_lines(batch, &rows) == lines &&
             explains(batch, rows, found) &&
             (best == NULL || count_changes(batch, &rows) > count_changes(best, &rows)))
             best = batch;
@@ -118,4 +157,5 @@ void history_explain(struct history *history, uint64_t version, size_t lines,
     sim_count(SIM_DOUBT_COMMITTED);
     best->outcome = COMMITTED;
     best->version = version;
+    best->listed = true;
 }

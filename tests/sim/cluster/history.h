@@ -23,13 +23,22 @@ struct rows {
 enum outcome {
     IN_DOUBT,
     COMMITTED,
-    REFUSED
+    REFUSED,
+    NO_MATCH /* a delete by where/ found nothing, and so has no commit */
 };
 
 struct line {
     uint8_t key;
     uint8_t operation;
     bool has_note;
+};
+
+/* The rows with keys from `first` up to `end`, and at least that `n`. An `end` of 0 is no filter.
+ */
+struct where {
+    size_t first, end;
+    int64_t least_n;
+    bool counts_cells; /* a row with a note takes two lines to delete */
 };
 
 /* No two of its lines have one key, and no two lines of a run have one `n`. */
@@ -40,7 +49,9 @@ struct batch {
     bool acknowledged; /* or else it was found later to have committed */
     int code;
     uint64_t version;
+    bool listed; /* it has been found in the table's list of commits */
     bool replace;
+    struct where where; /* the rows that it replaces, or else a condition on those of its lines */
     uint64_t expected_version;
     size_t sent_lines; /* as the table counts them */
     size_t count;
@@ -77,11 +88,22 @@ enum side_table {
     SIDE_DROPPED
 };
 
+enum {
+    KEYLESS_BATCHES = 6
+};
+
+/* The table kN, which is given a primary key while these batches are inserted. */
+struct keyless {
+    bool defined, keyed; /* as acknowledged */
+    struct batch batches[KEYLESS_BATCHES];
+};
+
 struct history {
     TFS_LIST(struct batch *) batches; /* by serial */
     TFS_LIST(struct reading *) readings;
     TFS_LIST(struct alter) alters;
     TFS_LIST(enum side_table) side_tables;
+    TFS_LIST(struct keyless *) keyless;
 };
 
 void history_destroy(struct history *history);
@@ -96,6 +118,20 @@ static inline bool row_equal(struct row a, struct row b)
     return a.exists == b.exists && a.n == b.n && a.note == b.note;
 }
 
+static inline bool where_matches(struct where where, size_t key, struct row row)
+{
+    return row.exists && key >= where.first && key < where.end && row.n >= where.least_n;
+}
+
+static inline bool batch_replaces_some(const struct batch *batch)
+{
+    return batch->replace && batch->where.end != 0;
+}
+
+/* Lists the keys that it writes or deletes if it meets those rows, and says how many. */
+size_t batch_keys(const struct batch *batch, const struct rows *rows, uint8_t keys[KEY_COUNT]);
+/* How many lines the list of commits then gives it. */
+size_t batch_listed_lines(const struct batch *batch, const struct rows *rows);
 /* False if some line should have been refused. */
 bool batch_apply(const struct batch *batch, struct rows *rows);
 /* The batches that are known to have committed, by version. The caller frees the array. */

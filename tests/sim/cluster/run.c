@@ -84,7 +84,7 @@ static void create(void *context)
             joined = census.server_count;
         tfs_arena_destroy(&arena);
     }
-    if (table_create(life->client, TABLE_NAME, &error) != 0)
+    if (table_create(life->client, TABLE_NAME, false, &error) != 0)
         sim_fail("cannot make the table: %s", error.message);
 }
 

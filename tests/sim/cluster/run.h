@@ -86,27 +86,20 @@ void host_retire(struct host *host);
 void hosts_destroy(void);
 
 /* table.c */
-int table_create(struct tfs_client *client, const char *name, struct tfs_error *error);
+int table_create(struct tfs_client *client, const char *name, bool keyless,
+                 struct tfs_error *error);
 /* The index of the tablet that has that key. */
 size_t table_tablet_of(const struct tfs_table *table, size_t key);
 /* Sends a batch that is in the history, and records how it ended. */
 void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_error *error);
-/* Adds the rows of a source that has all the schema's columns. */
-int table_collect(struct tfs_source *source, const struct tfs_schema *schema, struct rows *rows,
-                  struct tfs_error *error);
+/* The same, to any table. */
+void table_send(struct life *life, const struct tfs_table *table, struct batch *batch, bool bulk,
+                struct tfs_error *error);
 /* Takes a snapshot at `*version`, and sets that to the snapshot's. It scans after `idle_us`. */
 int table_read(struct tfs_client *client, uint64_t *version, int64_t idle_us, struct rows *rows,
                struct tfs_error *error);
 int table_read_row(struct tfs_client *client, size_t key, uint64_t *version, struct rows *rows,
                    struct tfs_error *error);
-
-/* What reads every column. It points into itself. */
-struct whole_spec {
-    struct tfs_scan_spec spec;
-    uint32_t ids[TFS_MAX_COLUMNS];
-};
-
-void table_spec(const struct tfs_schema *schema, uint64_t version, struct whole_spec *whole);
 
 /* definitions.c */
 int alter_table(struct life *life, struct tfs_error *error);
@@ -116,7 +109,14 @@ void check_alters(const struct tfs_schema *schema, size_t listed);
 int make_side_table(struct life *life, struct tfs_error *error);
 void check_side_tables(struct tfs_client *client);
 
+/* keyless.c */
+/* Makes a table with no key, and gives it one while it inserts rows. */
+void key_side_table(struct life *life);
+int check_keyless_tables(struct tfs_client *client, struct tfs_error *error);
+
 /* work.c */
+/* Fails the run unless `code` is 0, or the faults so far can explain it. */
+void work_judge(const struct life *life, const char *what, int code, const struct tfs_error *error);
 void work(void *context);
 /* An empty batch, which begins now. */
 struct batch *work_begin_batch(void);

@@ -59,6 +59,16 @@ static void put_bytes(struct tfs_batch *piece, size_t column, struct tfs_slice b
                    (struct tfs_datum){.value.bytes = bytes});
 }
 
+static struct tfs_predicate compare(const struct tfs_column *column, enum tfs_comparison comparison,
+                                    union tfs_value value, struct tfs_arena *arena)
+{
+    union tfs_value *kept = TFS_ARENA_NEW(arena, union tfs_value, 1);
+    if (kept == NULL || (column->type.kind == TFS_BINARY && !tfs_arena_keep(arena, &value.bytes)))
+        sim_fail("the simulation is out of memory");
+    *kept = value;
+    return (struct tfs_predicate){column->id, column->type, comparison, 1, kept};
+}
+
 static struct row *row_of(struct rows *rows, int64_t key)
 {
     if (key < 0 || key >= KEY_COUNT)
@@ -98,7 +108,7 @@ static void take_typed(const struct tfs_batch *batch, size_t at, const struct tf
     *row = (struct row){vectors[N].integers[at], 0, true};
     if (vectors[NOTE].states[at] == TFS_SET)
         row->note = read_note(vectors[NOTE].bytes[at], (size_t)key);
-    for (size_t i = OWN_COLUMNS; i < schema->column_count; i++) {
+    for (size_t i = OWN_COLUMNS; i < schema->visible_count; i++) {
         if (vectors[i].integers[at] != schema->columns[i].default_value.value.integer)
             sim_fail("key %" PRId64 " lacks the default of %s", key, schema->columns[i].name);
     }
@@ -109,6 +119,19 @@ static void bound_typed(const struct tfs_schema *schema, size_t key, struct tfs_
     for (size_t i = 0; i < 2; i++)
         tfs_key_encode(schema, &(union tfs_value){.integer = (int64_t)key}, &bounds[i]);
     tfs_buffer_put_u8(&bounds[1], 0);
+}
+
+static size_t where_typed(const struct tfs_schema *schema, struct where where,
+                          struct tfs_arena *arena, struct tfs_predicate *predicates)
+{
+    const struct tfs_column *columns = schema->columns;
+    union tfs_value values[] = {{.integer = (int64_t)where.first},
+                                {.integer = (int64_t)where.end},
+                                {.integer = where.least_n}};
+    predicates[0] = compare(&columns[ID], TFS_AT_LEAST, values[0], arena);
+    predicates[1] = compare(&columns[ID], TFS_LESS, values[1], arena);
+    predicates[2] = compare(&columns[N], TFS_AT_LEAST, values[2], arena);
+    return 3;
 }
 
 static void alter_typed(struct tfs_buffer *out, struct alter alter)
@@ -125,6 +148,7 @@ const struct shape typed_shape = {
     put_typed,
     take_typed,
     bound_typed,
+    where_typed,
     alter_typed,
     extra_column,
 };
@@ -186,6 +210,19 @@ static void bound_wide(const struct tfs_schema *schema, size_t key, struct tfs_b
     tfs_wide_step_past(&bounds[1]);
 }
 
+/* Values are bytes here, so `least_n` must be 0. */
+static size_t where_wide(const struct tfs_schema *schema, struct where where,
+                         struct tfs_arena *arena, struct tfs_predicate *predicates)
+{
+    char text[MAX_TEXT_BYTES];
+    const struct tfs_column *row = &schema->columns[TFS_WIDE_ROW];
+    predicates[0] =
+        compare(row, TFS_AT_LEAST, (union tfs_value){.bytes = name_row(where.first, text)}, arena);
+    predicates[1] =
+        compare(row, TFS_LESS, (union tfs_value){.bytes = name_row(where.end, text)}, arena);
+    return 2;
+}
+
 static void alter_wide(struct tfs_buffer *out, struct alter alter)
 {
     tfs_buffer_printf(out, "%s FAMILY c%u", alter.drops ? "DROP" : "ADD", alter.extra);
@@ -205,6 +242,7 @@ const struct shape wide_shape = {
     put_wide,
     take_wide,
     bound_wide,
+    where_wide,
     alter_wide,
     extra_family,
 };

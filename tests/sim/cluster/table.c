@@ -6,13 +6,14 @@
 
 #include <inttypes.h>
 
-static int draw_schema(const struct tfs_schema **schema, struct tfs_error *error)
+static int draw_schema(bool keyless, const struct tfs_schema **schema, struct tfs_error *error)
 {
     const struct shape *shape = run.shape;
     struct tfs_buffer text = {0};
-    uint64_t partitions = sim_below(4);
+    uint64_t partitions = keyless ? 1 : sim_below(4);
     bool incomplete;
-    tfs_buffer_printf(&text, "CREATE TABLE %s", shape->definition);
+    tfs_buffer_printf(&text, "CREATE TABLE %s",
+                      keyless ? "(id bigint, n bigint, note text)" : shape->definition);
     if (partitions == 0)
         tfs_buffer_printf(&text, " PARTITION BY RANGE (%s) (%s)", shape->key_name, shape->ranges);
     else if (partitions > 1)
@@ -25,11 +26,11 @@ static int draw_schema(const struct tfs_schema **schema, struct tfs_error *error
     return code;
 }
 
-int table_create(struct tfs_client *client, const char *name, struct tfs_error *error)
+int table_create(struct tfs_client *client, const char *name, bool keyless, struct tfs_error *error)
 {
     const struct tfs_schema *schema = NULL;
     const struct tfs_table *table = NULL;
-    TFS_TRY(draw_schema(&schema, error));
+    TFS_TRY(draw_schema(keyless, &schema, error));
     int code = tfs_client_make(client, name, (struct tfs_ownership){.mode = 0755}, &table, error);
     if (code == 0) {
         run.table_id = run.working ? run.table_id : table->id;
@@ -52,6 +53,11 @@ static int look_up(struct tfs_client *client, const struct tfs_table **table,
     return tfs_client_find(client, TABLE_NAME, table, error);
 }
 
+static const struct shape *shape_of(const struct tfs_schema *schema)
+{
+    return tfs_schema_is_wide(schema) ? &wide_shape : &typed_shape;
+}
+
 static int make_piece(const struct tfs_schema *schema, struct batch *batch, size_t first,
                       size_t end, struct tfs_batch **out, struct tfs_error *error)
 {
@@ -62,7 +68,7 @@ static int make_piece(const struct tfs_schema *schema, struct batch *batch, size
     for (size_t i = 0; i < piece->vector_count; i++)
         tfs_vector_fill(&piece->vectors[i], 0, capacity, (struct tfs_datum){.state = TFS_ABSENT});
     for (size_t line = first; line < end; line++)
-        run.shape->put_line(piece, batch, line);
+        shape_of(schema)->put_line(piece, batch, line);
     for (size_t row = 0; row < piece->rows; row++)
         piece->lines[row] = ++batch->sent_lines;
     return 0;
@@ -119,15 +125,26 @@ static enum outcome outcome_of(int code, const struct tfs_error *error)
     return code == EIO || code == ETIME ? IN_DOUBT : REFUSED;
 }
 
-void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_error *error)
+static int begin(struct tfs_client *client, const struct tfs_table *table,
+                 const struct batch *batch, struct tfs_write **write, struct tfs_error *error)
 {
     struct tfs_write_options options = {batch->replace, batch->expected_version, .ignore = false};
-    const struct tfs_table *table = NULL;
+    struct tfs_predicate predicates[MAX_PREDICATES];
+    struct tfs_arena arena = {0};
+    if (batch->where.end != 0)
+        options.filter = (struct tfs_filter){
+            predicates, run.shape->put_where(table->schema, batch->where, &arena, predicates)};
+    int code = tfs_client_begin(client, table, options, write, error);
+    tfs_arena_destroy(&arena);
+    return code;
+}
+
+void table_send(struct life *life, const struct tfs_table *table, struct batch *batch, bool bulk,
+                struct tfs_error *error)
+{
     struct tfs_write *write = NULL;
     uint64_t version = 0;
-    int code = look_up(life->client, &table, error);
-    if (code == 0)
-        code = tfs_client_begin(life->client, table, options, &write, error);
+    int code = begin(life->client, table, batch, &write, error);
     if (code == 0)
         code = add_lines(write, table->schema, batch, bulk, error);
     batch->outcome = code == 0 && !life->process->dead ? IN_DOUBT : REFUSED;
@@ -137,51 +154,29 @@ void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_e
     if (!life->process->dead) {
         batch->code = code;
         batch->version = version;
-        batch->acknowledged = code == 0;
+        batch->acknowledged = code == 0 && version != 0;
         if (batch->outcome == IN_DOUBT)
-            batch->outcome = outcome_of(code, error);
+            batch->outcome = code == 0 && version == 0 ? NO_MATCH : outcome_of(code, error);
     }
-    if (batch->acknowledged && spans_tablets(table, batch))
-        sim_count(SIM_SPANNING_BATCH);
     tfs_write_destroy(write);
-    tfs_table_release(table);
 }
 
-int table_collect(struct tfs_source *source, const struct tfs_schema *schema, struct rows *rows,
-                  struct tfs_error *error)
+void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_error *error)
 {
-    for (const struct tfs_batch *batch;;) {
-        TFS_TRY(source->next(source, &batch, error));
-        if (batch == NULL)
-            return 0;
-        for (size_t at = 0; at < batch->rows; at++)
-            run.shape->take_row(batch, at, schema, rows);
+    const struct tfs_table *table = NULL;
+    if ((batch->code = look_up(life->client, &table, error)) != 0) {
+        batch->outcome = REFUSED;
+        return;
     }
-}
-
-void table_spec(const struct tfs_schema *schema, uint64_t version, struct whole_spec *whole)
-{
-    for (size_t i = 0; i < schema->visible_count; i++)
-        whole->ids[i] = schema->columns[i].id;
-    whole->spec = (struct tfs_scan_spec){version, .column_ids = whole->ids,
-                                         .column_count = schema->visible_count,
-                                         .schema_version = schema->version};
+    table_send(life, table, batch, bulk, error);
+    if (batch->acknowledged && batch->count > 0 && spans_tablets(table, batch))
+        sim_count(SIM_SPANNING_BATCH);
+    tfs_table_release(table);
 }
 
 static int scan(struct tfs_snapshot *snapshot, struct rows *rows, struct tfs_error *error)
 {
-    const struct tfs_schema *schema = tfs_snapshot_table(snapshot)->schema;
-    struct whole_spec whole;
-    size_t count;
-    const uint64_t *ids = tfs_snapshot_tablets(snapshot, &count);
-    table_spec(schema, tfs_snapshot_version(snapshot), &whole);
-    for (size_t i = 0; i < count; i++) {
-        struct tfs_source *source = NULL;
-        TFS_TRY(tfs_snapshot_scan(snapshot, ids[i], &whole.spec, &source, error));
-        int code = table_collect(source, schema, rows, error);
-        tfs_source_destroy(source);
-        TFS_TRY(code);
-    }
+    TFS_TRY(shape_scan(run.shape, snapshot, rows, error));
     uint64_t counted;
     uint64_t scanned = 0;
     if (!sim_one_in(4))
@@ -225,7 +220,7 @@ int table_read_row(struct tfs_client *client, size_t key, uint64_t *version, str
     struct whole_spec whole;
     *rows = (struct rows){0};
     TFS_TRY(look_up(client, &table, error));
-    table_spec(table->schema, TFS_LATEST, &whole);
+    shape_spec(table->schema, TFS_LATEST, &whole);
     run.shape->bound_row(table->schema, key, bounds);
     whole.spec.range =
         (struct tfs_key_range){tfs_buffer_slice(&bounds[0]), tfs_buffer_slice(&bounds[1])};

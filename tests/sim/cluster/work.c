@@ -11,9 +11,7 @@ enum {
     MAX_TABLETS_TO_SPLIT = 3
 };
 
-/* A failure must be one that the faults so far can explain. */
-static void judge(const struct life *life, const char *what, int code,
-                  const struct tfs_error *error)
+void work_judge(const struct life *life, const char *what, int code, const struct tfs_error *error)
 {
     if (code == 0 || life->process->dead)
         return;
@@ -73,33 +71,67 @@ static void draw_lines(struct batch *batch, size_t count)
 static void log_batch(const struct batch *batch, bool bulk)
 {
     char text[16 * MAX_LINES] = "";
+    struct where where = batch->where;
     for (size_t i = 0, size = 0; sim.verbose && i < batch->count; i++)
         size += (size_t)sprintf(text + size, " %.3s:%d",
                                 tfs_operation_name(batch->lines[i].operation), batch->lines[i].key);
     sim_log("batch %u begins%s%s%s", batch->serial, bulk ? " bulk" : "",
             batch->replace ? " replace" : "", text);
+    if (where.end != 0)
+        sim_log("batch %u is where %zu <= key < %zu and n >= %" PRId64, batch->serial, where.first,
+                where.end, where.least_n);
 }
 
-static void write_batch(struct life *life, size_t count, bool bulk)
+static void send_batch(struct life *life, struct batch *batch, bool bulk)
 {
     struct tfs_error error;
-    struct batch *batch = work_begin_batch();
-    batch->replace = count > 16 && sim_one_in(6);
-    batch->expected_version = sim_one_in(40) ? run.last_version : 0;
-    draw_lines(batch, count);
     log_batch(batch, bulk);
     table_write(life, batch, bulk, &error);
     sim_log("batch %u ends with outcome %d at %" PRIu64, batch->serial, batch->outcome,
             batch->version);
-    judge(life, "a batch", batch->code, &error);
+    work_judge(life, "a batch", batch->code, &error);
     if (batch->outcome == REFUSED)
         sim_count(SIM_REFUSED_BATCH);
     if (!batch->acknowledged)
         return;
     sim.counts[SIM_WIDE_BATCH] += run.shape == &wide_shape;
-    sim_count(batch->replace ? SIM_REPLACE : bulk ? SIM_BULK_BATCH : SIM_SMALL_BATCH);
+    if (batch->where.end != 0)
+        sim_count(batch->replace ? SIM_WHERE_REPLACE : SIM_WHERE_UPDATE);
+    else
+        sim_count(batch->replace ? SIM_REPLACE : bulk ? SIM_BULK_BATCH : SIM_SMALL_BATCH);
     batch_apply(batch, &run.guess);
     run.last_version = TFS_MAX(run.last_version, batch->version);
+}
+
+static void write_batch(struct life *life, size_t count, bool bulk)
+{
+    struct batch *batch = work_begin_batch();
+    batch->replace = count > 16 && sim_one_in(6);
+    batch->expected_version = sim_one_in(40) ? run.last_version : 0;
+    draw_lines(batch, count);
+    send_batch(life, batch, bulk);
+}
+
+/* A delete or a replace of the rows that match, or a compare-and-set of some of them. */
+static void write_where(struct life *life)
+{
+    struct batch *batch = work_begin_batch();
+    bool wide = run.shape == &wide_shape;
+    size_t first = draw_key();
+    size_t end = first + (size_t)sim_spread(1, 32);
+    batch->where = (struct where){first, TFS_MIN(end, (size_t)KEY_COUNT), 0, wide};
+    if (!wide)
+        batch->where.least_n = TFS_MIN(run.guess.of[first].n, batch_n(batch, 0));
+    batch->replace = wide || sim_one_in(2);
+    bool has_lines = !batch->replace || sim_one_in(2);
+    for (size_t key = first; has_lines && key < batch->where.end; key++) {
+        struct row row = run.guess.of[key];
+        bool fits = where_matches(batch->where, key, row) || (batch->replace && !row.exists);
+        if (key == first || sim_one_in(fits ? 3 : 32))
+            batch->lines[batch->count++] =
+                (struct line){(uint8_t)key, batch->replace ? TFS_INSERT : TFS_UPDATE, true};
+    }
+    send_batch(life, batch, has_lines && sim_one_in(8));
 }
 
 static void write_line(struct life *life)
@@ -140,7 +172,7 @@ static void read_at(struct life *life, enum reading_kind kind, uint64_t version)
     struct reading reading = {++sim.now_us, 0, kind, version, version, 0, KEY_COUNT};
     int64_t idle_us = sim_one_in(16) ? sim_spread(TFS_MILLISECOND_US, 2 * TFS_SECOND_US) : 0;
     int code = table_read(life->client, &reading.version, idle_us, &rows, &error);
-    judge(life, "a snapshot", code, &error);
+    work_judge(life, "a snapshot", code, &error);
     if (code != 0)
         return;
     sim_count(tallies[kind]);
@@ -171,7 +203,7 @@ static void read_row(struct life *life)
                               life->host->follower_reads ? READ_FOLLOWER : READ_LATEST,
                               .first = key, .end = key + 1};
     int code = table_read_row(life->client, key, &reading.version, &rows, &error);
-    judge(life, "a row read", code, &error);
+    work_judge(life, "a row read", code, &error);
     if (code != 0)
         return;
     sim_count(SIM_ROW_READ);
@@ -181,13 +213,13 @@ static void read_row(struct life *life)
 static void alter(struct life *life)
 {
     struct tfs_error error;
-    judge(life, "an alter", alter_table(life, &error), &error);
+    work_judge(life, "an alter", alter_table(life, &error), &error);
 }
 
 static void make_table(struct life *life)
 {
     struct tfs_error error;
-    judge(life, "a side table", make_side_table(life, &error), &error);
+    work_judge(life, "a side table", make_side_table(life, &error), &error);
 }
 
 static void keep_up(struct life *life)
@@ -203,7 +235,7 @@ static void keep_up(struct life *life)
         code = tfs_client_upkeep(life->client, table, upkeep, &error);
     /* A split gives way to batches, and the rest is work for servers that may be lost meanwhile. */
     if (code != (upkeep == TFS_UPKEEP_SPLIT ? EBUSY : run.local ? 0 : EIO))
-        judge(life, "upkeep", code, &error);
+        work_judge(life, "upkeep", code, &error);
     tfs_table_release(table);
 }
 
@@ -213,9 +245,9 @@ static void operate(struct life *life)
         unsigned thousandths;
         void (*run)(struct life *life);
     } operations[] = {
-        {330, write_line},  {220, write_small}, {25, write_bulk},
-        {100, read_latest}, {25, read_past},    {283, read_row},
-        {2, make_table},    {5, alter},         {10, keep_up},
+        {315, write_line}, {214, write_small}, {20, write_where}, {1, key_side_table},
+        {25, write_bulk},  {100, read_latest}, {25, read_past},   {283, read_row},
+        {2, make_table},   {5, alter},         {10, keep_up},
     };
     size_t i = 0;
     for (uint64_t draw = sim_below(1000); draw >= operations[i].thousandths; i++)

@@ -1,11 +1,12 @@
 /* Calls within the product that the linker sends here. */
 #include "cluster/client/pile.h"
-#include "engine/tablet/tablet.h"
+#include "engine/tablet/partial_flush.h"
 #include "sim/cluster/run.h"
 #include "sim/env/wrap.h"
 
 SIM_WRAP(tfs_pile_add);
 SIM_WRAP(tfs_tablet_flush);
+SIM_WRAP(tfs_tablet_flush_busy);
 SIM_WRAP(tfs_tablet_compact);
 SIM_WRAP(tfs_tablet_install);
 
@@ -31,6 +32,14 @@ int wrap_tfs_pile_add(struct tfs_pile *pile, struct tfs_batch *piece, struct tfs
 int wrap_tfs_tablet_flush(struct tfs_tablet *tablet, bool wait, struct tfs_error *error)
 {
     TFS_TRY(real_tfs_tablet_flush(tablet, wait, error));
+    sim_count(SIM_FLUSH);
+    return 0;
+}
+
+int wrap_tfs_tablet_flush_busy(struct tfs_tablet *tablet, size_t quiet_bytes, bool wait,
+                               struct tfs_error *error)
+{
+    TFS_TRY(real_tfs_tablet_flush_busy(tablet, quiet_bytes, wait, error));
     sim_count(SIM_FLUSH);
     return 0;
 }

@@ -8,10 +8,6 @@
 
 #define NAME "t"
 
-enum {
-    MAX_COLUMNS = 8
-};
-
 int table_make(struct tfs_error *error)
 {
     return tfs_client_make(trial.client, NAME, (struct tfs_ownership){.mode = 0755}, NULL, error);
@@ -118,37 +114,11 @@ int table_drop(bool with_rows, struct tfs_error *error)
     return code;
 }
 
-static int collect(struct tfs_source *source, const struct tfs_schema *schema, struct rows *rows,
-                   struct tfs_error *error)
-{
-    for (const struct tfs_batch *batch;;) {
-        TFS_TRY(source->next(source, &batch, error));
-        if (batch == NULL)
-            return 0;
-        for (size_t at = 0; at < batch->rows; at++)
-            trial.shape->take_row(batch, at, schema, rows);
-    }
-}
-
 static int scan(struct tfs_snapshot *snapshot, struct state *state, struct tfs_error *error)
 {
-    const struct tfs_schema *schema = tfs_snapshot_table(snapshot)->schema;
-    const uint64_t *tablets = tfs_snapshot_tablets(snapshot, &state->tablets);
-    uint32_t ids[MAX_COLUMNS];
-    struct tfs_scan_spec spec = {tfs_snapshot_version(snapshot), .column_ids = ids,
-                                 .column_count = schema->visible_count,
-                                 .schema_version = schema->version};
-    for (size_t i = 0; i < schema->visible_count; i++)
-        ids[i] = schema->columns[i].id;
-    state->extra = trial.shape->extra(schema, 0);
-    for (size_t i = 0; i < state->tablets; i++) {
-        struct tfs_source *source = NULL;
-        TFS_TRY(tfs_snapshot_scan(snapshot, tablets[i], &spec, &source, error));
-        int code = collect(source, schema, &state->rows, error);
-        tfs_source_destroy(source);
-        TFS_TRY(code);
-    }
-    return 0;
+    tfs_snapshot_tablets(snapshot, &state->tablets);
+    state->extra = trial.shape->extra(tfs_snapshot_table(snapshot)->schema, 0);
+    return shape_scan(trial.shape, snapshot, &state->rows, error);
 }
 
 int table_observe(uint64_t version, struct state *state, struct tfs_error *error)
