@@ -33,6 +33,8 @@ endforeach()
 
 # It comes between the requests of a commit; see sim/env/wrap.h.
 target_link_options(cluster_intrusions PRIVATE LINKER:--wrap=tfs_write_ask)
+# It checks what libraft is told.
+target_link_options(raftlog_voters PRIVATE LINKER:--wrap=raft_step)
 # It drives libfuse itself.
 target_link_libraries(fs_replies PRIVATE PkgConfig::FUSE)
 

@@ -2,9 +2,21 @@
 #include "support/fleet.h"
 
 #include "base/file.h"
+#include "sim/env/wrap.h"
 
 #include <inttypes.h>
+#include <raft.h>
 #include <unistd.h>
+
+SIM_WRAP(raft_step);
+
+/* The library's own assertion, which Debian builds it without. */
+int wrap_raft_step(struct raft *raft, struct raft_event *event, struct raft_update *update)
+{
+    MUST(event->type != RAFT_SNAPSHOT ||
+         event->snapshot.metadata.index != raft->trail.snapshot.index);
+    return real_raft_step(raft, event, update);
+}
 
 static struct chain *chain_at(struct fleet *fleet, uint64_t server_id)
 {
