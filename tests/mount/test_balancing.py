@@ -26,6 +26,19 @@ def test_leaders_return_to_a_restarted_server_with_no_command(new_cluster):
         wait_for_shares(cluster, "leaders", [2, 2, 2])
 
 
+def test_a_drained_server_that_was_forgotten_returns_as_an_ordinary_one(new_cluster):
+    cluster = new_cluster(masters=1, others=1, options="dead_after=2s")
+    mount, other = joined(cluster), cluster.servers[1]
+    table = filled(mount.root / "t", f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 2")
+    order(mount, f"drain {other.address}\n")
+    wait_for_shares(cluster, "tablets", [0, 2])
+    other.kill()
+    wait_until(lambda: other.address not in column(cluster, "state"), "it to be forgotten")
+    cluster.start()
+    wait_for_shares(cluster, "tablets", [1, 1])
+    assert table.count() == 50
+
+
 def test_the_only_master_can_move_to_another_server_and_back(new_cluster):
     cluster = new_cluster(masters=1, others=1)
     mount = joined(cluster)
