@@ -16,6 +16,18 @@ target_link_libraries(sim PRIVATE sim_env)
 sim_wrap(sim PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_flush_busy tfs_tablet_compact
     tfs_tablet_install tfs_file_open tfs_file_sync tfs_blocks_sync tfs_ledger_recall tfs_replica_confirm tfs_replica_fence)
 set_target_properties(sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/sim)
+if(TFS_SANITIZE)
+    add_test(NAME sim_seeds COMMAND sim -n 4 -r 1)
+else()
+    add_test(NAME sim_seeds COMMAND sim -n 30 -r 2 -a)
+    # Each stops at the first seed that a check fails. A crash is worded otherwise, and is no pass.
+    foreach(safeguard log-sync retries read-fence)
+        add_test(NAME sim_without_${safeguard} COMMAND sim -n 300 -w ${safeguard})
+        set_tests_properties(sim_without_${safeguard} PROPERTIES
+            TIMEOUT 300 PASS_REGULAR_EXPRESSION "seed [0-9]+ fails at")
+    endforeach()
+endif()
+set_tests_properties(sim_seeds PROPERTIES TIMEOUT 300)
 
 file(GLOB nth_sources CONFIGURE_DEPENDS nth/*.c)
 add_executable(nth ${nth_sources} cluster/history.c cluster/scan.c cluster/shapes.c cluster/wraps.c)

@@ -43,7 +43,7 @@ static void replay(const struct batch **commits, size_t count, struct timelines 
             sim_fail("batch %u committed, and should have been refused", batch->serial);
         if (batch->expected_version != 0 && commits[i - 1]->version != batch->expected_version)
             sim_fail("batch %u committed, though its condition no longer held", batch->serial);
-        for (size_t j = 0; j < key_count; j++)
+        for (size_t j = 0; j < key_count && !batch->conjectured; j++)
             add_change(timelines, keys[j], (struct change){batch, rows.of[keys[j]]});
     }
 }

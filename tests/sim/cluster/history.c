@@ -134,6 +134,18 @@ static size_t count_changes(const struct batch *batch, const struct rows *rows)
     return count;
 }
 
+static bool condition_holds(const struct history *history, const struct batch *batch,
+                            uint64_t version)
+{
+    bool holds = true;
+    for (size_t i = 0; batch->expected_version != 0 && i < history->batches.count; i++) {
+        const struct batch *other = history->batches.items[i];
+        holds &= other->outcome != COMMITTED || other->version <= batch->expected_version ||
+                 other->version > version;
+    }
+    return holds;
+}
+
 /* Only deletes can be mistaken for each other. The one that accounts for most is taken. */
 void history_explain(struct history *history, uint64_t version, size_t lines,
                      const struct rows *found)
@@ -144,7 +156,7 @@ void history_explain(struct history *history, uint64_t version, size_t lines,
     for (size_t i = 0; i < history->batches.count; i++) {
         struct batch *batch = history->batches.items[i];
         if (batch->outcome == IN_DOUBT && batch_listed_lines(batch, &rows) == lines &&
-            explains(batch, rows, found) &&
+            explains(batch, rows, found) && condition_holds(history, batch, version) &&
             (best == NULL || count_changes(batch, &rows) > count_changes(best, &rows)))
             best = batch;
     }
@@ -158,4 +170,5 @@ void history_explain(struct history *history, uint64_t version, size_t lines,
     best->outcome = COMMITTED;
     best->version = version;
     best->listed = true;
+    best->conjectured = count_changes(best, &rows) == 0;
 }

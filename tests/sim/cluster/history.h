@@ -49,7 +49,8 @@ struct batch {
     bool acknowledged; /* or else it was found later to have committed */
     int code;
     uint64_t version;
-    bool listed; /* it has been found in the table's list of commits */
+    bool listed;      /* it has been found in the table's list of commits */
+    bool conjectured; /* it explains a commit that changed nothing, and so might another */
     bool replace;
     struct where where; /* the rows that it replaces, or else a condition on those of its lines */
     uint64_t expected_version;

@@ -66,7 +66,9 @@ void sim_fiber_init(struct sim_fiber *fiber, void (*entry)(void))
     uintptr_t frame[SAVED_REGISTERS + 2] = {[SAVED_REGISTERS] = (uintptr_t)entry};
     fiber->stack = take_stack();
     fiber->stack_bytes = STACK_BYTES;
-    fiber->stack_pointer = fiber->stack + STACK_BYTES - sizeof frame;
+    /* Stacks that all began at one offset in a page would compete for the same lines of cache. */
+    size_t stagger = (uintptr_t)fiber->stack / GUARD_BYTES * 7 % 64 * 64;
+    fiber->stack_pointer = fiber->stack + STACK_BYTES - stagger - sizeof frame;
     memcpy(fiber->stack_pointer, frame, sizeof frame);
 }
 

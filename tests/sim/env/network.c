@@ -27,6 +27,7 @@ enum state {
 
 struct tfs_stream {
     struct tfs_stream *prev, *next;
+    struct tfs_stream *prev_busy, *next_busy; /* NULL unless it is among its network's `busy` */
     struct network *network;
     struct tfs_stream *peer; /* or NULL */
     size_t far;              /* the number of the machine at the other end */
@@ -48,6 +49,7 @@ struct network {
     const struct tfs_network_events *events;
     void *context;
     struct tfs_stream *streams;
+    struct tfs_stream *busy;   /* those that a poll must look at */
     struct tfs_thread *poller; /* while it waits */
     bool woken, listens;
 };
@@ -89,6 +91,19 @@ void sim_network_changed(void)
         alert(network, 0);
 }
 
+static void stir(struct tfs_stream *stream)
+{
+    if (stream->prev_busy == NULL)
+        DL_APPEND2(stream->network->busy, stream, prev_busy, next_busy);
+}
+
+static void leave_busy(struct tfs_stream *stream)
+{
+    if (stream->prev_busy != NULL)
+        DL_DELETE2(stream->network->busy, stream, prev_busy, next_busy);
+    stream->prev_busy = stream->next_busy = NULL;
+}
+
 static struct segment *make_segment(struct tfs_slice bytes)
 {
     struct segment *segment = sim_reallocate(NULL, sizeof *segment + bytes.size);
@@ -102,6 +117,7 @@ static void post(struct tfs_stream *to, struct segment *segment, int64_t due_us)
     segment->due_us = due_us;
     DL_APPEND(to->inbound, segment);
     to->inbound_bytes += segment->size;
+    stir(to);
     alert(to->network, due_us);
 }
 
@@ -132,6 +148,7 @@ static void sever(struct tfs_stream *stream, int code, bool lost)
 {
     hang_up(stream, lost);
     stream->failure = code;
+    stir(stream);
     alert(stream->network, 0);
 }
 
@@ -140,6 +157,7 @@ static struct tfs_stream *add_stream(struct network *network, size_t far, enum s
     struct tfs_stream *stream = sim_allocate(sizeof *stream);
     *stream = (struct tfs_stream){.network = network, .far = far, .state = state};
     DL_APPEND(network->streams, stream);
+    stir(stream);
     return stream;
 }
 
@@ -201,6 +219,7 @@ static int send_bytes(struct tfs_stream *stream, struct tfs_slice bytes)
         stream->one_way = !tfs_channel_has_calls((uint8_t)bytes.data[bytes.size - 1]);
     stream->last_send_bytes = bytes.size;
     stream->owes_writable = true;
+    stir(stream);
     sim_trace_bytes(bytes.data, bytes.size);
     if (!stream->one_way)
         sim_process_age(process, &process->sends_to_live);
@@ -220,6 +239,7 @@ static void close_stream(struct tfs_stream *stream)
 {
     hang_up(stream, false);
     stream->state = CLOSED;
+    stir(stream);
 }
 
 static void reach_listener(struct tfs_stream *stream)
@@ -299,6 +319,7 @@ static bool step(struct tfs_stream *stream, int64_t *next_us)
 
 static void free_stream(struct tfs_stream *stream)
 {
+    leave_busy(stream);
     DL_DELETE(stream->network->streams, stream);
     free(stream->echo);
     free(stream);
@@ -311,12 +332,14 @@ static void poll_events(struct tfs_network *calls, int64_t deadline_us)
     for (;;) {
         int64_t next_us = until_us;
         bool eventful = false;
-        for (struct tfs_stream *stream = network->streams, *next; stream != NULL; stream = next) {
+        for (struct tfs_stream *stream = network->busy, *next; stream != NULL; stream = next) {
             while (step(stream, &next_us))
                 eventful = true;
-            next = stream->next;
+            next = stream->next_busy;
             if (stream->state == CLOSED)
                 free_stream(stream);
+            else if (stream->state == OPEN && !stream->owes_writable && stream->inbound == NULL)
+                leave_busy(stream);
         }
         if (eventful || network->woken || sim.now_us >= until_us)
             break;
