@@ -167,6 +167,13 @@ int tfs_file_remove(struct tfs_env *env, const char *path, struct tfs_error *err
 int tfs_directory_make(struct tfs_env *env, const char *path, struct tfs_error *error)
 {
     int code = env->make_directory(env, path);
+    struct tfs_path parent;
+    if (code == ENOENT && tfs_path_format(&parent, error, "%s", path) == 0) {
+        const char *above = dirname(parent.text);
+        if (strcmp(above, ".") != 0 && strcmp(above, path) != 0)
+            TFS_TRY(tfs_directory_make(env, above, error));
+        code = env->make_directory(env, path);
+    }
     TFS_TRY(report(code == EEXIST ? 0 : code, "make", path, error));
     /* One that exists may have been made just before a crash. */
     return sync_parent(env, path, error);

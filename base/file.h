@@ -44,7 +44,7 @@ int tfs_file_replace(struct tfs_env *env, const char *path, struct tfs_slice byt
 /* A missing file is no failure. The removal is durable once the directory is synced. */
 int tfs_file_remove(struct tfs_env *env, const char *path, struct tfs_error *error);
 
-/* Durably makes a directory, unless it exists. */
+/* Durably makes a directory and those above it, unless they exist. */
 int tfs_directory_make(struct tfs_env *env, const char *path, struct tfs_error *error);
 int tfs_directory_sync(struct tfs_env *env, const char *path, struct tfs_error *error);
 

@@ -7,6 +7,7 @@
 
 #include <libgen.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct mount {
@@ -29,7 +30,7 @@ static bool is_address(const char *source)
     return digits > 0 && (colon[digits + 1] == '\0' || colon[digits + 1] == ',');
 }
 
-/* The directory need not exist, but its parent must. */
+/* Neither the directory nor those above it need exist. */
 static int resolve_source(const char *source, struct tfs_path *path, struct tfs_error *error)
 {
     if (realpath(source, path->text) != NULL)
@@ -40,8 +41,10 @@ static int resolve_source(const char *source, struct tfs_path *path, struct tfs_
     int code = errno;
     TFS_TRY(tfs_path_format(&head, error, "%s", source));
     tail = head;
-    if (code != ENOENT || source[0] == '\0' || realpath(dirname(head.text), parent.text) == NULL)
+    const char *above = dirname(head.text);
+    if (code != ENOENT || source[0] == '\0' || strcmp(above, source) == 0)
         return tfs_fail(error, code, "%s: %s", source, strerror(code));
+    TFS_TRY(resolve_source(above, &parent, error));
     return tfs_path_format(path, error, "%s/%s", strcmp(parent.text, "/") == 0 ? "" : parent.text,
                            basename(tail.text));
 }
@@ -72,6 +75,12 @@ static int prepare(struct mount *mount, const char *source, const char *mountpoi
         TFS_TRY(choose_scratch(&mount->scratch, error));
     } else {
         TFS_TRY(resolve_source(source, &mount->source, error));
+        struct stat status;
+        if (stat(mount->source.text, &status) == 0 && !S_ISDIR(status.st_mode))
+            return tfs_fail(error, ENOTDIR,
+                            "%s is a file; name a data directory, or a new one, and then copy the "
+                            "file into the mount",
+                            source);
         mount->scratch = mount->source;
     }
     if (lies_in(mount->scratch.text, mount->mountpoint.text))
@@ -112,6 +121,7 @@ static int serve(struct mount *mount, struct tfs_error *error)
         .source = mount->source.text,
         .mountpoint = mount->mountpoint.text,
         .fuse_options = options->fuse.size > 0 ? options->fuse.data : "",
+        .max_read_bytes = options->max_read_bytes,
         .shared = options->allow_other,
         .ready = announce,
         .ready_context = mount,

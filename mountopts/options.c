@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -89,6 +90,18 @@ static int allow_other(struct tfs_options *options, const struct option *option,
     return pass_to_fuse(options, option, value, error);
 }
 
+static int set_max_read(struct tfs_options *options, const struct option *option, const char *value,
+                        struct tfs_error *error)
+{
+    uint64_t bytes = 0;
+    char number[24];
+    if (!tfs_size_parse(tfs_slice_of(value), &bytes) || bytes == 0 || bytes > UINT32_MAX)
+        return tfs_fail(error, EINVAL, "\"%s\" is not a size such as 128K", value);
+    options->max_read_bytes = (uint32_t)bytes;
+    snprintf(number, sizeof number, "%u", (unsigned)bytes);
+    return pass_to_fuse(options, option, number, error);
+}
+
 #define STORED_IN(member) .offset = offsetof(struct tfs_options, member)
 
 /* clang-format off */
@@ -120,7 +133,11 @@ static const struct option table[] = {
     {"auto_unmount", NULL, pass_to_fuse, .help = "unmount if the process dies"},
     {"default_permissions", NULL, pass_to_fuse, .help = "have the kernel check modes too"},
     {"fsname", "NAME", pass_to_fuse, .help = "the source that the mount table shows"},
+    {"max_read", "SIZE", set_max_read, .help = "the largest read that the kernel asks for"},
     {"context", "LABEL", pass_to_fuse, .help = "the SELinux label of every file"},
+    {"fscontext", "LABEL", pass_to_fuse, .help = "SELinux's other labels"},
+    {"defcontext", "LABEL", .apply = pass_to_fuse},
+    {"rootcontext", "LABEL", .apply = pass_to_fuse},
     {"debug", NULL, pass_to_fuse, .help = "with -f, print each FUSE request"},
     {"dev", NULL, pass_to_fuse, .help = "as for mount(8)"},
     {"nodev", .apply = pass_to_fuse},
@@ -131,6 +148,8 @@ static const struct option table[] = {
     {"atime", .apply = pass_to_fuse},
     {"noatime", .apply = pass_to_fuse},
     {"async", .apply = pass_to_fuse},
+    {"sync", .apply = pass_to_fuse},
+    {"dirsync", .apply = pass_to_fuse},
 };
 /* clang-format on */
 

@@ -13,6 +13,7 @@ struct tfs_options {
     char *key_path; /* NULL if none was given, as are the next two */
     char *log_path;
     char *metrics_address;
+    uint32_t max_read_bytes; /* or 0 */
     bool follower_reads;
     bool insecure;
     bool allow_other;

@@ -92,10 +92,10 @@ _TIME_ in ms, s, m, h, d or w. Any other option is refused by name.
 *allow_other*
 	Lets other users in, as each table's owner, group and mode allow.
 
-*allow_root*, *auto_unmount*, *default_permissions*, *fsname*=_NAME_, *context*=_LABEL_, *debug*
+*allow_root*, *auto_unmount*, *default_permissions*, *fsname*=_NAME_, *max_read*=_SIZE_, *context*=_LABEL_, *fscontext*=_LABEL_, *defcontext*=_LABEL_, *rootcontext*=_LABEL_, *debug*
 	As in *mount.fuse3*(8).
 
-*dev*, *nodev*, *suid*, *nosuid*, *exec*, *noexec*, *atime*, *noatime*, *async*
+*dev*, *nodev*, *suid*, *nosuid*, *exec*, *noexec*, *atime*, *noatime*, *async*, *sync*, *dirsync*
 	As in *mount*(8).
 
 # FSTAB

@@ -115,8 +115,9 @@ int tfs_fuse_request_refuse(struct tfs_fuse_request *request, uint64_t table_id)
 
 static void negotiate(void *context, struct fuse_conn_info *connection)
 {
-    (void)context;
+    const struct tfs_fuse_session *session = context;
     connection->max_write = TFS_MIB;
+    connection->max_read = session->options->max_read_bytes;
     /* The first would ask for attributes before each cached read of a file that cannot change; the
      * second would let the pieces of one write overtake each other. */
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);

@@ -55,9 +55,38 @@ def test_every_documented_option_is_accepted(new_mount):
     assert Table.create(mount.root / "t", rows=FRUIT).read() == HEADER + FRUIT
 
 
+def test_libfuses_own_options_reach_the_kernel(new_mount):
+    mount = new_mount().start("max_read=8K,sync,dirsync,noatime")
+    shown = run("findmnt", "-no", "OPTIONS", mount.root).stdout.strip().split(",")
+    assert {"max_read=8192", "sync", "dirsync", "noatime"} <= set(shown)
+    assert Table.create(mount.root / "t", rows=FRUIT).read() == HEADER + FRUIT
+
+
+def test_a_data_directory_is_made_with_those_above_it(new_mount):
+    mount = new_mount()
+    mount.data = mount.data / "far" / "down"
+    mount.start()
+    assert (mount.data / "identity").exists()
+
+
+def test_a_file_is_refused_as_a_data_directory(new_mount):
+    mount = new_mount()
+    mount.data.touch()
+    result = run(TABLETFS, "mount", mount.data, mount.root, check=False)
+    assert (result.returncode, f"{mount.data} is a file" in result.stderr) == (1, True)
+
+
 @pytest.mark.parametrize(
     "option",
-    ["memroy=1G", "memory=lots", "flush_size=-1", "timeout=soon", "reads=any", "split_size=0"],
+    [
+        "memroy=1G",
+        "max_read=x",
+        "memory=lots",
+        "flush_size=-1",
+        "timeout=soon",
+        "reads=any",
+        "split_size=0",
+    ],
 )
 def test_bad_option_is_refused_by_name_and_changes_nothing(new_mount, option):
     mount = new_mount()
