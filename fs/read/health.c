@@ -104,8 +104,10 @@ static void write_tablet(struct report *report, const char *table,
         tfs_client_put_address(report->client, tablet->leader_id, out);
     tfs_buffer_put_u8(out, ',');
     tfs_client_put_addresses(report->client, &tablet->placement, out);
+    /* A replica with a bad block is one good copy fewer. Only `status` tells the two apart. */
+    bool damaged = tablet->health == TFS_TABLET_DAMAGED;
     tfs_buffer_printf(out, ",%" PRIu64 ",%" PRIu64 ",%s\n", tablet->rows, tablet->bytes,
-                      health_names[tablet->health]);
+                      health_names[damaged ? TFS_TABLET_DEGRADED : tablet->health]);
 }
 
 static void write_tablets(struct report *report)

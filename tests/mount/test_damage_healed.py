@@ -83,7 +83,7 @@ def test_the_last_replicas_are_kept_though_damaged(cluster):
     with refused(errno.EIO):
         table.read()
     (tablet,) = cluster.listing("tablets")
-    assert (tablet["state"], len(tablet["replicas"].split())) == ("damaged", 3)
+    assert (tablet["state"], len(tablet["replicas"].split())) == ("degraded", 3)
     assert len(table.read("select/id/rows.csv").split()) == 301
 
 
