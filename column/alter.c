@@ -114,10 +114,10 @@ static int retype(struct draft *draft, const struct tfs_column *old, struct tfs_
 {
     struct tfs_arena *arena = &draft->schema.arena;
     if (!tfs_type_widens(old->type, column->type))
-        return tfs_fail(error, EINVAL,
-                        "column %s is a %s, and a %s cannot hold every such value; a type can only "
-                        "become a wider one, or text",
-                        old->name, tfs_type_name(old->type).text, tfs_type_name(column->type).text);
+        return tfs_fail(
+            error, EINVAL,
+            "column %s cannot change from %s to %s; a type can only become a wider one, or text",
+            old->name, tfs_type_name(old->type).text, tfs_type_name(column->type).text);
     if (!tfs_column_widens(old, column->type))
         return refuse_key_change(old, error);
     struct tfs_typing first = {old->type, 0};
