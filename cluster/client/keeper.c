@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#define RENEW_EVERY_US (TFS_BATCH_LEASE_US / 5)
-
 enum {
     CALLERS = 16
 };
@@ -69,6 +67,7 @@ static void send_renewal(struct tfs_client *client, const struct tfs_batch_lease
 {
     struct tfs_write_request request = {
         .step = TFS_STEP_RENEW,
+        .claim = lease->passed ? TFS_CLAIM_INSIST : TFS_CLAIM_WAIT,
         .command = {.kind = lease->bulk ? TFS_COMMAND_COMMIT : TFS_COMMAND_WRITE,
                     .batch_id = lease->batch_id,
                     .participants = tfs_buffer_slice(tablets)}};
@@ -123,7 +122,7 @@ static int keep(struct tfs_keeper *keeper, struct tfs_batch_lease *lease,
                 const struct tfs_party *party, struct tfs_error *error)
 {
     if (keeper->renewer.thread == NULL)
-        TFS_TRY(tfs_chore_start(&keeper->renewer, RENEW_EVERY_US, renew_all, error));
+        TFS_TRY(tfs_chore_start(&keeper->renewer, TFS_RENEW_EVERY_US, renew_all, error));
     if (!lease->kept)
         DL_APPEND(keeper->leases, lease);
     lease->kept = true;

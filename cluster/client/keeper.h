@@ -13,8 +13,9 @@ void tfs_keeper_destroy(struct tfs_keeper *keeper);
 /* For tasks that wait for other processes, and so must not take the runtime's threads. */
 struct tfs_tasks *tfs_keeper_callers(struct tfs_keeper *keeper);
 
-/* All zero is one that is not kept. Its members are the keeper's. */
+/* All zero is one that is not kept. Its members are the keeper's, but for the first. */
 struct tfs_batch_lease {
+    atomic_bool passed; /* its writer has been told that the batch will be taken */
     struct tfs_batch_id batch_id;
     bool bulk, kept;
     TFS_LIST(uint64_t) tablet_ids;

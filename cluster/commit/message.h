@@ -7,6 +7,7 @@
 
 /* A leader lets go of a batch's keys, or asks its decider, when its writer is silent this long. */
 #define TFS_BATCH_LEASE_US (1200 * TFS_MILLISECOND_US)
+#define TFS_RENEW_EVERY_US (TFS_BATCH_LEASE_US / 5)
 
 /* These numbers are sent, as are those of the enums below. */
 enum tfs_write_step {
@@ -20,7 +21,8 @@ enum tfs_write_step {
     TFS_STEP_DECIDE,    /* gives the decider's version, or aborts the batch for good */
     TFS_STEP_FORGET,    /* tells the decider that every tablet has logged the outcome */
     TFS_STEP_ABANDON,   /* ends the lease now */
-    TFS_STEP_RENEW,     /* a message, whose `command.participants` are tablets of this server */
+    TFS_STEP_RENEW,     /* a message, whose `command.participants` are tablets of this server. Its
+                         * claim is TFS_CLAIM_INSIST if the batch has passed a check. */
     TFS_STEP_RECALL,    /* gives back a staged piece, after the answer, for the heirs of a split */
     TFS_STEPS_END
 };

@@ -29,6 +29,9 @@ struct tfs_locks {
     struct tfs_hold *queue;
     bool closed;
     atomic_uint_least64_t term; /* in which the prepared batches were last given their keys */
+    /* For succession.h: when these last happened. */
+    atomic_int_least64_t stranger_us;  /* a batch that passed another leader's check was heard of */
+    atomic_int_least64_t confirmed_us; /* a majority confirmed this leader for a check */
 };
 
 /* Gives up what the hold had, so that nobody waits while holding, and joins the queue. */

@@ -152,7 +152,7 @@ int tfs_sessions_lead(struct tfs_sessions *sessions, struct tfs_replica *replica
     return code;
 }
 
-void tfs_sessions_renew(struct tfs_sessions *sessions, struct tfs_session_key key)
+bool tfs_sessions_renew(struct tfs_sessions *sessions, struct tfs_session_key key)
 {
     int64_t lease_us = tfs_monotonic_us(sessions->runtime) + TFS_BATCH_LEASE_US;
     tfs_lock(&sessions->monitor);
@@ -160,6 +160,7 @@ void tfs_sessions_renew(struct tfs_sessions *sessions, struct tfs_session_key ke
     if (session != NULL)
         session->lease_us = TFS_MAX(session->lease_us, lease_us);
     tfs_unlock(&sessions->monitor);
+    return session != NULL;
 }
 
 void tfs_sessions_sweep(struct tfs_sessions *sessions, bool urgent)

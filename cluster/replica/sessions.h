@@ -45,7 +45,8 @@ int tfs_sessions_enter(struct tfs_sessions *sessions, struct tfs_replica *replic
 void tfs_sessions_leave(struct tfs_sessions *sessions, struct tfs_session *session,
                         int64_t lease_us);
 
-void tfs_sessions_renew(struct tfs_sessions *sessions, struct tfs_session_key key);
+/* False if there is no such session. */
+bool tfs_sessions_renew(struct tfs_sessions *sessions, struct tfs_session_key key);
 
 /* Ends those whose term is over, and those whose lease is, unless they are prepared. Unless it is
  * `urgent`, it does nothing soon after the last time. */

@@ -1,4 +1,5 @@
 /* Hands each request to its batch's session. */
+#include "cluster/replica/succession.h"
 #include "cluster/replica/writes_state.h"
 #include "engine/bulk/piece.h"
 #include "engine/store/edit.h"
@@ -185,6 +186,10 @@ static int run_on_leader(struct visit *visit, bool own, struct tfs_error *error)
     enum tfs_write_step step = visit->request.step;
     uint64_t term = 0;
     TFS_TRY(tfs_sessions_lead(&visit->writes->sessions, replica, &term, error));
+    if (step == TFS_STEP_CHECK && tfs_succession_is_open(replica, term)) {
+        answer->progress = TFS_PROGRESS_WORKING;
+        return 0;
+    }
     int code = steps[step].in_session ? run_in_session(visit, term, own, error)
                                       : steps[step].run(visit, error);
     /* A leader that has been deposed would refuse a batch for rows that are out of date. */
@@ -194,6 +199,8 @@ static int run_on_leader(struct visit *visit, bool own, struct tfs_error *error)
         *error = refusal;
     }
     TFS_TRY(code);
+    if (step == TFS_STEP_CHECK && answer->progress == TFS_PROGRESS_DONE)
+        TFS_TRY(tfs_succession_confirm(replica, deadline(visit), error));
     if (step != TFS_STEP_DECIDE) {
         struct tfs_tablet_stat stat = tfs_tablet_stat(replica->tablet);
         answer->version = answer->version != 0 ? answer->version : stat.version;
@@ -231,8 +238,9 @@ int tfs_writes_lead(struct tfs_writes *writes, struct tfs_replica *replica, uint
 }
 
 /* Followers note it too, so that the next leader does not take a staged batch for abandoned. */
-static void renew(struct tfs_writes *writes, const struct tfs_command *command)
+static void renew(struct tfs_writes *writes, const struct tfs_write_request *request)
 {
+    const struct tfs_command *command = &request->command;
     for (struct tfs_cursor cursor = tfs_cursor_of(command->participants); cursor.left > 0;) {
         struct tfs_replica *replica = NULL;
         struct tfs_error absent;
@@ -240,7 +248,8 @@ static void renew(struct tfs_writes *writes, const struct tfs_command *command)
                             &absent) != 0)
             continue;
         struct tfs_session_key key = {command->batch_id, replica->id, tfs_replica_term(replica)};
-        tfs_sessions_renew(&writes->sessions, key);
+        if (!tfs_sessions_renew(&writes->sessions, key) && request->claim == TFS_CLAIM_INSIST)
+            tfs_succession_hear(replica);
         replica->renewed_us = tfs_monotonic_us(writes->runtime);
         if (command->kind == TFS_COMMAND_COMMIT)
             tfs_tablet_renew(replica->tablet, command->batch_id);
@@ -258,7 +267,7 @@ int tfs_writes_serve(struct tfs_writes *writes, const struct tfs_wire_request *c
     int code = 0;
     request.piece = &piece;
     if (request.step == TFS_STEP_RENEW)
-        renew(writes, &request.command);
+        renew(writes, &request);
     else
         code = take(writes, &request, call->sender == writes->options.server->id, &answer, error);
     if (code == 0) {

@@ -218,6 +218,24 @@ def test_a_write_with_no_majority_times_out_and_errors_says_how_it_ended(cluster
     assert patient.ids() == ([1, 3] if "was committed" in outcome else [3])
 
 
+def test_a_batch_that_passed_its_write_comes_before_a_rival_after_an_election(cluster):
+    ours = create(cluster, cluster.mount(), "t", SCHEMA)
+    theirs = Table(cluster.mount().root / "t")
+    leader = cluster.leader("t")
+    files = [ours.open("rows.csv", "a") for _ in range(6)]
+    rivals = [theirs.open("rows.csv", "a") for _ in files]
+    for number, file in enumerate(files):
+        write_all(file, f"{number},first,1\n")
+    with ThreadPoolExecutor(12) as pool, out_of_service([leader], "pause"):
+        writes = [pool.submit(write_all, f, f"{n},second,2\n") for n, f in enumerate(rivals)]
+        closes = [pool.submit(file.close) for file in files]
+        assert [close.exception() for close in closes] == [None] * len(files)
+        assert [write.exception().errno for write in writes] == [errno.EEXIST] * len(files)
+    for rival in rivals:
+        with refused(errno.EEXIST):
+            rival.close()
+
+
 @pytest.mark.parametrize("schema", [SCHEMA, "PRIMARY KEY (id)"], ids=["typed", "inferred"])
 def test_a_stream_waits_for_a_majority_past_the_timeout(cluster, schema):
     patient = cluster.mount()
