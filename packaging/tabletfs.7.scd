@@ -124,8 +124,8 @@ families/_NAME_
 
 EINVAL is bad data or a bad schema; EEXIST a duplicate key; ENOKEY a missing
 key; ECANCELED a condition that failed; EFBIG a limit; and EIO damage with no
-good copy. ETIMEDOUT means that no majority answered, and leaves a batch's
-outcome unknown, as does a failure whose line in _errors_ says "may or may not".
+good copy. ETIMEDOUT means that no majority answered, or that a disk failed in
+mid-commit. It is the one result that leaves a batch's outcome unknown.
 
 # EXAMPLES
 

@@ -53,6 +53,11 @@ void tfs_raftlog_retain(struct tfs_raftlog *raftlog, uint64_t bytes)
     raftlog->retained_bytes = bytes;
 }
 
+int tfs_raftlog_health(struct tfs_raftlog *raftlog, struct tfs_error *error)
+{
+    return tfs_wal_health(raftlog->wal, error);
+}
+
 int tfs_raftlog_scrub(struct tfs_raftlog *raftlog, bool *damaged, struct tfs_error *error)
 {
     TFS_TRY(tfs_wal_scrub(raftlog->wal, error));

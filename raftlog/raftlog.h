@@ -50,6 +50,8 @@ void tfs_raftlog_retain(struct tfs_raftlog *raftlog, uint64_t bytes);
 /* Removes the files that no group needs, and asks for snapshots if the rest is too long. Call it
  * now and then; it is quick when there is nothing to do. */
 int tfs_raftlog_trim(struct tfs_raftlog *raftlog, struct tfs_error *error);
+/* EIO once the log takes no more writes. */
+int tfs_raftlog_health(struct tfs_raftlog *raftlog, struct tfs_error *error);
 /* Reads the whole log. Damage is logged, and is no failure: trims then ask for snapshots until the
  * damaged file can go. `damaged` is true until it has, and so long a start would fail. */
 int tfs_raftlog_scrub(struct tfs_raftlog *raftlog, bool *damaged, struct tfs_error *error);

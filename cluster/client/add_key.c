@@ -14,28 +14,10 @@ enum {
 static int make_successor(struct tfs_rekey *rekey, const struct tfs_schema *schema,
                           struct tfs_error *error)
 {
-    struct tfs_client *client = rekey->client;
     struct tfs_table table = {.id = rekey->table->id, .name = ""};
-    const struct tfs_table *bare = NULL;
-    uint64_t id = 0;
-    TFS_TRY(tfs_client_change(
-        client, (struct tfs_master_command){TFS_MASTER_PREPARE_SUCCESSOR, .table = &table}, &id,
-        error));
-    rekey->successor_id = id;
-    TFS_TRY(tfs_client_get(client, id, &bare, error));
-    int code = tfs_client_alter(client, bare, schema, false, error);
-    tfs_table_release(bare);
-    struct tfs_error gone;
-    int found = tfs_client_get(client, id, &rekey->successor, code == 0 ? error : &gone);
-    return code != 0 ? code : found;
-}
-
-static int keep_successor(struct tfs_rekey *rekey, struct tfs_error *error)
-{
-    struct tfs_write_request request = {.command.batch_id = tfs_client_next_batch(rekey->client)};
-    TFS_TRY(tfs_shares_init(&rekey->lease, rekey->client, rekey->successor, &request, error));
-    tfs_shares_choose(&rekey->lease, true);
-    return tfs_shares_keep(&rekey->lease, error);
+    struct tfs_master_command command = {TFS_MASTER_PREPARE_SUCCESSOR, .table = &table};
+    TFS_TRY(tfs_client_change(rekey->client, command, &rekey->successor.id, error));
+    return tfs_successor_define(&rekey->successor, schema, error);
 }
 
 static int copy(struct tfs_rekey *rekey, const struct tfs_schema *schema, struct tfs_error *error)
@@ -44,8 +26,6 @@ static int copy(struct tfs_rekey *rekey, const struct tfs_schema *schema, struct
     struct tfs_snapshot *snapshot = NULL;
     TFS_TRY(tfs_client_snapshot_held(rekey->client, rekey->table, TFS_LATEST, 0, &snapshot, error));
     int code = make_successor(rekey, schema, error);
-    if (code == 0)
-        code = keep_successor(rekey, error);
     if (code == 0)
         code = tfs_rekey_advance(rekey, tfs_snapshot_version(snapshot), error);
     tfs_snapshot_destroy(snapshot);
@@ -79,7 +59,7 @@ static int succeed(const struct tfs_rekey *rekey, const struct tfs_schema *schem
     draft.past.oldest = rekey->version;
     draft.past.made_by = table->first_version;
     TFS_TRY(tfs_schema_assemble(&draft, &wanted.schema, error));
-    struct tfs_master_command command = {TFS_MASTER_SUCCEED, .expected = rekey->successor->id,
+    struct tfs_master_command command = {TFS_MASTER_SUCCEED, .expected = rekey->successor.id,
                                          .table = &wanted};
     int code = tfs_client_change(rekey->client, command, NULL, error);
     tfs_schema_release(wanted.schema);
@@ -99,9 +79,7 @@ static int replace_tablets(struct tfs_rekey *rekey, const struct tfs_schema *sch
     tfs_table_hold_end(hold,
                        code == ESTALE || (code == ENOSPC && !tfs_client_is_remote(rekey->client)));
     TFS_TRY(code);
-    tfs_table_release(rekey->successor);
     tfs_snapshot_destroy(rekey->copied);
-    rekey->successor = NULL;
     rekey->copied = NULL;
     struct tfs_error unheard;
     tfs_client_await_servers(rekey->client, rekey->table, &unheard);
@@ -127,39 +105,19 @@ static int try_key(struct tfs_rekey *rekey, const struct tfs_schema *schema,
 static bool was_displaced(const struct tfs_rekey *rekey)
 {
     tfs_client_refresh(rekey->client);
-    const struct tfs_catalog *catalog = tfs_mirror_catalog(rekey->client->mirror);
-    const struct tfs_table *rival =
-        tfs_table_index_find(&catalog->tables, tfs_successor_name(rekey->table->id).text);
-    bool displaced = rival != NULL && rekey->successor_id != 0 && rival->id != rekey->successor_id;
-    tfs_catalog_release(catalog);
-    return displaced;
+    uint64_t rival_id = tfs_successor_of(rekey->client, rekey->table->id);
+    return rival_id != 0 && rekey->successor.id != 0 && rival_id != rekey->successor.id;
 }
 
 int tfs_client_add_key(struct tfs_client *client, const struct tfs_table *table,
                        const struct tfs_schema *schema, bool check_only, struct tfs_error *error)
 {
-    struct tfs_rekey rekey = {.client = client, .table = table};
+    struct tfs_rekey rekey = {.client = client, .table = table, .successor.client = client};
     int code = check_only ? try_key(&rekey, schema, error) : replace_tablets(&rekey, schema, error);
     if ((code == ENOENT || code == ESTALE) && was_displaced(&rekey))
         code = tfs_fail(error, EBUSY,
                         "a later ADD PRIMARY KEY on the table has taken this one's place");
-    struct tfs_error ignored;
-    if (rekey.lease.table != NULL)
-        tfs_shares_destroy(&rekey.lease);
     tfs_snapshot_destroy(rekey.copied);
-    if (rekey.successor != NULL)
-        tfs_client_drop(client, rekey.successor, true, &ignored);
-    tfs_table_release(rekey.successor);
+    tfs_successor_end(&rekey.successor, true);
     return code;
-}
-
-void tfs_client_drop_successors(struct tfs_client *client)
-{
-    const struct tfs_catalog *catalog = tfs_mirror_catalog(client->mirror);
-    struct tfs_error ignored;
-    for (size_t i = 0; i < catalog->tables.by_id.count; i++) {
-        if (tfs_table_is_successor(catalog->tables.by_id.items[i]))
-            tfs_client_drop(client, catalog->tables.by_id.items[i], true, &ignored);
-    }
-    tfs_catalog_release(catalog);
 }

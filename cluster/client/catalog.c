@@ -86,11 +86,39 @@ int tfs_client_get(struct tfs_client *client, uint64_t table_id, const struct tf
     return *out != NULL ? 0 : tfs_fail(error, ENOENT, "the table has been dropped");
 }
 
+int tfs_not_refused(const char *outcome, struct tfs_error *error)
+{
+    tfs_error_prefix(error, "%s", outcome);
+    return error->code = ETIMEDOUT;
+}
+
+int tfs_nothing_written(int code, struct tfs_error *error)
+{
+    if (code != ETIMEDOUT)
+        return code;
+    struct tfs_error cause = *error;
+    return tfs_fail(error, code, "%s; nothing was written", cause.message);
+}
+
+/* Nobody sees what becomes of a successor until it takes its table's place. */
+static bool is_hidden(struct tfs_client *client, const struct tfs_master_command *command)
+{
+    const struct tfs_table *table = look_up(client, NULL, command->table->id);
+    bool hidden = command->kind == TFS_MASTER_PREPARE_SUCCESSOR ||
+                  command->kind == TFS_MASTER_CLAIM ||
+                  (table != NULL && tfs_table_is_successor(table));
+    tfs_table_release(table);
+    return hidden;
+}
+
 int tfs_client_change(struct tfs_client *client, struct tfs_master_command command,
                       uint64_t *table_id, struct tfs_error *error)
 {
-    command.token = client->runtime->env->random(client->runtime->env) | 1;
-    int code = tfs_masters_change(client->router, &command, 0, table_id, error);
+    bool hidden = is_hidden(client, &command);
+    bool in_doubt = false;
+    if (command.token == 0)
+        command.token = client->runtime->env->random(client->runtime->env) | 1;
+    int code = tfs_masters_offer(client->router, &command, 0, table_id, &in_doubt, error);
     /* A refusal may come of a change that the mirror has yet to show. */
     if (code == ESTALE || code == ENOENT || code == EEXIST) {
         struct tfs_error ignored;
@@ -99,9 +127,13 @@ int tfs_client_change(struct tfs_client *client, struct tfs_master_command comma
     /* The change may be in the catalog, though its answer was lost. */
     if (code == ENOMEM)
         client->mirror->behind = true;
-    if (code == 0 && tfs_mirror_fetch(client->mirror, 0, error) != 0)
-        return tfs_context(error, "the change was made, but cannot be shown yet");
-    return code;
+    if (in_doubt && !hidden)
+        return tfs_not_refused("the change may or may not be made", error);
+    TFS_TRY(code);
+    code = tfs_mirror_fetch(client->mirror, 0, error);
+    return code == 0 || hidden
+               ? code
+               : tfs_not_refused("the change was made, but cannot be shown yet", error);
 }
 
 int tfs_client_make(struct tfs_client *client, const char *name, struct tfs_ownership ownership,

@@ -3,8 +3,15 @@
 
 #include "cluster/client/client_state.h"
 
-/* Gives the command a token, and returns once the mirror shows its effect. `table_id` may be NULL.
- */
+/* Makes a failure that is no refusal ETIMEDOUT, whatever its cause, and puts `outcome` before its
+ * message. Any other code tells the user that nothing was done. */
+int tfs_not_refused(const char *outcome, struct tfs_error *error);
+
+/* Returns `code`. If that is ETIMEDOUT, the message is given the news that it was a refusal. */
+int tfs_nothing_written(int code, struct tfs_error *error);
+
+/* Gives the command a token, unless it has one, and returns once the mirror shows its effect.
+ * `table_id` may be NULL. */
 int tfs_client_change(struct tfs_client *client, struct tfs_master_command command,
                       uint64_t *table_id, struct tfs_error *error);
 

@@ -117,9 +117,10 @@ static int end_tablets(struct change *change, struct tfs_error *error)
     for (int tries = 0; code == ESTALE && tries < MAX_TRIES; tries++)
         code = decide(change, error);
     TFS_TRY(code);
-    if (tfs_client_await_servers(change->client, change->table, error) != 0)
-        return tfs_context(error, "the change was made, but the tablets have yet to follow");
-    return 0;
+    code = tfs_client_await_servers(change->client, change->table, error);
+    if (code == 0 || tfs_table_is_successor(change->table))
+        return code;
+    return tfs_not_refused("the change was made, but the tablets have yet to follow", error);
 }
 
 int tfs_client_drop(struct tfs_client *client, const struct tfs_table *table, bool with_rows,

@@ -1,6 +1,7 @@
 #include "cluster/client/doubts.h"
 
 #include "base/chore.h"
+#include "cluster/client/catalog.h"
 #include "cluster/client/write.h"
 
 #include <inttypes.h>
@@ -13,6 +14,9 @@
 
 struct doubt {
     uint64_t table_id;
+    uint64_t number; /* by which messages know the batch */
+    /* Of a first batch, which has no party, and whose number is its version. */
+    uint64_t successor_id, first_version;
     struct tfs_party party;
     struct doubt *prev, *next;
     struct tfs_share shares[];
@@ -74,13 +78,46 @@ void tfs_client_listen(struct tfs_client *client, tfs_outcome_listener *listener
     tfs_unlock(&client->doubts->listening);
 }
 
+/* Once the successor has been dropped, it cannot take the table's place. */
+static struct tfs_commit ask_catalog(struct tfs_client *client, const struct doubt *doubt,
+                                     struct tfs_error *error)
+{
+    struct tfs_table doomed = {
+        .id = doubt->successor_id, .name = "", .bar_count = TFS_ANY_BAR_COUNT};
+    struct tfs_master_command drop = {TFS_MASTER_DROP, .expected = doubt->first_version,
+                                      .table = &doomed};
+    struct tfs_commit commit = {.result = TFS_COMMIT_UNKNOWN, .version = doubt->number};
+    int64_t deadline_us = tfs_monotonic_us(client->runtime) + PATIENCE_US;
+    const struct tfs_table *table = NULL;
+    int code = tfs_masters_change(client->router, &drop, deadline_us, NULL, error);
+    if ((code != 0 && code != ENOENT) ||
+        tfs_mirror_fetch(client->mirror, deadline_us, error) != 0 ||
+        tfs_client_get(client, doubt->table_id, &table, error) != 0)
+        return commit;
+    if (table->first_version == doubt->first_version)
+        commit.result = TFS_COMMIT_DONE;
+    else if (code == 0 || table->first_version < doubt->first_version)
+        commit.result = TFS_COMMIT_REFUSED;
+    else
+        tfs_error_set(error, ENOENT, "the table has been given another schema");
+    tfs_table_release(table);
+    return commit;
+}
+
+static struct tfs_commit ask_decider(struct doubt *doubt, struct tfs_error *error)
+{
+    struct tfs_commit commit = tfs_commit_inquire(doubt->party.shares.count);
+    tfs_party_run(&doubt->party, &commit, error);
+    return commit;
+}
+
 /* False while the answer is still to come. */
 static bool inquire(struct tfs_doubts *doubts, struct doubt *doubt)
 {
-    struct tfs_commit commit = tfs_commit_inquire(doubt->party.shares.count);
     struct tfs_error error;
-    tfs_party_run(&doubt->party, &commit, &error);
-    uint64_t batch = doubt->party.request.command.batch_id.time_us;
+    struct tfs_commit commit = doubt->successor_id != 0 ? ask_catalog(doubts->client, doubt, &error)
+                                                        : ask_decider(doubt, &error);
+    uint64_t batch = doubt->number;
     if (commit.result == TFS_COMMIT_DONE)
         tfs_error_set(&error, 0,
                       "batch %" PRIu64 ", which timed out, was committed as version %" PRIu64,
@@ -132,6 +169,7 @@ static struct doubt *copy_party(uint64_t table_id, const struct tfs_party *party
         return NULL;
     }
     doubt->table_id = table_id;
+    doubt->number = party->request.command.batch_id.time_us;
     doubt->party.client = party->client;
     doubt->party.request.command.batch_id = party->request.command.batch_id;
     doubt->party.patience_us = PATIENCE_US;
@@ -143,12 +181,12 @@ static struct doubt *copy_party(uint64_t table_id, const struct tfs_party *party
     return doubt;
 }
 
-void tfs_doubts_add(struct tfs_doubts *doubts, uint64_t table_id, const struct tfs_party *party,
+/* Takes the doubt, which may be NULL. */
+static void take_up(struct tfs_doubts *doubts, struct doubt *doubt, uint64_t number,
                     struct tfs_error *error)
 {
     struct tfs_error no_thread;
-    struct doubt *doubt = copy_party(table_id, party);
-    size_t bytes = doubt_bytes(party->shares.count);
+    size_t bytes = doubt == NULL ? 0 : doubt_bytes(doubt->party.shares.count);
     tfs_lock(&doubts->monitor);
     bool taken = doubt != NULL && doubts->bytes + bytes <= MAX_DOUBT_BYTES &&
                  (doubts->inquirer.thread != NULL ||
@@ -162,6 +200,23 @@ void tfs_doubts_add(struct tfs_doubts *doubts, uint64_t table_id, const struct t
         destroy_doubt(doubt);
     struct tfs_error cause = *error;
     tfs_error_set(error, ETIMEDOUT, "%s; batch %" PRIu64 " may or may not be written%s",
-                  cause.message, party->request.command.batch_id.time_us,
-                  taken ? ", and errors will say which" : "");
+                  cause.message, number, taken ? ", and errors will say which" : "");
+}
+
+void tfs_doubts_add(struct tfs_doubts *doubts, uint64_t table_id, const struct tfs_party *party,
+                    struct tfs_error *error)
+{
+    take_up(doubts, copy_party(table_id, party), party->request.command.batch_id.time_us, error);
+}
+
+void tfs_doubts_add_first(struct tfs_doubts *doubts, const struct tfs_table *successor,
+                          uint64_t version, struct tfs_error *error)
+{
+    struct doubt *doubt = calloc(1, sizeof *doubt);
+    if (doubt != NULL)
+        *doubt = (struct doubt){.table_id = tfs_table_destiny(successor),
+                                .number = version,
+                                .successor_id = successor->id,
+                                .first_version = successor->first_version};
+    take_up(doubts, doubt, version, error);
 }

@@ -154,7 +154,7 @@ static int explain(bool first, int code, struct tfs_error *error)
 int tfs_rekey_advance(struct tfs_rekey *rekey, uint64_t version, struct tfs_error *error)
 {
     uint64_t since = rekey->copied != NULL ? tfs_snapshot_version(rekey->copied) : 0;
-    struct round round = {.schema = rekey->successor->schema, .line = 1};
+    struct round round = {.schema = rekey->successor.table->schema, .line = 1};
     /* A commit that changed nothing still counts, or the table's version would go back. */
     struct tfs_write_options options = {.replace = since == 0, .even_if_empty = true};
     if (since != 0 && version == since)
@@ -164,7 +164,8 @@ int tfs_rekey_advance(struct tfs_rekey *rekey, uint64_t version, struct tfs_erro
     tfs_client_saw(rekey->client, tfs_snapshot_version(round.snapshot));
     int code = 0;
     if (since == 0 || tfs_snapshot_version(round.snapshot) != since) {
-        code = tfs_client_begin(rekey->client, rekey->successor, options, &round.write, error);
+        code =
+            tfs_client_begin(rekey->client, rekey->successor.table, options, &round.write, error);
         if (code == 0)
             code = add_lines(&round, since, error);
         if (code == 0)

@@ -142,11 +142,14 @@ static int claim(struct tfs_shares *shares, enum tfs_write_step step, struct tfs
 int tfs_shares_check(struct tfs_shares *shares, const struct tfs_batch *rows,
                      struct tfs_error *error)
 {
+    shares->lease.passed = false;
     TFS_TRY(tfs_shares_fill(shares, rows, error));
     /* A leader gives up a batch's keys before it waits for others. */
     if (shares->map->tablet_count > 1)
         TFS_TRY(tfs_shares_release(shares, error));
-    return claim(shares, TFS_STEP_CHECK, error);
+    TFS_TRY(claim(shares, TFS_STEP_CHECK, error));
+    shares->lease.passed = true;
+    return 0;
 }
 
 int tfs_shares_hold(struct tfs_shares *shares, uint64_t *version, struct tfs_error *error)
@@ -248,13 +251,13 @@ int tfs_shares_commit(struct tfs_shares *shares, enum tfs_operation operation, u
         tfs_client_saw(client, commit.version);
         return 0;
     }
-    shares->unsettled = commit.result == TFS_COMMIT_UNKNOWN;
+    /* A successor whose batch fails is dropped. */
+    shares->unsettled =
+        commit.result == TFS_COMMIT_UNKNOWN && !tfs_table_is_successor(shares->table);
     /* When the one node's disk has failed, only its next start can tell. */
-    shares->in_doubt = commit.result == TFS_COMMIT_UNKNOWN && error->code != ENOENT &&
-                       (client->node == NULL || error->code != EIO);
+    shares->in_doubt =
+        shares->unsettled && error->code != ENOENT && (client->node == NULL || error->code != EIO);
     if (shares->in_doubt)
         tfs_doubts_add(client->doubts, shares->table->id, party, error);
-    else if (shares->unsettled && error->code == EIO)
-        tfs_error_prefix(error, "the batch may or may not be written");
     return tfs_error_code(error);
 }

@@ -23,7 +23,7 @@ struct tfs_shares {
     bool reserved; /* all have, for the batch as it now is */
     bool ended;
     bool unsettled; /* the commit ended with nobody to say how */
-    bool in_doubt;  /* the commit timed out, and may yet take effect */
+    bool in_doubt;  /* the same, and the client will find out */
 };
 
 /* `request` has the batch id and the options. Destroy it even if this fails. */

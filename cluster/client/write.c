@@ -1,6 +1,7 @@
 #include "cluster/client/write.h"
 
 #include "cluster/client/carry.h"
+#include "cluster/client/catalog.h"
 #include "cluster/client/cells.h"
 #include "cluster/client/matching.h"
 #include "cluster/client/prepare.h"
@@ -36,12 +37,24 @@ static bool replaces_matches(const struct tfs_write *write)
     return write->options.replace && write->options.filter.count > 0;
 }
 
+static bool was_dropped(const struct tfs_shares *shares)
+{
+    const struct tfs_table *table = NULL;
+    struct tfs_error absent;
+    tfs_client_refresh(shares->party.client);
+    int code = tfs_client_get(shares->party.client, shares->table->id, &table, &absent);
+    tfs_table_release(table);
+    return code != 0;
+}
+
 static int explain(const struct tfs_write *write, int code, struct tfs_error *error)
 {
-    if (code != ETIMEDOUT || (write != NULL && write->shares.in_doubt))
+    if (code == 0 || (write != NULL && write->shares.in_doubt))
         return code;
-    struct tfs_error cause = *error;
-    return tfs_fail(error, code, "%s; nothing was written", cause.message);
+    if (write != NULL && write->shares.unsettled &&
+        !(code == ENOENT && was_dropped(&write->shares)))
+        return tfs_not_refused("the batch may or may not be written", error);
+    return tfs_nothing_written(code, error);
 }
 
 /* Versions and `_row` must ascend even if the clock has been set back since the table was last
@@ -125,9 +138,7 @@ static int carry_over(struct tfs_write *write, const struct tfs_table *keyed,
 {
     struct tfs_client *client = write->shares.party.client;
     if (write->shares.unsettled)
-        return tfs_fail(error, EIO,
-                        "ADD PRIMARY KEY rewrote the table while the batch's commit was in doubt; "
-                        "it may have been written");
+        return tfs_fail(error, ETIMEDOUT, "ADD PRIMARY KEY rewrote the table in mid-commit");
     if (write->shares.bulk)
         return tfs_refuse_carrying("the batch was too large to follow it", error);
     if (write->options.filter.count > 0)
@@ -264,7 +275,7 @@ static bool is_empty(const struct tfs_write *write)
 
 int tfs_write_check(struct tfs_write *write, struct tfs_error *error)
 {
-    if (write->shares.bulk || is_empty(write) || write->checked ||
+    if (write->shares.bulk || write->options.as_rowsets || is_empty(write) || write->checked ||
         (replaces_matches(write) && write->options.ignore) || write->checks++ >= MAX_CHECKS)
         return 0;
     int code = tfs_shares_check(&write->shares, write->pile.small, error);
@@ -284,6 +295,8 @@ static int commit(struct tfs_write *write, uint64_t *version, struct tfs_error *
         return tfs_matching_commit(&write->pile, &write->options, version, error);
     if (is_empty(write))
         return 0;
+    if (write->options.as_rowsets && write->pile.lines > 0)
+        TFS_TRY(tfs_shares_become_bulk(shares, error));
     if (shares->bulk) {
         TFS_TRY(tfs_pile_stage(&write->pile, error));
     } else if (!write->checked) {

@@ -5,7 +5,7 @@
 #include "column/predicate.h"
 
 /* For one thread at a time, but for tfs_write_prepare. After a failure it can only be destroyed.
- * The message of an ETIMEDOUT ends by saying whether the batch may have been written. If ADD
+ * Only after ETIMEDOUT may the batch have been written, and its message says whether. If ADD
  * PRIMARY KEY rewrites the table, inserts go on to the new one, unless the batch is bulk by then;
  * the rest is ECANCELED. */
 struct tfs_write;
@@ -18,6 +18,8 @@ struct tfs_write_options {
     bool ignore;
     /* With no line it still commits, on every tablet, and so moves the table's version. */
     bool even_if_empty;
+    /* However small, it is staged as rowsets, and so is checked only at its commit. */
+    bool as_rowsets;
     /* Waits for a majority for as long as it takes, and not for `timeout=`. */
     bool patient;
     /* With `replace`, only the rows that match are replaced, and every line must match: with no

@@ -23,6 +23,9 @@ enum tfs_master_command_kind {
                          partitions; `expected` is its first_version */
     TFS_MASTER_PREPARE_SUCCESSOR, /* its id: makes its successor, in place of any other */
     TFS_MASTER_SUCCEED, /* its id, bar_count and new schema; `expected` is its successor's id */
+    /* Its id and first_version: makes the successor of a table that has no schema, in place of the
+     * one whose id is `expected`, or with 0 of none. */
+    TFS_MASTER_CLAIM,
 
     /* Its id, and the parts of its ownership that are not TFS_KEEP; `expected` is its owner.
      * With one family owner and its first_version, the same for that family. */

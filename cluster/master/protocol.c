@@ -65,8 +65,9 @@ int tfs_masters_fetch(struct tfs_router *router, uint64_t cluster_id,
     return finish(&call, code, error);
 }
 
-int tfs_masters_change(struct tfs_router *router, const struct tfs_master_command *command,
-                       int64_t deadline_us, uint64_t *table_id, struct tfs_error *error)
+int tfs_masters_offer(struct tfs_router *router, const struct tfs_master_command *command,
+                      int64_t deadline_us, uint64_t *table_id, bool *in_doubt,
+                      struct tfs_error *error)
 {
     struct call call = {0};
     tfs_buffer_put_u8(&call.body, TFS_MASTER_CHANGE);
@@ -75,10 +76,17 @@ int tfs_masters_change(struct tfs_router *router, const struct tfs_master_comman
     uint64_t id = tfs_cursor_varint(&call.reply);
     if (table_id != NULL)
         *table_id = id;
-    if (code == EIO || code == ETIMEDOUT ||
-        (code != 0 && !call.request.answered && call.request.in_doubt))
-        tfs_error_prefix(error, "the change may or may not be made");
+    *in_doubt = code == EIO || code == ETIMEDOUT ||
+                (code != 0 && !call.request.answered && call.request.in_doubt);
     return finish(&call, code, error);
+}
+
+int tfs_masters_change(struct tfs_router *router, const struct tfs_master_command *command,
+                       int64_t deadline_us, uint64_t *table_id, struct tfs_error *error)
+{
+    bool in_doubt = false;
+    int code = tfs_masters_offer(router, command, deadline_us, table_id, &in_doubt, error);
+    return in_doubt ? tfs_context(error, "the change may or may not be made") : code;
 }
 
 int tfs_masters_bar(struct tfs_router *router, uint64_t table_id, uint64_t tablet_id,

@@ -35,7 +35,12 @@ int tfs_masters_fetch(struct tfs_router *router, uint64_t cluster_id,
                       const struct tfs_catalog **out, struct tfs_space *space,
                       struct tfs_error *error);
 
-/* The master places the tablets of a TFS_MASTER_DEFINE. `table_id` may be NULL. */
+/* The master places the tablets of a TFS_MASTER_DEFINE. `table_id` may be NULL. `in_doubt` says
+ * that the command may take effect although the call failed. */
+int tfs_masters_offer(struct tfs_router *router, const struct tfs_master_command *command,
+                      int64_t deadline_us, uint64_t *table_id, bool *in_doubt,
+                      struct tfs_error *error);
+/* The same, with the doubt in the message. */
 int tfs_masters_change(struct tfs_router *router, const struct tfs_master_command *command,
                        int64_t deadline_us, uint64_t *table_id, struct tfs_error *error);
 

@@ -132,6 +132,8 @@ static int define_table(struct tfs_decision *decision, struct tfs_error *refusal
     TFS_TRY(expect_tablets(decision, refusal));
     if (wanted->tablet_count != (wanted->schema != NULL ? tfs_partition_count(wanted->schema) : 0))
         return tfs_fail(refusal, EINVAL, "the tablets do not match the schema");
+    /* It was meant for the table as that was. */
+    doom_successor(decision);
     decision->after.first_version =
         TFS_MAX(wanted->first_version, decision->before->first_version + 1);
     decision->after.key_clause = wanted->key_clause;
@@ -170,6 +172,16 @@ static int prepare_successor(struct tfs_decision *decision, struct tfs_error *re
     return 0;
 }
 
+static int claim_table(struct tfs_decision *decision, struct tfs_error *refusal)
+{
+    TFS_TRY(prepare_successor(decision, refusal));
+    if (decision->before->schema != NULL ||
+        decision->before->first_version != decision->command->table->first_version)
+        return tfs_fail(refusal, ESTALE, "the table has been given a new schema meanwhile");
+    decision->after.first_version = decision->before->first_version;
+    return expect(decision, decision->doomed_id, refusal);
+}
+
 static int succeed(struct tfs_decision *decision, struct tfs_error *refusal)
 {
     const struct tfs_table *wanted = decision->command->table;
@@ -180,6 +192,7 @@ static int succeed(struct tfs_decision *decision, struct tfs_error *refusal)
         wanted->bar_count != decision->before->bar_count)
         return tfs_fail(refusal, ESTALE, "the table has let writers in meanwhile");
     decision->after.first_version = successor->first_version;
+    decision->after.key_clause = "";
     decision->after.schema = wanted->schema;
     decision->after.tablet_count = successor->tablet_count;
     decision->after.tablet_ids = successor->tablet_ids;
@@ -260,6 +273,7 @@ static int (*const rules[])(struct tfs_decision *, struct tfs_error *refusal) = 
     [TFS_MASTER_ALTER] = alter_table,
     [TFS_MASTER_PREPARE_SUCCESSOR] = prepare_successor,
     [TFS_MASTER_SUCCEED] = succeed,
+    [TFS_MASTER_CLAIM] = claim_table,
     [TFS_MASTER_OWN] = own_table,
 };
 

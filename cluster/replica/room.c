@@ -156,6 +156,9 @@ int tfs_replica_find_room(struct tfs_replica *replica, enum tfs_demand demand, s
                           struct tfs_error *error)
 {
     struct tfs_room *room = replica->host->room;
+    /* A failure to log the batch could not be told from one that left it on the disk. */
+    if (tfs_replica_is_alone(replica))
+        TFS_TRY(tfs_raftlog_health(replica->host->raftlog, error));
     if (demand == TFS_DEMAND_NOTHING) {
         tfs_room_give_back(room);
         return 0;

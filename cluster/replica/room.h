@@ -48,6 +48,7 @@ enum tfs_demand {
 };
 
 /* For a leader, before it takes a batch or a piece. ENOSPC unless a majority has room. If only this
- * server lacks it, it hands the lead on, and gives TFS_ELSEWHERE. */
+ * server lacks it, it hands the lead on, and gives TFS_ELSEWHERE. EIO for a sole voter whose log
+ * has failed. */
 int tfs_replica_find_room(struct tfs_replica *replica, enum tfs_demand demand, size_t bytes,
                           struct tfs_error *error);

@@ -1,15 +1,14 @@
 #include "fs/write/loader.h"
 
 #include "fs/write/backlog.h"
-#include "fs/write/inference.h"
+#include "fs/write/first_batch.h"
 
 #include <stdlib.h>
-
-#define REPLAY_BYTES TFS_MIB
 
 struct tfs_loader {
     struct tfs_load load;
     struct tfs_backlog backlog;
+    struct tfs_table_claim *claim; /* while a first batch is in progress */
     struct tfs_write_options next_options;
     struct tfs_error refusal; /* of the batch in progress, which then holds nothing else */
 };
@@ -35,6 +34,8 @@ void tfs_loader_discard(struct tfs_loader *loader)
 {
     tfs_load_end(&loader->load);
     tfs_backlog_end(&loader->backlog, &loader->load);
+    tfs_claim_destroy(loader->claim);
+    loader->claim = NULL;
     loader->refusal.code = 0;
 }
 
@@ -44,6 +45,7 @@ void tfs_loader_destroy(struct tfs_loader *loader)
         return;
     tfs_load_destroy(&loader->load);
     tfs_backlog_end(&loader->backlog, &loader->load);
+    tfs_claim_destroy(loader->claim);
     free(loader);
 }
 
@@ -65,17 +67,6 @@ void tfs_loader_set_next(struct tfs_loader *loader, struct tfs_write_options opt
     loader->next_options = options;
 }
 
-/* Starts the file anew, on the table as it is now. */
-static int look_again(struct tfs_load *load, struct tfs_error *error)
-{
-    const struct tfs_table *table = NULL;
-    tfs_client_refresh(load->client);
-    TFS_TRY(tfs_client_get(load->client, load->table->id, &table, error));
-    tfs_load_start_file(load, table);
-    tfs_table_release(table);
-    return 0;
-}
-
 static int begin(struct tfs_loader *loader, struct tfs_error *error)
 {
     struct tfs_load *load = &loader->load;
@@ -83,8 +74,9 @@ static int begin(struct tfs_loader *loader, struct tfs_error *error)
         struct tfs_write_options options = loader->next_options;
         loader->next_options = (struct tfs_write_options){0};
         if (load->table->schema == NULL)
-            TFS_TRY(look_again(load, error));
+            TFS_TRY(tfs_first_batch_claim(load, &loader->claim, error));
         TFS_TRY(tfs_load_begin(load, options, error));
+        load->batch.jobs.work.claim = loader->claim;
     }
     return 0;
 }
@@ -130,119 +122,6 @@ struct tfs_tally tfs_loader_tally(const struct tfs_loader *loader)
                                     : loader->load.committed;
 }
 
-/* A first batch that has been surveyed. */
-struct first_batch {
-    struct tfs_write_options options;
-    const struct tfs_table *bare; /* the table before it */
-    const struct tfs_schema *schema;
-    uint64_t stray_line;
-    struct tfs_content *bytes;
-    tfs_surveyed_files files; /* none for a plain stream */
-    bool defined;             /* the table took this schema, and not a rival's */
-};
-
-static int replay_bytes(struct tfs_load *load, const struct first_batch *first, uint64_t offset,
-                        uint64_t end, struct tfs_error *error)
-{
-    load->header.certain |= first->defined;
-    char *piece = malloc(TFS_MIN(REPLAY_BYTES, end - offset) + TFS_SLACK_BYTES);
-    int code = piece == NULL ? tfs_no_memory(error) : 0;
-    for (; code == 0 && offset < end; offset += REPLAY_BYTES) {
-        size_t size = TFS_MIN(REPLAY_BYTES, end - offset);
-        code = first->bytes->read(first->bytes, offset, piece, size, error);
-        if (code == 0)
-            code = tfs_load_write(load, (struct tfs_slice){piece, size}, error);
-    }
-    free(piece);
-    return code;
-}
-
-static int replay(struct tfs_load *load, const struct first_batch *first, struct tfs_error *error)
-{
-    load->header.layout.stray_line = first->stray_line;
-    TFS_TRY(tfs_load_begin(load, first->options, error));
-    uint64_t offset = 0;
-    for (size_t i = 0; i < first->files.count; i++) {
-        struct tfs_surveyed_file *file = &first->files.items[i];
-        TFS_TRY(tfs_load_next_file(load, &file->file, error));
-        load->header.layout.stray_line = file->stray_line;
-        TFS_TRY(replay_bytes(load, first, offset, offset + file->bytes, error));
-        offset += file->bytes;
-    }
-    return replay_bytes(load, first, offset, first->bytes->size, error);
-}
-
-/* If a rival has given the table a schema meanwhile, the batch is written under that one. */
-static int define_once(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
-{
-    struct tfs_error cause;
-    TFS_TRY(look_again(load, error));
-    if (load->table->schema != NULL)
-        return 0;
-    if (strcmp(load->table->key_clause, first->bare->key_clause) != 0)
-        return tfs_fail(error, ECANCELED, "the table's key was changed meanwhile");
-    first->defined = tfs_client_alter(load->client, load->table, first->schema, false, &cause) == 0;
-    TFS_TRY(look_again(load, error));
-    if (load->table->schema != NULL)
-        return 0;
-    if (first->defined)
-        return tfs_fail(error, ECANCELED, "the table's schema was changed meanwhile");
-    *error = cause;
-    return tfs_error_code(error);
-}
-
-/* A stream waits for a majority. A try that timed out may yet have given the table its schema. */
-static int define(struct tfs_load *load, struct first_batch *first, struct tfs_error *error)
-{
-    int code = define_once(load, first, error);
-    if (code != ETIMEDOUT || !first->options.patient)
-        return code;
-    while (code == ETIMEDOUT)
-        code = define_once(load, first, error);
-    first->defined |= code == 0 && tfs_schema_equivalent(load->table->schema, first->schema);
-    return code;
-}
-
-/* It fails if a rival has committed under the schema, which then stays. */
-static void take_back(struct tfs_load *load, const struct first_batch *first)
-{
-    struct tfs_error ignored;
-    tfs_load_end(load);
-    if (load->table->schema != NULL && tfs_schema_equivalent(load->table->schema, first->schema))
-        tfs_client_undefine(load->client, load->table, first->bare->key_clause, false, &ignored);
-    look_again(load, &ignored);
-}
-
-static int commit_first(struct tfs_load *load, bool whole, uint64_t *version,
-                        struct tfs_error *error)
-{
-    struct tfs_inference *inference = load->batch.inference;
-    TFS_TRY(tfs_load_drain(load, whole, error));
-    if (!whole && inference->survey->rows == 0)
-        return 0;
-    struct first_batch first = {.options = load->batch.options,
-                                .bare = tfs_table_retain(load->table)};
-    int code = tfs_inference_conclude(inference, &first.schema, &first.stray_line, error);
-    first.files = inference->files;
-    inference->files = (tfs_surveyed_files){0};
-    if (code == 0)
-        code = tfs_spool_finish(&inference->spool, &first.bytes, error);
-    if (code == 0)
-        code = define(load, &first, error);
-    if (code == 0)
-        code = replay(load, &first, error);
-    if (code == 0)
-        code = tfs_load_commit(load, whole, version, error);
-    /* After a timeout the batch may yet commit. */
-    if (code != 0 && code != ETIMEDOUT && first.defined)
-        take_back(load, &first);
-    free(first.files.items);
-    tfs_content_destroy(first.bytes);
-    tfs_schema_release(first.schema);
-    tfs_table_release(first.bare);
-    return code;
-}
-
 static int commit(struct tfs_loader *loader, bool whole, uint64_t *version, struct tfs_error *error)
 {
     struct tfs_load *load = &loader->load;
@@ -251,8 +130,9 @@ static int commit(struct tfs_loader *loader, bool whole, uint64_t *version, stru
     if (!load->batch.begun)
         return 0;
     TFS_TRY(tfs_backlog_clear(&loader->backlog, load, !whole, error));
-    return (load->batch.inference != NULL ? commit_first : tfs_load_commit)(load, whole, version,
-                                                                            error);
+    return load->batch.inference != NULL
+               ? tfs_first_batch_commit(load, &loader->claim, whole, version, error)
+               : tfs_load_commit(load, whole, version, error);
 }
 
 int tfs_loader_commit(struct tfs_loader *loader, uint64_t *version, struct tfs_error *error)

@@ -4,7 +4,7 @@
  *   bytes -> intake -> text -> cutter -> pieces -> header -> jobs -> batches -> write
  *
  * In a table with no schema, the jobs survey the pieces instead, and the bytes are kept. At the
- * commit they give the table its schema, and go the whole way again. */
+ * commit they go the whole way again; see first_batch.h. */
 #pragma once
 
 #include "cluster/client/write.h"
@@ -47,7 +47,7 @@ int tfs_loader_create(struct tfs_client *client, const struct tfs_table *table,
 /* Discards the batch in progress. */
 void tfs_loader_destroy(struct tfs_loader *loader);
 
-/* As it is now: a first batch gives it a schema. */
+/* For its schema, which a first batch gives it. */
 const struct tfs_table *tfs_loader_table(const struct tfs_loader *loader);
 
 /* Gives a loader that has had no bytes the header that `sibling` has read, if any, for a process

@@ -1,5 +1,7 @@
 #include "fs/write/loader_jobs.h"
 
+#include "fs/write/first_batch.h"
+
 #include <stdlib.h>
 
 #define PIECE_TEXT_BYTES TFS_MIB
@@ -44,6 +46,8 @@ int tfs_loader_jobs_run_here(struct tfs_loader_jobs *jobs, const struct tfs_csv_
     /* With no rows too: a header alone is a replace, which may be refused. */
     if (jobs->work.write != NULL && (check || code != 0))
         TFS_TRY(tfs_write_check(jobs->work.write, error));
+    if (jobs->work.claim != NULL && check && code == 0)
+        TFS_TRY(tfs_first_batch_check(&jobs->work, piece, error));
     if (code != 0)
         *error = bad_record;
     return code;

@@ -50,6 +50,13 @@ static int check_row_deletes(const struct tfs_batch *batch, const char *barred_f
     return 0;
 }
 
+int tfs_loader_offer_skipping(struct tfs_error *error)
+{
+    if (error->code == EINVAL && strstr(error->message, "cannot be empty") != NULL)
+        tfs_error_hint(error, "with/skip-bad skips such lines");
+    return tfs_error_code(error);
+}
+
 static int read_rows(const struct tfs_loader_work *work, const struct tfs_csv_piece *piece,
                      struct tfs_loader_yield *yield, struct tfs_error *error)
 {
@@ -68,9 +75,7 @@ static int read_rows(const struct tfs_loader_work *work, const struct tfs_csv_pi
     tfs_batch_destroy(yield->batch);
     yield->batch = NULL;
     *error = earlier;
-    if (error->code == EINVAL && strstr(error->message, "cannot be empty") != NULL)
-        tfs_error_hint(error, "with/skip-bad skips such lines");
-    return tfs_error_code(error);
+    return tfs_loader_offer_skipping(error);
 }
 
 int tfs_loader_work_on(const struct tfs_loader_work *work, const struct tfs_csv_piece *piece,

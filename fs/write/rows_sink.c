@@ -26,8 +26,7 @@ static void note(void *context, const char *message)
     struct tfs_error text;
     tfs_error_set(&text, 0, "%s", message);
     tfs_file_names_explain(sink->files, &text);
-    tfs_refusals_add(sink->fs->refusals, tfs_loader_table(rows_of(sink)->loader), NULL,
-                     text.message);
+    tfs_fs_refuse(sink->fs, sink->table_id, NULL, &text);
 }
 
 static int make_loader(struct rows_sink *rows, const struct tfs_sink *sibling,

@@ -29,6 +29,14 @@ int tfs_wal_fail(struct tfs_wal *wal, struct tfs_error *error)
     return EIO;
 }
 
+int tfs_wal_health(struct tfs_wal *wal, struct tfs_error *error)
+{
+    tfs_lock(&wal->lock);
+    int code = tfs_wal_check(wal, error);
+    tfs_unlock(&wal->lock);
+    return code;
+}
+
 int tfs_wal_check(const struct tfs_wal *wal, struct tfs_error *error)
 {
     if (wal->failure.code != 0)

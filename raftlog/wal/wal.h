@@ -48,6 +48,9 @@ struct tfs_wal_append {
     int turn;
 };
 
+/* EIO once a failure has ended all writing. */
+int tfs_wal_health(struct tfs_wal *wal, struct tfs_error *error);
+
 /* Sets aside disk and memory for up to `count` records with `data_bytes` between them. A failure,
  * such as ENOSPC, leaves no trace. Follow it with a cancel, or with a submit and a wait. */
 int tfs_wal_reserve(struct tfs_wal_group *group, size_t count, size_t data_bytes,

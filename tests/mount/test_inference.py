@@ -5,10 +5,12 @@ import gzip
 import os
 import re
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Table, assert_same, refused, run, write_all
+from harness import HEADER, Table, assert_same, bulk_rows, race, refused, run, write_all
+from mounting import wait_until
 
 
 @pytest.fixture
@@ -304,6 +306,80 @@ def test_a_lone_key_outlasts_a_remount_and_a_refused_batch(own_mount):
     assert table.read() == "a,b,c\n1,1,z\nNA,2,x\n"
     with table.refusing(errno.EINVAL):
         table.write("schema.sql", "PRIMARY KEY (c)")
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "code", "words"),
+    [
+        ("rows.csv", ["id,v", "1,a", "2,b", "1,c"], errno.EEXIST, "line 4: duplicate key 1"),
+        ("upsert.tsv", ["id\tv", "1\ta", "\\N\tb"], errno.EINVAL, "line 3, column id"),
+        ("increment.csv", ["id,n", "1,1", "1,1", ",1"], errno.EINVAL, "line 4, column id"),
+        ("rows.jsonl", ['{"id":1}', '{"v":2,"id":1}'], errno.EEXIST, "line 2: duplicate key 1"),
+        ("rows.jsonl", ['{"id":1}', '{"v":2}'], errno.EINVAL, "line 2, column id"),
+        ("rows.jsonl", ['{"v":2}'], errno.EINVAL, '"id"'),
+        ("changes.csv", ["_op,id", "upsert,1", "insert,1"], errno.EEXIST, "line 3"),
+    ],
+)
+def test_a_first_batchs_bad_key_fails_in_its_write(bare, name, lines, code, words):
+    bare.write("schema.sql", "PRIMARY KEY (id)")
+    with bare.open(name, "a") as file:
+        for line in lines[:-1]:
+            write_all(file, line + "\n")
+        with refused(code):
+            write_all(file, lines[-1] + "\n")
+        with refused(code):
+            file.close()
+    (message,) = bare.errors()
+    assert words in message
+    assert bare.read("schema.sql") == "PRIMARY KEY (id);\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "rows"),
+    [
+        ("rows.csv", "id\n1.0\n1.00\nx\n", "id\n1.0\n1.00\nx\n"),
+        ("with/ignore/rows.csv", "id\n1\n1\n", "id\n1\n"),
+        ("changes.csv", "_op,id\ninsert,1.0\ndelete,1.00\ninsert,1.0\n", "id\n1.00\n"),
+    ],
+)
+def test_keys_that_a_first_batch_may_repeat_are_not_refused_early(bare, name, text, rows):
+    bare.write("schema.sql", "PRIMARY KEY (id)")
+    with bare.open(name, "a") as file:
+        for line in text.splitlines(keepends=True):
+            write_all(file, line)
+    assert bare.read() == rows
+
+
+def test_of_rival_first_echos_exactly_one_succeeds(bare, spawn):
+    bare.write("schema.sql", "PRIMARY KEY (id)")
+    scripts = [f"printf 'id,who\\n1,{n}\\n' >> rows.csv" for n in range(4)]
+    statuses = race(spawn, bare, scripts)
+    assert sorted(statuses) == [0, 1, 1, 1]
+    assert bare.read() == f"id,who\n1,{statuses.index(0)}\n"
+
+
+def test_a_crash_leaves_a_first_batchs_schema_only_with_its_rows(own_mount):
+    table = Table.create(own_mount.root / "t", "PRIMARY KEY (id)")
+    rows = bulk_rows()
+    with ThreadPoolExecutor() as pool:
+        load = pool.submit(table.append, HEADER + rows)
+        while not load.done() and not any(own_mount.data.glob("tablets/*.manifest")):
+            os.sched_yield()
+        own_mount.kill()
+    own_mount.start()
+    if table.read("schema.sql") == "PRIMARY KEY (id);\n":
+        assert load.exception() is not None
+        wait_until(lambda: not any(own_mount.data.glob("tablets/*")), "the tablet to go")
+    else:
+        assert table.count() == rows.count("\n")
+
+
+def test_a_file_that_is_copied_in_has_a_rowset_however_small(new_path):
+    table = Table(new_path())
+    table.path.with_suffix(".csv").write_text("id,price\n1,5.50\n")
+    table.append("2,19.90\n")
+    (rowset,) = table.rowsets()
+    assert (rowset / "rows.csv").read_text() == "id,price\n1,5.50\n"
 
 
 def test_rival_first_batches_both_commit(bare):

@@ -51,6 +51,9 @@ static int intercept_disk(void *context, enum sim_call call)
 
 static enum result result_of(int code, const struct tfs_error *error)
 {
+    /* A split changes no row. */
+    if (code != 0 && code != ETIMEDOUT && strcmp(trial.operation->name, "split") != 0)
+        return FAILED;
     if (code == 0 || strstr(error->message, "was made, but") != NULL)
         return SUCCEEDED;
     return strstr(error->message, "may or may not") != NULL ? UNKNOWN : FAILED;

@@ -200,7 +200,7 @@ TEST(write_after_a_drop_that_is_in_doubt_is_refused)
     struct tfs_error error;
     struct rig *rig = ledger_create("7d", (struct rig_options){0});
     faulty_disk_plan(rig->machine->disk, (struct faulty_plan){FAULTY_SYNC, 1, EIO, false});
-    assert_int_equal(tfs_client_drop(rig->client, rig->table, true, &error), EIO);
+    assert_int_equal(tfs_client_drop(rig->client, rig->table, true, &error), ETIMEDOUT);
     REFUSED(ledger_try(rig, INSERT(1, 1, 1), &error), EIO, "no more writes");
     rig_destroy(rig);
 }

@@ -83,6 +83,7 @@ TEST(batch_is_whole_or_absent_after_a_power_cut_at_any_call)
             rig_crash(rig);
             int64_t sum = sum_at(rig, TFS_LATEST);
             assert_true(sum == 2 * (int64_t)IDS || (sum == IDS && code != 0));
+            assert_true(sum == IDS || code == 0 || code == ETIMEDOUT);
             kept += faults > 0 && sum != IDS;
             lost += sum == IDS;
 
@@ -264,7 +265,7 @@ TEST(no_version_is_read_that_a_batch_in_doubt_could_change)
     rig->machine->wall_us -= 60 * TFS_SECOND_US;
     rig->client->seen_version = 0;
     faulty_disk_plan(rig->machine->disk, (struct faulty_plan){FAULTY_SYNC, 1, EIO, false});
-    assert_int_equal(ledger_try(rig, INCREMENT(8, 1, 100), &error), EIO);
+    assert_int_equal(ledger_try(rig, INCREMENT(8, 1, 100), &error), ETIMEDOUT);
     REFUSED(tfs_client_snapshot(rig->client, rig->table, TFS_LATEST, 0, &snapshot, &error), EIO,
             "cannot tell whether");
     rig_restart(rig);

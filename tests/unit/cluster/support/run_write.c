@@ -166,7 +166,7 @@ static void note_lines(struct run *run, const struct model_batch *batch, const c
 static void judge(struct run *run, struct attempt *attempt)
 {
     struct model *model = &run->model;
-    if (attempt->code == EIO && run_disk_failed(run)) {
+    if ((attempt->code == EIO || attempt->code == ETIMEDOUT) && run_disk_failed(run)) {
         run->in_doubt = attempt->batch;
         return;
     }
