@@ -6,7 +6,7 @@ enum {
     SHELF_IDS = 256
 };
 
-struct tfs_shelf {
+struct tfs_table_shelf {
     tfs_references references;
     uint64_t first_id;
     uint64_t revision; /* none of its tables has a later one */
@@ -70,7 +70,7 @@ static void replace(tfs_table_list *list, order *compare, const struct tfs_table
     }
 }
 
-static void release_shelf(struct tfs_shelf *shelf)
+static void release_shelf(struct tfs_table_shelf *shelf)
 {
     if (!tfs_reference_drop(&shelf->references))
         return;
@@ -84,19 +84,19 @@ static int own_shelf(struct tfs_table_index *index, uint64_t id, size_t *positio
                      struct tfs_error *error)
 {
     TFS_TRY(TFS_RESERVE(&index->shelves, 1, error));
-    struct tfs_shelf **shelves = index->shelves.items;
+    struct tfs_table_shelf **shelves = index->shelves.items;
     size_t at = index->shelves.count;
     while (at > 0 && shelves[at - 1]->first_id > id)
         at--;
-    struct tfs_shelf *old =
+    struct tfs_table_shelf *old =
         at > 0 && id - shelves[at - 1]->first_id < SHELF_IDS ? shelves[--at] : NULL;
     *position = at;
     if (old != NULL && old->references == 1)
         return 0;
-    struct tfs_shelf *shelf = malloc(sizeof *shelf);
+    struct tfs_table_shelf *shelf = malloc(sizeof *shelf);
     if (shelf == NULL)
         return tfs_no_memory(error);
-    *shelf = (struct tfs_shelf){.references = 1, .first_id = id - id % SHELF_IDS};
+    *shelf = (struct tfs_table_shelf){.references = 1, .first_id = id - id % SHELF_IDS};
     if (old != NULL) {
         shelf->revision = old->revision;
         shelf->count = old->count;
@@ -113,8 +113,8 @@ static int own_shelf(struct tfs_table_index *index, uint64_t id, size_t *positio
 static void shelve(struct tfs_table_index *index, size_t position, uint64_t id,
                    const struct tfs_table *table)
 {
-    struct tfs_shelf **at = &index->shelves.items[position];
-    struct tfs_shelf *shelf = *at;
+    struct tfs_table_shelf **at = &index->shelves.items[position];
+    struct tfs_table_shelf *shelf = *at;
     const struct tfs_table *before = shelf->tables[id % SHELF_IDS];
     shelf->tables[id % SHELF_IDS] = table != NULL ? tfs_table_retain(table) : NULL;
     shelf->revision = TFS_MAX(shelf->revision, table != NULL ? table->revision : 0);
@@ -219,12 +219,12 @@ int tfs_table_index_compare(const struct tfs_table_index *before,
                             const struct tfs_table_index *after, tfs_table_change_visitor *visit,
                             void *context, struct tfs_error *error)
 {
-    static const struct tfs_shelf empty;
+    static const struct tfs_table_shelf empty;
     for (size_t i = 0, j = 0; i < before->shelves.count || j < after->shelves.count;) {
         uint64_t old_id = first_id_at(before, i);
         uint64_t new_id = first_id_at(after, j);
-        const struct tfs_shelf *was = old_id <= new_id ? before->shelves.items[i++] : &empty;
-        const struct tfs_shelf *is = new_id <= old_id ? after->shelves.items[j++] : &empty;
+        const struct tfs_table_shelf *was = old_id <= new_id ? before->shelves.items[i++] : &empty;
+        const struct tfs_table_shelf *is = new_id <= old_id ? after->shelves.items[j++] : &empty;
         for (size_t k = 0; was != is && k < SHELF_IDS; k++)
             if (was->tables[k] != is->tables[k])
                 TFS_TRY(visit(context, was->tables[k], is->tables[k], error));
@@ -238,7 +238,7 @@ void tfs_table_index_visit(const struct tfs_table_index *index, uint64_t since, 
                            void *context)
 {
     for (size_t i = 0; i < index->shelves.count; i++) {
-        const struct tfs_shelf *shelf = index->shelves.items[i];
+        const struct tfs_table_shelf *shelf = index->shelves.items[i];
         bool recent = shelf->revision > since;
         for (size_t k = 0; (all || recent) && k < SHELF_IDS; k++) {
             const struct tfs_table *table = shelf->tables[k];

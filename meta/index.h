@@ -18,7 +18,7 @@ struct tfs_table_index {
     tfs_table_list by_name;
     tfs_table_list by_id;
     /* Private. */
-    TFS_LIST(struct tfs_shelf *) shelves; /* ascending, and none is empty */
+    TFS_LIST(struct tfs_table_shelf *) shelves; /* ascending, and none is empty */
     TFS_LIST(struct tfs_holding) holdings;
 };
 
