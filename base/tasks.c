@@ -28,6 +28,13 @@ struct tfs_tasks {
     struct tfs_thread *threads[];
 };
 
+/* A task that the pool owns. Its `task.run` is NULL. */
+struct handed_task {
+    struct tfs_task task;
+    void (*run)(void *context);
+    void *context;
+};
+
 static void take_from_queue(struct tfs_tasks *tasks, struct tfs_task *task, int state)
 {
     DL_DELETE2(tasks->queue, task, previous, next);
@@ -47,13 +54,25 @@ static void run_queued(struct tfs_tasks *tasks, struct tfs_task *task)
     tfs_unlock(&tasks->finished);
 }
 
+/* Likewise. */
+static void run_handed(struct tfs_tasks *tasks, struct handed_task *handed)
+{
+    take_from_queue(tasks, &handed->task, RUNNING);
+    tfs_unlock(&tasks->work);
+    handed->run(handed->context);
+    free(handed);
+    tfs_lock(&tasks->work);
+}
+
 static void run_worker(void *context)
 {
     struct tfs_tasks *tasks = context;
     tfs_lock(&tasks->work);
-    while (!tasks->stopping) {
+    while (!tasks->stopping || tasks->queue != NULL) {
         if (tasks->queue == NULL)
             tfs_wait(&tasks->work);
+        else if (tasks->queue->run == NULL)
+            run_handed(tasks, TFS_CONTAINER(tasks->queue, struct handed_task, task));
         else
             run_queued(tasks, tasks->queue);
     }
@@ -86,7 +105,8 @@ void tfs_tasks_destroy(struct tfs_tasks *tasks)
     if (tasks == NULL)
         return;
     tfs_lock(&tasks->work);
-    assert(tasks->queue == NULL);
+    for (const struct tfs_task *task = tasks->queue; task != NULL; task = task->next)
+        assert(task->run == NULL);
     tasks->stopping = true;
     tfs_wake_all(&tasks->work);
     tfs_unlock(&tasks->work);
@@ -108,6 +128,17 @@ void tfs_task_submit(struct tfs_tasks *tasks, struct tfs_task *task)
     DL_APPEND2(tasks->queue, task, previous, next);
     tfs_unlock(&tasks->work);
     tfs_wake_one(&tasks->work);
+}
+
+void tfs_tasks_hand_off(struct tfs_tasks *tasks, void (*run)(void *context), void *context)
+{
+    struct handed_task *handed = tasks->thread_count > 0 ? malloc(sizeof *handed) : NULL;
+    if (handed == NULL) {
+        run(context);
+        return;
+    }
+    *handed = (struct handed_task){.run = run, .context = context};
+    tfs_task_submit(tasks, &handed->task);
 }
 
 bool tfs_task_done(struct tfs_tasks *tasks, struct tfs_task *task)

@@ -30,6 +30,10 @@ void tfs_task_wait(struct tfs_tasks *tasks, struct tfs_task *task);
 /* Withdraws the task and returns true, or waits for it if it has begun. */
 bool tfs_task_cancel(struct tfs_tasks *tasks, struct tfs_task *task);
 
+/* Calls `run` once, and no later than tfs_tasks_destroy. Nobody waits for it, unless there is no
+ * thread or no memory: then it runs here. */
+void tfs_tasks_hand_off(struct tfs_tasks *tasks, void (*run)(void *context), void *context);
+
 /* Calls `run` for each index below `count`, on up to `width` threads, the caller's among them.
  * It stops at the first failure, and returns that. */
 int tfs_tasks_for_each(struct tfs_tasks *tasks, size_t count, size_t width,

@@ -1,6 +1,7 @@
 /* docs/storage-format.md draws the layout. */
 #include "column/batch_codec.h"
 
+#include "column/coded.h"
 #include "column/packed.h"
 
 #include <assert.h>
@@ -50,11 +51,13 @@ static void concatenate(struct tfs_buffer *out, const struct tfs_slice *values, 
 }
 
 static void encode_vector(struct tfs_buffer *out, const struct tfs_vector *vector, size_t rows,
-                          unsigned min_width)
+                          unsigned min_width, bool with_codes)
 {
     encode_flags(out, vector->states, rows);
     switch (tfs_type_storage(vector->type)) {
     case TFS_STORE_BYTES:
+        if (with_codes && tfs_coded_encode(out, vector->bytes, rows))
+            break;
         tfs_packed_encode(out, &vector->bytes->size, HALVES, rows, min_width);
         concatenate(out, vector->bytes, rows);
         break;
@@ -67,7 +70,7 @@ static void encode_vector(struct tfs_buffer *out, const struct tfs_vector *vecto
     }
 }
 
-void tfs_batch_encode(struct tfs_buffer *out, const struct tfs_batch *batch)
+static void encode_batch(struct tfs_buffer *out, const struct tfs_batch *batch, bool with_codes)
 {
     assert(batch->vector_count > 0 || batch->rows <= MAX_FREE_CELLS);
     tfs_buffer_put_varint(out, batch->rows);
@@ -84,7 +87,17 @@ void tfs_batch_encode(struct tfs_buffer *out, const struct tfs_batch *batch)
         tfs_packed_encode(out, batch->lines, 1, batch->rows, 0);
     unsigned min_width = batch->rows * batch->vector_count > MAX_FREE_CELLS;
     for (size_t i = 0; i < batch->vector_count; i++)
-        encode_vector(out, &batch->vectors[i], batch->rows, min_width);
+        encode_vector(out, &batch->vectors[i], batch->rows, min_width, with_codes);
+}
+
+void tfs_batch_encode(struct tfs_buffer *out, const struct tfs_batch *batch)
+{
+    encode_batch(out, batch, false);
+}
+
+void tfs_batch_encode_tightly(struct tfs_buffer *out, const struct tfs_batch *batch)
+{
+    encode_batch(out, batch, true);
 }
 
 /* Returns the flag that all rows share, or MIXED_FLAGS. */
@@ -105,10 +118,14 @@ static uint8_t decode_flags(struct tfs_cursor *cursor, uint8_t *flags, size_t ro
     return shared;
 }
 
-/* Gives their bytes to values that have only sizes. */
 static int decode_bytes(struct tfs_cursor *cursor, struct tfs_slice *values, size_t rows,
                         struct tfs_arena *arena, struct tfs_error *error)
 {
+    if (tfs_coded_is_next(cursor))
+        return tfs_coded_decode(cursor, values, rows, arena, error);
+    tfs_packed_decode(cursor, &values->size, HALVES, rows);
+    if (cursor->failed)
+        return 0;
     size_t total = 0;
     bool overflows = false;
     for (size_t row = 0; row < rows; row++)
@@ -140,9 +157,7 @@ static int decode_vector(struct tfs_cursor *cursor, struct tfs_vector *vector, s
     uint8_t shared_state = decode_flags(cursor, vector->states, rows, TFS_SET, TFS_ABSENT);
     switch (tfs_type_storage(vector->type)) {
     case TFS_STORE_BYTES:
-        tfs_packed_decode(cursor, &vector->bytes->size, HALVES, rows);
-        if (!cursor->failed)
-            TFS_TRY(decode_bytes(cursor, vector->bytes, rows, arena, error));
+        TFS_TRY(decode_bytes(cursor, vector->bytes, rows, arena, error));
         break;
     case TFS_STORE_WIDE:
         tfs_packed_decode(cursor, vector->integers, HALVES, rows);

@@ -6,6 +6,8 @@
 /* Appends the vectors, and the operations and lines if it has them, but not the keys. A batch
  * with no vectors may have at most 2^20 rows. */
 void tfs_batch_encode(struct tfs_buffer *out, const struct tfs_batch *batch);
+/* The same for a scratch file: text that repeats is written once, as in column/coded.h. */
+void tfs_batch_encode_tightly(struct tfs_buffer *out, const struct tfs_batch *batch);
 
 /* The batch has the parts that were encoded and those in `parts`, and owns its bytes. Keys are left
  * for tfs_keys_encode. EIO if the input is damaged. */

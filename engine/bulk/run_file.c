@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* The system takes a noticeable time to free a file of this size. */
+#define SLOW_CLOSE_BYTES (64 * TFS_MIB)
+
 enum {
     EXTENTS_PER_SET = 32,
     ALL_PARTS = TFS_WITH_OPERATIONS | TFS_WITH_LINES | TFS_WITH_KEYS,
@@ -18,6 +21,19 @@ int tfs_run_file_open(struct tfs_run_file *spool, struct tfs_error *error)
     struct tfs_runtime *runtime = spool->runtime;
     return tfs_file_open(runtime->env, runtime->scratch_directory, TFS_OPEN_SCRATCH, &spool->file,
                          error);
+}
+
+static void close_file(void *file)
+{
+    tfs_file_close(file);
+}
+
+void tfs_run_file_close(struct tfs_run_file *spool)
+{
+    if (spool->size >= SLOW_CLOSE_BYTES)
+        tfs_tasks_hand_off(spool->runtime->tasks, close_file, spool->file);
+    else
+        tfs_file_close(spool->file);
 }
 
 /* One set being written, an extent to a thread. */
@@ -39,7 +55,7 @@ static void put_chunk(struct extent_writer *writer, struct tfs_slice first_key)
 {
     const struct tfs_batch *chunk = writer->chunk;
     size_t start = tfs_frame_begin(&writer->bytes);
-    tfs_batch_encode(&writer->bytes, chunk);
+    tfs_batch_encode_tightly(&writer->bytes, chunk);
     tfs_frame_end(&writer->bytes, start);
 
     size_t extra_bytes_per_row =

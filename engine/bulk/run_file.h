@@ -54,8 +54,10 @@ struct tfs_chunk {
     size_t memory_bytes; /* roughly, to read and sort it */
 };
 
-/* Makes the file, once the fields above it are set. Its owner closes it. */
+/* Makes the file, once the fields above it are set. */
 int tfs_run_file_open(struct tfs_run_file *spool, struct tfs_error *error);
+/* It need not have been opened. A large file's space comes back a moment later. */
+void tfs_run_file_close(struct tfs_run_file *spool);
 
 /* Appends sorted rows to `run`. */
 int tfs_run_file_write(struct tfs_run_file *spool, const struct tfs_row_set *set,

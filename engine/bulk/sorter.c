@@ -351,7 +351,7 @@ void tfs_sorter_destroy(struct tfs_sorter *sorter)
         free(sorter->runs.items[i].extents.items);
     free(sorter->runs.items);
     tfs_buffer_destroy(&sorter->last_key);
-    tfs_file_close(sorter->spool.file);
+    tfs_run_file_close(&sorter->spool);
     tfs_schema_release(sorter->spool.schema);
     free(sorter);
 }

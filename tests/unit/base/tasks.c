@@ -83,12 +83,33 @@ TEST(for_each_visits_every_index_once_and_stops_at_a_failure)
     }
 }
 
+static void count_call(void *calls)
+{
+    atomic_fetch_add((atomic_size_t *)calls, 1);
+}
+
+TEST(work_that_is_handed_off_has_run_once_when_the_pool_ends)
+{
+    struct tfs_error error;
+    struct tfs_env env = tfs_env_system();
+    for (size_t threads = 0; threads < 3; threads++) {
+        struct tfs_tasks *tasks;
+        atomic_size_t calls = 0;
+        OK(tfs_tasks_create(&env, threads, &tasks, &error));
+        for (size_t round = 0; round < ITEMS; round++)
+            tfs_tasks_hand_off(tasks, count_call, &calls);
+        tfs_tasks_destroy(tasks);
+        assert_int_equal(calls, ITEMS);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(task_may_wait_for_another_however_few_threads_there_are),
         cmocka_unit_test(cancelled_task_runs_whole_or_not_at_all),
         cmocka_unit_test(for_each_visits_every_index_once_and_stops_at_a_failure),
+        cmocka_unit_test(work_that_is_handed_off_has_run_once_when_the_pool_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
