@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 enum {
-    FANOUT = 32
+    FANOUT = 32,
+    CACHE_LINE_BYTES = 64,
+    PREFETCH_BYTES = 3 * CACHE_LINE_BYTES
 };
 
 /* In an inner node, child i holds the keys from keys[i] up to keys[i + 1]; keys[0] is not used. */
@@ -234,15 +236,35 @@ int tfs_memstore_put(struct tfs_memstore *store, struct tfs_slice key, uint64_t 
     return account_and_unlock(store, done, error);
 }
 
+/* A leaf's revisions lie in the order of their writes, each followed by its cells, so every one is
+ * a cache miss. Asked for together, they arrive in about the time of one. */
+static void prefetch_revisions(const struct node *leaf, size_t start, size_t end)
+{
+    for (size_t slot = start; slot < end; slot++) {
+        const char *revision = (const char *)leaf->values[slot].newest;
+        for (size_t offset = 0; offset < PREFETCH_BYTES; offset += CACHE_LINE_BYTES)
+            __builtin_prefetch(revision + offset);
+    }
+}
+
+/* The first slot whose key is not below `upper`, which is no bound if it is empty. */
+static size_t leaf_end(const struct node *leaf, struct tfs_slice upper)
+{
+    bool found;
+    if (upper.size == 0 || leaf->count == 0 ||
+        tfs_slice_compare(leaf->keys[leaf->count - 1], upper) < 0)
+        return leaf->count;
+    return leaf_slot(leaf, upper, &found);
+}
+
 /* False once the cursor is full, or the range has ended. */
 static bool read_leaf(struct tfs_memcursor *cursor, const struct node *leaf, size_t slot)
 {
-    struct tfs_slice upper = cursor->range.upper;
-    if (leaf->newest_version <= cursor->changed_after && leaf->count > 0)
-        slot = TFS_MAX(slot, leaf->count - 1);
-    for (; slot < leaf->count; slot++) {
-        if (upper.size > 0 && tfs_slice_compare(leaf->keys[slot], upper) >= 0)
-            return false;
+    size_t end = leaf_end(leaf, cursor->range.upper);
+    if (leaf->newest_version <= cursor->changed_after)
+        slot = end;
+    prefetch_revisions(leaf, slot, end);
+    for (; slot < end; slot++) {
         if (leaf->values[slot].newest->version <= cursor->changed_after)
             continue;
         if (cursor->count == TFS_MEMCURSOR_ROWS) {
@@ -253,7 +275,7 @@ static bool read_leaf(struct tfs_memcursor *cursor, const struct node *leaf, siz
         cursor->rows[cursor->count++] =
             (struct tfs_memrow){leaf->keys[slot], leaf->values[slot].newest};
     }
-    return true;
+    return end == leaf->count;
 }
 
 /* The lock is held for a few rows at a time, so a slow reader never holds up the writer. */
