@@ -1,5 +1,6 @@
 /* One row by its key. A decoded page of every column would be too large to keep for a reader that
  * jumps about, so the cache keeps pages as they are encoded, and one value is picked from each. */
+#include "column/key.h"
 #include "engine/rowset/reader.h"
 #include "engine/scan/changes.h"
 
@@ -27,6 +28,27 @@ static int pick(struct tfs_index *index, const struct tfs_column *column, size_t
     return code;
 }
 
+/* An integer of the key is known without reading its page. False for any other column. */
+static bool take_from_key(const struct point_source *self, const struct tfs_column *column,
+                          struct tfs_vector *out)
+{
+    const struct tfs_schema *schema = self->read->layout->schema;
+    if (!column->in_key || tfs_type_storage(column->type) != TFS_STORE_INTEGER)
+        return false;
+    struct tfs_cursor key = tfs_cursor_of(self->key);
+    for (size_t part = 0; part < schema->key_count; part++) {
+        const struct tfs_column *each = tfs_key_column(schema, part);
+        if (each->id == column->id) {
+            union tfs_value value = tfs_key_take(&key, TFS_STORE_INTEGER, NULL);
+            tfs_vector_put(out, 0, (struct tfs_datum){value, TFS_SET});
+            return true;
+        }
+        struct tfs_slice rest = {key.next, key.left};
+        tfs_cursor_bytes(&key, tfs_key_value_bytes(rest, tfs_type_storage(each->type)));
+    }
+    return false;
+}
+
 static int apply(void *context, const struct tfs_change *change, struct tfs_error *error)
 {
     struct point_source *self = context;
@@ -45,9 +67,11 @@ static int read_row(struct point_source *self, struct tfs_index *index, struct t
     if (!found)
         return 0;
     size_t page = tfs_index_page_of(index, row);
-    for (size_t i = 0; i < wide->count; i++)
-        TFS_TRY(pick(index, &wide->columns[i], page, row - tfs_index_first_row(index, page),
-                     &batch->vectors[i], &batch->arena, error));
+    for (size_t i = 0; i < wide->count; i++) {
+        if (!take_from_key(self, &wide->columns[i], &batch->vectors[i]))
+            TFS_TRY(pick(index, &wide->columns[i], page, row - tfs_index_first_row(index, page),
+                         &batch->vectors[i], &batch->arena, error));
+    }
     struct tfs_changes changes;
     self->dead = false;
     int code = tfs_changes_open(self->read, index->rowset, &changes, error);
