@@ -139,6 +139,8 @@ int tfs_compaction_publish(const struct tfs_compaction *compaction, struct tfs_l
         for (size_t i = 0; i < compaction->outputs.count; i++)
             compaction->outputs.items[i]->retired = retired;
     }
+    if (compaction->kind == TFS_COMPACT_FOLD)
+        compaction->outputs.items[0]->applied_changes = 0;
     const uint32_t *new_rows = compaction->new_rows;
     for (size_t i = 0; i < compaction->inputs.count; i++) {
         const struct tfs_rowset *input = compaction->inputs.items[i];

@@ -14,6 +14,8 @@ static const double min_scores[] = {
 #define DEAD_SHARE 0.3
 #define UPDATED_SHARE 0.15
 #define SMALL_FILES 8.0
+/* A rowset counts as scanned once scans have applied this many changes for each of its rows. */
+#define APPLIED_SHARE 0.2
 
 bool tfs_score_wins(double score, enum tfs_urgency urgency, const struct tfs_compaction *best)
 {
@@ -74,6 +76,14 @@ static double score_fold(const struct tfs_rowset *rowset)
     return score_of(TFS_MAX(share, cell_bytes / (4.0 * TFS_ROWSET_BYTES)), UPDATED_SHARE);
 }
 
+/* Scans that keep applying a rowset's changes soon pay more than a fold would cost, so writers do
+ * not then raise the bar. */
+static enum tfs_urgency fold_urgency(const struct tfs_rowset *rowset, enum tfs_urgency urgency)
+{
+    bool is_scanned = (double)rowset->applied_changes >= APPLIED_SHARE * rowset->rows;
+    return is_scanned && urgency == TFS_WHILE_BUSY ? TFS_WHILE_IDLE : urgency;
+}
+
 /* The longest run of small files. Only neighbours can be combined, as their order matters. */
 static size_t find_small_run(const tfs_parts *files, size_t *first)
 {
@@ -108,7 +118,7 @@ static int consider_rowset(struct tfs_rowset *rowset, uint64_t floor, enum tfs_u
     struct tfs_compaction fold = {.kind = TFS_COMPACT_FOLD, .score = score_fold(rowset)};
     purge.score = TFS_MAX(purge.score, score_separation(rowset));
     TFS_TRY(propose(purge, rowset, urgency, best, error));
-    TFS_TRY(propose(fold, rowset, urgency, best, error));
+    TFS_TRY(propose(fold, rowset, fold_urgency(rowset, urgency), best, error));
     for (enum tfs_part_kind kind = TFS_PART_UNDO; kind <= TFS_PART_REDO; kind++) {
         struct tfs_compaction combine = {.kind = TFS_COMPACT_COMBINE, .part_kind = kind};
         combine.part_count = find_small_run(&rowset->parts[kind], &combine.first_part);

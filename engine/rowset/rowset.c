@@ -74,6 +74,7 @@ int tfs_rowset_copy(const struct tfs_rowset *rowset, struct tfs_rowset **out,
     copy->foreign_rows = rowset->foreign_rows;
     copy->born = rowset->born;
     copy->retired = rowset->retired;
+    copy->applied_changes = rowset->applied_changes;
     for (size_t kind = 0; kind < TFS_PART_KINDS; kind++) {
         const tfs_parts *parts = &rowset->parts[kind];
         int code = tfs_parts_copy(&copy->parts[kind], parts, 0, parts->count, error);
@@ -100,6 +101,11 @@ void tfs_rowset_release(struct tfs_rowset *rowset)
         tfs_parts_destroy(&rowset->parts[kind]);
     tfs_arena_destroy(&rowset->arena);
     free(rowset);
+}
+
+void tfs_rowset_count_applied(const struct tfs_rowset *rowset, uint64_t changes)
+{
+    atomic_fetch_add(&((struct tfs_rowset *)rowset)->applied_changes, changes);
 }
 
 static int compare_column_to_part(const void *column_id, const void *part)

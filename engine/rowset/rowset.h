@@ -53,6 +53,9 @@ struct tfs_rowset {
      * undo newest first, and redo oldest first. */
     tfs_parts parts[TFS_PART_KINDS];
     atomic_uint_least64_t line_bytes; /* 0 until engine/scan/text_size.c has worked it out */
+    /* The one member that changes, and is not stored: how many changes scans have had to apply
+     * since the base was written. It guides compaction. */
+    atomic_uint_least64_t applied_changes;
     tfs_references references;
     struct tfs_arena arena;
 };
@@ -65,6 +68,8 @@ int tfs_rowset_copy(const struct tfs_rowset *rowset, struct tfs_rowset **out,
 struct tfs_rowset *tfs_rowset_retain(struct tfs_rowset *rowset);
 /* Accepts NULL. */
 void tfs_rowset_release(struct tfs_rowset *rowset);
+
+void tfs_rowset_count_applied(const struct tfs_rowset *rowset, uint64_t changes);
 
 static inline bool tfs_rowset_visible(const struct tfs_rowset *rowset, uint64_t version)
 {

@@ -25,6 +25,7 @@ struct opened {
     uint32_t page_start; /* of the span being read */
     uint8_t *flags;
     uint32_t *kept;
+    uint64_t applied_changes;
 };
 
 struct rowset_source {
@@ -38,6 +39,8 @@ struct rowset_source {
 
 static void close_rowset(struct opened *opened)
 {
+    if (opened->applied_changes > 0)
+        tfs_rowset_count_applied(opened->index.rowset, opened->applied_changes);
     tfs_base_reader_close(&opened->base);
     tfs_sieve_destroy(opened->sieve);
     tfs_changes_close(&opened->changes);
@@ -155,6 +158,8 @@ static int apply(void *context, const struct tfs_change *change, struct tfs_erro
         opened->flags[row] = change->kind == TFS_CHANGE_DELETE ? DEAD : 0;
     if (projection->count == 0)
         return 0;
+    /* A read of the past applies undo, which a fold would only add to. */
+    opened->applied_changes += change->version <= opened->changes.read->version;
     return tfs_cells_apply(change->cells, projection, opened->base.batch, row, NULL, error);
 }
 

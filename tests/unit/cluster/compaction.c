@@ -195,6 +195,42 @@ TEST(hot_row_does_not_make_reads_of_the_present_dearer)
     rig_destroy(rig);
 }
 
+static bool would_fold_while_busy(struct rig *rig)
+{
+    struct tfs_error error;
+    struct tfs_layout *layout = tfs_tablet_layout(rig->replica->tablet);
+    struct tfs_compaction step = {0};
+    OK(tfs_compaction_choose(layout, &(struct tfs_horizon){0}, TFS_WHILE_BUSY, &step, &error));
+    bool folds = step.kind == TFS_COMPACT_FOLD;
+    tfs_compaction_destroy(&step);
+    tfs_layout_release(layout);
+    return folds;
+}
+
+TEST(scans_of_changed_rows_bring_their_fold_forward)
+{
+    struct rig *rig = ledger_create("7d", (struct rig_options){0});
+    ledger_write(rig, INSERT(1, 5000, 0));
+    ledger_flush(rig);
+    uint64_t before = ledger_write(rig, UPDATE(1, 400, 1));
+    /* What they paid for the DeltaMem counts once that is a redo file. */
+    for (size_t scans = 0; scans < 3; scans++)
+        ledger_expect(rig, TFS_LATEST, "1-400=1 401-5000=0");
+    ledger_flush(rig);
+    assert_true(would_fold_while_busy(rig));
+
+    ledger_compact(rig);
+    ledger_write(rig, UPDATE(1, 400, 2));
+    ledger_compact(rig);
+    ledger_write(rig, UPDATE(1, 400, 3));
+    ledger_flush(rig);
+    /* Neither scans before the last fold count, nor those of the past. */
+    for (size_t scans = 0; scans < 3; scans++)
+        ledger_expect(rig, before, "1-400=1 401-5000=0");
+    assert_false(would_fold_while_busy(rig));
+    rig_destroy(rig);
+}
+
 /* Of eight rowsets that do not overlap. */
 static bool neighbours_would_merge(uint32_t rows, enum tfs_urgency urgency)
 {
@@ -322,6 +358,7 @@ int main(void)
             key_deleted_in_one_rowset_and_inserted_in_another_survives_merges_in_any_order),
         cmocka_unit_test(undo_bytes_count_in_the_budget_of_a_step),
         cmocka_unit_test(hot_row_does_not_make_reads_of_the_present_dearer),
+        cmocka_unit_test(scans_of_changed_rows_bring_their_fold_forward),
         cmocka_unit_test(half_full_rowsets_of_a_load_are_not_rewritten_unasked),
         cmocka_unit_test(two_thousand_columns_take_few_files_and_bounded_memory),
     };
