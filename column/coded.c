@@ -3,8 +3,7 @@
 #include "column/text/quoting.h"
 
 enum {
-    SLOT_BITS = 8, /* sparse, because each collision is a mispredicted branch */
-    PREFETCH_ROWS = 32
+    SLOT_BITS = 8 /* sparse, because each collision is a mispredicted branch */
 };
 
 /* A value with zeros after it, which compares with no call and no branch. */
@@ -28,7 +27,7 @@ static inline struct label label_of(struct tfs_slice value)
     const char *data = value.size > 0 ? value.data : nothing;
     tfs_sixteen_bytes first, second;
     memcpy(&first, data, sizeof first);
-    memcpy(&second, data + sizeof first, sizeof second);
+    memcpy(&second, value.size > sizeof first ? data + sizeof first : data, sizeof second);
     first &= tfs_bytes_within(value.size);
     second &= tfs_bytes_within(value.size - TFS_MIN(value.size, sizeof first));
     return (struct label){{first, second}, value.size};
@@ -51,8 +50,6 @@ static inline size_t first_slot(const struct label *label)
 /* False if the value is new, and the book cannot take it. */
 static inline bool find_code(struct code_book *book, struct tfs_slice value, uint8_t *code)
 {
-    if (value.size > TFS_MAX_CODED_BYTES)
-        return false;
     struct label label = label_of(value);
     size_t slot = first_slot(&label);
     while (book->slots[slot] != 0 && !labels_equal(&book->labels[book->slots[slot] - 1], &label))
@@ -67,20 +64,44 @@ static inline bool find_code(struct code_book *book, struct tfs_slice value, uin
     return true;
 }
 
+static bool sizes_suit(const struct tfs_slice *values, size_t rows)
+{
+    size_t total = 0;
+    for (size_t row = 0; row < rows; row++) {
+        if (values[row].size > TFS_MAX_CODED_BYTES)
+            return false;
+        total += values[row].size;
+    }
+    return total > 2 * rows;
+}
+
+/* After a sort, each value is a cache miss. Those overlap here, as they would not in the search. */
+static inline __attribute__((always_inline)) void prefetch(const struct tfs_slice *values,
+                                                           size_t rows)
+{
+    for (size_t row = 0; row < rows; row++) {
+        if (values[row].size > 0) {
+            __builtin_prefetch(values[row].data);
+            __builtin_prefetch(values[row].data + sizeof(tfs_sixteen_bytes));
+        }
+    }
+}
+
 bool tfs_coded_encode(struct tfs_buffer *out, const struct tfs_slice *values, size_t rows)
 {
     enum {
         MAX_LIST_BYTES = 2 + TFS_MAX_CODES * (1 + TFS_MAX_CODED_BYTES)
     };
+    if (!sizes_suit(values, rows))
+        return false;
     /* The codes wait in the buffer's spare room, after a gap for the list. */
     char *next = tfs_buffer_reserve(out, MAX_LIST_BYTES + rows);
     if (next == NULL)
         return false;
     uint8_t *codes = (uint8_t *)next + MAX_LIST_BYTES;
+    prefetch(values, rows);
     struct code_book book = {0};
     for (size_t row = 0; row < rows; row++) {
-        /* After a sort, each value is a cache miss. */
-        __builtin_prefetch(values[TFS_MIN(row + PREFETCH_ROWS, rows - 1)].data);
         if (!find_code(&book, values[row], &codes[row]))
             return false;
     }

@@ -15,7 +15,8 @@ enum {
     TFS_MAX_CODED_BYTES = 32 /* of a value */
 };
 
-/* Appends nothing, and returns false, if the values are too many or too long. */
+/* Appends nothing, and returns false, if the values are too many, too long, or too short to gain.
+ */
 bool tfs_coded_encode(struct tfs_buffer *out, const struct tfs_slice *values, size_t rows);
 
 static inline bool tfs_coded_is_next(const struct tfs_cursor *cursor)
