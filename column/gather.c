@@ -5,7 +5,8 @@
 enum {
     SPAN_ROWS = 1024,
     MIN_STRETCH_ROWS = 64,
-    RECENT_BATCHES = 256
+    RECENT_BATCHES = 256,
+    CACHE_LINE_BYTES = 64
 };
 
 static size_t value_bytes(const struct tfs_vector *vector)
@@ -72,9 +73,12 @@ static inline __attribute__((always_inline)) void move_items(const struct span *
                                                              size_t width)
 {
     const struct tfs_row_ref *refs = span->refs;
-    for (size_t i = 0, rows = span->rows; i < rows; i++)
-        memcpy((char *)to + i * width,
-               (const char *)span->arrays[span->source_of[i]] + refs[i].row * width, width);
+    for (size_t i = 0, rows = span->rows; i < rows; i++) {
+        const char *item = (const char *)span->arrays[span->source_of[i]] + refs[i].row * width;
+        /* A merge moves forward through more sources than the processor can follow. */
+        __builtin_prefetch(item + CACHE_LINE_BYTES);
+        memcpy((char *)to + i * width, item, width);
+    }
 }
 
 static void gather_vector(struct span *span, struct tfs_vector *target, size_t index, size_t end)

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 enum {
+    PREFETCH_KEYS = 32,
     /* Wide tables are mostly read a row at a time, and such a read costs a page of each column. */
     CELLS_PER_PAGE = 1024
 };
@@ -84,8 +85,11 @@ static int write_page(struct tfs_rowset_writer *writer, size_t start, size_t cou
     TFS_TRY(TFS_PUSH(&writer->first_keys, first_key, error));
     TFS_TRY(TFS_PUSH(&writer->first_rows, (int64_t)writer->key_hashes.count, error));
     TFS_TRY(TFS_RESERVE(&writer->key_hashes, count, error));
-    for (size_t row = start; row < start + count; row++)
+    for (size_t row = start, end = start + count; row < end; row++) {
+        /* After a sort, each key is a cache miss. */
+        __builtin_prefetch(rows->keys[TFS_MIN(row + PREFETCH_KEYS, end - 1)].data);
         writer->key_hashes.items[writer->key_hashes.count++] = tfs_key_hash(rows->keys[row]);
+    }
     for (size_t i = 0; i < writer->column_count; i++)
         TFS_TRY(
             tfs_cfile_writer_add_page(writer->cfiles[i], &rows->vectors[i], start, count, error));
