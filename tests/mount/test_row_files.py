@@ -115,6 +115,18 @@ def test_a_composite_key_is_a_list_of_encoded_values(new_table):
         table.read("row/a.csv")
 
 
+def test_a_flushed_row_shows_each_kind_of_key_column(new_table):
+    columns = "n int, s text, x double, d date, w decimal(30,1), p decimal(6,2), v int"
+    rows = ["-7,ab,0.5,1969-07-20,-2.5,-1.25,1\n", "9,c,-3,2026-03-01,4.0,0.10,2\n"]
+    header = "n,s,x,d,w,p,v\n"
+    schema = f"CREATE TABLE ({columns}, PRIMARY KEY (s, p, w, n, x, d))"
+    table = new_table(schema, header + "".join(rows))
+    table.ctl("flush")
+    assert table.read("row/ab,-1.25,-2.5,-7,0.5,1969-07-20.csv") == header + rows[0]
+    assert table.read("row/c,0.1,4,9,-3,2026-03-01.csv") == header + rows[1]
+    assert table.read("row/c,0.1,4,9,-3,2026-03-01/d") == "2026-03-01\n"
+
+
 def test_a_refused_move_onto_a_row_loses_nothing(fruit, tmp_path):
     source = tmp_path / "new.csv"
     source.write_text("2,pear,cheap\n")

@@ -1,7 +1,10 @@
 #include "engine/bulk/sorter.h"
 #include "base/monitor.h"
 #include "column/key.h"
+#include "engine/bulk/run_file.h"
 #include "support/unit.h"
+
+#include <fcntl.h>
 
 enum {
     MAX_GROUPS = 8192
@@ -290,6 +293,30 @@ TEST(abandoned_load_gives_back_its_budget)
     end(trial);
 }
 
+static int scratch_handle;
+
+static int note_open(struct tfs_env *env, const char *path, enum tfs_open_mode mode, int *handle)
+{
+    int code = tfs_env_system().open(env, path, mode, handle);
+    scratch_handle = *handle;
+    return code;
+}
+
+TEST(scratch_file_of_any_size_is_closed_by_the_end_of_the_runtime)
+{
+    for (uint64_t size = 1; size <= 1024 * TFS_MIB; size *= 1024) {
+        struct unit_world *world = unit_world_create(8 * TFS_MIB, 2);
+        struct tfs_run_file spool = {.runtime = world->runtime, .size = size};
+        struct tfs_error error;
+        world->env.open = note_open;
+        OK(tfs_run_file_open(&spool, &error));
+        assert_true(fcntl(scratch_handle, F_GETFD) >= 0);
+        tfs_run_file_close(&spool);
+        unit_world_destroy(world);
+        assert_true(fcntl(scratch_handle, F_GETFD) < 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -301,6 +328,7 @@ int main(void)
         cmocka_unit_test(no_group_passes_the_row_limit),
         cmocka_unit_test(failures_are_reported_and_repeated),
         cmocka_unit_test(abandoned_load_gives_back_its_budget),
+        cmocka_unit_test(scratch_file_of_any_size_is_closed_by_the_end_of_the_runtime),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
