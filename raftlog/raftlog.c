@@ -43,6 +43,21 @@ void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id)
     tfs_wal_forget(raftlog->wal, group_id);
 }
 
+int tfs_raftlog_bury(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_error *error)
+{
+    struct tfs_record reset = {TFS_RECORD_RESET, group_id, .index = 0};
+    struct tfs_wal_group *log = NULL;
+    struct tfs_wal_append append;
+    TFS_TRY(tfs_wal_attach(raftlog->wal, group_id, &log, error));
+    int code = tfs_wal_reserve(log, 1, 0, &append, error);
+    if (code == 0) {
+        tfs_wal_submit(&append, &reset, 1);
+        code = tfs_wal_wait(&append, error);
+    }
+    tfs_wal_detach(log);
+    return code;
+}
+
 void tfs_raftlog_forget_closed(struct tfs_raftlog *raftlog)
 {
     tfs_wal_forget_detached(raftlog->wal);

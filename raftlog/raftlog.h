@@ -44,6 +44,10 @@ int tfs_raftlog_receive(struct tfs_raftlog *raftlog, uint64_t server_id, struct 
 void tfs_raftlog_forget(struct tfs_raftlog *raftlog, uint64_t group_id);
 /* The same for every group that is not open. Until then, their entries are kept. */
 void tfs_raftlog_forget_closed(struct tfs_raftlog *raftlog);
+/* Forgotten entries stay on the disk, and a restart finds them again. This ends those of a group
+ * that is not open, durably. Call it before making the machine of a newcomer, which would otherwise
+ * take them for its own. EIO if the log has failed. */
+int tfs_raftlog_bury(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_error *error);
 /* Entries that a snapshot covers are kept for members that lack them, but only within the newest
  * `bytes` of the whole log. That is 256 MiB unless this is called. */
 void tfs_raftlog_retain(struct tfs_raftlog *raftlog, uint64_t bytes);

@@ -31,6 +31,18 @@ struct births {
     TFS_LIST(struct tfs_tablet_origin) origins;
 };
 
+/* It has no files, and is reported as damaged, so that the master looks for another server. */
+static int add_stillborn(struct tfs_server *server, uint64_t id, struct tfs_error *error)
+{
+    struct tfs_error cause = *error;
+    struct tfs_replica *replica = NULL;
+    TFS_TRY(tfs_replica_create(&server->host, id, &replica, error));
+    tfs_server_give_up(server, replica, &cause);
+    int code = tfs_roster_add(&server->roster, replica, error);
+    tfs_replica_release(replica);
+    return code;
+}
+
 static int plan_birth(struct tfs_server *server, uint64_t id,
                       const struct tfs_tablet_origin *origin, struct births *births,
                       struct tfs_error *error)
@@ -39,6 +51,9 @@ static int plan_birth(struct tfs_server *server, uint64_t id,
     tfs_replica_release(replica);
     if (replica != NULL)
         return 0;
+    int code = origin->voter_count == 0 ? tfs_raftlog_bury(server->raftlog, id, error) : 0;
+    if (code != 0)
+        return code == EIO ? add_stillborn(server, id, error) : code;
     TFS_TRY(TFS_RESERVE(&births->replicas, 1, error));
     TFS_TRY(tfs_replica_create(&server->host, id, &replica, error));
     births->replicas.items[births->replicas.count++] = replica;

@@ -277,6 +277,48 @@ TEST(a_leader_whose_followers_disks_have_failed_gives_up_its_writes)
     troop_destroy(troop);
 }
 
+static int return_as_newcomer(struct troop *troop, struct faulty_plan plan)
+{
+    struct tfs_error error;
+    struct member *member = &troop->members[0];
+    uint64_t id = TROOP_TABLET;
+    troop_write(troop, LINES(TFS_INSERT, 0, 10, 1));
+    OK(tfs_server_remove(member->server, &id, 1, &error));
+    faulty_disk_plan(member->machine->disk, plan);
+    return tfs_server_add(member->server, &id,
+                          &(struct tfs_tablet_origin){1, troop->schema, 1000, .voter_count = 0}, 1,
+                          &error);
+}
+
+/* Replayed onto nothing, the log of a split's heir would give a replica that lacks rows. */
+TEST(a_replica_that_returns_never_finds_the_log_of_its_earlier_life)
+{
+    for (uint64_t nth = 1, faults = 1; faults > 0; nth++) {
+        struct troop *troop = troop_create(1, 1, nth);
+        struct member *member = &troop->members[0];
+        return_as_newcomer(troop, (struct faulty_plan){FAULTY_SYNC, nth, EIO, true});
+        faults = faulty_disk_counts(member->machine->disk).faults;
+        troop_restart(troop, member);
+        assert_true(member->replica != NULL || faults > 0);
+        if (member->replica != NULL)
+            assert_int_equal(tfs_replica_log_status(member->replica).last_index, 0);
+        troop_destroy(troop);
+    }
+}
+
+TEST(a_newcomer_whose_log_has_failed_is_reported_as_damaged)
+{
+    struct tfs_error error;
+    struct troop *troop = troop_create(1, 1, 1);
+    tfs_replica_reports reports = {0};
+    assert_int_equal(return_as_newcomer(troop, (struct faulty_plan){FAULTY_SYNC, 1, EIO, false}),
+                     0);
+    OK(tfs_server_list(troop->members[0].server, &reports, &error));
+    assert_true(reports.count == 1 && reports.items[0].damaged);
+    free(reports.items);
+    troop_destroy(troop);
+}
+
 static void disturb(struct troop *troop)
 {
     struct tfs_error ignored;
@@ -369,6 +411,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_abandoned_batch_is_aborted_everywhere_and_frees_its_space),
         cmocka_unit_test(a_follower_with_a_full_disk_catches_up_when_it_has_room),
         cmocka_unit_test(a_leader_whose_followers_disks_have_failed_gives_up_its_writes),
+        cmocka_unit_test(a_replica_that_returns_never_finds_the_log_of_its_earlier_life),
+        cmocka_unit_test(a_newcomer_whose_log_has_failed_is_reported_as_damaged),
         cmocka_unit_test(replicas_agree_row_for_row_through_storms),
     };
     if (argc > 1)
