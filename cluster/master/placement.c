@@ -138,6 +138,41 @@ int tfs_place_new(tfs_loads *loads, size_t replicas, struct tfs_placement *place
     return 0;
 }
 
+static bool is_lost(const struct tfs_workload *load)
+{
+    return load == NULL || load->unfit || load->liveness == TFS_SERVER_DEAD;
+}
+
+static struct tfs_holder *find_stand_in(const tfs_loads *loads, struct tfs_placement *placement)
+{
+    for (size_t i = 0; i < placement->count; i++) {
+        const struct tfs_workload *load = tfs_loads_find(loads, placement->members[i].server_id);
+        if (placement->members[i].leaving && !is_lost(load) && load->eligible &&
+            load->liveness == TFS_SERVER_UP)
+            return &placement->members[i];
+    }
+    return NULL;
+}
+
+/* A move whose newcomer is lost would never end, if the only servers left are on their way out. */
+static bool recall_leavers(const tfs_loads *loads, size_t spare, struct tfs_placement *placement)
+{
+    size_t lost = 0;
+    bool changed = false;
+    for (size_t i = 0; i < placement->count; i++) {
+        struct tfs_holder *member = &placement->members[i];
+        if (member->leaving || !is_lost(tfs_loads_find(loads, member->server_id)) ||
+            ++lost <= spare)
+            continue;
+        struct tfs_holder *stand_in = find_stand_in(loads, placement);
+        if (stand_in != NULL) {
+            stand_in->leaving = false;
+            member->leaving = changed = true;
+        }
+    }
+    return changed;
+}
+
 bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *placement)
 {
     size_t spare = 0;
@@ -147,15 +182,14 @@ bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *pla
 
     size_t staying = 0;
     size_t joining = 0;
-    bool changed = false;
+    bool changed = recall_leavers(loads, spare, placement);
     for (size_t i = 0; i < placement->count; i++) {
         struct tfs_holder *member = &placement->members[i];
         const struct tfs_workload *load = tfs_loads_find(loads, member->server_id);
         if (member->leaving)
             continue;
         bool unfit = load != NULL && load->unfit;
-        bool replaced =
-            joining < spare && (unfit || load == NULL || load->liveness == TFS_SERVER_DEAD);
+        bool replaced = joining < spare && is_lost(load);
         member->leaving = replaced || unfit;
         changed |= member->leaving;
         joining += replaced;

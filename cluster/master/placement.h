@@ -38,8 +38,9 @@ int tfs_place_new(tfs_loads *loads, size_t replicas, struct tfs_placement *place
                   struct tfs_error *error);
 
 /* Replaces members that are dead or unfit, and adds members up to `wanted`, if servers that are up
- * can take them. An unfit one leaves in any case, so that its server can join anew. True if it
- * changed the placement, which is then moving, and the loads. */
+ * can take them, or else keeps a sound member that was leaving. An unfit one leaves in any case, so
+ * that its server can join anew. True if it changed the placement, which is then moving, and the
+ * loads. */
 bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *placement);
 
 /* Has members leave until `wanted` stay, but never the leader. True as for tfs_place_repair. */

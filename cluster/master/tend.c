@@ -112,7 +112,6 @@ static bool forget_gone(const struct round *round, struct tfs_cluster *cluster)
 static bool promote(struct round *round, tfs_loads *loads, struct tfs_cluster *cluster)
 {
     struct tfs_placement *masters = &cluster->masters;
-    size_t count = masters->count;
     bool needed = false;
     for (size_t i = 0; i < loads->count; i++) {
         const struct tfs_holder *member = tfs_placement_find(masters, loads->items[i].server_id);
@@ -122,8 +121,10 @@ static bool promote(struct round *round, tfs_loads *loads, struct tfs_cluster *c
     }
     if (!needed || !tend_group(round, loads, TFS_CATALOG_GROUP_ID, 0, masters))
         return false;
-    for (size_t i = count; i < masters->count; i++)
-        tfs_cluster_find(cluster, masters->members[i].server_id)->may_be_master = true;
+    for (size_t i = 0; i < masters->count; i++) {
+        if (!masters->members[i].leaving)
+            tfs_cluster_find(cluster, masters->members[i].server_id)->may_be_master = true;
+    }
     return true;
 }
 

@@ -99,6 +99,34 @@ TEST(a_server_that_is_down_is_used_last_and_never_leads)
     free(loads.items);
 }
 
+TEST(a_move_is_undone_if_its_newcomer_is_lost_and_no_server_is_spare)
+{
+    static const struct {
+        const char *servers;
+        bool drained;
+        const char *settled;
+    } cases[] = {
+        {"uuux", false, "123"}, {"uuu!", false, "123"},  {"uuuxu", false, "235"},
+        {"uuud", false, "234"}, {"duux", false, "234"},  {"!uux", false, "234"},
+        {"uuux", true, "234"},  {"uuxxu", false, "125"},
+    };
+    for (size_t i = 0; i < TFS_COUNT(cases); i++) {
+        tfs_loads loads = loads_of(cases[i].servers);
+        struct tfs_placement placement = {.moving = true};
+        for (; placement.count < 4; placement.count++)
+            placement.members[placement.count].server_id = placement.count + 1;
+        placement.members[0].leaving = true;
+        loads.items[0].eligible = !cases[i].drained;
+        bool changed = tfs_place_repair(&loads, 3, &placement);
+        assert_int_equal(changed, strcmp(cases[i].settled, "234") != 0);
+        assert_int_equal(placement.generation, changed);
+        assert_false(tfs_place_repair(&loads, 3, &placement));
+        tfs_place_settle(&placement);
+        expect_members(&placement, cases[i].settled);
+        free(loads.items);
+    }
+}
+
 TEST(repair_replaces_the_dead_and_grows_by_pairs)
 {
     static const struct {
@@ -225,6 +253,7 @@ int main(void)
         cmocka_unit_test(added_master_takes_the_place_of_one_whose_disk_was_replaced),
         cmocka_unit_test(replicas_and_first_leaders_stay_even),
         cmocka_unit_test(a_server_that_is_down_is_used_last_and_never_leads),
+        cmocka_unit_test(a_move_is_undone_if_its_newcomer_is_lost_and_no_server_is_spare),
         cmocka_unit_test(repair_replaces_the_dead_and_grows_by_pairs),
         cmocka_unit_test(heartbeats_of_changes_add_up_and_a_gap_is_noticed),
         cmocka_unit_test(silence_counts_only_while_this_master_listens),
