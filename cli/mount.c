@@ -151,6 +151,10 @@ int tfs_command_mount(const char *source, const char *mountpoint, bool foregroun
     struct mount mount = {.foreground = foreground, .remote = is_address(source)};
     if (options->metrics_address != NULL)
         return tfs_fail(error, EINVAL, "option metrics is for serve; a mount has .cluster/metrics");
+    /* A local mount has no use for the key, and would pass over a mistake in its name. */
+    if (!mount.remote && options->key_path != NULL && access(options->key_path, R_OK) != 0)
+        return tfs_fail(error, errno, "option key_file: %s: %s", options->key_path,
+                        strerror(errno));
     TFS_TRY(prepare(&mount, source, mountpoint, error));
     if (!foreground)
         TFS_TRY(tfs_daemon_start(error));

@@ -81,6 +81,7 @@ def test_a_file_is_refused_as_a_data_directory(new_mount):
     [
         "memroy=1G",
         "max_read=x",
+        "key_file=absent",
         "memory=lots",
         "flush_size=-1",
         "timeout=soon",
