@@ -218,6 +218,32 @@ def test_a_write_with_no_majority_times_out_and_errors_says_how_it_ended(cluster
     assert patient.ids() == ([1, 3] if "was committed" in outcome else [3])
 
 
+def test_a_first_batch_that_loses_the_masters_leaves_its_schema_only_with_its_rows(new_cluster):
+    cluster = new_cluster(masters=1, others=2).start()
+    master, other, _ = cluster.servers
+    patient = Table.create(cluster.mount().root / "t", "PRIMARY KEY (id)")
+    table = Table(cluster.mount("timeout=3s").root / "t")
+    rows = bulk_rows()
+    with ThreadPoolExecutor() as pool:
+        load = pool.submit(table.append, HEADER + rows)
+        while not load.done() and not any(other.data.glob("tablets/*.manifest")):
+            os.sched_yield()
+        with out_of_service([master], "pause"):
+            failure = load.exception()
+    assert failure is None or failure.errno == errno.ETIMEDOUT
+
+    def verdicts():
+        words = ("nothing was written", "was committed")
+        return [word for line in table.errors() for word in words if word in line]
+
+    wait_until(lambda: failure is None or verdicts(), "the outcome")
+    cluster.wait_healthy()
+    if failure is None or verdicts() == ["was committed"]:
+        assert patient.count() == rows.count("\n")
+    else:
+        assert patient.read("schema.sql") == "PRIMARY KEY (id);\n"
+
+
 def test_a_batch_that_passed_its_write_comes_before_a_rival_after_an_election(cluster):
     ours = create(cluster, cluster.mount(), "t", SCHEMA)
     theirs = Table(cluster.mount().root / "t")
