@@ -68,6 +68,8 @@ void tfs_contact_hear(struct tfs_peering *network, uint64_t server_id,
     struct tfs_contact *contact = find(network, server_id);
     if (contact != NULL) {
         contact->changed |= contact->silent || (beat != NULL && beat->mark != contact->epoch);
+        if (contact->changed)
+            contact->unsettled = true;
         contact->silent = false;
         contact->heard_ms = network->now_ms;
         if (beat != NULL)
@@ -105,6 +107,7 @@ bool tfs_contacts_tick(struct tfs_peering *network, uint64_t elapsed_ms)
         if (!contact->silent && network->now_ms - contact->heard_ms >= TFS_ELECTION_MS)
             contact->silent = contact->changed = true;
         has_news |= contact->has_news = contact->changed;
+        contact->unsettled = contact->changed;
         contact->changed = false;
         if (is_due && contact->users > 0)
             tfs_message_encode(&contact->packet, &beat);

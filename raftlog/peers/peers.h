@@ -19,7 +19,8 @@ struct tfs_contact {
     atomic_size_t flight_bytes; /* of entries that it was sent and has not acknowledged */
     atomic_bool silent;
     _Atomic uint64_t epoch;
-    bool has_news; /* for the length of one tick, whose thread owns it */
+    atomic_bool unsettled; /* from a change until the tick after the one that tells the groups */
+    bool has_news;         /* for the length of one tick, whose thread owns it */
 
     /* Guarded by the peering. */
     struct tfs_buffer packet; /* urgent messages, from any groups */

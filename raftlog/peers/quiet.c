@@ -48,6 +48,9 @@ void tfs_quiet_answer(struct tfs_group *group, const struct tfs_message *message
         message->mark != leader->contact->epoch || message->index != core->last_index ||
         message->index != core->committed_index || leader->contact->silent || has_chores(group))
         return;
+    /* The news would wake this replica again, and its leader would rest without knowing. */
+    if (leader->contact->unsettled)
+        return;
     struct tfs_message reply = *message;
     reply.kind = TFS_MESSAGE_HUSHED;
     tfs_peering_post(group->raftlog->network, &reply);

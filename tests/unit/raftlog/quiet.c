@@ -98,6 +98,21 @@ TEST(a_paused_server_deposes_nobody_when_it_wakes)
     fleet_destroy(fleet);
 }
 
+TEST(a_handover_deposes_no_other_leader_of_that_server)
+{
+    struct tfs_error error;
+    struct fleet *fleet = start_quiet(5, 20);
+    for (size_t i = 0; i < 3; i++) {
+        uint64_t terms = sum_of_terms(fleet);
+        AWAIT(fleet,
+              tfs_group_transfer(fleet->servers[1].chains[i].group, 2, 0, &error) == EREMOTE);
+        AWAIT(fleet, is_calm(fleet) && stays_quiet(fleet) && stays_quiet(fleet));
+        assert_int_equal(count_led(fleet, 1), 20 - (i + 1));
+        assert_int_equal(sum_of_terms(fleet), terms + 3);
+    }
+    fleet_destroy(fleet);
+}
+
 TEST(a_resting_leader_is_replaced_however_it_is_lost)
 {
     struct fleet *fleet = start_quiet(3, 2);
@@ -147,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(
             a_thousand_idle_groups_send_nothing_and_replace_a_stopped_leader_within_a_second),
+        cmocka_unit_test(a_handover_deposes_no_other_leader_of_that_server),
         cmocka_unit_test(a_paused_server_deposes_nobody_when_it_wakes),
         cmocka_unit_test(a_resting_leader_is_replaced_however_it_is_lost),
         cmocka_unit_test(a_chosen_founder_leads_and_followers_apply_with_no_tick),
