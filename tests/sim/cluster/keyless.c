@@ -57,8 +57,7 @@ static void insert(const struct keying *keying, size_t index)
         table_send(keying->life, table, batch, sim_one_in(8), &error);
     tfs_table_release(table);
     sim_log("batch %u of %s ends with outcome %d", batch->serial, keying->name, batch->outcome);
-    if (batch->code != EIO || strstr(error.message, "in doubt") == NULL)
-        work_judge(keying->life, "an insert", batch->code, &error);
+    work_judge(keying->life, "an insert", batch->code, &error);
 }
 
 void key_side_table(struct life *life)
