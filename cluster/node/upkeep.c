@@ -105,6 +105,9 @@ int tfs_node_beat(struct tfs_node *node, struct tfs_error *error)
 {
     tfs_reports reports = {0};
     bool taken = false;
+    /* A lone node has no keeper to make the replicas that a full disk kept from being made. */
+    if (node->wire == NULL)
+        (void)tfs_node_reconcile(node, 0, error);
     tfs_lock(&node->pulse.lock);
     int code = report_all(node, &reports, error);
     while (code == 0 && !taken)

@@ -195,6 +195,28 @@ TEST(bulk_batch_refused_for_want_of_space_holds_none)
     }
 }
 
+TEST(table_defined_on_a_full_disk_is_healthy_once_there_is_room)
+{
+    struct tfs_error error;
+    struct tfs_arena arena = {0};
+    struct tfs_census census;
+    const struct tfs_table *table = NULL;
+    struct rig *rig =
+        rig_create_sql("CREATE TABLE (id bigint PRIMARY KEY)", (struct rig_options){0});
+    OK(tfs_client_make(rig->client, "u", (struct tfs_ownership){.mode = 0755}, &table, &error));
+    faulty_disk_plan(rig->machine->disk, (struct faulty_plan){FAULTY_GROW, 1, ENOSPC, true});
+    REFUSED(tfs_client_alter(rig->client, table, rig->table->schema, false, &error), ETIMEDOUT,
+            "the tablets have yet to follow");
+    faulty_disk_plan(rig->machine->disk, (struct faulty_plan){0});
+    OK(tfs_client_census(rig->client, &arena, &census, &error));
+    assert_int_equal(census.tablet_count, 2);
+    for (size_t i = 0; i < census.tablet_count; i++)
+        assert_int_equal(census.tablets[i].health, TFS_TABLET_OK);
+    tfs_arena_destroy(&arena);
+    tfs_table_release(table);
+    rig_destroy(rig);
+}
+
 TEST(write_after_a_drop_that_is_in_doubt_is_refused)
 {
     struct tfs_error error;
@@ -253,6 +275,7 @@ int main(void)
         cmocka_unit_test(staged_batch_that_a_crash_cut_short_leaves_no_blocks),
         cmocka_unit_test(flush_that_fails_for_want_of_space_loses_nothing),
         cmocka_unit_test(bulk_batch_refused_for_want_of_space_holds_none),
+        cmocka_unit_test(table_defined_on_a_full_disk_is_healthy_once_there_is_room),
         cmocka_unit_test(write_after_a_drop_that_is_in_doubt_is_refused),
         cmocka_unit_test(damaged_manifest_fails_only_its_table_and_frees_nothing),
     };
