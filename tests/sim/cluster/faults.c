@@ -118,7 +118,8 @@ static void fill_disk(void)
     sim_sleep(draw_duration());
     sim_log("the disk of %s has room", machine->name);
     machine->disk.room_bytes = SIM_DISK_BYTES;
-    if (host->life->started_full)
+    sim_sleep(TFS_SECOND_US / 4); /* in which a thread that had stalled reports its failure */
+    if (host->life->needs_restart)
         host_stop(host);
 }
 

@@ -11,10 +11,11 @@ static void log_line(void *context, enum tfs_log_level level, const char *line)
     struct life *life = context;
     (void)level;
     sim_log("%s", line);
-    /* A known limit, in docs/damage.md: it takes a restart, once there is room. */
-    if (!life->ready && strstr(line, "cannot be opened") != NULL &&
-        strstr(line, "No space left") != NULL)
-        life->started_full = run.disk_failed = true;
+    /* Two known limits, in docs/damage.md: they take a restart, once there is room. */
+    if (strstr(line, "No space left") != NULL &&
+        (life->ready ? strstr(line, "has stopped") != NULL
+                     : strstr(line, "cannot be opened") != NULL))
+        life->needs_restart = run.disk_failed = true;
 }
 
 static bool is_ending(const struct life *life)

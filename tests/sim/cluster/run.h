@@ -20,7 +20,7 @@ struct life {
     struct sim_process *process;
     struct tfs_thread *thread;
     bool ready, stopping, over;
-    bool started_full; /* so some log could not be replayed */
+    bool needs_restart; /* a full disk has stopped a tablet that has one replica */
     struct tfs_runtime *runtime;
     struct tfs_node *node;
     struct tfs_client *client;
