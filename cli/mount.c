@@ -160,6 +160,6 @@ int tfs_command_mount(const char *source, const char *mountpoint, bool foregroun
         TFS_TRY(tfs_daemon_start(error));
     TFS_TRY(tfs_own_process_start(&mount.process, options, foreground, mount.scratch.text, error));
     int code = serve(&mount, error);
-    tfs_runtime_destroy(mount.process.runtime);
+    tfs_own_process_stop(&mount.process);
     return code;
 }

@@ -1,32 +1,29 @@
 #include "cli/process.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <malloc.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <syslog.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
-    MALLOC_ARENAS = 2,
+    WANTED_FILES = 65536,
     /* A process that has just been killed or unmounted holds its directory a moment longer. */
     BUSY_TRIES = 50,
     BUSY_PAUSE_US = 20000
 };
 
-#define MMAP_THRESHOLD_BYTES (16 * TFS_MIB)
-#define MEMORY_PER_TRIM_THRESHOLD 16
-
-/* Buffers of about a MiB come and go all the time. By default each would be mapped anew, and pay a
- * fault for every page. Few arenas keep what is free in reach of every thread. */
-static void tune_malloc(uint64_t memory_bytes)
+/* Each of a crowd of writers and readers may have a scratch file. */
+static void allow_many_files(void)
 {
-    mallopt(M_ARENA_MAX, MALLOC_ARENAS);
-    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
-    mallopt(M_TRIM_THRESHOLD, (int)TFS_MIN(memory_bytes / MEMORY_PER_TRIM_THRESHOLD, INT_MAX));
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return;
+    files.rlim_cur = TFS_MAX(files.rlim_cur, TFS_MIN(files.rlim_max, (rlim_t)WANTED_FILES));
+    setrlimit(RLIMIT_NOFILE, &files);
 }
 
 static size_t count_cores(void)
@@ -73,7 +70,8 @@ int tfs_own_process_start(struct tfs_own_process *process, const struct tfs_opti
 {
     *process = (struct tfs_own_process){.options = options, .env = tfs_env_system()};
     TFS_TRY(open_log(process, foreground, error));
-    tune_malloc(options->memory_bytes);
+    allow_many_files();
+    TFS_TRY(tfs_heap_start(&process->heap, &process->env, options->memory_bytes, error));
     struct tfs_runtime_options running = {
         .env = &process->env,
         .memory_bytes = options->memory_bytes,
@@ -82,7 +80,16 @@ int tfs_own_process_start(struct tfs_own_process *process, const struct tfs_opti
         .log = log_line,
         .log_context = process,
     };
-    return tfs_runtime_create(&running, &process->runtime, error);
+    int code = tfs_runtime_create(&running, &process->runtime, error);
+    if (code != 0)
+        tfs_heap_stop(&process->heap);
+    return code;
+}
+
+void tfs_own_process_stop(struct tfs_own_process *process)
+{
+    tfs_runtime_destroy(process->runtime);
+    tfs_heap_stop(&process->heap);
 }
 
 int tfs_own_process_open_node(struct tfs_own_process *process, struct tfs_node_options node_options,

@@ -49,6 +49,6 @@ int tfs_command_serve(const char *directory, const char *listen, const char *mas
         tfs_node_destroy(node);
         tfs_log(process.runtime, TFS_LOG_INFO, "stopped");
     }
-    tfs_runtime_destroy(process.runtime);
+    tfs_own_process_stop(&process);
     return code == EINTR ? 0 : code;
 }
