@@ -34,6 +34,17 @@ static int set_size(struct tfs_options *options, const struct option *option, co
     return 0;
 }
 
+/* A rowset is made whole in memory whatever the budget, so a lower one would not be kept. Tests ask
+ * for it all the same, to reach with little data what happens when memory is short. */
+static int set_memory(struct tfs_options *options, const struct option *option, const char *value,
+                      struct tfs_error *error)
+{
+    struct option lenient = *option;
+    lenient.least = "32M";
+    return set_size(options, getenv("TABLETFS_SMALL_MEMORY") != NULL ? &lenient : option, value,
+                    error);
+}
+
 static int set_duration(struct tfs_options *options, const struct option *option, const char *value,
                         struct tfs_error *error)
 {
@@ -106,8 +117,8 @@ static int set_max_read(struct tfs_options *options, const struct option *option
 
 /* clang-format off */
 static const struct option table[] = {
-    {"memory", "SIZE", set_size, "the whole process's budget",
-     "512M", "32M", STORED_IN(memory_bytes)},
+    {"memory", "SIZE", set_memory, "the whole process's budget",
+     "512M", "192M", STORED_IN(memory_bytes)},
     {"flush_size", "SIZE", set_size, "the MemRowSet size that starts a flush",
      "32M", "1K", STORED_IN(flush_bytes)},
     {"split_size", "SIZE", set_size, "tablet size that starts a split",

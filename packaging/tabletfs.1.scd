@@ -53,7 +53,7 @@ These follow *-o*, with commas between. A _SIZE_ ends in K, M, G or T, and a
 _TIME_ in ms, s, m, h, d or w. Any other option is refused by name.
 
 *memory*=_SIZE_ (default 512M)
-	The whole process's budget.
+	The whole process's budget; at least 192M.
 
 *flush_size*=_SIZE_ (default 32M)
 	How much a tablet holds in memory before it writes a rowset.

@@ -42,6 +42,7 @@ def reports(tmp_path_factory):
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
         os.environ[name] = f"log_path={directory}/report:{os.environ.get(name, '')}"
     os.environ["LC_ALL"] = "C.UTF-8"
+    os.environ["TABLETFS_SMALL_MEMORY"] = "1"
     return directory
 
 
