@@ -10,6 +10,8 @@ enum {
     FIRST_CAPACITY_BYTES = 192
 };
 
+#define MAX_SPARE_BYTES (8 * TFS_MIB)
+
 static bool grow(struct tfs_buffer *buffer, size_t extra)
 {
     if (extra > SIZE_MAX / 4)
@@ -85,6 +87,17 @@ void tfs_buffer_printf(struct tfs_buffer *buffer, const char *format, ...)
     vsnprintf(room, (size_t)size + 1, format, arguments);
     va_end(arguments);
     buffer->size += (size_t)size;
+}
+
+void tfs_buffer_trim(struct tfs_buffer *buffer)
+{
+    if (buffer->capacity - buffer->size <= TFS_MAX(MAX_SPARE_BYTES, buffer->size / 2))
+        return;
+    char *data = realloc(buffer->data, buffer->size + TFS_SLACK_BYTES);
+    if (data == NULL)
+        return;
+    buffer->data = data;
+    buffer->capacity = buffer->size;
 }
 
 void tfs_buffer_destroy(struct tfs_buffer *buffer)

@@ -67,5 +67,8 @@ static inline struct tfs_slice tfs_buffer_slice(const struct tfs_buffer *buffer)
     return (struct tfs_slice){buffer->data, buffer->size};
 }
 
+/* Frees the spare room if it is many MiB, as after a long row. The bytes may move. */
+void tfs_buffer_trim(struct tfs_buffer *buffer);
+
 /* Frees the bytes, and leaves an empty buffer. */
 void tfs_buffer_destroy(struct tfs_buffer *buffer);

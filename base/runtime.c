@@ -13,6 +13,9 @@ enum {
     SHARES = 16
 };
 
+#define MEMORY_A_LONG_ROW (512 * TFS_MIB)
+#define LONG_ROW_TURN_US (10 * TFS_SECOND_US)
+
 int tfs_runtime_create(const struct tfs_runtime_options *options, struct tfs_runtime **out,
                        struct tfs_error *error)
 {
@@ -23,6 +26,9 @@ int tfs_runtime_create(const struct tfs_runtime_options *options, struct tfs_run
     runtime->env = options->env;
     runtime->stores.limit_bytes = share_bytes * STORES_SHARE;
     runtime->work.limit_bytes = share_bytes * WORK_SHARE;
+    runtime->text.limit_bytes = runtime->work.limit_bytes / 2;
+    tfs_turns_init(&runtime->long_rows, options->env,
+                   TFS_MAX(options->memory_bytes / MEMORY_A_LONG_ROW, 1), LONG_ROW_TURN_US);
     runtime->log = options->log;
     runtime->log_context = options->log_context;
     runtime->scratch_directory = strdup(options->scratch_directory);

@@ -5,6 +5,10 @@
 #include "base/cache.h"
 #include "base/env.h"
 #include "base/tasks.h"
+#include "base/turns.h"
+
+/* Work on a row holds several copies of it. Past this size, that is more than a budget can lend. */
+#define TFS_LONG_ROW_BYTES (16 * TFS_MIB)
 
 enum tfs_log_level {
     TFS_LOG_ERROR,
@@ -28,6 +32,9 @@ struct tfs_runtime {
     struct tfs_cache *cache;
     struct tfs_budget stores; /* MemRowSets and DeltaMems */
     struct tfs_budget work;   /* writers' and readers' batches and text */
+    struct tfs_budget text;   /* the part of `work` that open text files may hold */
+    /* For work on long rows. Nobody holds one while waiting for a user, or takes a second. */
+    struct tfs_turns long_rows;
     char *scratch_directory;
     void (*log)(void *context, enum tfs_log_level level, const char *line);
     void *log_context;
@@ -36,6 +43,12 @@ struct tfs_runtime {
 int tfs_runtime_create(const struct tfs_runtime_options *options, struct tfs_runtime **out,
                        struct tfs_error *error);
 void tfs_runtime_destroy(struct tfs_runtime *runtime);
+
+/* Waits for a turn at long rows, if they are. */
+static inline struct tfs_turn tfs_long_rows_turn(struct tfs_runtime *runtime, bool are_long)
+{
+    return tfs_turn_take(are_long ? &runtime->long_rows : NULL);
+}
 
 void tfs_log(struct tfs_runtime *runtime, enum tfs_log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

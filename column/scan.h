@@ -99,6 +99,7 @@ struct tfs_segment {
     /* If true, stored widths gave `rows` and `csv_bytes` (the whole lines), and the segment is
      * about a page or two. If not, only a scan can tell, and it may turn out to be of any size. */
     bool measured;
+    bool long_rows; /* a scan may meet some longer than TFS_LONG_ROW_BYTES */
     uint64_t rows;
     uint64_t csv_bytes;
 };

@@ -140,6 +140,7 @@ void tfs_segments_encode(struct tfs_buffer *out, const struct tfs_segment *segme
     for (const struct tfs_segment *segment = segments; count-- > 0; segment++) {
         put_keys(out, segment->range.lower, segment->range.upper);
         tfs_buffer_put_u8(out, segment->measured);
+        tfs_buffer_put_u8(out, segment->long_rows);
         PUT_NUMBERS(out, segment->tablet_id, segment->rows, segment->csv_bytes);
     }
 }
@@ -155,6 +156,7 @@ int tfs_segments_decode(struct tfs_cursor *cursor, struct tfs_arena *arena,
         if (!get_keys(cursor, arena, &segment->range.lower, &segment->range.upper))
             return tfs_no_memory(error);
         segment->measured = tfs_cursor_u8(cursor) != 0;
+        segment->long_rows = tfs_cursor_u8(cursor) != 0;
         GET_NUMBERS(cursor, &segment->tablet_id, &segment->rows, &segment->csv_bytes);
     }
     return tfs_cursor_check(cursor, "a plan", error);

@@ -150,6 +150,9 @@ int tfs_lines_next(struct tfs_lines *lines, const struct tfs_line **line, struct
         lines->cells.size = 0;
         tfs_cells_pack(&lines->cells, lines->staged->keys->schema, batch, reader->row);
         lines->line.cells = tfs_buffer_slice(&lines->cells);
+        /* The page has no more use, and a long row is about to be copied again. */
+        if (reader->row + 1 == batch->rows)
+            tfs_arena_reset(&reader->base.batch->arena);
     }
     *line = &lines->line;
     return tfs_buffer_check(&lines->cells, error);

@@ -3,6 +3,7 @@
 #include "column/wide.h"
 #include "engine/bulk/stretch.h"
 #include "engine/delta/file.h"
+#include "engine/rowset/breadth.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,7 @@ struct resolver {
     bool *adoptable; /* for each group */
     struct tfs_arena arena;
     TFS_LIST(struct tfs_slice) page_keys; /* the first of each page that is not adopted */
+    bool long_rows;
     size_t stretch_count;
     struct outcome outcomes[MAX_STRETCHES];
 };
@@ -116,6 +118,21 @@ static int list_pages(struct resolver *resolver, const struct tfs_rowset *rowset
     return code;
 }
 
+static int note_long_rows(struct resolver *resolver, const struct tfs_staged_group *group,
+                          struct tfs_error *error)
+{
+    const struct tfs_layout *keys = resolver->terms.staged->keys;
+    struct tfs_column lines[TFS_LINE_COLUMNS];
+    tfs_line_columns(lines);
+    bool mixed = group->operation == TFS_MIXED;
+    uint64_t bytes = 0;
+    TFS_TRY(tfs_rowset_add_page_bytes(
+        keys->runtime->cache, group->rowset, mixed ? lines : keys->schema->columns,
+        mixed ? TFS_LINE_COLUMNS : keys->schema->column_count, &bytes, error));
+    resolver->long_rows |= bytes > TFS_LONG_ROW_BYTES;
+    return 0;
+}
+
 static int compare_keys(const void *a, const void *b)
 {
     return tfs_slice_compare(*(const struct tfs_slice *)a, *(const struct tfs_slice *)b);
@@ -126,8 +143,10 @@ static int plan_stretches(struct resolver *resolver, struct tfs_error *error)
 {
     const struct tfs_staged *staged = resolver->terms.staged;
     for (size_t i = 0; i < staged->groups.count; i++) {
-        if (!resolver->adoptable[i])
-            TFS_TRY(list_pages(resolver, staged->groups.items[i].rowset, error));
+        if (resolver->adoptable[i])
+            continue;
+        TFS_TRY(list_pages(resolver, staged->groups.items[i].rowset, error));
+        TFS_TRY(note_long_rows(resolver, &staged->groups.items[i], error));
     }
     size_t pages = resolver->page_keys.count;
     if (pages == 0)
@@ -166,12 +185,14 @@ static int resolve_stretches(struct resolver *resolver, struct tfs_error *error)
 {
     struct tfs_runtime *runtime = resolver->terms.site->runtime;
     size_t helpers = 0;
-    while (helpers + 1 < resolver->stretch_count &&
+    struct tfs_turn turn = tfs_long_rows_turn(runtime, resolver->long_rows);
+    while (!resolver->long_rows && helpers + 1 < resolver->stretch_count &&
            tfs_budget_try(&runtime->work, TFS_ROWSET_BYTES))
         helpers++;
     int code = tfs_tasks_for_each(runtime->tasks, resolver->stretch_count, helpers + 1,
                                   resolve_stretch, resolver, error);
     tfs_budget_release(&runtime->work, helpers * TFS_ROWSET_BYTES);
+    tfs_turn_end(&turn);
     return code;
 }
 

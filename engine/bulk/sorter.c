@@ -261,6 +261,13 @@ static int add_piece(struct tfs_sorter *sorter, struct tfs_batch *batch, struct 
     return 0;
 }
 
+/* It leaves at once, so that it is gone before the writer's turn at long rows ends. */
+static int see_off_long_row(struct tfs_sorter *sorter, struct tfs_error *error)
+{
+    TFS_TRY(submit_input(sorter, false, error));
+    return finish_all_but(sorter, 0, error);
+}
+
 static int submit_range(struct tfs_sorter *sorter, struct tfs_range_cutter *cutter,
                         enum destination destination, struct tfs_error *error)
 {
@@ -274,7 +281,14 @@ static int submit_range(struct tfs_sorter *sorter, struct tfs_range_cutter *cutt
     TFS_TRY(tfs_range_cut(cutter, TFS_GROUP_ROWS, bytes, &job->range, error));
     job->budget_bytes = job->range.memory_bytes;
     tfs_budget_take(budget_of(sorter), job->budget_bytes);
-    return submit(sorter, destination, job->range.rows, error);
+    /* A range passes what was asked for only with a row that is longer. */
+    bool is_long = job->budget_bytes > TFS_MAX(bytes, TFS_LONG_ROW_BYTES);
+    struct tfs_turn turn = tfs_long_rows_turn(sorter->spool.runtime, is_long);
+    int code = submit(sorter, destination, job->range.rows, error);
+    if (code == 0 && is_long)
+        code = finish_all_but(sorter, 0, error);
+    tfs_turn_end(&turn);
+    return code;
 }
 
 static int merge_first_runs(struct tfs_sorter *sorter, size_t count, enum destination destination,
@@ -367,10 +381,13 @@ static int report(const struct tfs_sorter *sorter, struct tfs_error *error)
 int tfs_sorter_add(struct tfs_sorter *sorter, struct tfs_batch *batch, struct tfs_error *error)
 {
     bool wanted = sorter->failure.code == 0 && batch->rows > 0;
+    bool is_long = batch->arena.bytes > TFS_LONG_ROW_BYTES;
     if (wanted)
         sorter->failure.code = add_piece(sorter, batch, &sorter->failure);
     if (!wanted || sorter->failure.code != 0)
         tfs_batch_destroy(batch);
+    else if (is_long)
+        sorter->failure.code = see_off_long_row(sorter, &sorter->failure);
     return report(sorter, error);
 }
 

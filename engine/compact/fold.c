@@ -2,6 +2,7 @@
  * bloom file and the DeltaMem stay as they are. Deletes stay redo, until a merge drops their rows.
  */
 #include "engine/compact/steps.h"
+#include "engine/rowset/breadth.h"
 #include "engine/rowset/builder.h"
 
 #include <stdlib.h>
@@ -17,6 +18,7 @@ struct fold {
     struct tfs_fold_reader reader;
     struct tfs_delta_writer undo, redo;
     struct tfs_buffer file;
+    struct tfs_turn turn;
 };
 
 static int choose_columns(struct fold *fold, const struct tfs_schema *schema,
@@ -49,11 +51,11 @@ static int fold_page(struct fold *fold, struct tfs_error *error)
     if (reader->end - reader->start < page->rows ||
         (page->rows > 1 && tfs_batch_row_bytes(page, 0, page->rows) > MAX_FOLDED_PAGE_BYTES))
         return tfs_fail(error, EFBIG, "a page would grow too large");
+    for (size_t i = 0; i < reader->undo.count; i++)
+        TFS_TRY(tfs_delta_write(&fold->undo, &reader->undo.items[i].change, error));
     for (size_t i = 0; i < fold->projection.count; i++)
         TFS_TRY(
             tfs_cfile_writer_add_page(fold->cfiles[i], &page->vectors[i], 0, page->rows, error));
-    for (size_t i = 0; i < reader->undo.count; i++)
-        TFS_TRY(tfs_delta_write(&fold->undo, &reader->undo.items[i].change, error));
     for (uint32_t row = 0; row < page->rows; row++) {
         struct tfs_change deletion = {.row = reader->page_start + row,
                                       .kind = TFS_CHANGE_DELETE,
@@ -100,13 +102,19 @@ static int write_output(struct fold *fold, tfs_rowsets *outputs, struct tfs_erro
 static int run(struct fold *fold, const struct tfs_schema *schema, uint64_t floor,
                tfs_rowsets *outputs, struct tfs_error *error)
 {
+    struct tfs_runtime *runtime = fold->site->runtime;
+    uint64_t page_bytes = 0;
     TFS_TRY(choose_columns(fold, schema, error));
+    TFS_TRY(tfs_rowset_add_page_bytes(runtime->cache, fold->input, fold->projection.columns,
+                                      fold->projection.count, &page_bytes, error));
+    fold->turn = tfs_long_rows_turn(runtime, page_bytes > TFS_LONG_ROW_BYTES ||
+                                                 tfs_rowset_has_long_change(fold->input));
     fold->cfiles = TFS_ARENA_NEW(&fold->arena, struct tfs_cfile_writer *, fold->projection.count);
     if (fold->cfiles == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < fold->projection.count; i++)
         TFS_TRY(tfs_cfile_writer_create(&fold->projection.columns[i], 1, &fold->cfiles[i], error));
-    TFS_TRY(tfs_fold_reader_open(&fold->reader, fold->site->runtime->cache, schema, fold->input,
+    TFS_TRY(tfs_fold_reader_open(&fold->reader, runtime->cache, schema, fold->input,
                                  &fold->projection, false, floor, error));
     while (fold->reader.end < fold->input->rows)
         TFS_TRY(fold_page(fold, error));
@@ -131,5 +139,6 @@ int tfs_compact_fold(struct tfs_compaction *compaction, struct tfs_site *site,
     tfs_delta_writer_close(&fold.redo);
     tfs_buffer_destroy(&fold.file);
     tfs_arena_destroy(&fold.arena);
+    tfs_turn_end(&fold.turn);
     return code;
 }

@@ -79,6 +79,8 @@ int tfs_fold_reader_next(struct tfs_fold_reader *reader, struct tfs_error *error
                 TFS_TRY(fold_change(reader, change, error));
         } while (change != NULL);
     }
+    reader->scratch.size = 0;
+    tfs_buffer_trim(&reader->scratch);
     if (reader->undo.count > 0)
         qsort(reader->undo.items, reader->undo.count, sizeof *reader->undo.items, compare_undone);
     return 0;

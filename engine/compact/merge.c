@@ -1,13 +1,13 @@
 /* Merge compaction. A key that was deleted in one rowset and inserted in another becomes one row,
  * whose undo changes join its lives: "before this it did not exist", "before this it was that". */
 #include "engine/compact/steps.h"
+#include "engine/rowset/breadth.h"
 #include "engine/rowset/builder.h"
 
 #include <stdlib.h>
 
 /* A merge holds a decoded page of each input, however small that is on disk. */
 #define MAX_HELD_BYTES (128 * TFS_MIB)
-#define MAX_PAGE_BYTES (TFS_MAX_VALUE_BYTES + TFS_PAGE_BYTES)
 
 struct input {
     const struct tfs_rowset *rowset;
@@ -219,33 +219,17 @@ static int run(struct merge *merge, struct tfs_compaction *compaction, struct tf
     return tfs_builder_finish(&merge->builder, &compaction->outputs, error);
 }
 
-/* Adds about the most that a rowset's long values take while it is read. Their width as text is
- * known without reading a page, and is no less than their size. */
-static int add_held_bytes(struct tfs_cache *cache, const struct tfs_schema *schema,
-                          const struct tfs_rowset *rowset, uint64_t *held, struct tfs_error *error)
-{
-    for (size_t i = 0; i < schema->column_count; i++) {
-        const struct tfs_part *part = tfs_rowset_base(rowset, schema->columns[i].id);
-        if (part == NULL || tfs_type_storage(schema->columns[i].type) != TFS_STORE_BYTES)
-            continue;
-        struct tfs_cfile cfile = {0};
-        TFS_TRY(tfs_cfile_open(cache, part->block, &cfile, error));
-        uint64_t widest = 0;
-        for (size_t page = 0; page < cfile.index->page_count; page++)
-            widest = TFS_MAX(widest, cfile.index->chunks[0].pages[page].csv_bytes);
-        tfs_cfile_close(&cfile);
-        *held += TFS_MIN(widest, MAX_PAGE_BYTES);
-    }
-    return 0;
-}
-
 /* Leaves the inputs that do not fit for a later step. Any two do. */
 static int limit_inputs(tfs_rowsets *inputs, struct tfs_cache *cache,
-                        const struct tfs_schema *schema, struct tfs_error *error)
+                        const struct tfs_schema *schema, bool *long_rows, struct tfs_error *error)
 {
     uint64_t held = 0;
     for (size_t i = 0; i < inputs->count; i++) {
-        TFS_TRY(add_held_bytes(cache, schema, inputs->items[i], &held, error));
+        uint64_t bytes = 0;
+        TFS_TRY(tfs_rowset_add_page_bytes(cache, inputs->items[i], schema->columns,
+                                          schema->column_count, &bytes, error));
+        *long_rows |= bytes > TFS_LONG_ROW_BYTES || tfs_rowset_has_long_change(inputs->items[i]);
+        held += bytes;
         while (i >= 2 && held > MAX_HELD_BYTES && inputs->count > i)
             tfs_rowset_release(inputs->items[--inputs->count]);
     }
@@ -255,7 +239,9 @@ static int limit_inputs(tfs_rowsets *inputs, struct tfs_cache *cache,
 int tfs_compact_merge(struct tfs_compaction *compaction, struct tfs_site *site,
                       const struct tfs_schema *schema, uint64_t floor, struct tfs_error *error)
 {
-    TFS_TRY(limit_inputs(&compaction->inputs, site->runtime->cache, schema, error));
+    bool long_rows = false;
+    TFS_TRY(limit_inputs(&compaction->inputs, site->runtime->cache, schema, &long_rows, error));
+    struct tfs_turn turn = tfs_long_rows_turn(site->runtime, long_rows);
     struct merge merge = {.schema = schema, .floor = floor, .range = compaction->range};
     int code = run(&merge, compaction, site, error);
     for (size_t i = 0; i < merge.count; i++) {
@@ -265,5 +251,6 @@ int tfs_compact_merge(struct tfs_compaction *compaction, struct tfs_site *site,
     tfs_builder_close(&merge.builder);
     tfs_buffer_destroy(&merge.scratch);
     tfs_arena_destroy(&merge.arena);
+    tfs_turn_end(&turn);
     return code;
 }

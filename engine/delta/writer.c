@@ -73,7 +73,8 @@ int tfs_delta_write(struct tfs_delta_writer *writer, const struct tfs_change *ch
         TFS_TRY(begin_file(writer, error));
     struct tfs_batch *page = writer->page;
     struct tfs_slice cells = change->cells;
-    if (!tfs_arena_keep(&page->arena, &cells))
+    bool ends_page = cells.size > PAGE_CELL_BYTES; /* so they need no copy */
+    if (!ends_page && !tfs_arena_keep(&page->arena, &cells))
         return tfs_no_memory(error);
     page->vectors[TFS_DELTA_ROW].integers[page->rows] = change->row;
     page->vectors[TFS_DELTA_VERSION].integers[page->rows] = (int64_t)change->version;
@@ -83,7 +84,7 @@ int tfs_delta_write(struct tfs_delta_writer *writer, const struct tfs_change *ch
 
     if (tfs_delta_weight(&writer->summary) >= TFS_DELTA_FILE_BYTES)
         return end_file(writer, error);
-    bool full = page->rows == page->capacity || page->arena.bytes > PAGE_CELL_BYTES;
+    bool full = ends_page || page->rows == page->capacity || page->arena.bytes > PAGE_CELL_BYTES;
     return full ? end_page(writer, error) : 0;
 }
 

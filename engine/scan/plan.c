@@ -5,6 +5,7 @@
 #include "column/text.h"
 #include "column/wide.h"
 #include "engine/delta/file.h"
+#include "engine/rowset/breadth.h"
 #include "engine/rowset/reader.h"
 #include "engine/scan/resize.h"
 #include "engine/scan/scan.h"
@@ -40,10 +41,12 @@ struct planner {
     struct tfs_arena *arena;
     TFS_LIST(struct page) pages;
     TFS_LIST(struct tfs_segment) segments;
-    bool resizes; /* changed pages are measured too */
+    bool *long_rows; /* for each rowset of the layout */
+    bool resizes;    /* changed pages are measured too */
     size_t pages_in_segment;
     struct tfs_slice upper; /* of the range whose rowsets are being counted */
     size_t depth;
+    bool meets_long_rows;
 };
 
 static bool may_hold_name(const struct tfs_column *column, bool name_is_value,
@@ -164,6 +167,16 @@ static int add_pages(struct planner *planner, const struct tfs_index *index,
     return mark_delta_files(planner, index, TFS_PART_REDO, pages, error);
 }
 
+/* Where no width has been looked up, it misses those that compress well. */
+static bool has_long_rows(const struct tfs_rowset *rowset, const struct page *pages, size_t count)
+{
+    bool found =
+        tfs_rowset_has_long_change(rowset) || tfs_rowset_bytes(rowset) > count * TFS_LONG_ROW_BYTES;
+    for (size_t i = 0; i < count; i++)
+        found |= pages[i].csv_bytes > TFS_LONG_ROW_BYTES;
+    return found;
+}
+
 static int add_rowset(void *context, size_t position, struct tfs_error *error)
 {
     struct planner *planner = context;
@@ -176,6 +189,10 @@ static int add_rowset(void *context, size_t position, struct tfs_error *error)
     int code = tfs_index_open(layout->runtime->cache, layout->schema, rowset, &index, error);
     if (code == 0)
         code = add_pages(planner, &index, error);
+    if (code == 0)
+        planner->long_rows[position] =
+            has_long_rows(rowset, planner->pages.items + planner->pages.count - index.page_count,
+                          index.page_count);
     tfs_index_close(&index);
     return code;
 }
@@ -188,6 +205,7 @@ static int count_rowset(void *context, size_t position, struct tfs_error *error)
     planner->depth += tfs_rowset_visible(rowset, planner->spec->version) &&
                       tfs_family_chosen(&planner->families, rowset->min_key) &&
                       !tfs_slice_equal(rowset->min_key, planner->upper);
+    planner->meets_long_rows |= planner->long_rows[position];
     return 0;
 }
 
@@ -217,10 +235,11 @@ static bool range_holds_page(struct tfs_key_range range, const struct page *page
 static int measure_page(const struct planner *planner, const struct page *page,
                         struct tfs_segment *segment, struct tfs_error *error)
 {
-    if (page->changed && !planner->resizes)
+    if (page->changed && (!planner->resizes || segment->long_rows))
         return 0;
     struct tfs_segment sized = {.range = segment->range,
                                 .measured = true,
+                                .long_rows = segment->long_rows,
                                 .rows = page->end - page->start,
                                 .csv_bytes = page->csv_bytes};
     struct tfs_read read = {.layout = planner->layout,
@@ -239,9 +258,10 @@ static int add_segment(struct planner *planner, struct tfs_key_range range, cons
 {
     planner->upper = range.upper;
     planner->depth = 0;
+    planner->meets_long_rows = false;
     TFS_TRY(tfs_layout_overlapping(planner->layout, range.lower, range.upper, count_rowset, planner,
                                    error));
-    struct tfs_segment segment = {.range = range};
+    struct tfs_segment segment = {.range = range, .long_rows = planner->meets_long_rows};
     if (page != NULL && page->has_widths && !page->may_look_like_header && planner->depth == 1 &&
         range_holds_page(range, page) && !rows_in_memory(planner->layout, range))
         TFS_TRY(measure_page(planner, page, &segment, error));
@@ -257,6 +277,7 @@ static int add_segment(struct planner *planner, struct tfs_key_range range, cons
     if (!joins)
         return TFS_PUSH(&planner->segments, segment, error);
     last->range.upper = range.upper;
+    last->long_rows |= segment.long_rows;
     last->rows += segment.rows;
     last->csv_bytes += segment.csv_bytes;
     return 0;
@@ -282,6 +303,9 @@ static int plan(struct planner *planner, struct tfs_error *error)
     struct tfs_key_range rest = tfs_key_range_within(spec->range, planner->layout->range);
     if (!tfs_arena_keep(planner->arena, &rest.lower) ||
         !tfs_arena_keep(planner->arena, &rest.upper))
+        return tfs_no_memory(error);
+    planner->long_rows = TFS_ARENA_NEW(planner->arena, bool, planner->layout->rowsets.count + 1);
+    if (planner->long_rows == NULL)
         return tfs_no_memory(error);
     TFS_TRY(tfs_filter_check(spec->filter, planner->schema, error));
     tfs_families_choose(tfs_schema_at(planner->layout->schema, spec->version), spec->cells.families,

@@ -33,6 +33,7 @@ int tfs_edit_begin(struct tfs_edit *edit, struct tfs_slice key, struct tfs_error
     edit->live = tfs_location_live(&edit->before);
     edit->fresh = false;
     edit->cells.size = 0;
+    tfs_buffer_trim(&edit->cells);
     return 0;
 }
 
@@ -48,6 +49,7 @@ static int adopt_scratch(struct tfs_edit *edit, struct tfs_error *error)
     edit->cells = edit->scratch;
     edit->scratch = old;
     edit->scratch.size = 0;
+    tfs_buffer_trim(&edit->scratch);
     return tfs_buffer_check(&edit->cells, error);
 }
 

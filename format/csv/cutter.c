@@ -2,6 +2,7 @@
 
 #include "column/text/quoting.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 /* A window is scanned and then copied while it is in cache. What it holds past the end of a piece
@@ -56,12 +57,26 @@ static void trim_to_limits(struct tfs_csv_cutter *cutter, struct tfs_slice *wind
     }
 }
 
+/* In the unfinished record, as far as `end` of the text. */
+static size_t count_backslashes(const struct tfs_csv_cutter *cutter, size_t end)
+{
+    const char *text = cutter->piece.text.data;
+    size_t backslashes = cutter->forgotten_backslashes;
+    const char *first = memchr(text + cutter->whole_bytes, '\\', end - cutter->whole_bytes);
+    for (const char *next = first; first != NULL && next < text + end; next++)
+        backslashes += *next == '\\';
+    return backslashes;
+}
+
+static size_t record_bytes(const struct tfs_csv_cutter *cutter)
+{
+    return cutter->forgotten_bytes + unfinished_bytes(cutter);
+}
+
 static bool is_mostly_escapes(const struct tfs_csv_cutter *cutter)
 {
-    size_t backslashes = 0;
-    for (size_t i = cutter->whole_bytes; i < cutter->piece.text.size; i++)
-        backslashes += cutter->piece.text.data[i] == '\\';
-    return backslashes * ESCAPE_BYTES > unfinished_bytes(cutter) / 2;
+    return count_backslashes(cutter, cutter->piece.text.size) * ESCAPE_BYTES >
+           record_bytes(cutter) / 2;
 }
 
 /* Adds a tokenized window to the piece. Only its first record can be a long one. */
@@ -69,7 +84,7 @@ static int keep(struct tfs_csv_cutter *cutter, struct tfs_slice window, struct t
 {
     const struct tfs_csv_record_end *records = cutter->tokens.records.items;
     size_t count = cutter->tokens.records.count;
-    size_t bytes = unfinished_bytes(cutter) + (count > 0 ? records[0].offset : window.size);
+    size_t bytes = record_bytes(cutter) + (count > 0 ? records[0].offset : window.size);
     if (bytes > cutter->max_record_bytes && is_mostly_escapes(cutter))
         cutter->max_record_bytes = TFS_MAX_ESCAPED_RECORD_BYTES;
     if (bytes > cutter->max_record_bytes) {
@@ -84,6 +99,7 @@ static int keep(struct tfs_csv_cutter *cutter, struct tfs_slice window, struct t
     TFS_TRY(tfs_buffer_check(&cutter->piece.text, error));
     if (count > 0) {
         cutter->piece.records += count;
+        cutter->forgotten_bytes = cutter->forgotten_backslashes = 0;
         cutter->max_record_bytes = TFS_MAX_RECORD_BYTES;
         cutter->whole_bytes = start + records[count - 1].offset + 1;
         cutter->unfinished_line += records[count - 1].lines;
@@ -161,6 +177,16 @@ int tfs_csv_cutter_take(struct tfs_csv_cutter *cutter, struct tfs_slice *bytes,
         }
     }
     return 0;
+}
+
+void tfs_csv_cutter_forget(struct tfs_csv_cutter *cutter, size_t size)
+{
+    struct tfs_buffer *text = &cutter->piece.text;
+    assert(cutter->whole_bytes == 0 && size < text->size);
+    cutter->forgotten_backslashes = count_backslashes(cutter, size);
+    text->size -= size;
+    memmove(text->data, text->data + size, text->size);
+    cutter->forgotten_bytes += size;
 }
 
 int tfs_csv_cutter_finish(struct tfs_csv_cutter *cutter, struct tfs_error *error)

@@ -32,6 +32,7 @@ struct tfs_csv_cutter {
     size_t max_record_bytes;  /* for the unfinished record */
     size_t whole_bytes;       /* where the unfinished record starts */
     uint64_t unfinished_line; /* and on which line */
+    size_t forgotten_bytes, forgotten_backslashes; /* of that record */
     struct tfs_csv_tokenizer tokenizer;
     struct tfs_csv_tokens tokens;
 };
@@ -49,6 +50,10 @@ bool tfs_csv_cutter_is_full(const struct tfs_csv_cutter *cutter,
  * all that can be done is to cut the records that came before it. */
 int tfs_csv_cutter_take(struct tfs_csv_cutter *cutter, struct tfs_slice *bytes,
                         struct tfs_csv_piece_limits limits, struct tfs_error *error);
+
+/* Drops the first bytes of a piece that has no whole record, which must not be all of them. They
+ * still count towards the limit, and the caller puts them back once the piece is cut. */
+void tfs_csv_cutter_forget(struct tfs_csv_cutter *cutter, size_t size);
 
 /* Ends the stream, and with it a last record that has no line end. EINVAL if a quote is open. */
 int tfs_csv_cutter_finish(struct tfs_csv_cutter *cutter, struct tfs_error *error);

@@ -307,6 +307,7 @@ int tfs_parquet_writer_add_page(struct tfs_parquet_writer *writer, const struct 
     page->nulls = draft.header.nulls;
     page->stored_bytes = (uint32_t)stored.size;
     page->crc = tfs_crc32(0, stored.data, stored.size);
+    tfs_buffer_trim(&writer->pages); /* of the room that compression has used */
     return add_statistics(writer, &draft, &page->bounds, error);
 }
 

@@ -1,12 +1,12 @@
 /* Which rows a file shows, and how. Every view and every path under tablets/ compiles to one. */
 #pragma once
 
+#include "base/turns.h"
 #include "cluster/client/snapshot.h"
 #include "column/scan.h"
 #include "format/syntax.h"
 #include "fs/read/parquet/readers.h"
 #include "fs/read/text_format.h"
-#include "fs/turns.h"
 
 /* What it points at lasts only until the file is open. */
 struct tfs_selection {

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-/* A reader holds a whole segment, so a larger one is scanned and cut even if its size is known. */
-#define MAX_STORED_SEGMENT_BYTES (16 * TFS_MIB)
 /* A batch whose text is kept is not cut. */
 #define MAX_KEPT_BATCH_BYTES (2 * TFS_MIB)
 /* The memory to allow for one scan's pages and batches. */
@@ -116,10 +114,10 @@ static bool uses_widths(const struct tfs_text_query *query)
     return query->format.stored_widths && query->spec.since == 0 && query->spec.filter.count == 0;
 }
 
+/* A reader holds a whole segment, so a long one is scanned and cut even if its size is known. */
 static bool size_is_stored(const struct tfs_text_query *query, const struct tfs_segment *segment)
 {
-    return segment->measured && uses_widths(query) &&
-           segment->csv_bytes <= MAX_STORED_SEGMENT_BYTES;
+    return segment->measured && uses_widths(query) && segment->csv_bytes <= TFS_LONG_ROW_BYTES;
 }
 
 static int scan_range(const struct survey *survey, struct tfs_key_range range,
@@ -167,7 +165,8 @@ static int scan_segment(void *context, size_t index, struct tfs_error *error)
     const struct tfs_segment *segment = &survey->plan[index];
     if (size_is_stored(survey->query, segment))
         return 0;
-    struct tfs_turn turn = tfs_turn_take(survey->query->scans);
+    struct tfs_turn turn = tfs_turn_take(segment->long_rows ? &survey->query->runtime->long_rows
+                                                            : survey->query->scans);
     /* A sole segment has had a plan to itself. */
     int code = uses_widths(survey->query) && survey->count > 1
                    ? plan_range(survey, segment->range, &survey->scanned[index], error)

@@ -1,5 +1,6 @@
 #include "fs/read/text_window.h"
 
+#include "base/file.h"
 #include "base/monitor.h"
 
 #include <inttypes.h>
@@ -26,12 +27,13 @@ struct slot {
     const struct tfs_text_segment *segment;
     /* The task's until it is done. */
     struct tfs_buffer text;
+    struct tfs_file *file;  /* has the text in its place, or is NULL */
     struct tfs_error error; /* `code` is 0 on success */
     /* Guarded by the window's lock. */
-    size_t index;  /* of the segment, or NO_SEGMENT after a failure */
-    size_t users;  /* reads that are waiting for the text or copying it */
-    size_t copied; /* bytes given to reads */
-    size_t budget_bytes;
+    size_t index;        /* of the segment, or NO_SEGMENT after a failure */
+    size_t users;        /* reads that are waiting for the text or copying it */
+    size_t copied;       /* bytes given to reads */
+    size_t budget_bytes; /* 0 if the text is to go to a file; it never changes */
     struct slot *next;
 };
 
@@ -83,20 +85,71 @@ static int format_segment(struct slot *slot, struct tfs_error *error)
     return 0;
 }
 
+static bool is_long(const struct tfs_text_segment *segment)
+{
+    return segment->bytes > TFS_LONG_ROW_BYTES;
+}
+
+static void drop_file(struct slot *slot)
+{
+    tfs_file_close(slot->file);
+    slot->file = NULL;
+}
+
+/* A reader may stall for ever in the middle of a segment. On a full disk the text stays where it
+ * is. */
+static void move_to_file(struct slot *slot)
+{
+    const struct tfs_runtime *runtime = slot->query->runtime;
+    struct tfs_error ignored;
+    if (tfs_file_open(runtime->env, runtime->scratch_directory, TFS_OPEN_SCRATCH, &slot->file,
+                      &ignored) == 0 &&
+        tfs_file_write(slot->file, 0, slot->text.data, slot->text.size, &ignored) == 0)
+        tfs_buffer_destroy(&slot->text);
+    else
+        drop_file(slot);
+}
+
 static void run_slot(struct tfs_task *task)
 {
     struct slot *slot = TFS_CONTAINER(task, struct slot, task);
-    struct tfs_turn turn = tfs_turn_take(slot->query->scans);
+    const struct tfs_text_query *query = slot->query;
+    struct tfs_turn turn =
+        tfs_turn_take(is_long(slot->segment) ? &query->runtime->long_rows : query->scans);
+    drop_file(slot);
     slot->error.code = format_segment(slot, &slot->error);
+    if (slot->error.code == 0 && slot->budget_bytes == 0)
+        move_to_file(slot);
     tfs_turn_end(&turn);
+}
+
+/* Only what is `needed` now may go beyond `work`, and nothing beyond `text`. */
+static bool charge(struct tfs_runtime *runtime, size_t bytes, bool needed)
+{
+    if (!tfs_budget_try(&runtime->text, bytes))
+        return false;
+    if (needed)
+        tfs_budget_take(&runtime->work, bytes);
+    else if (!tfs_budget_try(&runtime->work, bytes)) {
+        tfs_budget_release(&runtime->text, bytes);
+        return false;
+    }
+    return true;
+}
+
+static void refund(struct tfs_runtime *runtime, size_t bytes)
+{
+    tfs_budget_release(&runtime->text, bytes);
+    tfs_budget_release(&runtime->work, bytes);
 }
 
 static void destroy_slot(struct tfs_text_window *window, struct slot *slot)
 {
     tfs_task_cancel(window->runtime->tasks, &slot->task);
     LL_DELETE(window->slots, slot);
-    tfs_budget_release(&window->runtime->work, slot->budget_bytes);
+    refund(window->runtime, slot->budget_bytes);
     tfs_buffer_destroy(&slot->text);
+    drop_file(slot);
     free(slot);
 }
 
@@ -139,7 +192,7 @@ static void evict_one(struct tfs_text_window *window)
         destroy_slot(window, victim);
 }
 
-/* A spare slot or a new one. Only one that is `needed` now may go beyond the budget. */
+/* A spare slot or a new one. If memory is short, only one that is `needed` now is made. */
 static struct slot *take_slot(struct tfs_text_window *window, size_t budget_bytes, bool needed)
 {
     for (struct slot *slot = window->slots; slot != NULL; slot = slot->next) {
@@ -148,16 +201,15 @@ static struct slot *take_slot(struct tfs_text_window *window, size_t budget_byte
             return slot;
         }
     }
-    struct tfs_budget *budget = &window->runtime->work;
-    if (!tfs_budget_try(budget, budget_bytes)) {
+    if (budget_bytes > 0 && !charge(window->runtime, budget_bytes, false)) {
         if (!needed)
             return NULL;
         evict_one(window);
-        tfs_budget_take(budget, budget_bytes);
+        budget_bytes = charge(window->runtime, budget_bytes, true) ? budget_bytes : 0;
     }
     struct slot *slot = calloc(1, sizeof *slot);
     if (slot == NULL) {
-        tfs_budget_release(budget, budget_bytes);
+        refund(window->runtime, budget_bytes);
         return NULL;
     }
     slot->task.run = run_slot;
@@ -174,7 +226,8 @@ static struct slot *request(struct tfs_text_window *window, size_t index, bool n
     if (slot != NULL)
         return slot;
     const struct tfs_text_segment *segment = &window->map->segments.items[index];
-    slot = take_slot(window, TFS_MAX(segment->bytes, TFS_TEXT_SEGMENT_BYTES), needed);
+    size_t budget_bytes = is_long(segment) ? 0 : TFS_MAX(segment->bytes, TFS_TEXT_SEGMENT_BYTES);
+    slot = take_slot(window, budget_bytes, needed);
     if (slot == NULL)
         return NULL;
     slot->index = index;
@@ -212,8 +265,8 @@ static void format_ahead(struct tfs_text_window *window, const struct stream *st
 {
     size_t last = TFS_MIN(stream->front + stream->ahead, window->map->segments.count - 1);
     for (size_t index = stream->front + 1; index <= last; index++) {
-        if (window->map->segments.items[index].text == NULL &&
-            request(window, index, false) == NULL)
+        const struct tfs_text_segment *segment = &window->map->segments.items[index];
+        if (is_long(segment) || (segment->text == NULL && request(window, index, false) == NULL))
             return;
     }
 }
@@ -256,9 +309,9 @@ static void release(struct tfs_text_window *window, struct slot *slot, size_t co
     tfs_unlock(&window->lock);
 }
 
-/* Gives as much of a range as lies in its first segment. Even on failure, `slot` must be released
- * unless it is NULL. */
-static int find_part(struct tfs_text_window *window, uint64_t offset, size_t size,
+/* Gives as much of a range as lies in its first segment, and copies that to `copy` unless it is
+ * NULL. A part that is in a file has no address. Even on failure, `slot` must be released. */
+static int find_part(struct tfs_text_window *window, uint64_t offset, size_t size, char *copy,
                      struct slot **slot, struct iovec *part, struct tfs_error *error)
 {
     size_t index = tfs_text_map_find(window->map, offset);
@@ -275,9 +328,14 @@ static int find_part(struct tfs_text_window *window, uint64_t offset, size_t siz
             *error = (*slot)->error;
             return tfs_error_code(error);
         }
+        if ((*slot)->file != NULL)
+            return copy == NULL ? 0
+                                : tfs_file_read((*slot)->file, start, copy, part->iov_len, error);
         text = (*slot)->text.data;
     }
     part->iov_base = text + start;
+    if (copy != NULL)
+        memcpy(copy, part->iov_base, part->iov_len);
     return 0;
 }
 
@@ -288,9 +346,7 @@ int tfs_text_window_read(struct tfs_text_window *window, uint64_t offset, char *
     struct iovec part;
     for (size_t done = 0; code == 0 && done < size; done += part.iov_len) {
         struct slot *slot;
-        code = find_part(window, offset + done, size - done, &slot, &part, error);
-        if (code == 0)
-            memcpy(data + done, part.iov_base, part.iov_len);
+        code = find_part(window, offset + done, size - done, data + done, &slot, &part, error);
         release(window, slot, part.iov_len);
     }
     return code;
@@ -310,11 +366,15 @@ int tfs_text_window_lend(struct tfs_text_window *window, uint64_t offset, size_t
     window->loans++;
     tfs_unlock(&window->lock);
     for (size_t done = 0; code == 0 && done < size; done += parts[count++].iov_len)
-        code = find_part(window, offset + done, size - done, &slots[count], &parts[count], error);
+        code = find_part(window, offset + done, size - done, NULL, &slots[count], &parts[count],
+                         error);
+    /* By now all are ready, so the caller's copy does not lie half filled while it waits. */
+    for (int i = 0; code == 0 && i < count; i++)
+        code = parts[i].iov_base == NULL ? ENOTSUP : 0;
     if (code == 0)
         borrow(context, parts, count);
     for (int i = 0; i < count; i++)
-        release(window, slots[i], parts[i].iov_len);
+        release(window, slots[i], code == 0 ? parts[i].iov_len : 0);
     tfs_lock(&window->lock);
     if (--window->loans == 0)
         tfs_wake_all(&window->lock);

@@ -19,6 +19,7 @@ void tfs_load_end(struct tfs_load *load)
     tfs_inference_destroy(load->batch.inference);
     tfs_csv_cutter_destroy(&load->batch.cutter);
     tfs_buffer_destroy(&load->batch.piece.text);
+    tfs_long_record_destroy(&load->batch.long_record);
     memset(&load->batch, 0, sizeof load->batch);
     tfs_loader_header_end_batch(&load->header);
     load->header.layout.stray_line = 0;
@@ -101,14 +102,13 @@ static int begin_write(struct tfs_load *load, struct tfs_error *error)
     return code;
 }
 
-/* Sends the cutter's whole records, if it has any, on their way. */
-static int pass_on(struct tfs_load *load, bool check, struct tfs_error *error)
+static int start_piece(struct tfs_load *load, bool is_long, bool check, struct tfs_error *error)
 {
     struct tfs_loader_jobs *jobs = &load->batch.jobs;
     bool at_top = is_at_top(load);
-    if (load->batch.cutter.piece.records == 0)
-        return 0;
     TFS_TRY(tfs_csv_cutter_cut(&load->batch.cutter, &load->batch.piece, error));
+    if (is_long)
+        TFS_TRY(tfs_long_record_restore(&load->batch.long_record, &load->batch.piece, error));
     if (at_top)
         TFS_TRY(look_at_top(load, error));
     if (!tfs_loader_header_decided(&load->header))
@@ -116,9 +116,27 @@ static int pass_on(struct tfs_load *load, bool check, struct tfs_error *error)
     if (jobs->work.write == NULL && jobs->work.survey == NULL)
         TFS_TRY(begin_write(load, error));
     bool bulk = load->batch.bytes > TFS_SMALL_BATCH_BYTES;
-    if (bulk && !at_top)
+    if (is_long || (bulk && !at_top))
         return tfs_loader_jobs_start(jobs, &load->batch.piece, error);
     return tfs_loader_jobs_run_here(jobs, &load->batch.piece, check && !bulk, error);
+}
+
+/* Sends the cutter's whole records, if it has any, on their way. A long one goes all the way. */
+static int pass_on(struct tfs_load *load, bool check, struct tfs_error *error)
+{
+    struct tfs_loader_jobs *jobs = &load->batch.jobs;
+    if (load->batch.cutter.piece.records == 0)
+        return 0;
+    if (load->batch.long_record.file == NULL)
+        return start_piece(load, false, check, error);
+    TFS_TRY(tfs_loader_jobs_finish(jobs, error));
+    struct tfs_turn turn = tfs_long_rows_turn(jobs->runtime, true);
+    int code = start_piece(load, true, check, error);
+    if (code == 0)
+        code = tfs_loader_jobs_finish(jobs, error);
+    tfs_buffer_destroy(&load->batch.piece.text);
+    tfs_turn_end(&turn);
+    return code;
 }
 
 static int drain(struct tfs_load *load, bool check, struct tfs_error *error)
@@ -157,7 +175,11 @@ static int take_text(struct tfs_intake *intake, struct tfs_slice text, struct tf
         if (load->batch.bytes <= TFS_SMALL_BATCH_BYTES || tfs_csv_cutter_is_full(cutter, limits))
             TFS_TRY(pass_on(load, true, error));
     }
-    return 0;
+    if (!tfs_long_record_is_due(cutter))
+        return 0;
+    TFS_TRY(pass_on(load, true, error));
+    return tfs_long_record_set_aside(&load->batch.long_record, load->batch.jobs.runtime, cutter,
+                                     error);
 }
 
 static uint64_t line_in_hand(const struct tfs_load *load)

@@ -3,6 +3,7 @@
 
 #include "fs/write/intake.h"
 #include "fs/write/loader_jobs.h"
+#include "fs/write/long_record.h"
 
 /* Up to here, a batch is parsed and checked inside each write, where the shell sees its errors. */
 #define TFS_SMALL_BATCH_BYTES (64 * TFS_KIB)
@@ -24,7 +25,8 @@ struct tfs_load {
         struct tfs_write_options options;
         struct tfs_inference *inference; /* if the table has no schema */
         struct tfs_csv_cutter cutter;
-        struct tfs_csv_piece piece; /* the one in hand */
+        struct tfs_long_record long_record; /* the first of the cutter's */
+        struct tfs_csv_piece piece;         /* the one in hand */
         struct tfs_loader_jobs jobs;
     } batch;
 };

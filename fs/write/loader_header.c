@@ -169,6 +169,8 @@ static int match_by_position(struct tfs_loader_header *header, const struct tfs_
     struct tfs_csv_layout *layout = &header->layout;
     const struct tfs_schema *schema = layout->schema;
     size_t field_count = record->field_count;
+    bool ends_empty = field_count > 0 && record->fields[field_count - 1].size == 0;
+    tfs_arena_reset(&header->arena); /* it has the record, which may be long */
     int32_t *targets = TFS_ARENA_NEW(&header->arena, int32_t, schema->column_count + 2);
     if (targets == NULL)
         return tfs_no_memory(error);
@@ -190,7 +192,7 @@ static int match_by_position(struct tfs_loader_header *header, const struct tfs_
         targets[count++] = TFS_CSV_OPERATION;
     for (size_t i = 0; i < columns; i++)
         targets[count++] = (int32_t)(only_key ? schema->key[i] : i);
-    if (field_count == count + 1 && record->fields[count].size == 0)
+    if (field_count == count + 1 && ends_empty)
         targets[count++] = TFS_CSV_EMPTY;
     layout->field_count = count;
     return 0;

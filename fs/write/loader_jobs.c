@@ -98,6 +98,9 @@ int tfs_loader_jobs_finish(struct tfs_loader_jobs *jobs, struct tfs_error *error
 {
     while (jobs->finished < jobs->started)
         TFS_TRY(finish_oldest(jobs, error));
+    /* A commit follows, which may wait among many. */
+    for (size_t i = 0; i < TFS_COUNT(jobs->ring) && jobs->ring[i] != NULL; i++)
+        tfs_buffer_destroy(&jobs->ring[i]->piece.text);
     return 0;
 }
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/runtime.h"
-#include "fs/turns.h"
 
 struct tfs_seats {
     const struct tfs_runtime *runtime;

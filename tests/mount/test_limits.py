@@ -5,11 +5,13 @@ import itertools
 import json
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
 from harness import Table, assert_same, refused, write_all
-from resources import DEFAULT_MEMORY, LONG, MIB, assert_within
+from resources import LONG, MIB, assert_within
 
 KEY_BYTES = 64 << 10
 VALUE_BYTES = 16 * MIB
@@ -17,6 +19,7 @@ RECORD_BYTES = 64 * MIB
 STATEMENT_BYTES = MIB
 COLUMNS = 2000
 PAIRS = "CREATE TABLE (k text PRIMARY KEY, v text)"
+FOUR_VALUES = "CREATE TABLE (k text PRIMARY KEY, a text, b text, c text, d text)"
 
 
 @pytest.fixture
@@ -31,13 +34,13 @@ def noise(size, seed=0):
     return random.Random(seed).randbytes(size // 2 + 1).hex()[:size]
 
 
-def assert_kept(mount, table, text, memory=DEFAULT_MEMORY):
+def assert_kept(mount, table, text):
     """From memory or the log, from a rowset, and after a compaction and a restart."""
     assert_same(table.read(), text)
     table.ctl("flush")
     table.ctl("compact")
     assert len((table / "rows.parquet").read_bytes()) > 0
-    assert_within(mount.pid, memory)
+    assert_within(mount.pid)
     mount.restart()
     assert_same(table.read(), text)
 
@@ -94,17 +97,49 @@ def longest_record(key, seed):
     return ",".join([key, *values])[:RECORD_BYTES]
 
 
-def test_a_record_may_have_64_mib(own_mount):
-    """A record is held whole at each step of a load, and such long ones pass the default memory."""
-    schema = "CREATE TABLE (k text PRIMARY KEY, a text, b text, c text, d text)"
-    table = Table.create(own_mount.root / "t", schema)
+def test_a_record_may_have_64_mib(own_mount, capped):
+    table = capped(FOUR_VALUES)
     records = [longest_record(key, 4 * n) + "\n" for n, key in enumerate("cadb" if LONG else "a")]
     table.append("".join(records))
     assert_refused(table, "upsert.csv", "z" + records[0], "64 MiB")
     if LONG:
         records[0] = longest_record("c", 99) + "\n"
         table.write("upsert.csv", records[0])
-    assert_kept(own_mount, table, "k,a,b,c,d\n" + "".join(sorted(records)), 2 * DEFAULT_MEMORY)
+    assert_kept(own_mount, table, "k,a,b,c,d\n" + "".join(sorted(records)))
+
+
+def test_long_records_wait_for_each_other_but_not_for_one_that_stalls(capped):
+    def record(key, seed):
+        return longest_record(key, seed) if LONG else f"{key},{noise(5 * MIB, seed)},,,"
+
+    table = capped(FOUR_VALUES)
+    keys = "abcd" if LONG else "ab"
+    last = record("z", 50)
+    with ExitStack() as stack, ThreadPoolExecutor(len(keys)) as pool:
+        stalled = [stack.enter_context(table.open("upsert.csv", "a")) for _ in keys]
+        for file in stalled:
+            write_all(file, last[:-10])
+        for seed in (0, 20):
+            records = [record(key, seed + n) + "\n" for n, key in enumerate(keys)]
+            list(pool.map(lambda text: table.write("upsert.csv", text), records))
+        expected = "k,a,b,c,d\n" + "".join(records)
+        names = [f"where/k.neq.{n}/rows.csv" for n in range(len(keys) - 1)]
+        list(pool.map(lambda name: assert_same(table.read(name), expected), [*names, "rows.csv"]))
+        write_all(stalled[0], last[-10:])
+        for file in stalled[1:]:
+            file.truncate(0)
+    assert_same(table.read(), expected + last + "\n")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_long_record_keeps_its_place_among_short_ones(own_mount, capped, end):
+    lines = 9 * MIB // 1024
+    long = '"' + f'{noise(1021)}""\n' * lines + '"'
+    rows = ["a,1", f"b,{long}", "c,3"]
+    table = capped(PAIRS)
+    assert_refused(table, "rows.csv", end.join([*rows, "d,4,5", ""]), f"line {lines + 4}")
+    (own_mount.root / "inferred.csv").write_text(end.join(["k,v", *rows]))
+    assert_same((own_mount.root / "inferred/rows.csv").read_text(), "\n".join(["k,v", *rows, ""]))
 
 
 @pytest.mark.parametrize(

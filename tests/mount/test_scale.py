@@ -17,6 +17,7 @@ from mounting import TABLETFS, disk_usage, wait_until
 from resources import LONG, MIB, assert_within, cpu_seconds, descriptors, status
 
 CROWD = 200
+LEAST_MEMORY = 192 * MIB
 SPARE_DESCRIPTORS = 24  # for the log's segments and the containers that stay open
 SPARE_THREADS = 48  # FUSE keeps 16 idle ones, and so does the client
 SPARE_DISK = 96 * MIB  # for the catalog and the log's last segments
@@ -84,7 +85,7 @@ def test_200_writers_and_200_readers_of_small_batches(own_mount):
 
 
 def test_a_crowd_of_bulk_writers_and_readers(own_mount):
-    crowd = CROWD // 2 if LONG else 6
+    crowd = CROWD if LONG else 6
     rows = bulk_rows()
     tail = "".join(f"{{0}}{n:05},{'x' * 200},1.00\n" for n in range(20_000)).encode()
     with leaving_nothing(own_mount):
@@ -166,6 +167,57 @@ def reporting(mount, what):
     yield
     used = cpu_seconds(mount.pid) - (before if mount.pid == pid else 0)
     print(f"{what}: {time.monotonic() - began:.1f} s, {used:.2f} s of CPU")
+
+
+def test_readers_with_no_room_for_their_text_read_it_from_scratch_files(new_mount):
+    mount = new_mount().start("memory=32M")
+    rows = bulk_rows()[: 3 * MIB].rpartition("\n")[0] + "\n"
+    with leaving_nothing(mount), ExitStack() as stack:
+        table = Table.create(mount.root / "t", rows=rows)
+        files = []
+        for number in range(12):
+            table.write("upsert.csv", f"1,{number},\n")
+            files.append(stack.enter_context(table.open("rows.csv", "r")))
+        before = descriptors(mount.pid)
+        starts = [file.read(MIB) for file in files]
+        assert descriptors(mount.pid) > before
+        assert in_use(mount) <= 14 * MIB
+        for number, (file, start) in enumerate(zip(files, starts, strict=True)):
+            assert_same((start + file.readall()).decode(), f"{HEADER}1,{number},\n{rows}")
+
+
+def test_a_budget_that_would_not_be_kept_is_refused(new_mount, monkeypatch):
+    monkeypatch.delenv("TABLETFS_SMALL_MEMORY")
+    mount = new_mount()
+    result = run(TABLETFS, "mount", mount.data, mount.root, "-o", "memory=191M", check=False)
+    assert result.returncode > 0
+    assert "option memory: 191M is too small; the least is 192M" in result.stderr
+    mount.start("memory=192M")
+
+
+@pytest.mark.skipif(not LONG, reason="needs TABLETFS_LONG")
+@pytest.mark.parametrize("width", [56, 4096])
+def test_the_least_budget_is_kept(new_mount, width):
+    mount = new_mount().start(f"memory={LEAST_MEMORY}")
+    table = Table.create(mount.root / "t")
+    count, names = 256 * MIB // (width + 16), random.Random(0).randbytes(MIB).hex()
+
+    def line(key, price):
+        start = (key + price) * 4099 % MIB
+        return f"{key},{names[start : start + width]},{price}.00\n"
+
+    with open(table / "rows.csv", "a", buffering=MIB) as file:
+        file.writelines(line(key, 1) for key in range(0, 2 * count, 2))
+    with open(table / "upsert.csv", "a", buffering=MIB) as file:
+        file.writelines(line(n * 7919 % count, 2) for n in range(count))
+    with open(table / "rows.csv", buffering=MIB) as file:
+        assert file.readline() == HEADER
+        for key in range(count):
+            assert file.readline() == line(key, 2)
+        assert sum(1 for _ in file) == count // 2
+    assert len((table / "rows.parquet").read_bytes()) > 0
+    table.ctl("compact")
+    assert_within(mount.pid, LEAST_MEMORY)
 
 
 def test_many_tables(own_mount):

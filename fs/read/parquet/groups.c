@@ -65,11 +65,21 @@ static int plan_tablet(struct round *round, uint64_t tablet_id, struct tfs_error
     return 0;
 }
 
+static bool has_long_rows(const struct tfs_row_group *group)
+{
+    return group->rowset != NULL && group->rowset->rows > 0 &&
+           (tfs_row_group_memory_bytes(group) - TFS_PARQUET_STAGING_BYTES) / group->rowset->rows >
+               TFS_LONG_ROW_BYTES;
+}
+
 static int fill_group(void *context, size_t index, struct tfs_error *error)
 {
     struct round *round = context;
-    struct tfs_turn turn = tfs_turn_take(round->gathering->selection->scans);
-    int code = tfs_row_group_fill(round->gathering, &round->groups.items[index], error);
+    const struct tfs_gathering *gathering = round->gathering;
+    struct tfs_row_group *group = &round->groups.items[index];
+    struct tfs_turn turn = tfs_turn_take(has_long_rows(group) ? &gathering->runtime->long_rows
+                                                              : gathering->selection->scans);
+    int code = tfs_row_group_fill(gathering, group, error);
     tfs_turn_end(&turn);
     return code;
 }

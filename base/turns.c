@@ -1,4 +1,4 @@
-#include "fs/turns.h"
+#include "base/turns.h"
 
 void tfs_turns_init(struct tfs_turns *turns, struct tfs_env *env, size_t count, int64_t term_us)
 {
