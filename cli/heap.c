@@ -11,7 +11,8 @@
 
 #define MMAP_THRESHOLD_BYTES (16 * TFS_MIB)
 #define STILL_BYTES (256 * TFS_KIB) /* less growth than this between looks is none */
-#define BUSY_PAUSE_US (5 * TFS_MILLISECOND_US)
+#define GROWTH_BYTES_A_US (4 * TFS_KIB)
+#define LEAST_PAUSE_US (5 * TFS_MILLISECOND_US)
 #define IDLE_PAUSE_US (100 * TFS_MILLISECOND_US)
 
 enum {
@@ -34,7 +35,11 @@ static void look(void *context)
         resident = heap->trimmed_bytes = tfs_resident_bytes();
     }
     heap->seen_bytes = resident;
-    heap->chore.pause_us = heap->still_looks < STILL_LOOKS ? BUSY_PAUSE_US : IDLE_PAUSE_US;
+    /* It looks again by the time that the room could be used up. */
+    uint64_t room = UNTRIMMED_SHARES * share - TFS_MIN(resident, UNTRIMMED_SHARES * share);
+    int64_t pause_us = TFS_MAX((int64_t)(room / GROWTH_BYTES_A_US), LEAST_PAUSE_US);
+    heap->chore.pause_us =
+        heap->still_looks < STILL_LOOKS ? pause_us : TFS_MAX(pause_us, IDLE_PAUSE_US);
 }
 
 int tfs_heap_start(struct tfs_heap *heap, struct tfs_env *env, uint64_t memory_bytes,
@@ -45,7 +50,7 @@ int tfs_heap_start(struct tfs_heap *heap, struct tfs_env *env, uint64_t memory_b
     mallopt(M_TRIM_THRESHOLD, (int)TFS_MIN(memory_bytes / SHARES, INT_MAX));
     *heap = (struct tfs_heap){.memory_bytes = memory_bytes};
     tfs_chore_init(&heap->chore, env, "heap", heap);
-    return tfs_chore_start(&heap->chore, BUSY_PAUSE_US, look, error);
+    return tfs_chore_start(&heap->chore, LEAST_PAUSE_US, look, error);
 }
 
 void tfs_heap_stop(struct tfs_heap *heap)
