@@ -1,6 +1,7 @@
 /* What a peer sends: as a stream, and as the contents of one frame, whose body goes to the decoders
  * that its head calls for. */
 #include "cluster/commit/message.h"
+#include "cluster/copy/copy.h"
 #include "cluster/master/command.h"
 #include "cluster/master/protocol.h"
 #include "cluster/metrics/meters.h"
@@ -98,6 +99,8 @@ static void decode_packet(const struct tfs_packet *packet)
         decode_master_request(body);
     } else if (packet->head.kind == TFS_SERVICE_WRITE) {
         decode_write_request(packet->body, &arena);
+    } else if (packet->head.kind == TFS_SERVICE_COPY) {
+        tfs_copy_request_decode(packet->body, &(struct tfs_copy_request){0}, &error);
     } else {
         tfs_question_decode(&body, &arena, &question, &error);
     }
