@@ -122,6 +122,7 @@ static int serve(struct mount *mount, struct tfs_error *error)
         .mountpoint = mount->mountpoint.text,
         .fuse_options = options->fuse.size > 0 ? options->fuse.data : "",
         .max_read_bytes = options->max_read_bytes,
+        .idle_threads = options->idle_threads,
         .shared = options->allow_other,
         .ready = announce,
         .ready_context = mount,

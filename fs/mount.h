@@ -35,6 +35,7 @@ struct tfs_mount_options {
     const char *mountpoint;
     const char *fuse_options; /* for libfuse, separated by commas; may be empty */
     uint32_t max_read_bytes;  /* their max_read, which libfuse must be told again; or 0 */
+    unsigned idle_threads;    /* the most that wait for a request */
     bool shared;              /* those let other users in, who may then make tables */
     /* Called once, from any thread, when the kernel has begun to use the mount. */
     void (*ready)(void *context);

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    HELP_COLUMN = 22
+    HELP_COLUMN = 22,
+    MAX_IDLE_THREADS = 100000 /* libfuse's */
 };
 
 struct option {
@@ -113,6 +114,29 @@ static int set_max_read(struct tfs_options *options, const struct option *option
     return pass_to_fuse(options, option, number, error);
 }
 
+static int set_idle_threads(struct tfs_options *options, const struct option *option,
+                            const char *value, struct tfs_error *error)
+{
+    (void)option;
+    size_t digits = strspn(value, "0123456789");
+    unsigned long count = strtoul(value, NULL, 10);
+    if (value[digits] != '\0' || count == 0 || count > MAX_IDLE_THREADS)
+        return tfs_fail(error, EINVAL, "\"%s\" is not a number from 1 to %d", value,
+                        MAX_IDLE_THREADS);
+    options->idle_threads = (unsigned)count;
+    return 0;
+}
+
+static int check_subtype(struct tfs_options *options, const struct option *option,
+                         const char *value, struct tfs_error *error)
+{
+    (void)options;
+    if (strcmp(value, option->preset) == 0)
+        return 0;
+    return tfs_fail(error, EINVAL, "it can only be %s, by which unmount and status know a mount",
+                    option->preset);
+}
+
 #define STORED_IN(member) .offset = offsetof(struct tfs_options, member)
 
 /* clang-format off */
@@ -144,6 +168,11 @@ static const struct option table[] = {
     {"auto_unmount", NULL, pass_to_fuse, .help = "unmount if the process dies"},
     {"default_permissions", NULL, pass_to_fuse, .help = "have the kernel check modes too"},
     {"fsname", "NAME", pass_to_fuse, .help = "the source that the mount table shows"},
+    {"subtype", "NAME", check_subtype, "the type that it shows, which cannot change",
+     .preset = "tabletfs"},
+    {"user", "NAME", pass_to_fuse, .help = "who mounted it, as mount(8) says for an fstab line"},
+    {"max_idle_threads", "N", set_idle_threads, "the threads kept for FUSE's requests",
+     .preset = "16"},
     {"max_read", "SIZE", set_max_read, .help = "the largest read that the kernel asks for"},
     {"context", "LABEL", pass_to_fuse, .help = "the SELinux label of every file"},
     {"fscontext", "LABEL", pass_to_fuse, .help = "the SELinux label of the filesystem"},
@@ -161,6 +190,14 @@ static const struct option table[] = {
     {"async", .apply = pass_to_fuse},
     {"sync", .apply = pass_to_fuse},
     {"dirsync", .apply = pass_to_fuse},
+};
+
+/* The rest of libfuse's own, each with the reason that it is refused. */
+static const char *const declined[][2] = {
+    {"blkdev", "the source is a directory or a cluster, never a block device"},
+    {"blksize", "it is for block devices, and the source is never one"},
+    {"max_threads", "a write may wait for another's close, so each caller needs a thread"},
+    {"clone_fd", "an interrupted call is answered on the mount's one descriptor"},
 };
 /* clang-format on */
 
@@ -192,6 +229,11 @@ int tfs_options_set(struct tfs_options *options, const char *name, const char *v
     const struct option *option = table;
     while (option < table_end && strcmp(option->name, name) != 0)
         option++;
+    for (size_t i = 0; i < TFS_COUNT(declined); i++) {
+        if (strcmp(declined[i][0], name) == 0)
+            return tfs_fail(error, EINVAL, "option %s does not apply: %s; leave it out", name,
+                            declined[i][1]);
+    }
     if (option == table_end)
         return tfs_fail(error, EINVAL, "unknown option \"%s\"; mount --help lists them", name);
     if (option->placeholder == NULL && value != NULL)

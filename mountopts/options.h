@@ -14,6 +14,7 @@ struct tfs_options {
     char *log_path;
     char *metrics_address;
     uint32_t max_read_bytes; /* or 0 */
+    unsigned idle_threads;
     bool follower_reads;
     bool insecure;
     bool allow_other;

@@ -92,7 +92,14 @@ _TIME_ in ms, s, m, h, d or w. Any other option is refused by name.
 *allow_other*
 	Lets other users in, as each table's owner, group and mode allow.
 
-*allow_root*, *auto_unmount*, *default_permissions*, *fsname*=_NAME_, *max_read*=_SIZE_, *context*=_LABEL_, *fscontext*=_LABEL_, *defcontext*=_LABEL_, *rootcontext*=_LABEL_, *debug*
+*max_idle_threads*=_N_ (default 16)
+	How many threads are kept for FUSE's requests. There is one for each waiting
+	caller, so libfuse's max_threads and clone_fd are refused.
+
+*subtype*=_NAME_ (default tabletfs)
+	Can be nothing else, since unmount and status know a mount by it.
+
+*allow_root*, *auto_unmount*, *default_permissions*, *fsname*=_NAME_, *user*=_NAME_, *max_read*=_SIZE_, *context*=_LABEL_, *fscontext*=_LABEL_, *defcontext*=_LABEL_, *rootcontext*=_LABEL_, *debug*
 	As in *mount.fuse3*(8).
 
 *dev*, *nodev*, *suid*, *nosuid*, *exec*, *noexec*, *atime*, *noatime*, *async*, *sync*, *dirsync*

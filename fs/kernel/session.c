@@ -11,8 +11,7 @@
 enum {
     /* A write may wait for a rival's close, which needs a thread of its own. So there is one for
      * each waiting caller: this is libfuse's highest setting. */
-    MAX_THREADS = 100000,
-    MAX_IDLE_THREADS = 16
+    MAX_THREADS = 100000
 };
 
 void tfs_handle_attach(struct tfs_fuse_session *session, struct tfs_handle *handle,
@@ -150,14 +149,14 @@ static struct fuse_session *create_fuse(struct tfs_fuse_session *session)
     return fuse;
 }
 
-static int loop(struct fuse_session *fuse, struct tfs_error *error)
+static int loop(struct fuse_session *fuse, unsigned idle_threads, struct tfs_error *error)
 {
     TFS_TRY(tfs_handshake_install(fuse, error));
     struct fuse_loop_config *config = fuse_loop_cfg_create();
     if (config == NULL)
         return tfs_no_memory(error);
     fuse_loop_cfg_set_max_threads(config, MAX_THREADS);
-    fuse_loop_cfg_set_idle_threads(config, MAX_IDLE_THREADS);
+    fuse_loop_cfg_set_idle_threads(config, idle_threads);
     /* A positive result is the signal that stopped it. */
     int result = fuse_session_loop_mt(fuse, config);
     fuse_loop_cfg_destroy(config);
@@ -181,7 +180,7 @@ static int serve(struct tfs_fuse_session *session, struct tfs_error *error)
             (struct tfs_linger){session->fs->runtime, .device = fuse_session_fd(fuse)};
         code = tfs_interrupts_create(session->monitor.env, fuse_session_fd(fuse),
                                      &session->interrupts, error);
-        code = code != 0 ? code : loop(fuse, error);
+        code = code != 0 ? code : loop(fuse, session->options->idle_threads, error);
         tfs_interrupts_destroy(session->interrupts);
         fuse_session_unmount(fuse);
     }

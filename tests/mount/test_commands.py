@@ -56,10 +56,30 @@ def test_every_documented_option_is_accepted(new_mount):
 
 
 def test_libfuses_own_options_reach_the_kernel(new_mount):
-    mount = new_mount().start("max_read=8K,sync,dirsync,noatime")
+    mount = new_mount().start(
+        "max_read=8K,sync,dirsync,noatime,subtype=tabletfs,user=root,max_idle_threads=1"
+    )
     shown = run("findmnt", "-no", "OPTIONS", mount.root).stdout.strip().split(",")
     assert {"max_read=8192", "sync", "dirsync", "noatime"} <= set(shown)
     assert Table.create(mount.root / "t", rows=FRUIT).read() == HEADER + FRUIT
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"),
+    [
+        ("subtype=other", "unmount and status"),
+        ("blkdev", "block device"),
+        ("blksize=4096", "block device"),
+        ("max_threads=4", "each caller needs a thread"),
+        ("clone_fd", "interrupted call"),
+    ],
+)
+def test_the_rest_of_libfuses_options_are_refused_with_the_reason(new_mount, option, reason):
+    mount = new_mount()
+    result = run(TABLETFS, "mount", mount.data, mount.root, "-o", option, check=False)
+    assert result.returncode == 2
+    assert f"option {option.split('=')[0]}" in result.stderr
+    assert reason in result.stderr
 
 
 def test_a_data_directory_is_made_with_those_above_it(new_mount):
@@ -81,6 +101,8 @@ def test_a_file_is_refused_as_a_data_directory(new_mount):
     [
         "memroy=1G",
         "max_read=x",
+        "max_idle_threads=0",
+        "max_idle_threads=2x",
         "key_file=absent",
         "memory=lots",
         "flush_size=-1",
