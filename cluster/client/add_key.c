@@ -50,7 +50,7 @@ static int last_round(void *context, uint64_t version, struct tfs_error *error)
     return tfs_rekey_advance(context, version, error);
 }
 
-static int succeed(const struct tfs_rekey *rekey, const struct tfs_schema *schema,
+static int succeed(struct tfs_rekey *rekey, const struct tfs_schema *schema,
                    struct tfs_error *error)
 {
     const struct tfs_table *table = rekey->table;
@@ -59,9 +59,7 @@ static int succeed(const struct tfs_rekey *rekey, const struct tfs_schema *schem
     draft.past.oldest = rekey->version;
     draft.past.made_by = table->first_version;
     TFS_TRY(tfs_schema_assemble(&draft, &wanted.schema, error));
-    struct tfs_master_command command = {TFS_MASTER_SUCCEED, .expected = rekey->successor.id,
-                                         .table = &wanted};
-    int code = tfs_client_change(rekey->client, command, NULL, error);
+    int code = tfs_successor_succeed(&rekey->successor, &wanted, error);
     tfs_schema_release(wanted.schema);
     return code;
 }

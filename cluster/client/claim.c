@@ -1,28 +1,18 @@
 #include "cluster/client/claim.h"
 
-#include "base/hash.h"
 #include "cluster/client/catalog.h"
 #include "cluster/client/doubts.h"
-#include "cluster/client/prepare.h"
 #include "cluster/client/successor.h"
-#include "column/key.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define LOOK_EVERY_US (20 * TFS_MILLISECOND_US)
-
-struct seen_key {
-    uint64_t line;
-    UT_hash_handle hh;
-};
 
 struct tfs_table_claim {
     const struct tfs_table *table;
     struct tfs_successor successor;
     bool offered; /* the successor has taken the table's place, or may yet */
-    struct seen_key *keys;
-    struct tfs_arena arena; /* for the keys */
+    struct tfs_seen_keys keys;
 };
 
 static void pause_briefly(struct tfs_client *client)
@@ -83,8 +73,7 @@ void tfs_claim_destroy(struct tfs_table_claim *claim)
         return;
     tfs_successor_end(&claim->successor, !claim->offered);
     tfs_table_release(claim->table);
-    HASH_CLEAR(hh, claim->keys);
-    tfs_arena_destroy(&claim->arena);
+    tfs_seen_keys_destroy(&claim->keys);
     free(claim);
 }
 
@@ -93,42 +82,9 @@ const struct tfs_table *tfs_claim_table(const struct tfs_table_claim *claim)
     return claim->table;
 }
 
-static int remember(struct tfs_table_claim *claim, struct tfs_slice key, uint64_t line,
-                    struct tfs_error *error)
+struct tfs_seen_keys *tfs_claim_keys(struct tfs_table_claim *claim)
 {
-    struct seen_key *seen = TFS_ARENA_NEW(&claim->arena, struct seen_key, 1);
-    if (seen == NULL || !tfs_arena_keep(&claim->arena, &key))
-        return tfs_no_memory(error);
-    *seen = (struct seen_key){.line = line};
-    HASH_ADD_KEYPTR(hh, claim->keys, key.data, key.size, seen);
-    return TFS_HASH_ADDED(seen->hh) ? 0 : tfs_no_memory(error);
-}
-
-int tfs_claim_check(struct tfs_table_claim *claim, const struct tfs_schema *schema,
-                    struct tfs_batch *piece, bool ignore, struct tfs_error *error)
-{
-    /* Text cannot be incremented, and the column may yet be a number. */
-    for (size_t row = 0; row < piece->rows; row++) {
-        if (piece->operations[row] == TFS_INCREMENT)
-            piece->operations[row] = TFS_UPSERT;
-    }
-    TFS_TRY(tfs_piece_prepare(schema, (struct tfs_batch_id){0}, piece, error));
-    for (size_t row = 0; !ignore && row < piece->rows; row++) {
-        struct tfs_slice key = piece->keys[row];
-        enum tfs_operation operation = piece->operations[row];
-        struct seen_key *seen = NULL;
-        HASH_FIND(hh, claim->keys, key.data, key.size, seen);
-        if (seen != NULL && operation == TFS_INSERT)
-            return tfs_fail(error, EEXIST,
-                            "line %" PRIu64 ": duplicate key %s: line %" PRIu64 " has it too",
-                            piece->lines[row], tfs_key_text(schema, key).text, seen->line);
-        /* It may be another spelling of any of them. */
-        if (operation == TFS_DELETE)
-            HASH_CLEAR(hh, claim->keys);
-        else if (seen == NULL && operation != TFS_UPDATE)
-            TFS_TRY(remember(claim, key, piece->lines[row], error));
-    }
-    return 0;
+    return &claim->keys;
 }
 
 int tfs_claim_define(struct tfs_table_claim *claim, const struct tfs_schema *schema,
@@ -139,20 +95,16 @@ int tfs_claim_define(struct tfs_table_claim *claim, const struct tfs_schema *sch
     return tfs_nothing_written(code, error);
 }
 
-/* Every try has one token, so a refusal says that none of them took effect. */
 static int succeed(struct tfs_table_claim *claim, bool patient, struct tfs_error *error)
 {
     struct tfs_client *client = claim->successor.client;
-    struct tfs_env *env = client->runtime->env;
     struct tfs_table wanted = {.id = claim->table->id,
                                .name = "",
                                .bar_count = claim->table->bar_count,
                                .schema = claim->successor.table->schema};
-    struct tfs_master_command command = {TFS_MASTER_SUCCEED, .token = env->random(env) | 1,
-                                         .expected = claim->successor.id, .table = &wanted};
     int code;
     do
-        code = tfs_client_change(client, command, NULL, error);
+        code = tfs_successor_succeed(&claim->successor, &wanted, error);
     while (code == ETIMEDOUT && patient && tfs_client_is_remote(client));
     return code;
 }

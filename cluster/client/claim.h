@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cluster/client/client.h"
-#include "column/batch.h"
+#include "cluster/client/seen_keys.h"
 
 struct tfs_table_claim;
 
@@ -21,11 +21,8 @@ void tfs_claim_destroy(struct tfs_table_claim *claim);
 /* The table as it was when it was claimed. */
 const struct tfs_table *tfs_claim_table(const struct tfs_table_claim *claim);
 
-/* Takes the batch's pieces in order, read with a schema in which every column is text, and refuses
- * what no choice of types would admit: an empty key, and unless `ignore` the insert of a key that
- * an earlier line spelled the same. It keeps each key, so it is for small batches. */
-int tfs_claim_check(struct tfs_table_claim *claim, const struct tfs_schema *schema,
-                    struct tfs_batch *piece, bool ignore, struct tfs_error *error);
+/* For checking the batch early. */
+struct tfs_seen_keys *tfs_claim_keys(struct tfs_table_claim *claim);
 
 /* Gives the table to write the batch to, which lasts as long as the claim. Call it once. */
 int tfs_claim_define(struct tfs_table_claim *claim, const struct tfs_schema *schema,

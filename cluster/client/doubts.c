@@ -3,6 +3,7 @@
 #include "base/chore.h"
 #include "cluster/client/catalog.h"
 #include "cluster/client/write.h"
+#include "meta/spans.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,7 +17,7 @@ struct doubt {
     uint64_t table_id;
     uint64_t number; /* by which messages know the batch */
     /* Of a first batch, which has no party, and whose number is its version. */
-    uint64_t successor_id, first_version;
+    uint64_t successor_id, first_version, tablet_id;
     struct tfs_party party;
     struct doubt *prev, *next;
     struct tfs_share shares[];
@@ -94,7 +95,8 @@ static struct tfs_commit ask_catalog(struct tfs_client *client, const struct dou
         tfs_mirror_fetch(client->mirror, deadline_us, error) != 0 ||
         tfs_client_get(client, doubt->table_id, &table, error) != 0)
         return commit;
-    if (table->first_version == doubt->first_version)
+    /* Rivals whose clocks are behind choose the same first version, but never the same tablet. */
+    if (tfs_table_has_tablet(table, doubt->tablet_id))
         commit.result = TFS_COMMIT_DONE;
     else if (code == 0 || table->first_version < doubt->first_version)
         commit.result = TFS_COMMIT_REFUSED;
@@ -217,6 +219,7 @@ void tfs_doubts_add_first(struct tfs_doubts *doubts, const struct tfs_table *suc
         *doubt = (struct doubt){.table_id = tfs_table_destiny(successor),
                                 .number = version,
                                 .successor_id = successor->id,
-                                .first_version = successor->first_version};
+                                .first_version = successor->first_version,
+                                .tablet_id = successor->tablet_ids[0]};
     take_up(doubts, doubt, version, error);
 }

@@ -1,6 +1,7 @@
 #include "cluster/client/successor.h"
 
 #include "cluster/client/catalog.h"
+#include "meta/spans.h"
 
 int tfs_successor_define(struct tfs_successor *successor, const struct tfs_schema *schema,
                          struct tfs_error *error)
@@ -16,6 +17,31 @@ int tfs_successor_define(struct tfs_successor *successor, const struct tfs_schem
     TFS_TRY(tfs_shares_init(&successor->lease, client, successor->table, &request, error));
     tfs_shares_choose(&successor->lease, true);
     return tfs_shares_keep(&successor->lease, error);
+}
+
+/* The masters refuse a repeat once they have lost the first try's receipt. But tablets keep their
+ * ids, so the table itself shows whose place it has taken. */
+int tfs_successor_succeed(struct tfs_successor *successor, const struct tfs_table *wanted,
+                          struct tfs_error *error)
+{
+    struct tfs_client *client = successor->client;
+    if (successor->token == 0)
+        successor->token = client->runtime->env->random(client->runtime->env) | 1;
+    struct tfs_master_command command = {TFS_MASTER_SUCCEED, .token = successor->token,
+                                         .expected = successor->id, .table = wanted};
+    int code = tfs_client_change(client, command, NULL, error);
+    if (code != ESTALE)
+        return code;
+    struct tfs_error later;
+    if (tfs_mirror_fetch(client->mirror, 0, &later) != 0) {
+        *error = later;
+        return tfs_not_refused("the change may or may not be made", error);
+    }
+    const struct tfs_table *table = NULL;
+    bool made = tfs_client_get(client, wanted->id, &table, &later) == 0 &&
+                tfs_table_has_tablet(table, successor->table->tablet_ids[0]);
+    tfs_table_release(table);
+    return made ? 0 : code;
 }
 
 void tfs_successor_end(struct tfs_successor *successor, bool drop)

@@ -60,14 +60,25 @@ int tfs_first_batch_claim(struct tfs_load *load, struct tfs_table_claim **claim,
 static int check_as_text(const struct tfs_loader_work *work, const struct tfs_csv_layout *layout,
                          const struct tfs_csv_piece *piece, struct tfs_error *error)
 {
+    const struct tfs_with *with = work->options->with;
+    struct tfs_key_terms terms = {
+        layout->dialect.spelling, with->ignore, with->skip_bad,
+        .stray_lines = {work->top->wordy_line, work->survey->totals_line}};
+    struct tfs_seen_keys *keys = tfs_claim_keys(work->claim);
     struct tfs_batch *rows = NULL;
+    struct tfs_skips skips = {0};
     bool json = layout->dialect.syntax == TFS_SYNTAX_JSONL;
-    int code = (json ? tfs_jsonl_read : tfs_csv_read)(layout, piece, NULL, &rows, error);
+    int code = (json ? tfs_jsonl_read : tfs_csv_read)(layout, piece, with->skip_bad ? &skips : NULL,
+                                                      &rows, error);
+    bool unreadable = code != 0 && code != ENOMEM;
     if (code == 0)
-        code =
-            tfs_claim_check(work->claim, layout->schema, rows, work->options->with->ignore, error);
-    else if (code != ENOMEM)
+        code = tfs_seen_keys_check(keys, layout->schema, rows, &terms, error);
+    /* A rival that has taken the claim may have added the key. */
+    if (unreadable || (code == ENOKEY && tfs_claim_was_lost(work->claim))) {
+        tfs_seen_keys_forget(keys);
         code = 0;
+    }
+    tfs_arena_destroy(&skips.arena);
     tfs_batch_destroy(rows);
     return code == 0 ? 0 : tfs_loader_offer_skipping(error);
 }
@@ -77,17 +88,21 @@ int tfs_first_batch_check(const struct tfs_loader_work *work, const struct tfs_c
 {
     const char *key_clause = tfs_claim_table(work->claim)->key_clause;
     struct tfs_csv_layout layout = *work->layout;
-    /* Which lines are bad depends on the types. */
-    if (key_clause[0] == '\0' || work->options->with->skip_bad)
+    if (key_clause[0] == '\0')
         return 0;
     if (layout.dialect.syntax != TFS_SYNTAX_JSONL)
         return check_as_text(work, &layout, piece, error);
     const struct tfs_keys *names = &work->survey->keys;
     if (names->count == 0)
         return 0;
-    if (tfs_name_columns(names->names, names->count, true, key_clause, &layout.schema, error) != 0)
+    int code =
+        tfs_name_columns(names->names, names->count, true, key_clause, &layout.schema, error);
+    /* Lines that lack the key are skipped, if a later one has it. */
+    if (code == EINVAL && work->options->with->skip_bad)
+        return 0;
+    if (code != 0)
         return tfs_context(error, "line %" PRIu64, piece->first_line);
-    int code = check_as_text(work, &layout, piece, error);
+    code = check_as_text(work, &layout, piece, error);
     tfs_schema_release(layout.schema);
     return code;
 }

@@ -9,7 +9,8 @@
 int tfs_first_batch_claim(struct tfs_load *load, struct tfs_table_claim **claim,
                           struct tfs_error *error);
 
-/* For each piece of a small batch, once it has been surveyed: refuses an empty or repeated key. */
+/* For each piece of a small batch, once it has been surveyed: refuses an empty, repeated or missing
+ * key. */
 int tfs_first_batch_check(const struct tfs_loader_work *work, const struct tfs_csv_piece *piece,
                           struct tfs_error *error);
 

@@ -65,6 +65,7 @@ int tfs_load_begin(struct tfs_load *load, struct tfs_write_options options, stru
     TFS_TRY(tfs_inference_create(jobs->runtime, &load->header, load->table->key_clause,
                                  &load->batch.inference, error));
     jobs->work.survey = load->batch.inference->survey;
+    jobs->work.top = &load->batch.inference->top;
     return 0;
 }
 

@@ -48,6 +48,8 @@ int tfs_loader_jobs_run_here(struct tfs_loader_jobs *jobs, const struct tfs_csv_
         TFS_TRY(tfs_write_check(jobs->work.write, error));
     if (jobs->work.claim != NULL && check && code == 0)
         TFS_TRY(tfs_first_batch_check(&jobs->work, piece, error));
+    else if (jobs->work.claim != NULL)
+        tfs_seen_keys_forget(tfs_claim_keys(jobs->work.claim));
     if (code != 0)
         *error = bad_record;
     return code;

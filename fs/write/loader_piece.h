@@ -4,15 +4,17 @@
 #include "cluster/client/claim.h"
 #include "format/input/survey.h"
 #include "fs/write/loader.h"
+#include "fs/write/top_lines.h"
 
 /* What all the pieces of a batch share. */
 struct tfs_loader_work {
     const struct tfs_loader_options *options;
     const struct tfs_csv_layout *layout;
-    struct tfs_write *write;        /* where the rows go, */
-    struct tfs_type_survey *survey; /* or else what is learned of them, */
-    struct tfs_table_claim *claim;  /* under this claim */
-    uint64_t rows;                  /* these three change as pieces are added */
+    struct tfs_write *write;         /* where the rows go, */
+    struct tfs_type_survey *survey;  /* or else what is learned of them, */
+    struct tfs_table_claim *claim;   /* under this claim, */
+    const struct tfs_top_lines *top; /* and below these */
+    uint64_t rows;                   /* these three change as pieces are added */
     uint64_t skipped;
     size_t listed;
 };

@@ -318,6 +318,17 @@ def test_a_lone_key_outlasts_a_remount_and_a_refused_batch(own_mount):
         ("rows.jsonl", ['{"id":1}', '{"v":2}'], errno.EINVAL, "line 2, column id"),
         ("rows.jsonl", ['{"v":2}'], errno.EINVAL, '"id"'),
         ("changes.csv", ["_op,id", "upsert,1", "insert,1"], errno.EEXIST, "line 3"),
+        ("changes.csv", ["_op,id", "update,1.5"], errno.ENOKEY, "line 2: key 1.5 does not exist"),
+        ("changes.csv", ["_op,id", "insert,1", "insert,k", "update,2"], errno.ENOKEY, "line 4"),
+        ("changes.csv", ["_op,id", "insert,1", "delete,1", "update,1"], errno.ENOKEY, "line 4"),
+        ("changes.jsonl", ['{"_op":"update","id":1}'], errno.ENOKEY, "line 1"),
+        ("with/skip-bad/rows.csv", ["id,v", "1,a", ",b", "2,c,d", "1,e"], errno.EEXIST, "line 5"),
+        (
+            "with/skip-bad/rows.jsonl",
+            ['{"v":2}', '{"id":1}', "{", '{"id":1}'],
+            errno.EEXIST,
+            "line 4",
+        ),
     ],
 )
 def test_a_first_batchs_bad_key_fails_in_its_write(bare, name, lines, code, words):
@@ -340,6 +351,12 @@ def test_a_first_batchs_bad_key_fails_in_its_write(bare, name, lines, code, word
         ("rows.csv", "id\n1.0\n1.00\nx\n", "id\n1.0\n1.00\nx\n"),
         ("with/ignore/rows.csv", "id\n1\n1\n", "id\n1\n"),
         ("changes.csv", "_op,id\ninsert,1.0\ndelete,1.00\ninsert,1.0\n", "id\n1.00\n"),
+        ("changes.csv", "_op,id,v\ninsert,1,a\nupdate,1.0,b\n", "id,v\n1.0,b\n"),
+        ("changes.csv", "_op,id,v\ninsert,TRUE,a\nupdate,true,b\n", "id,v\ntrue,b\n"),
+        ("with/ignore/changes.csv", "_op,id\nupdate,1\ninsert,2\n", "id\n2\n"),
+        ("with/skip-bad/rows.csv", "id,v\n1,a,b\n,c\n1,d\n", "id,v\n1,d\n"),
+        ("with/skip-bad/rows.csv", "id,a,b\nx,kg,cm\nx,1,2\n", "id,a,b\nx,1,2\n"),
+        ("with/skip-bad/rows.csv", "n,id\n1,7\n2,8\nTotal,8\n", "n,id\n1,7\n2,8\n"),
     ],
 )
 def test_keys_that_a_first_batch_may_repeat_are_not_refused_early(bare, name, text, rows):
@@ -348,6 +365,16 @@ def test_keys_that_a_first_batch_may_repeat_are_not_refused_early(bare, name, te
         for line in text.splitlines(keepends=True):
             write_all(file, line)
     assert bare.read() == rows
+
+
+def test_a_first_batch_may_update_what_the_rival_that_overtook_it_added(bare):
+    bare.write("schema.sql", "PRIMARY KEY (id)")
+    with bare.open("changes.csv", "a") as slow:
+        write_all(slow, "_op,id,v\n")
+        bare.write("schema.sql", "CREATE TABLE (id int PRIMARY KEY, v text)")
+        bare.append("1,a\n")
+        write_all(slow, "update,1,b\n")
+    assert bare.read() == "id,v\n1,b\n"
 
 
 def test_of_rival_first_echos_exactly_one_succeeds(bare, spawn):
