@@ -77,6 +77,14 @@ static inline uint64_t tfs_cursor_varint(struct tfs_cursor *cursor)
     return 0;
 }
 
+/* A varint that fails the cursor if it is above `most`. */
+static inline uint64_t tfs_cursor_up_to(struct tfs_cursor *cursor, uint64_t most)
+{
+    uint64_t value = tfs_cursor_varint(cursor);
+    cursor->failed |= value > most;
+    return cursor->failed ? 0 : value;
+}
+
 static inline int64_t tfs_cursor_signed(struct tfs_cursor *cursor)
 {
     uint64_t zigzag = tfs_cursor_varint(cursor);

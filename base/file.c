@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/list.h"
+#include "base/order.h"
 
 #include <ctype.h>
 #include <libgen.h>
@@ -200,11 +201,6 @@ static int add_number(void *context, const char *name)
     return TFS_PUSH(&numbering->numbers, number, &error);
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return TFS_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 int tfs_directory_numbers(struct tfs_env *env, const char *path, const char *suffix,
                           uint64_t **numbers, size_t *count, struct tfs_error *error)
 {
@@ -217,6 +213,6 @@ int tfs_directory_numbers(struct tfs_env *env, const char *path, const char *suf
     *numbers = numbering.numbers.items;
     *count = numbering.numbers.count;
     if (*count > 0)
-        qsort(*numbers, *count, sizeof **numbers, compare_numbers);
+        qsort(*numbers, *count, sizeof **numbers, tfs_compare_u64);
     return 0;
 }

@@ -27,3 +27,14 @@ static inline bool tfs_slice_equal(struct tfs_slice a, struct tfs_slice b)
 {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
+
+static inline bool tfs_slice_begins(struct tfs_slice bytes, struct tfs_slice prefix)
+{
+    return bytes.size >= prefix.size &&
+           tfs_slice_equal((struct tfs_slice){bytes.data, prefix.size}, prefix);
+}
+
+static inline bool tfs_string_begins(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}

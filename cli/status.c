@@ -25,11 +25,6 @@ static const struct style {
     {"down ", RED, false},
 };
 
-static bool starts_with(const char *line, const char *start)
-{
-    return strncmp(line, start, strlen(start)) == 0;
-}
-
 static bool wants_colour(void)
 {
     const char *refused = getenv("NO_COLOR");
@@ -42,7 +37,7 @@ static void print_line(const char *line, bool colour)
 {
     for (const struct style *style = styles; colour && style < styles + TFS_COUNT(styles);
          style++) {
-        if (starts_with(line, style->start)) {
+        if (tfs_string_begins(line, style->start)) {
             int size = (int)strcspn(line, style->whole_line ? "\n" : " ");
             printf("%s%.*s" PLAIN "%s", style->colour, size, line, line + size);
             return;
@@ -58,7 +53,7 @@ static int print_status(FILE *status, const char *path, struct tfs_error *error)
     char *line = NULL;
     size_t capacity = 0;
     for (bool first = true; getline(&line, &capacity, status) > 0; first = false) {
-        well |= first && starts_with(line, TFS_STATUS_WELL);
+        well |= first && tfs_string_begins(line, TFS_STATUS_WELL);
         print_line(line, colour);
     }
     free(line);

@@ -28,36 +28,29 @@ void tfs_families_encode(struct tfs_buffer *out, const struct tfs_schema *schema
     }
 }
 
-static uint64_t get_up_to(struct tfs_cursor *cursor, uint64_t largest)
-{
-    uint64_t value = tfs_cursor_varint(cursor);
-    cursor->failed |= value > largest;
-    return cursor->failed ? 0 : value;
-}
-
 static struct tfs_retention get_retention(struct tfs_cursor *cursor)
 {
-    struct tfs_retention keep = {.versions = (uint32_t)get_up_to(cursor, UINT32_MAX)};
-    keep.min_versions = (uint32_t)get_up_to(cursor, UINT32_MAX);
-    keep.ttl_us = (int64_t)get_up_to(cursor, INT64_MAX);
+    struct tfs_retention keep = {.versions = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX)};
+    keep.min_versions = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
+    keep.ttl_us = (int64_t)tfs_cursor_up_to(cursor, INT64_MAX);
     return keep;
 }
 
 static int get_family(struct tfs_cursor *cursor, struct tfs_arena *arena, struct tfs_family *family,
                       struct tfs_error *error)
 {
-    family->id = (uint32_t)get_up_to(cursor, UINT32_MAX);
+    family->id = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
     family->name = tfs_arena_string(arena, tfs_cursor_slice(cursor));
-    family->added_in = (uint32_t)get_up_to(cursor, UINT32_MAX);
-    family->compression = get_up_to(cursor, TFS_COMPRESSION_ZSTD);
+    family->added_in = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
+    family->compression = tfs_cursor_up_to(cursor, TFS_COMPRESSION_ZSTD);
     family->keep = get_retention(cursor);
-    family->era_count = get_up_to(cursor, TFS_MAX_FAMILY_ERAS);
+    family->era_count = tfs_cursor_up_to(cursor, TFS_MAX_FAMILY_ERAS);
     struct tfs_family_era *eras = TFS_ARENA_NEW(arena, struct tfs_family_era, family->era_count);
     if (eras == NULL || family->name == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < family->era_count; i++) {
         eras[i].keep = get_retention(cursor);
-        eras[i].ended_in = (uint32_t)get_up_to(cursor, UINT32_MAX);
+        eras[i].ended_in = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
         eras[i].ended_us = tfs_cursor_varint(cursor);
     }
     family->eras = eras;
@@ -67,8 +60,8 @@ static int get_family(struct tfs_cursor *cursor, struct tfs_arena *arena, struct
 int tfs_families_decode(struct tfs_cursor *cursor, struct tfs_schema *draft,
                         struct tfs_error *error)
 {
-    draft->next_family_id = (uint32_t)get_up_to(cursor, UINT32_MAX);
-    draft->family_count = get_up_to(cursor, TFS_MAX_FAMILIES);
+    draft->next_family_id = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
+    draft->family_count = tfs_cursor_up_to(cursor, TFS_MAX_FAMILIES);
     struct tfs_family *families =
         TFS_ARENA_NEW(&draft->arena, struct tfs_family, draft->family_count);
     if (families == NULL)

@@ -1,4 +1,4 @@
-/* The rules of a schema's partitioning. Only column/ uses this. */
+/* The rules of a schema's partitioning. Private to this folder. */
 #pragma once
 
 #include "column/schema.h"

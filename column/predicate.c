@@ -18,12 +18,6 @@ static bool is_among(const struct tfs_predicate *predicate, enum tfs_storage sto
     return false;
 }
 
-static bool begins_with(struct tfs_slice bytes, struct tfs_slice prefix)
-{
-    return bytes.size >= prefix.size &&
-           tfs_slice_equal((struct tfs_slice){bytes.data, prefix.size}, prefix);
-}
-
 static bool contains(struct tfs_slice bytes, struct tfs_slice part)
 {
     return part.size == 0 || (bytes.size >= part.size &&
@@ -60,7 +54,7 @@ bool tfs_predicate_matches(const struct tfs_predicate *predicate, struct tfs_dat
     case TFS_IN:
         return is_among(predicate, storage, datum.value);
     case TFS_PREFIX:
-        return begins_with(datum.value.bytes, predicate->values[0].bytes);
+        return tfs_slice_begins(datum.value.bytes, predicate->values[0].bytes);
     case TFS_CONTAINS:
         return contains(datum.value.bytes, predicate->values[0].bytes);
     default:

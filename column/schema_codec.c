@@ -94,17 +94,11 @@ void tfs_schema_encode(struct tfs_buffer *out, const struct tfs_schema *schema)
     }
 }
 
-/* Also reads the u8 fields, whose values are all below 128. */
-static uint64_t decode_up_to(struct tfs_cursor *cursor, uint64_t largest)
-{
-    uint64_t value = tfs_cursor_varint(cursor);
-    cursor->failed |= value > largest;
-    return cursor->failed ? 0 : value;
-}
+/* The u8 fields are read as varints, since their values are all below 128. */
 
 static struct tfs_datum decode_datum(struct tfs_cursor *cursor, struct tfs_type type)
 {
-    struct tfs_datum datum = {.value.wide = 0, .state = decode_up_to(cursor, TFS_NULL)};
+    struct tfs_datum datum = {.value.wide = 0, .state = tfs_cursor_up_to(cursor, TFS_NULL)};
     if (datum.state == TFS_SET)
         datum.value = tfs_value_decode(cursor, tfs_type_storage(type));
     return datum;
@@ -113,22 +107,22 @@ static struct tfs_datum decode_datum(struct tfs_cursor *cursor, struct tfs_type 
 static int decode_column(struct tfs_cursor *cursor, struct tfs_arena *arena,
                          struct tfs_column *column, struct tfs_error *error)
 {
-    column->id = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    column->id = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
     struct tfs_slice name = tfs_cursor_slice(cursor);
     cursor->failed |= memchr(name.data, '\0', name.size) != NULL;
     column->name = tfs_arena_string(arena, name);
     column->type = tfs_type_decode(cursor);
-    column->not_null = decode_up_to(cursor, true);
-    column->encoding = decode_up_to(cursor, TFS_ENCODING_DELTA);
-    column->compression = decode_up_to(cursor, TFS_COMPRESSION_ZSTD);
+    column->not_null = tfs_cursor_up_to(cursor, true);
+    column->encoding = tfs_cursor_up_to(cursor, TFS_ENCODING_DELTA);
+    column->compression = tfs_cursor_up_to(cursor, TFS_COMPRESSION_ZSTD);
     column->default_value = decode_datum(cursor, column->type);
     column->backfill = decode_datum(cursor, column->type);
-    column->dropped_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    column->dropped_in = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
     column->typing_count = (uint32_t)tfs_cursor_count(cursor);
     struct tfs_typing *typings = TFS_ARENA_NEW(arena, struct tfs_typing, column->typing_count);
     for (size_t i = 0; typings != NULL && i < column->typing_count; i++) {
         typings[i].type = tfs_type_decode(cursor);
-        typings[i].given_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+        typings[i].given_in = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
     }
     column->typings = typings;
     return column->name == NULL || typings == NULL ? tfs_no_memory(error) : 0;
@@ -137,12 +131,12 @@ static int decode_column(struct tfs_cursor *cursor, struct tfs_arena *arena,
 static int decode_parts(struct tfs_cursor *cursor, struct tfs_schema *draft,
                         struct tfs_key_parts *out, struct tfs_error *error)
 {
-    size_t count = decode_up_to(cursor, draft->key_count);
+    size_t count = tfs_cursor_up_to(cursor, draft->key_count);
     uint32_t *items = TFS_ARENA_NEW(&draft->arena, uint32_t, count);
     if (items == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < count; i++)
-        items[i] = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+        items[i] = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
     *out = (struct tfs_key_parts){count, items};
     return 0;
 }
@@ -150,13 +144,13 @@ static int decode_parts(struct tfs_cursor *cursor, struct tfs_schema *draft,
 static int decode_levels(struct tfs_cursor *cursor, struct tfs_schema *draft,
                          struct tfs_error *error)
 {
-    size_t count = draft->partitioning.level_count = decode_up_to(cursor, draft->key_count);
+    size_t count = draft->partitioning.level_count = tfs_cursor_up_to(cursor, draft->key_count);
     struct tfs_hash_level *levels = TFS_ARENA_NEW(&draft->arena, struct tfs_hash_level, count);
     if (levels == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < count; i++) {
         TFS_TRY(decode_parts(cursor, draft, &levels[i].parts, error));
-        levels[i].buckets = (uint32_t)decode_up_to(cursor, TFS_MAX_PARTITIONS);
+        levels[i].buckets = (uint32_t)tfs_cursor_up_to(cursor, TFS_MAX_PARTITIONS);
     }
     draft->partitioning.levels = levels;
     return 0;
@@ -165,14 +159,14 @@ static int decode_levels(struct tfs_cursor *cursor, struct tfs_schema *draft,
 static struct tfs_range_bound decode_bound(struct tfs_cursor *cursor)
 {
     struct tfs_slice values = tfs_cursor_slice(cursor);
-    return (struct tfs_range_bound){values, decode_up_to(cursor, true)};
+    return (struct tfs_range_bound){values, tfs_cursor_up_to(cursor, true)};
 }
 
 static int decode_ranges(struct tfs_cursor *cursor, struct tfs_schema *draft,
                          struct tfs_error *error)
 {
     TFS_TRY(decode_parts(cursor, draft, &draft->partitioning.range_parts, error));
-    size_t count = draft->partitioning.range_count = decode_up_to(cursor, TFS_MAX_PARTITIONS);
+    size_t count = draft->partitioning.range_count = tfs_cursor_up_to(cursor, TFS_MAX_PARTITIONS);
     struct tfs_partition_range *ranges =
         TFS_ARENA_NEW(&draft->arena, struct tfs_partition_range, count);
     if (ranges == NULL)
@@ -180,7 +174,7 @@ static int decode_ranges(struct tfs_cursor *cursor, struct tfs_schema *draft,
     for (size_t i = 0; i < count; i++) {
         ranges[i].lower = decode_bound(cursor);
         ranges[i].upper = decode_bound(cursor);
-        ranges[i].added_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+        ranges[i].added_in = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
     }
     draft->partitioning.ranges = ranges;
     return 0;
@@ -192,8 +186,8 @@ static int decode_past(struct tfs_cursor *cursor, struct tfs_schema *draft, stru
     past->since = tfs_cursor_varint(cursor);
     past->made_by = tfs_cursor_varint(cursor);
     past->oldest = tfs_cursor_varint(cursor);
-    past->range_added_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
-    past->range_dropped_in = (uint32_t)decode_up_to(cursor, UINT32_MAX);
+    past->range_added_in = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
+    past->range_dropped_in = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
     past->dropped_count = tfs_cursor_count(cursor);
     struct tfs_column *dropped =
         TFS_ARENA_NEW(&draft->arena, struct tfs_column, past->dropped_count);
@@ -208,21 +202,21 @@ static int decode_past(struct tfs_cursor *cursor, struct tfs_schema *draft, stru
 static int decode_draft(struct tfs_cursor *cursor, struct tfs_schema *draft,
                         struct tfs_error *error)
 {
-    draft->version = (uint32_t)decode_up_to(cursor, UINT32_MAX);
-    draft->next_column_id = (uint32_t)decode_up_to(cursor, UINT32_MAX);
-    draft->settings.history_us = (int64_t)decode_up_to(cursor, INT64_MAX);
-    draft->settings.replicas = (uint32_t)decode_up_to(cursor, UINT32_MAX);
-    draft->settings.compression = decode_up_to(cursor, TFS_COMPRESSION_ZSTD);
-    size_t count = draft->column_count = decode_up_to(cursor, TFS_MAX_COLUMNS + 1);
+    draft->version = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
+    draft->next_column_id = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
+    draft->settings.history_us = (int64_t)tfs_cursor_up_to(cursor, INT64_MAX);
+    draft->settings.replicas = (uint32_t)tfs_cursor_up_to(cursor, UINT32_MAX);
+    draft->settings.compression = tfs_cursor_up_to(cursor, TFS_COMPRESSION_ZSTD);
+    size_t count = draft->column_count = tfs_cursor_up_to(cursor, TFS_MAX_COLUMNS + 1);
     struct tfs_column *columns = TFS_ARENA_NEW(&draft->arena, struct tfs_column, count);
     uint32_t *key = TFS_ARENA_NEW(&draft->arena, uint32_t, count);
     if (columns == NULL || key == NULL)
         return tfs_no_memory(error);
     for (size_t i = 0; i < count; i++)
         TFS_TRY(decode_column(cursor, &draft->arena, &columns[i], error));
-    draft->key_count = decode_up_to(cursor, count);
+    draft->key_count = tfs_cursor_up_to(cursor, count);
     for (size_t i = 0; i < draft->key_count; i++)
-        key[i] = (uint32_t)decode_up_to(cursor, count);
+        key[i] = (uint32_t)tfs_cursor_up_to(cursor, count);
     draft->columns = columns;
     draft->key = key;
     TFS_TRY(decode_levels(cursor, draft, error));
@@ -255,7 +249,7 @@ int tfs_schema_decode(struct tfs_cursor *cursor, const struct tfs_schema **out,
     int code = 0;
     for (size_t count = 0; code == 0 && next != NULL; count++) {
         code = decode_one(cursor, next, error);
-        bool more = code == 0 && decode_up_to(cursor, count < TFS_MAX_EARLIER_SCHEMAS);
+        bool more = code == 0 && tfs_cursor_up_to(cursor, count < TFS_MAX_EARLIER_SCHEMAS);
         next = more ? &((struct tfs_schema *)*next)->past.earlier : NULL;
     }
     if (code == 0)

@@ -58,8 +58,8 @@ struct tfs_page_origin {
                struct tfs_buffer *reply, struct tfs_cursor *answer, struct tfs_error *error);
     void *owner;
     uint64_t item; /* the tablet's index in a snapshot, or the rowset of an inspection */
-    struct tfs_slice
-        sequel; /* `ask` may set it: where the scan goes on if this page says that it ends */
+    /* `ask` may set it: where the scan goes on if this page says that it ends */
+    struct tfs_slice sequel;
 };
 
 /* A source that holds one page at a time, and asks for the first at the first `next`. */

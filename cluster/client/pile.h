@@ -9,8 +9,8 @@ struct tfs_pile {
     struct tfs_shares *shares;
     size_t first_group; /* of two piles with one key, the one with the lower groups comes first */
     uint64_t lines;
-    struct tfs_batch
-        *small; /* every row so far; NULL if there is none, or once there is a sorter */
+    /* every row so far; NULL if there is none, or once there is a sorter */
+    struct tfs_batch *small;
     size_t small_bytes;
     struct tfs_sorter *sorter;
 };

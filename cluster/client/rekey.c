@@ -145,7 +145,7 @@ static int explain(bool first, int code, struct tfs_error *error)
         return tfs_context(error, "rows.csv does not fit that key");
     struct tfs_error cause = *error;
     const char *rest = cause.message;
-    if (strncmp(rest, "line ", strlen("line ")) == 0)
+    if (tfs_string_begins(rest, "line "))
         rest += strspn(rest + strlen("line "), "0123456789:, ") + strlen("line ");
     return tfs_fail(error, code, "a row that was written meanwhile does not fit that key: %s",
                     rest);

@@ -2,10 +2,10 @@
 
 #include "cluster/client/division.h"
 #include "cluster/client/doubts.h"
+#include "cluster/client/remap.h"
 #include "column/batch_codec.h"
 #include "column/prune.h"
 
-#include "cluster/client/remap.h"
 #include <stdlib.h>
 
 /* Each new start takes its keys firmly, so only lost leaders and leases can bring another. */

@@ -10,8 +10,8 @@ typedef TFS_LIST(struct tfs_share *) tfs_share_list;
 /* For one thread at a time, but for staging. It must not be moved. */
 struct tfs_shares {
     const struct tfs_table *table;
-    struct tfs_monitor
-        mapping; /* guards `map`, `items` and the party's list while groups are staged */
+    /* guards `map`, `items` and the party's list while groups are staged */
+    struct tfs_monitor mapping;
     const struct tfs_table *map; /* the table, with the splits that the batch has met */
     struct tfs_party party;      /* the tablets that it has come to */
     struct tfs_share **items;    /* one for each tablet of `map` */

@@ -185,8 +185,7 @@ static int check_first_serving(struct tfs_node *node, const struct round *round,
 
 static bool is_wildcard(const char *address)
 {
-    return strncmp(address, "0.0.0.0:", strlen("0.0.0.0:")) == 0 ||
-           strncmp(address, "[::]:", strlen("[::]:")) == 0;
+    return tfs_string_begins(address, "0.0.0.0:") || tfs_string_begins(address, "[::]:");
 }
 
 static int name_self(struct tfs_node *node, const struct round *round, struct tfs_error *error)

@@ -1,4 +1,4 @@
-/* The inside of the block store, for this folder only. */
+/* The inside of the block store. Private to this folder. */
 #pragma once
 
 #include "base/file.h"

@@ -1,5 +1,6 @@
 #include "engine/bulk/resolve.h"
 
+#include "base/order.h"
 #include "column/wide.h"
 #include "engine/bulk/stretch.h"
 #include "engine/delta/file.h"
@@ -133,11 +134,6 @@ static int note_long_rows(struct resolver *resolver, const struct tfs_staged_gro
     return 0;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return tfs_slice_compare(*(const struct tfs_slice *)a, *(const struct tfs_slice *)b);
-}
-
 /* One for each thread, with as many pages as the others. */
 static int plan_stretches(struct resolver *resolver, struct tfs_error *error)
 {
@@ -151,7 +147,7 @@ static int plan_stretches(struct resolver *resolver, struct tfs_error *error)
     size_t pages = resolver->page_keys.count;
     if (pages == 0)
         return 0;
-    qsort(resolver->page_keys.items, pages, sizeof *resolver->page_keys.items, compare_keys);
+    qsort(resolver->page_keys.items, pages, sizeof *resolver->page_keys.items, tfs_compare_slices);
     size_t most = TFS_MIN(tfs_tasks_width(staged->keys->runtime->tasks), (size_t)MAX_STRETCHES);
     resolver->stretch_count = TFS_MAX(TFS_MIN(pages / MIN_STRETCH_PAGES, most), 1);
     return 0;

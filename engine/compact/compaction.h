@@ -32,8 +32,8 @@ struct tfs_compaction {
     enum tfs_compaction_kind kind;
     double score; /* benefit for each byte rewritten */
     tfs_rowsets inputs;
-    struct tfs_key_range
-        range; /* the store's: a merge leaves out other keys. The caller sets it. */
+    /* the store's: a merge leaves out other keys. The caller sets it. */
+    struct tfs_key_range range;
     enum tfs_part_kind part_kind; /* what to combine: `part_count` files from `first_part` */
     size_t first_part, part_count;
     tfs_rowsets outputs;

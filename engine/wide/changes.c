@@ -55,7 +55,7 @@ static struct tfs_slice value_at(const struct tfs_feed *feed)
 static bool in_cell(const struct cell_changes *self, const struct tfs_feed *feed)
 {
     return !feed->ended && self->cell.size > 0 &&
-           tfs_key_begins(tfs_feed_key(feed), tfs_buffer_slice(&self->cell));
+           tfs_slice_begins(tfs_feed_key(feed), tfs_buffer_slice(&self->cell));
 }
 
 /* Below 0 if `before` has the next version, and above if `after` has. One has not ended. */

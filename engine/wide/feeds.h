@@ -1,4 +1,4 @@
-/* What this folder's readers share. */
+/* What the readers of cells share. Private to this folder. */
 #pragma once
 
 #include "engine/scan/sources.h"
@@ -17,12 +17,6 @@ struct tfs_slice tfs_wide_bound_cell(struct tfs_slice bound);
 
 /* Moves forward, if need be, to the first row whose key is not below `key`, or to the end. */
 int tfs_feed_reach(struct tfs_feed *feed, struct tfs_slice key, struct tfs_error *error);
-
-static inline bool tfs_key_begins(struct tfs_slice key, struct tfs_slice prefix)
-{
-    return key.size >= prefix.size &&
-           tfs_slice_equal((struct tfs_slice){key.data, prefix.size}, prefix);
-}
 
 static inline int tfs_buffer_assign(struct tfs_buffer *buffer, struct tfs_slice bytes,
                                     struct tfs_error *error)

@@ -39,7 +39,7 @@ int tfs_newest_find(struct tfs_newest *newest, struct tfs_slice cell, const stru
             tfs_wide_scan_open((struct tfs_layout *)newest->layout, &spec, &feed->source, error));
     }
     TFS_TRY(tfs_feed_reach(feed, cell, error));
-    if (!feed->ended && tfs_key_begins(tfs_feed_key(feed), cell))
+    if (!feed->ended && tfs_slice_begins(tfs_feed_key(feed), cell))
         *found = feed;
     return 0;
 }

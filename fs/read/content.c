@@ -37,3 +37,12 @@ int tfs_content_from_buffer(struct tfs_buffer *buffer, struct tfs_content **out,
     *out = &memory->content;
     return 0;
 }
+
+int tfs_content_if_written(int code, struct tfs_buffer *text, struct tfs_content **out,
+                           struct tfs_error *error)
+{
+    if (code == 0)
+        return tfs_content_from_buffer(text, out, error);
+    tfs_buffer_destroy(text);
+    return code;
+}

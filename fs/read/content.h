@@ -31,3 +31,6 @@ static inline void tfs_content_destroy(struct tfs_content *content)
 /* Takes the buffer's bytes, even on failure. ENOMEM if a write to it had failed. */
 int tfs_content_from_buffer(struct tfs_buffer *buffer, struct tfs_content **out,
                             struct tfs_error *error);
+/* The same, unless `code` says that writing the text failed, in which case that is returned. */
+int tfs_content_if_written(int code, struct tfs_buffer *text, struct tfs_content **out,
+                           struct tfs_error *error);

@@ -8,8 +8,5 @@ int tfs_open_metrics(struct tfs_client *client, const struct tfs_storage_place *
     struct tfs_buffer text = {0};
     (void)place;
     int code = tfs_client_metrics(client, &text, error);
-    if (code == 0)
-        return tfs_content_from_buffer(&text, out, error);
-    tfs_buffer_destroy(&text);
-    return code;
+    return tfs_content_if_written(code, &text, out, error);
 }

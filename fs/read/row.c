@@ -127,10 +127,7 @@ static int open_printed(struct tfs_client *client, const struct tfs_selection *s
     if (code == 0)
         code = print(selection, &lookup, &text, error);
     end_lookup(&lookup);
-    if (code == 0)
-        return tfs_content_from_buffer(&text, out, error);
-    tfs_buffer_destroy(&text);
-    return code;
+    return tfs_content_if_written(code, &text, out, error);
 }
 
 int tfs_open_row(struct tfs_client *client, const struct tfs_selection *selection,

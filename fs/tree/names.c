@@ -41,7 +41,7 @@ bool tfs_site_suits_temporary(const struct tfs_tree_site *parent, const char *na
     struct tfs_tree_entry target;
     if (!tfs_entry_holds_temporaries(&parent->entry) && !tfs_site_is_root(parent))
         return false;
-    return tfs_name_is_temporary(name) || (strncmp(name, prefix, strlen(prefix)) == 0 &&
+    return tfs_name_is_temporary(name) || (tfs_string_begins(name, prefix) &&
                                            tfs_site_has(parent, name + strlen(prefix), &target) &&
                                            target.kind->target.type != NULL);
 }
@@ -66,7 +66,7 @@ int tfs_site_fail_new_name(const struct tfs_tree_site *parent, const char *name,
     }
     if (!tfs_entry_holds_temporaries(&parent->entry))
         TFS_TRY(tfs_entry_check_writable(&parent->entry, error));
-    if (strncmp(name, "cells.", strlen("cells.")) == 0 && !tfs_site_is_wide(parent))
+    if (tfs_string_begins(name, "cells.") && !tfs_site_is_wide(parent))
         return tfs_fail(error, EACCES,
                         "cannot make \"%s\": only a wide table has cells; first write a statement "
                         "such as CREATE TABLE (FAMILY f) to schema.sql",

@@ -30,11 +30,6 @@ static const struct tfs_named_file *file_of(const struct tfs_file_names *files, 
     return NULL;
 }
 
-static bool starts_with(const char *text, const char *word)
-{
-    return strncmp(text, word, strlen(word)) == 0;
-}
-
 void tfs_file_names_explain(const struct tfs_file_names *files, struct tfs_error *error)
 {
     if (files == NULL || files->begun == 0)
@@ -43,10 +38,10 @@ void tfs_file_names_explain(const struct tfs_file_names *files, struct tfs_error
     const char *rest = error->message;
     const struct tfs_named_file *named = NULL; /* the file that the message begins with */
     for (const char *at = rest; *at != '\0'; at++) {
-        bool is_line = starts_with(at, "line ");
+        bool is_line = tfs_string_begins(at, "line ");
         char *end = NULL;
         uint64_t number =
-            is_line || starts_with(at, "skip.") ? strtoull(at + WORD_BYTES, &end, 10) : 0;
+            is_line || tfs_string_begins(at, "skip.") ? strtoull(at + WORD_BYTES, &end, 10) : 0;
         const struct tfs_named_file *file = file_of(files, number);
         if (file == NULL)
             continue;

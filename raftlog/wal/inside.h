@@ -1,4 +1,4 @@
-/* The inside of the log, for this folder only. */
+/* The inside of the log. Private to this folder. */
 #pragma once
 
 #include "base/hash.h"
