@@ -122,7 +122,7 @@ static enum outcome outcome_of(int code, const struct tfs_error *error)
         return COMMITTED;
     if (code == ETIMEDOUT)
         return strstr(error->message, "nothing was written") != NULL ? REFUSED : IN_DOUBT;
-    return code == ETIME ? IN_DOUBT : REFUSED;
+    return REFUSED;
 }
 
 static int begin(struct tfs_client *client, const struct tfs_table *table,
