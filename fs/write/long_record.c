@@ -1,5 +1,7 @@
 #include "fs/write/long_record.h"
 
+#include "base/frame.h"
+
 #define MAX_HELD_BYTES (4 * TFS_MIB)
 
 bool tfs_long_record_is_due(const struct tfs_csv_cutter *cutter)
@@ -17,6 +19,7 @@ int tfs_long_record_set_aside(struct tfs_long_record *record, struct tfs_runtime
     size_t size = text->size - 1;
     TFS_TRY(tfs_file_write(record->file, record->bytes, text->data, size, error));
     record->bytes += size;
+    record->crc = tfs_crc32(record->crc, text->data, size);
     tfs_csv_cutter_forget(cutter, size);
     return 0;
 }
@@ -30,6 +33,8 @@ int tfs_long_record_restore(struct tfs_long_record *record, struct tfs_csv_piece
     memmove(text->data + record->bytes, text->data, text->size);
     text->size += record->bytes;
     TFS_TRY(tfs_file_read(record->file, 0, text->data, record->bytes, error));
+    if (tfs_crc32(0, text->data, record->bytes) != record->crc)
+        return tfs_fail(error, EIO, "the scratch file of a long record is damaged");
     tfs_long_record_destroy(record);
     return 0;
 }

@@ -10,6 +10,7 @@
 struct tfs_long_record {
     struct tfs_file *file; /* NULL unless there is one */
     size_t bytes;
+    uint32_t crc;
 };
 
 /* Whether the cutter holds too much of its unfinished record. */
