@@ -20,6 +20,7 @@ SIZES = (
     ("size once compacted, zstd", " WITH (compression = 'zstd')", 0.45),
 )
 QUERY_RUNS = 5
+READS_A_TURN = 100
 ROWS_PER_READ = 600  # 5,000 reads at the default size
 UPDATE_BATCH_ROWS = 5000
 
@@ -157,14 +158,14 @@ def views(bench: Bench) -> list[Figure]:
 
 
 def read_each(paths: Sequence[str]) -> tuple[float, list[bytes]]:
-    """Microseconds for each file, and what they hold."""
+    """The seconds that they took, and what they hold."""
     contents = []
     began = time.perf_counter()
     for path in paths:
         handle = os.open(path, os.O_RDONLY)
         contents.append(os.read(handle, 1 << 16))
         os.close(handle)
-    return 1e6 * (time.perf_counter() - began) / len(paths), contents
+    return time.perf_counter() - began, contents
 
 
 def key_of(line: bytes) -> bytes:
@@ -172,13 +173,20 @@ def key_of(line: bytes) -> bytes:
 
 
 def compare_row_reads(ours: Tabletfs, keys: Sequence[bytes], label: str) -> Figure:
-    constant, _ = read_each([f"{ours.mount.root}/README"] * len(keys))
-    each, contents = read_each([f"{ours.table}/row/{key.decode()}.csv" for key in keys])
+    """The sides take turns, since the cost of a round trip changes as threads move among cores."""
+    constant, each, contents = 0.0, 0.0, []
+    for first in range(0, len(keys), READS_A_TURN):
+        turn = keys[first : first + READS_A_TURN]
+        constant += read_each([f"{ours.mount.root}/README"] * len(turn))[0]
+        seconds, texts = read_each([f"{ours.table}/row/{key.decode()}.csv" for key in turn])
+        each += seconds
+        contents += texts
     wanted = set(keys)
     with (ours.table / "rows.csv").open("rb") as file:
         lines = {key: line for line in file if (key := key_of(line)) in wanted}
     check_equal([text.splitlines(keepends=True)[-1] for text in contents], [lines[k] for k in keys])
-    return Figure(label, "us", each, constant, "a constant file", slowdown=2)
+    scale = 1e6 / len(keys)
+    return Figure(label, "us", scale * each, scale * constant, "a constant file", slowdown=2)
 
 
 def row_files(bench: Bench) -> list[Figure]:
