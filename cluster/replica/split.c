@@ -72,7 +72,7 @@ static int list_voters(struct tfs_replica *replica, struct tfs_split *split,
 static int log_split(struct tfs_replica *replica, struct tfs_command command,
                      struct tfs_split *split, struct tfs_error *error)
 {
-    struct tfs_voters voters;
+    struct tfs_voters voters = {0};
     struct tfs_buffer stamp = {0}, body = {0};
     struct tfs_verdict verdict;
     TFS_TRY(list_voters(replica, split, &voters, error));
