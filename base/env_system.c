@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -190,11 +191,13 @@ struct tfs_thread {
     pthread_t id;
     void (*run)(void *);
     void *context;
+    sem_t begun;
 };
 
 static void *run_thread(void *argument)
 {
-    const struct tfs_thread *thread = argument;
+    struct tfs_thread *thread = argument;
+    sem_post(&thread->begun);
     thread->run(thread->context);
     return NULL;
 }
@@ -206,6 +209,7 @@ static int spawn(UNUSED_ENV, const char *name, void (*run)(void *), void *contex
     if (thread == NULL)
         return ENOMEM;
     *thread = (struct tfs_thread){.run = run, .context = context};
+    sem_init(&thread->begun, 0, 0);
 
     /* Signals are for the main thread, and a new thread inherits this mask. */
     sigset_t all;
@@ -218,6 +222,9 @@ static int spawn(UNUSED_ENV, const char *name, void (*run)(void *), void *contex
         free(thread);
         return code;
     }
+    /* A thread that is starting may hold an allocator's lock, which a fork would copy. */
+    while (sem_wait(&thread->begun) != 0 && errno == EINTR)
+        continue;
     pthread_setname_np(thread->id, name);
     *out = thread;
     return 0;

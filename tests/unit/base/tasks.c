@@ -2,6 +2,10 @@
 
 #include "support/unit.h"
 
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 enum {
     ITEMS = 1000,
     BAD_ITEM = 10
@@ -103,10 +107,38 @@ TEST(work_that_is_handed_off_has_run_once_when_the_pool_ends)
     }
 }
 
+static void allocate_and_exit(void)
+{
+    static void *volatile kept;
+    alarm(30);
+    for (size_t i = 0; i < 20000; i++)
+        kept = realloc(kept, 1 + i % 1024);
+    _exit(kept == NULL);
+}
+
+/* ASan's allocator, unlike the C library's, does not release its locks in a child. */
+TEST(child_can_allocate_when_threads_have_just_begun)
+{
+    struct tfs_env env = tfs_env_system();
+    struct tfs_error error;
+    for (size_t round = 0; round < 20; round++) {
+        struct tfs_tasks *tasks = NULL;
+        int status = -1;
+        assert_int_equal(tfs_tasks_create(&env, 8, &tasks, &error), 0);
+        pid_t child = fork();
+        if (child == 0)
+            allocate_and_exit();
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(status, 0);
+        tfs_tasks_destroy(tasks);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(task_may_wait_for_another_however_few_threads_there_are),
+        cmocka_unit_test(child_can_allocate_when_threads_have_just_begun),
         cmocka_unit_test(cancelled_task_runs_whole_or_not_at_all),
         cmocka_unit_test(for_each_visits_every_index_once_and_stops_at_a_failure),
         cmocka_unit_test(work_that_is_handed_off_has_run_once_when_the_pool_ends),
