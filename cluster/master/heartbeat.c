@@ -87,6 +87,7 @@ void tfs_heartbeat_encode(struct tfs_buffer *out, const struct tfs_heartbeat *he
     tfs_buffer_put_u8(out, heartbeat->full);
     tfs_buffer_put_u64(out, heartbeat->serial);
     tfs_buffer_put_u64(out, heartbeat->base);
+    tfs_buffer_put_varint(out, heartbeat->revision);
     tfs_buffer_put_varint(out, heartbeat->changes.count);
     for (size_t i = 0; i < heartbeat->changes.count; i++) {
         const struct tfs_report *report = &heartbeat->changes.items[i];
@@ -111,6 +112,7 @@ int tfs_heartbeat_decode(struct tfs_cursor *cursor, struct tfs_heartbeat *heartb
     heartbeat->full = tfs_cursor_u8(cursor) != 0;
     heartbeat->serial = tfs_cursor_u64(cursor);
     heartbeat->base = tfs_cursor_u64(cursor);
+    heartbeat->revision = tfs_cursor_varint(cursor);
     uint64_t last_id = 0;
     for (size_t left = tfs_cursor_count(cursor); left > 0 && !cursor->failed; left--) {
         struct tfs_report report = {.group_id = tfs_cursor_varint(cursor)};

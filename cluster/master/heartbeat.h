@@ -41,9 +41,10 @@ int tfs_reports_patch(tfs_reports *reports, const tfs_reports *changes, struct t
 struct tfs_heartbeat {
     struct tfs_server_record server;
     struct tfs_space space;
-    bool full;       /* only its reserve is left */
-    uint64_t serial; /* random */
-    uint64_t base;   /* the serial of the heartbeat that `changes` follow, or 0 if they are all */
+    bool full;         /* only its reserve is left */
+    uint64_t serial;   /* random */
+    uint64_t base;     /* the serial of the heartbeat that `changes` follow, or 0 if they are all */
+    uint64_t revision; /* in the last reply that the server had, or 0 */
     tfs_reports changes;
 };
 

@@ -61,7 +61,7 @@ struct tfs_handover {
 
 struct tfs_beat_reply {
     uint64_t revision; /* of that master's catalog */
-    bool taken;        /* false if it does not have the heartbeat's base */
+    bool taken;        /* false if it lacks the heartbeat's base, or wants a newer heartbeat */
     size_t full_count; /* servers that have only their reserve of disk left */
     uint64_t full_ids[TFS_MAX_BEAT_FULL];
     size_t handover_count;

@@ -112,11 +112,11 @@ static int serve_change(struct call *call, struct tfs_error *error)
 static int serve_beat(struct call *call, struct tfs_error *error)
 {
     struct tfs_heartbeat heartbeat;
-    bool taken = false;
+    bool admitted = false, taken = false;
     int code = tfs_heartbeat_decode(&call->body, &heartbeat, error);
     if (code == 0)
-        code = tfs_steward_admit(call->steward, call->catalog, &heartbeat.server, error);
-    if (code == 0) {
+        code = tfs_steward_admit(call->steward, call->catalog, &heartbeat, &admitted, error);
+    if (code == 0 && admitted) {
         code = tfs_watch_hear(tfs_steward_lock(call->steward), &heartbeat, &taken, error);
         tfs_unlock(&call->steward->lock);
     }

@@ -129,11 +129,15 @@ static int enter(struct tfs_cluster *cluster, const struct tfs_server_record *se
 }
 
 int tfs_steward_admit(struct tfs_steward *steward, const struct tfs_catalog *catalog,
-                      const struct tfs_server_record *server, struct tfs_error *error)
+                      const struct tfs_heartbeat *heartbeat, bool *admitted,
+                      struct tfs_error *error)
 {
+    const struct tfs_server_record *server = &heartbeat->server;
     const struct tfs_server_record *known = tfs_cluster_find(&catalog->cluster, server->id);
-    if (steward->alone ||
-        (known != NULL && !known->replaced && strcmp(known->address, server->address) == 0))
+    bool is_listed = steward->alone || (known != NULL && !known->replaced &&
+                                        strcmp(known->address, server->address) == 0);
+    *admitted = is_listed || heartbeat->revision >= catalog->cluster.revision;
+    if (is_listed || !*admitted)
         return 0;
     struct tfs_master_command command = {TFS_MASTER_SERVERS, .expected = catalog->cluster.revision};
     struct tfs_server_record newcomer = *server;

@@ -63,6 +63,9 @@ void tfs_steward_hurry(struct tfs_steward *steward);
 /* Appends the handovers that the server is to make, and forgets them. */
 void tfs_steward_put_handovers(struct tfs_steward *steward, uint64_t server_id,
                                struct tfs_buffer *reply);
-/* Puts the server in the catalog, unless it is there as it describes itself. */
+/* Puts the server in the catalog, unless it is there as it describes itself. It is not
+ * `admitted` by a heartbeat that may be older than the list of servers: one that was held up would
+ * bring back a server that has since been stopped and forgotten. A live one just asks again. */
 int tfs_steward_admit(struct tfs_steward *steward, const struct tfs_catalog *catalog,
-                      const struct tfs_server_record *server, struct tfs_error *error);
+                      const struct tfs_heartbeat *heartbeat, bool *admitted,
+                      struct tfs_error *error);

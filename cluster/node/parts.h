@@ -14,6 +14,7 @@
 struct tfs_pulse {
     struct tfs_monitor lock; /* held for a whole heartbeat */
     uint64_t serial;
+    uint64_t revision; /* in the last reply, even one to a heartbeat that was not taken */
     tfs_reports reports;
 };
 

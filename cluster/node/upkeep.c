@@ -75,8 +75,10 @@ static int send_changes(struct tfs_node *node, const tfs_reports *reports, bool 
 {
     struct tfs_env *env = node->runtime->env;
     struct tfs_pulse *pulse = &node->pulse;
-    struct tfs_heartbeat heartbeat = {
-        .server.id = node->id, .serial = env->random(env) | 1, .base = pulse->serial};
+    struct tfs_heartbeat heartbeat = {.server.id = node->id,
+                                      .serial = env->random(env) | 1,
+                                      .base = pulse->serial,
+                                      .revision = pulse->revision};
     memcpy(heartbeat.server.address, node->address, sizeof node->address);
     tfs_lock(&node->lock);
     heartbeat.server.may_be_master = node->identity.may_be_master;
@@ -90,7 +92,10 @@ static int send_changes(struct tfs_node *node, const tfs_reports *reports, bool 
     if (code == 0)
         code = tfs_masters_beat(node->router, &heartbeat, patience(node), &reply, error);
     if (code == 0) {
-        node->heard_revision = reply.revision;
+        pulse->revision = reply.revision;
+        /* A server that has not been admitted must not act on the catalog. */
+        if (reply.taken)
+            node->heard_revision = reply.revision;
         tfs_room_hear(&node->server->room, reply.full_ids, reply.full_count);
         hand_over(node, &reply);
         code = tfs_reports_patch(&pulse->reports, &heartbeat.changes, error);
