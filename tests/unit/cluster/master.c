@@ -1,5 +1,6 @@
 #include "cluster/master/master.h"
 #include "base/file.h"
+#include "cluster/master/steward.h"
 #include "support/faulty_disk.h"
 #include "support/unit.h"
 
@@ -243,9 +244,42 @@ TEST(of_rival_creations_exactly_one_succeeds)
     finish(&rig);
 }
 
+/* Sends a heartbeat, and gives the revision that its reply would have. */
+static uint64_t beat(struct tfs_steward *steward, uint64_t id, uint64_t revision, bool admits)
+{
+    struct tfs_error error;
+    struct tfs_heartbeat heartbeat = {.server.id = id, .revision = revision};
+    bool admitted = !admits;
+    snprintf(heartbeat.server.address, sizeof heartbeat.server.address, "host%d:1", (int)id);
+    const struct tfs_catalog *before = tfs_master_catalog(steward->master);
+    OK(tfs_steward_admit(steward, before, &heartbeat, &admitted, &error));
+    const struct tfs_catalog *after = tfs_master_catalog(steward->master);
+    assert_int_equal(admitted, admits);
+    assert_int_equal(tfs_cluster_find(&after->cluster, id) != NULL, admits);
+    revision = before->revision;
+    tfs_catalog_release(before);
+    tfs_catalog_release(after);
+    return revision;
+}
+
+TEST(heartbeat_older_than_the_list_of_servers_admits_none)
+{
+    struct catalog_rig rig;
+    start(&rig);
+    struct tfs_steward steward = {
+        .runtime = rig.world->runtime, .master = rig.master, .server_id = 1};
+    beat(&steward, 1, 0, true);
+    uint64_t held_up = beat(&steward, 2, 0, false);
+    beat(&steward, 3, beat(&steward, 3, 0, false), true);
+    beat(&steward, 2, beat(&steward, 2, held_up, false), true);
+    beat(&steward, 3, 0, true);
+    finish(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(heartbeat_older_than_the_list_of_servers_admits_none),
         cmocka_unit_test(a_repeat_changes_nothing_though_later_changes_came_between),
         cmocka_unit_test(changes_last_whether_or_not_lmdb_had_them),
         cmocka_unit_test(the_catalog_works_while_lmdb_cannot_write),
