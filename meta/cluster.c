@@ -11,6 +11,14 @@ const struct tfs_holder *tfs_placement_find(const struct tfs_placement *placemen
     return NULL;
 }
 
+bool tfs_placement_is_senior(const struct tfs_placement *placement, const struct tfs_holder *member)
+{
+    for (size_t i = 0; i < placement->count; i++)
+        if (placement->members[i].since < member->since)
+            return false;
+    return true;
+}
+
 void tfs_placement_encode(struct tfs_buffer *out, const struct tfs_placement *placement)
 {
     tfs_buffer_put_varint(out, placement->count);

@@ -32,6 +32,11 @@ struct tfs_placement {
 const struct tfs_holder *tfs_placement_find(const struct tfs_placement *placement,
                                             uint64_t server_id);
 
+/* True if no member has been one for longer. A newcomer outlasts the others only by becoming a
+ * voter, so a senior member that has yet to make its replica is a founder, and has never voted. */
+bool tfs_placement_is_senior(const struct tfs_placement *placement,
+                             const struct tfs_holder *member);
+
 /*     count  (server_id  since  leaving:u8)...  generation  moving:u8
  */
 void tfs_placement_encode(struct tfs_buffer *out, const struct tfs_placement *placement);

@@ -89,9 +89,8 @@ static struct tfs_tablet_origin origin_of(const struct tfs_table *table, size_t 
         .schema = tfs_schema_of_birth(table->schema, table->spans[index].partition),
         .version = table->first_version,
         .revision = holder->since};
-    origin.missed_split =
-        table->spans[index].lower.size > 0 && placement->generation == TFS_HEIR_GENERATION;
     bool joins = placement->generation != 0;
+    origin.late_founder = joins && tfs_placement_is_senior(placement, holder);
     for (size_t i = 0; !joins && i < TFS_MIN(placement->count, TFS_MAX_VOTERS); i++)
         origin.voters[origin.voter_count++] = placement->members[i].server_id;
     return origin;

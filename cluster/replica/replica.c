@@ -192,7 +192,7 @@ int tfs_replica_start(struct tfs_replica *replica, struct tfs_error *error)
     TFS_TRY(code);
     if (voters.count > 1 && voters.ids[0] == replica->host->server_id)
         tfs_group_stand(group);
-    if (origin->missed_split)
+    if (origin->late_founder)
         tfs_group_vote_while_empty(group);
     if (tfs_group_is_alone(group))
         tfs_tablet_end_recovery(replica->tablet);

@@ -134,7 +134,7 @@ static void put_state(struct tfs_buffer *out, struct tfs_tablet *tablet)
     PUT_NUMBERS(out, site->tablet_id, site->table_id, tablet->epoch, site->next_rowset_id,
                 tablet->origin.version, tablet->origin.voter_count);
     put_numbers(out, tablet->origin.voters, tablet->origin.voter_count);
-    PUT_NUMBERS(out, tablet->origin.revision, tablet->origin.missed_split);
+    PUT_NUMBERS(out, tablet->origin.revision, tablet->origin.late_founder);
     put_range(out, tablet);
     tfs_frame_end(out, start);
 
@@ -256,7 +256,7 @@ static void get_identity(struct tfs_cursor *cursor, struct tfs_manifest *manifes
     for (size_t i = 0; i < origin->voter_count; i++)
         origin->voters[i] = tfs_cursor_varint(cursor);
     origin->revision = tfs_cursor_varint(cursor);
-    origin->missed_split = tfs_cursor_varint(cursor) != 0;
+    origin->late_founder = tfs_cursor_varint(cursor) != 0;
     manifest->lower = tfs_cursor_slice(cursor);
     manifest->split = tfs_split_decode(cursor);
 }

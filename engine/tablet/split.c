@@ -113,7 +113,7 @@ static int bear(struct tfs_tablet *tablet, const struct tfs_split *split, struct
     TFS_TRY(make_half(tablet, (struct tfs_key_range){.lower = split->key}, half, error));
     struct tfs_tablet_origin origin = tablet->origin;
     origin.schema = half->layout->schema;
-    origin.missed_split = false;
+    origin.late_founder = false;
     origin.voter_count = split->voter_count;
     memcpy(origin.voters, split->voters, sizeof origin.voters);
     TFS_TRY(tfs_tablet_make_stores(heir, &origin, error));

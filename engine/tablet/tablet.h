@@ -35,7 +35,7 @@ struct tfs_tablet_origin {
     size_t voter_count;
     uint64_t voters[TFS_MAX_VOTERS];
     uint64_t revision; /* the catalog's, when it gave this server the replica */
-    bool missed_split; /* it joins as a voter, whose copy the split would have made */
+    bool late_founder; /* it joins empty, as a voter that missed the group's birth */
 };
 
 /* Durably makes them empty tablets, with their waits for the disk shared. */
