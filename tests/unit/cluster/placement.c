@@ -157,6 +157,38 @@ TEST(repair_replaces_the_dead_and_grows_by_pairs)
     }
 }
 
+/* A senior member that has no replica yet may vote, which only a founder can do safely. */
+TEST(founders_stay_senior_through_moves_and_no_newcomer_is_before_its_move_ends)
+{
+    unsigned seed = 1;
+    struct tfs_placement placement = {0};
+    for (uint64_t revision = 1, born = 0, settled = 0; revision < 3000; revision++) {
+        char servers[] = "uuuuuu";
+        servers[rand_r(&seed) % 6] = "ux!"[rand_r(&seed) % 3];
+        tfs_loads loads = loads_of(servers);
+        if (revision % 10 == 1) {
+            placement = (struct tfs_placement){
+                .count = 3, .members = {{.server_id = 1}, {.server_id = 2}, {.server_id = 3}}};
+            born = settled = revision;
+        } else if (rand_r(&seed) % 3 == 0) {
+            tfs_place_settle(&placement);
+            settled = revision;
+        } else {
+            tfs_place_repair(&loads, 3, &placement);
+        }
+        for (size_t i = 0; i < placement.count; i++)
+            if (placement.members[i].since == 0)
+                placement.members[i].since = revision;
+        for (size_t i = 0; i < placement.count; i++) {
+            const struct tfs_holder *member = &placement.members[i];
+            if (member->since == born || member->since > settled)
+                assert_int_equal(tfs_placement_is_senior(&placement, member),
+                                 member->since == born);
+        }
+        free(loads.items);
+    }
+}
+
 TEST(heartbeats_of_changes_add_up_and_a_gap_is_noticed)
 {
     struct tfs_error error;
@@ -255,6 +287,8 @@ int main(void)
         cmocka_unit_test(a_server_that_is_down_is_used_last_and_never_leads),
         cmocka_unit_test(a_move_is_undone_if_its_newcomer_is_lost_and_no_server_is_spare),
         cmocka_unit_test(repair_replaces_the_dead_and_grows_by_pairs),
+        cmocka_unit_test(
+            founders_stay_senior_through_moves_and_no_newcomer_is_before_its_move_ends),
         cmocka_unit_test(heartbeats_of_changes_add_up_and_a_gap_is_noticed),
         cmocka_unit_test(silence_counts_only_while_this_master_listens),
         cmocka_unit_test(a_new_master_does_not_wait_for_the_one_that_fell_silent),
