@@ -133,8 +133,6 @@ static void on_open(fuse_req_t fuse, fuse_ino_t inode, struct fuse_file_info *in
     if (code == 0 && fuse_reply_open(fuse, info) != 0)
         tfs_handle_destroy(request.session, tfs_handle_of(info));
     tfs_fuse_request_end(&request, code);
-    if (code == 0 && tfs_entry_is_row_file(&request.site.entry))
-        tfs_linger(&request.session->linger);
 }
 
 static int open_created(struct tfs_fuse_request *request, fuse_ino_t parent,
@@ -228,16 +226,12 @@ static void on_read(fuse_req_t fuse, fuse_ino_t inode, size_t size, off_t offset
     struct tfs_fuse_request request;
     (void)inode;
     tfs_fuse_request_begin(&request, fuse);
-    /* After the reply the file may be gone. */
-    bool is_row = tfs_entry_is_row_file(tfs_inode_entry(file->inode));
     int code = reply_with_loan(&request, file, (uint64_t)offset, size);
     if (code == ENOTSUP)
         code = reply_with_copy(&request, file, (uint64_t)offset, size);
     if (code != 0 && !atomic_exchange(&file->read_failed, true))
         tfs_fuse_request_refuse(&request, file->table_id);
     tfs_fuse_request_end(&request, code);
-    if (is_row)
-        tfs_linger(&request.session->linger);
 }
 
 static int write_file(struct tfs_fuse_request *request, const struct fuse_file_info *info,

@@ -1,7 +1,6 @@
 /* A writer that commits with fsync sends it straight after a write, and often writes again straight
- * after that. A row file's look-up, open, read and close follow as closely. Waking a thread for
- * each can cost more than the work, most of all in a virtual machine. So the one that has replied
- * stays awake for a moment. Safe from any thread. */
+ * after that. Waking a thread for each can cost more than the commit's own work, most of all in a
+ * virtual machine. So the one that has replied stays awake for a moment. Safe from any thread. */
 #pragma once
 
 #include "base/runtime.h"

@@ -62,10 +62,7 @@ static int look_up(struct tfs_fuse_request *request, fuse_ino_t parent, const ch
     if (code != 0)
         return code == ENOENT || !last ? ENOENT
                                        : tfs_fuse_request_refuse(request, site->entry.table_id);
-    TFS_TRY(tfs_site_hides(site, &child) ? ENOENT : reply_entry(request, parent, &child));
-    if (tfs_entry_is_row_file(&child))
-        tfs_linger(&request->session->linger);
-    return 0;
+    return tfs_site_hides(site, &child) ? ENOENT : reply_entry(request, parent, &child);
 }
 
 static void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)

@@ -96,12 +96,6 @@ static inline bool tfs_entry_is_temporary(const struct tfs_tree_entry *entry)
     return (entry->kind->flags & TFS_KIND_TEMPORARY) != 0;
 }
 
-static inline bool tfs_entry_is_row_file(const struct tfs_tree_entry *entry)
-{
-    return (entry->view.steps & TFS_STEP_ROW) != 0 && !tfs_entry_is_directory(entry) &&
-           !tfs_entry_is_temporary(entry);
-}
-
 static inline bool tfs_entry_in_view(const struct tfs_tree_entry *entry)
 {
     return entry->view.steps != 0 || entry->step != NULL;

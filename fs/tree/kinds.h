@@ -38,6 +38,12 @@ int tfs_end_finding(int code, const char *name, struct tfs_tree_entry *child);
 void tfs_site_describe(const struct tfs_tree_site *site, const struct tfs_table_stat *table,
                        struct stat *stat);
 
+static inline bool tfs_entry_is_row_file(const struct tfs_tree_entry *entry)
+{
+    return (entry->view.steps & TFS_STEP_ROW) != 0 && !tfs_entry_is_directory(entry) &&
+           !tfs_entry_is_temporary(entry);
+}
+
 /* Does `work` at a site of a table, and again at a fresh one if an ALTER came between the look at
  * the catalog and the read. */
 typedef int tfs_site_work(const struct tfs_tree_site *site, void *context, struct tfs_error *error);
