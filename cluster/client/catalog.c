@@ -41,6 +41,12 @@ void tfs_client_refresh(struct tfs_client *client)
         tfs_mirror_fetch(client->mirror, 0, &ignored);
 }
 
+void tfs_client_insist(struct tfs_client *client)
+{
+    if (tfs_client_is_remote(client) && client->mirror->cut_off)
+        tfs_client_poll(client);
+}
+
 int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tfs_error *error)
 {
     tfs_client_refresh(client);
