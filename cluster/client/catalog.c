@@ -3,6 +3,8 @@
  * silent. */
 #include "cluster/client/catalog.h"
 
+#include "cluster/read/protocol.h"
+
 /* Enough to notice a silent leader, and for the others to elect one. */
 #define MASTER_PATIENCE_US (2500 * TFS_MILLISECOND_US)
 
@@ -39,12 +41,6 @@ void tfs_client_refresh(struct tfs_client *client)
         tfs_client_poll(client);
     else if (!tfs_client_is_remote(client) && client->mirror->behind)
         tfs_mirror_fetch(client->mirror, 0, &ignored);
-}
-
-void tfs_client_insist(struct tfs_client *client)
-{
-    if (tfs_client_is_remote(client) && client->mirror->cut_off)
-        tfs_client_poll(client);
 }
 
 int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tfs_error *error)
@@ -90,6 +86,19 @@ int tfs_client_get(struct tfs_client *client, uint64_t table_id, const struct tf
 {
     *out = look_up(client, NULL, table_id);
     return *out != NULL ? 0 : tfs_fail(error, ENOENT, "the table has been dropped");
+}
+
+int tfs_client_confirm_blank(struct tfs_client *client, uint64_t table_id, struct tfs_error *error)
+{
+    if (!tfs_client_is_remote(client) || client->follower_reads)
+        return 0;
+    if (tfs_mirror_fetch(client->mirror, 0, error) != 0)
+        return tfs_context(error, "only the masters know whether the table is still empty");
+    const struct tfs_table *table = NULL;
+    TFS_TRY(tfs_client_get(client, table_id, &table, error));
+    bool blank = table->schema == NULL;
+    tfs_table_release(table);
+    return blank ? 0 : tfs_refuse_as_altered(error);
 }
 
 int tfs_not_refused(const char *outcome, struct tfs_error *error)

@@ -36,8 +36,9 @@ bool tfs_client_is_remote(const struct tfs_client *client);
 /* Learns of the changes to the catalog that were acknowledged before the call. If no master answers
  * it gives up after a few seconds, and from then on at once, until one does. */
 void tfs_client_refresh(struct tfs_client *client);
-/* Asks the masters even so, if it had given up on them. */
-void tfs_client_insist(struct tfs_client *client);
+/* Call it before showing a table that has no schema as empty. No tablet can say that such a table
+ * has had its first batch, so this waits for the masters. ECANCELED if it has a schema by now. */
+int tfs_client_confirm_blank(struct tfs_client *client, uint64_t table_id, struct tfs_error *error);
 
 /* The first two refresh, and the third waits for nothing. The caller releases what they give. */
 int tfs_client_list(struct tfs_client *client, struct tfs_tables *out, struct tfs_error *error);

@@ -71,13 +71,6 @@ static int enter(struct tfs_fuse_request *request, fuse_ino_t inode, bool afresh
     /* A chmod on another mount must stop even a process whose directory is inside the table. */
     if (entry.table_id != 0 && (afresh || !tfs_caller_is_trusted(&request->caller, session->fs)))
         tfs_client_refresh(session->fs->client);
-    TFS_TRY(tfs_site_enter(&request->site, session->fs, &request->caller, &entry, &request->error));
-    /* A table with no schema has no tablet to say that it has had its first batch. */
-    const struct tfs_table *table = request->site.table;
-    if (!afresh || table == NULL || table->schema != NULL)
-        return 0;
-    tfs_site_leave(&request->site);
-    tfs_client_insist(session->fs->client);
     return tfs_site_enter(&request->site, session->fs, &request->caller, &entry, &request->error);
 }
 

@@ -192,6 +192,8 @@ static int open_by(const struct tfs_tree_site *site, tfs_selection_opener *open,
                    struct tfs_content **out, uint64_t *version, struct tfs_error *error)
 {
     const struct tfs_tree_entry *entry = &site->entry;
+    if (site->table->schema == NULL)
+        TFS_TRY(tfs_client_confirm_blank(site->fs->client, site->table->id, error));
     if (site->table->schema == NULL && tfs_view_is_read_only(&entry->view))
         return tfs_fail(error, ENOENT, "the table has no schema yet, and so no history");
     struct tfs_arena arena = {0};

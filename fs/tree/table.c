@@ -61,7 +61,10 @@ int tfs_open_empty(const struct tfs_tree_site *site, struct tfs_content **out, u
 static int open_rows(const struct tfs_tree_site *site, struct tfs_content **out, uint64_t *version,
                      struct tfs_error *error)
 {
-    return (has_rows_to_show(site) ? tfs_open_lines : tfs_open_empty)(site, out, version, error);
+    if (has_rows_to_show(site))
+        return tfs_open_lines(site, out, version, error);
+    TFS_TRY(tfs_client_confirm_blank(site->fs->client, site->table->id, error));
+    return tfs_open_empty(site, out, version, error);
 }
 
 static int open_header(const struct tfs_tree_site *site, struct tfs_content **out,

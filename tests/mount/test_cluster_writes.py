@@ -281,6 +281,31 @@ def test_a_stream_waits_for_a_majority_past_the_timeout(cluster, schema):
     assert Table(patient.root / "t").read() == HEADER + "1,early,1.00\n2,late,2.00\n"
 
 
+def test_a_first_batch_is_never_hidden_from_a_mount_that_has_lost_the_masters(cluster):
+    table = Table(cluster.mount().root / "t")
+    table.path.mkdir()
+    hasty, patient = cluster.mount("timeout=1s"), cluster.mount()
+    for mount in (hasty, patient):
+        assert Table(mount.root / "t").read() == ""
+        os.kill(mount.pid, signal.SIGSTOP)
+    try:
+        table.append(HEADER + "1,early,1.5\n")
+        for server in cluster.servers:
+            server.kill()
+    finally:
+        for mount in (hasty, patient):
+            os.kill(mount.pid, signal.SIGCONT)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(Table(patient.root / "t").read)
+        for name in ("rows.csv", "count", "schema.sql"):
+            with refused(errno.ETIMEDOUT):
+                Table(hasty.root / "t").read(name)
+        assert "only the masters know" in Table(hasty.root / "t").errors()[-1]
+        assert not waiting.done()
+        cluster.start()
+        assert waiting.result() == HEADER + "1,early,1.5\n"
+
+
 def test_rmdir_waits_for_a_writer_on_another_mount_and_then_finds_its_rows(cluster):
     table = create(cluster, cluster.mount(), "t", HASHED)
     elsewhere = Table(cluster.mount().root / "t")
