@@ -4,6 +4,7 @@ import errno
 import shutil
 import struct
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -25,7 +26,7 @@ from damage import (
     lose_log,
     status,
 )
-from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, parse_csv, refused, run
+from harness import FRUIT, HEADER, SCHEMA, Table, assert_same, parse_csv, refused, run, write_all
 from mounting import TABLETFS, wait_until
 
 
@@ -101,6 +102,26 @@ def test_a_scrub_heals_the_log_the_catalog_and_the_identity_from_memory(new_moun
     assert check(mount).returncode == 0
     mount.start()
     assert_same(table.read(), HEADER + ROWS + "1000,later,1.00\n")
+
+
+def test_a_long_record_that_is_damaged_while_it_waits_is_refused(own_mount):
+    def scratch_files():
+        opened = Path(f"/proc/{own_mount.pid}/fd").iterdir()
+        return [path for path in opened if is_large_and_nameless(path)]
+
+    def is_large_and_nameless(path):
+        with suppress(FileNotFoundError):
+            return path.stat().st_nlink == 0 and path.stat().st_size >= 4 << 20
+
+    table = Table.create(own_mount.root / "t", rows=FRUIT)
+    with refused(errno.EIO), table.open("insert.csv", "a") as file:
+        write_all(file, "9," + "x" * (6 << 20))
+        wait_until(scratch_files, "the record to be set aside")
+        for path in scratch_files():
+            flip(path, 1 << 20)
+        write_all(file, ",1.00\n")
+    assert "scratch file of a long record is damaged" in table.errors()[-1]
+    assert table.read() == HEADER + FRUIT
 
 
 def test_no_file_escapes_the_scrub(own_mount):
