@@ -33,6 +33,8 @@ endforeach()
 
 # It comes between the requests of a commit; see sim/env/wrap.h.
 target_link_options(cluster_intrusions PRIVATE LINKER:--wrap=tfs_write_ask)
+# It loses the requests of a read.
+target_link_options(cluster_reads PRIVATE LINKER:--wrap=tfs_router_ask_server)
 # It checks what libraft is told.
 target_link_options(raftlog_voters PRIVATE LINKER:--wrap=raft_step)
 # It drives libfuse itself.

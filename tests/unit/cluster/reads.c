@@ -1,6 +1,7 @@
 /* The read service as another process sees it: pages, holds that expire, and bad requests. */
 #include "cluster/client/held.h"
 #include "column/key.h"
+#include "sim/env/wrap.h"
 #include "unit/cluster/support/ledger.h"
 
 #include <sched.h>
@@ -216,6 +217,49 @@ TEST(a_row_is_read_with_no_entry_in_the_log)
     rig_destroy(rig);
 }
 
+/* The next `left` requests of this thread meet a reset, and each takes `each_us`. */
+static _Thread_local struct {
+    struct machine *machine;
+    size_t left;
+    int64_t each_us;
+} resets;
+
+SIM_WRAP(tfs_router_ask_server);
+int wrap_tfs_router_ask_server(struct tfs_router *router, uint64_t server_id,
+                               struct tfs_request *request, struct tfs_error *error)
+{
+    if (resets.left == 0)
+        return real_tfs_router_ask_server(router, server_id, request, error);
+    resets.left--;
+    machine_pass_time(resets.machine, resets.each_us);
+    request->server_id = server_id;
+    request->answered = false;
+    return tfs_fail(error, ECONNRESET, "the connection was reset");
+}
+
+TEST(a_read_outlasts_lost_connections_until_its_timeout)
+{
+    struct tfs_error error;
+    struct tfs_snapshot *snapshot;
+    struct rig *rig = ledger_create("7d", (struct rig_options){0});
+    ledger_write(rig, INSERT(1, 50, 3));
+    OK(tfs_client_snapshot(rig->client, rig->table, TFS_LATEST, 0, &snapshot, &error));
+    struct tfs_scan_spec spec = {.version = TFS_LATEST};
+    uint64_t rows = 0;
+    resets.machine = rig->machine;
+    resets.left = 100;
+    OK(tfs_snapshot_count_matching(snapshot, &spec, &rows, &error));
+    assert_int_equal(rows, 50);
+    assert_int_equal(resets.left, 0);
+
+    resets.left = 1000;
+    resets.each_us = TFS_SECOND_US;
+    assert_int_equal(tfs_snapshot_count_matching(snapshot, &spec, &rows, &error), ETIMEDOUT);
+    resets.left = 0;
+    tfs_snapshot_destroy(snapshot);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +267,7 @@ int main(void)
         cmocka_unit_test(a_pin_lasts_while_it_is_renewed_and_no_longer),
         cmocka_unit_test(a_cut_or_misplaced_request_is_refused),
         cmocka_unit_test(a_row_is_read_with_no_entry_in_the_log),
+        cmocka_unit_test(a_read_outlasts_lost_connections_until_its_timeout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
