@@ -98,18 +98,12 @@ static int take_greeting(struct tfs_link *link, struct tfs_error *error)
     return 0;
 }
 
-static struct tfs_call *find_call(const struct tfs_link *link, uint64_t id)
-{
-    struct tfs_call *call;
-    DL_SEARCH_SCALAR(link->calls, call, id, id);
-    return call;
-}
-
 /* An answer that comes after its caller has given up is dropped. */
 static void deliver_answer(struct tfs_link *link, struct tfs_packet *packet)
 {
     tfs_lock(&link->wire->monitor);
-    struct tfs_call *call = find_call(link, packet->head.id);
+    struct tfs_call *call;
+    DL_SEARCH_SCALAR(link->calls, call, id, packet->head.id);
     if (call != NULL && call->unsent == NULL) {
         call->answer = packet;
         packet = NULL;
@@ -119,10 +113,25 @@ static void deliver_answer(struct tfs_link *link, struct tfs_packet *packet)
     tfs_packet_destroy(packet);
 }
 
+/* A caller takes an answer for the whole truth about its call. If a repeat ran too, it could commit
+ * a batch that the caller had heard was refused. */
+static bool is_repeat(struct tfs_connection *connection, const struct tfs_packet *call)
+{
+    if (call->head.id <= connection->last_call_id)
+        return true;
+    connection->last_call_id = call->head.id;
+    return false;
+}
+
 static int deliver(struct tfs_link *link, struct tfs_packet *packet, struct tfs_error *error)
 {
     uint8_t type = packet->head.type;
     bool calls = tfs_channel_has_calls(link->channel);
+    if (!link->dialled && calls && type == TFS_PACKET_CALL &&
+        is_repeat(&link->connection, packet)) {
+        tfs_packet_destroy(packet);
+        return 0;
+    }
     if (!link->dialled && type == (calls ? TFS_PACKET_CALL : TFS_PACKET_MESSAGE))
         return tfs_crew_submit(&link->wire->crews[link->channel], link, packet, error);
     if (link->dialled && calls && (type == TFS_PACKET_REPLY || type == TFS_PACKET_FAILURE)) {
@@ -207,11 +216,18 @@ static struct tfs_packet *next_packet(struct tfs_link *link)
     struct tfs_packet *packet = link->queue;
     if (packet != NULL) {
         tfs_link_dequeue(link, packet);
-        if (packet->head.type == TFS_PACKET_CALL)
-            find_call(link, packet->head.id)->unsent = NULL;
         link->owed_count -= !link->dialled && tfs_channel_has_calls(link->channel);
     }
+    bool is_call = packet != NULL && packet->head.type == TFS_PACKET_CALL;
+    if (is_call) {
+        struct tfs_call *call;
+        DL_SEARCH_SCALAR(link->calls, call, unsent, packet);
+        call->unsent = NULL;
+        call->id = ++link->connection.last_call_id;
+    }
     tfs_unlock(&link->wire->monitor);
+    if (is_call)
+        tfs_packet_number_call(packet, link->connection.last_call_id);
     return packet;
 }
 

@@ -8,6 +8,7 @@
 enum {
     HELLO_BYTES = 17,
     HEAD_BYTES = 14,
+    ID_OFFSET = 2,
     MAX_ERRNO = 4095,
     /* A larger frame takes the inbox's memory with it, and is not copied. */
     MAX_COPIED_BYTES = 64 * 1024
@@ -50,8 +51,15 @@ int tfs_packet_create(struct tfs_packet_head head, struct tfs_slice body, struct
     tfs_buffer_put_u64(&bytes, head.id);
     tfs_buffer_put_u32(&bytes, head.patience_ms);
     tfs_buffer_put(&bytes, body.data, body.size);
-    tfs_frame_end(&bytes, start);
+    if (head.type != TFS_PACKET_CALL)
+        tfs_frame_end(&bytes, start);
     return wrap(head, &bytes, out, error);
+}
+
+void tfs_packet_number_call(struct tfs_packet *packet, uint64_t id)
+{
+    memcpy(packet->bytes.data + TFS_FRAME_BYTES + ID_OFFSET, &id, sizeof id);
+    tfs_frame_end(&packet->bytes, 0);
 }
 
 int tfs_packet_create_failure(uint64_t id, const struct tfs_error *failure, struct tfs_packet **out,

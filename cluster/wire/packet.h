@@ -40,6 +40,8 @@ struct tfs_inbox {
 
 int tfs_packet_create(struct tfs_packet_head head, struct tfs_slice body, struct tfs_packet **out,
                       struct tfs_error *error);
+/* A call is not fit to send before this. */
+void tfs_packet_number_call(struct tfs_packet *packet, uint64_t id);
 int tfs_packet_create_failure(uint64_t id, const struct tfs_error *failure, struct tfs_packet **out,
                               struct tfs_error *error);
 int tfs_packet_create_hello(struct tfs_wire_hello hello, struct tfs_packet **out,

@@ -41,7 +41,7 @@ struct tfs_call {
     struct tfs_monitor monitor;
     struct tfs_link *link;
     bool done;
-    uint64_t id;
+    uint64_t id;               /* given as it is sent, so that ids ascend on a connection */
     struct tfs_packet *unsent; /* NULL once the loop has taken it; in the queue unless done */
     struct tfs_packet *answer;
     struct tfs_error *error; /* set if it is done with no answer */
@@ -55,6 +55,7 @@ struct tfs_connection {
     bool refused; /* it closes once the peer has been sent enough to see why */
     int64_t greet_by_us;
     size_t stranger_bytes; /* received before the greeting */
+    uint64_t last_call_id; /* sent, if dialled, or else received */
     struct tfs_inbox inbox;
     struct tfs_packet *current; /* partly sent */
     size_t current_offset;
@@ -103,7 +104,7 @@ struct tfs_crew {
 struct tfs_wire {
     struct tfs_env *env;
     uint64_t sender;
-    _Atomic uint64_t cluster, last_call_id;
+    _Atomic uint64_t cluster;
     tfs_wire_handler *const *handlers;
     size_t handler_count;
     void *context;

@@ -217,8 +217,8 @@ int tfs_wire_call(struct tfs_wire *wire, const struct tfs_wire_message *message,
     if (deadline_us <= now_us)
         return tfs_fail(error, ETIMEDOUT, "%s: no time is left to ask", message->to);
     int64_t patience_ms = (deadline_us - now_us) / TFS_MILLISECOND_US + 1;
-    struct tfs_call call = {.id = atomic_fetch_add(&wire->last_call_id, 1) + 1, .error = error};
-    struct tfs_packet_head head = {TFS_PACKET_CALL, message->kind, call.id,
+    struct tfs_call call = {.error = error};
+    struct tfs_packet_head head = {TFS_PACKET_CALL, message->kind, 0,
                                    (uint32_t)TFS_MIN(patience_ms, (int64_t)UINT32_MAX)};
     tfs_monitor_init(&call.monitor, wire->env);
     TFS_TRY(post(wire, message, head, &call, error));

@@ -64,12 +64,12 @@ static void put_hello(struct tfs_buffer *out, uint32_t version, uint8_t channel)
     tfs_frame_end(out, start);
 }
 
-static void put_packet(struct tfs_buffer *out, uint8_t type)
+static void put_packet(struct tfs_buffer *out, uint8_t type, uint64_t id)
 {
     size_t start = tfs_frame_begin(out);
     tfs_buffer_put_u8(out, type);
     tfs_buffer_put_u8(out, PEER_RECORD);
-    tfs_buffer_put_u64(out, 0);
+    tfs_buffer_put_u64(out, id);
     tfs_buffer_put_u32(out, 0);
     tfs_buffer_put(out, hi.data, hi.size);
     tfs_frame_end(out, start);
@@ -81,7 +81,7 @@ TEST(any_cut_or_flipped_byte_closes_that_connection_and_nothing_else)
     struct peer *server = peer_start((struct tfs_wire_options){0});
     struct tfs_buffer bytes = {0};
     put_hello(&bytes, 1, 0);
-    put_packet(&bytes, 0);
+    put_packet(&bytes, 0, 0);
     int sound = dial(server, tfs_buffer_slice(&bytes));
     peer_await(server, PEER_RECORD, 1);
     for (size_t i = 0; i < 2 * bytes.size; i++) {
@@ -94,7 +94,7 @@ TEST(any_cut_or_flipped_byte_closes_that_connection_and_nothing_else)
         await_close(handle);
     }
     bytes.size = 0;
-    put_packet(&bytes, 0);
+    put_packet(&bytes, 0, 0);
     assert_int_equal(write(sound, bytes.data, bytes.size), bytes.size);
     peer_await(server, PEER_RECORD, 2);
     OK(peer_echo(server, server->address, TFS_LANE_BULK, hi, &error));
@@ -118,15 +118,37 @@ TEST(oversized_length_or_misplaced_packet_is_hung_up_on)
     tfs_buffer_put_u32(&bytes, TFS_WIRE_MAX_BODY_BYTES + 15);
     expect_hang_up(server, &bytes);
     put_hello(&bytes, 1, 4);
-    put_packet(&bytes, 0);
+    put_packet(&bytes, 0, 0);
     expect_hang_up(server, &bytes);
     static const uint8_t misplaced[] = {1, 2, 3, 5, 6};
     for (size_t i = 0; i < TFS_COUNT(misplaced); i++) {
         put_hello(&bytes, 1, 0);
-        put_packet(&bytes, misplaced[i]);
+        put_packet(&bytes, misplaced[i], 1);
         expect_hang_up(server, &bytes);
     }
     assert_int_equal(peer_begun(server, PEER_RECORD), 0);
+    peer_destroy(server);
+}
+
+TEST(a_call_that_arrives_twice_runs_once)
+{
+    static const uint64_t ids[] = {1, 1, 2, 4, 2, 1, 4, 5};
+    enum {
+        DISTINCT = 4,
+        REPLY_BYTES = TFS_FRAME_BYTES + 14
+    };
+    struct peer *server = peer_start((struct tfs_wire_options){0});
+    struct tfs_buffer bytes = {0};
+    put_hello(&bytes, 1, 1);
+    size_t expected = bytes.size + (size_t)DISTINCT * REPLY_BYTES;
+    for (size_t i = 0; i < TFS_COUNT(ids); i++)
+        put_packet(&bytes, 1, ids[i]);
+    int handle = dial(server, tfs_buffer_slice(&bytes));
+    assert_int_equal(recv(handle, bytes.data, expected, MSG_WAITALL), expected);
+    tfs_wire_stop(server->wire);
+    assert_int_equal(peer_begun(server, PEER_RECORD), DISTINCT);
+    close(handle);
+    tfs_buffer_destroy(&bytes);
     peer_destroy(server);
 }
 
@@ -220,7 +242,7 @@ TEST(only_a_peer_with_the_same_key_gets_anything)
     REFUSED(peer_echo(same, plain->address, TFS_LANE_BULK, hi, &error), EACCES, "same key file");
     struct tfs_buffer bytes = {0};
     put_hello(&bytes, 1, 0);
-    put_packet(&bytes, 0);
+    put_packet(&bytes, 0, 0);
     assert_in_range(await_close(dial(server, tfs_buffer_slice(&bytes))), 0, 7); /* an alert */
     assert_int_equal(peer_begun(server, PEER_ECHO) + peer_begun(server, PEER_RECORD), 0);
     assert_int_equal(peer_begun(plain, PEER_ECHO), 0);
@@ -379,6 +401,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_cut_or_flipped_byte_closes_that_connection_and_nothing_else),
         cmocka_unit_test(oversized_length_or_misplaced_packet_is_hung_up_on),
+        cmocka_unit_test(a_call_that_arrives_twice_runs_once),
         cmocka_unit_test(silent_stranger_is_hung_up_on),
         cmocka_unit_test(other_cluster_or_version_is_refused_by_name),
         cmocka_unit_test(absent_peer_is_tried_ever_less_often_and_reached_once_it_is_there),
