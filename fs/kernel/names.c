@@ -65,6 +65,18 @@ static int look_up(struct tfs_fuse_request *request, fuse_ino_t parent, const ch
     return tfs_site_hides(site, &child) ? ENOENT : reply_entry(request, parent, &child);
 }
 
+static int look_up_afresh(struct tfs_fuse_request *request, fuse_ino_t parent, const char *name)
+{
+    const struct tfs_table *table = request->site.table;
+    struct tfs_client *client = request->session->fs->client;
+    if (table->schema == NULL &&
+        tfs_client_confirm_blank(client, table->id, &request->error) == ETIMEDOUT)
+        return tfs_fuse_request_refuse(request, table->id);
+    tfs_site_leave(&request->site);
+    TFS_TRY(tfs_fuse_request_enter_afresh(request, request->fuse, parent));
+    return look_up(request, parent, name, true);
+}
+
 static void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)
 {
     struct tfs_fuse_request request;
@@ -72,11 +84,8 @@ static void on_lookup(fuse_req_t fuse, fuse_ino_t parent, const char *name)
     /* A path that starts inside a table has passed no name that would have refreshed it. */
     bool may_lag = request.site.table != NULL && tfs_client_is_remote(request.session->fs->client);
     code = code != 0 ? code : look_up(&request, parent, name, !may_lag);
-    if ((code == ENOENT || code == EACCES) && may_lag) {
-        tfs_site_leave(&request.site);
-        code = tfs_fuse_request_enter_afresh(&request, fuse, parent);
-        code = code != 0 ? code : look_up(&request, parent, name, true);
-    }
+    if ((code == ENOENT || code == EACCES) && may_lag)
+        code = look_up_afresh(&request, parent, name);
     tfs_fuse_request_end(&request, code);
 }
 

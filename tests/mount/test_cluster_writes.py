@@ -297,7 +297,7 @@ def test_a_first_batch_is_never_hidden_from_a_mount_that_has_lost_the_masters(cl
             os.kill(mount.pid, signal.SIGCONT)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(Table(patient.root / "t").read)
-        for name in ("rows.csv", "count", "schema.sql"):
+        for name in ("rows.csv", "count", "rows.parquet", "where/id.eq.1/rows.csv"):
             with refused(errno.ETIMEDOUT):
                 Table(hasty.root / "t").read(name)
         assert "only the masters know" in Table(hasty.root / "t").errors()[-1]
