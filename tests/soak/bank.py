@@ -11,6 +11,7 @@ NAME = "bank"
 FILE = "increment.csv"
 SCHEMA = """CREATE TABLE (id bigint PRIMARY KEY, balance bigint, applied bigint)
     PARTITION BY HASH (id) PARTITIONS 3 WITH (replicas = 3)"""
+REFUSAL = "EINVAL"
 ACCOUNTS = 2000  # all begin with nothing, so the total is always 0
 HOT_ACCOUNTS = 8
 RECEIPTS_OF_WRITER = 10**9

@@ -11,6 +11,7 @@ NAME = "lists"
 FILE = "insert.csv"
 SCHEMA = """CREATE TABLE (id bigint PRIMARY KEY, previous bigint, writer int, batch int,
     place int, payload text) WITH (replicas = 3)"""
+REFUSAL = "EEXIST"
 
 
 def length(batch: Batch) -> int:

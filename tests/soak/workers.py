@@ -9,21 +9,22 @@ import pickle
 import random
 import signal
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from batches import Batch, Outcome
+from batches import Batch, Outcome, require
 
-# A close that fails like this has timed out, or has lost its mount.
-IN_DOUBT = (errno.ETIMEDOUT, errno.ENOTCONN, errno.ECONNABORTED)
+# The call has timed out, or has lost its mount. No fault of the soak excuses any other error.
+EXCUSED = ("ETIMEDOUT", "ENOTCONN", "ECONNABORTED")
 
 
 class Workload(Protocol):
     NAME: str
     FILE: str
     SCHEMA: str
+    REFUSAL: str  # of a spoiled batch
 
     def text(self, batch: Batch) -> str: ...
     def audit(self, table: Path, acknowledged: Mapping[int, int]) -> None: ...
@@ -55,23 +56,39 @@ class Worker:
             time.sleep(self.draw.uniform(0, 0.05))
 
 
-def commit(path: Path, text: str) -> tuple[Outcome, str]:
-    """Never creates the file, since a mount that is down leaves an ordinary directory."""
+def name_of(error: OSError) -> str:
+    return errno.errorcode[error.errno or 0]
+
+
+@contextmanager
+def within_mount(table: Path) -> Iterator[Path]:
+    """A mount that is down leaves an ordinary directory, where ENOENT would prove nothing. The path
+    that this gives stays in the mount that runs now."""
+    root = os.open(table.parent, os.O_PATH)
+    try:
+        if os.fstat(root).st_dev == table.parent.parent.stat().st_dev:
+            raise OSError(errno.ENOTCONN, "nothing is mounted")
+        yield Path(f"/proc/self/fd/{root}") / table.name
+    finally:
+        os.close(root)
+
+
+def commit(table: Path, name: str, text: str) -> tuple[Outcome, str]:
     file = -1
     try:
-        file = os.open(path, os.O_WRONLY | os.O_APPEND)
+        with within_mount(table) as path:
+            file = os.open(path / name, os.O_WRONLY | os.O_APPEND)
         rest = memoryview(text.encode())
         while rest:
             rest = rest[os.write(file, rest) :]
     except OSError as error:
         with suppress(OSError):
             os.close(file)
-        return Outcome.REFUSED, errno.errorcode[error.errno or 0]
+        return Outcome.REFUSED, name_of(error)
     try:
         os.close(file)
     except OSError as error:
-        outcome = Outcome.UNKNOWN if error.errno in IN_DOUBT else Outcome.REFUSED
-        return outcome, errno.errorcode[error.errno or 0]
+        return Outcome.UNKNOWN if name_of(error) in EXCUSED else Outcome.REFUSED, name_of(error)
     return Outcome.ACKNOWLEDGED, ""
 
 
@@ -92,8 +109,11 @@ class Writer(Worker):
         bulk = parent == 0 or self.draw.random() < 0.02
         spoiled = parent != 0 and (number % 20 == 2 or self.draw.random() < 0.2 * bulk)
         batch = Batch(self.seed, self.index, number, parent, bulk, spoiled)
-        path = self.draw.choice(self.tables) / self.workload.FILE
-        batch.outcome, batch.error = commit(path, self.workload.text(batch))
+        table = self.draw.choice(self.tables)
+        batch.outcome, batch.error = commit(table, self.workload.FILE, self.workload.text(batch))
+        earned = batch.error == (self.workload.REFUSAL if spoiled else "")
+        aborted = bulk and batch.error == "ECANCELED"  # its mount fell silent in mid-commit
+        require(earned or aborted or batch.error in EXCUSED, f"wrong, from {table}: {batch}")
         with self.journal.open("ab") as journal:
             pickle.dump(batch, journal)
         if batch.outcome == Outcome.ACKNOWLEDGED:
@@ -120,8 +140,12 @@ class Reader(Worker):
     def step(self, number: int) -> None:
         began = time.process_time()
         acknowledged = {w.index: w.progress.value for w in self.writers if w.progress.value}
-        with suppress(OSError):
-            self.workload.audit(self.draw.choice(self.tables), acknowledged)
+        table = self.draw.choice(self.tables)
+        try:
+            with within_mount(table) as path:
+                self.workload.audit(path, acknowledged)
             self.progress.value += 1
+        except OSError as error:
+            require(name_of(error) in EXCUSED, f"a wrong error from {table}: {error}")
         # However large the table grows, most of the processor is left to the cluster.
         time.sleep(min(10 * (time.process_time() - began), 10))
