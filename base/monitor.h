@@ -47,3 +47,13 @@ static inline void tfs_wake_all(struct tfs_monitor *monitor)
 {
     monitor->env->wake(monitor, true);
 }
+
+/* Sleeps until the monotonic deadline. It may return early. */
+static inline void tfs_pause_until(struct tfs_env *env, int64_t deadline_us)
+{
+    struct tfs_monitor nobody;
+    tfs_monitor_init(&nobody, env);
+    tfs_lock(&nobody);
+    tfs_wait_until(&nobody, deadline_us);
+    tfs_unlock(&nobody);
+}

@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* A server whose connections break for this long counts as lost. */
+#define REDIAL_US (2 * TFS_SECOND_US)
+
 static int take_result(struct tfs_cursor *reply, struct tfs_cursor *answer, struct tfs_error *error)
 {
     uint32_t code = tfs_cursor_u32(reply);
@@ -34,13 +37,41 @@ static void encode_one(struct tfs_buffer *body, const struct tfs_question *quest
 }
 
 /* Failures of this process's own stay as they are. */
-static int ask_server(struct tfs_client *client, uint64_t server_id, struct tfs_request *request,
-                      struct tfs_error *error)
+static int unless_unreached(const struct tfs_request *request, int code, struct tfs_error *error)
 {
-    int code = tfs_router_ask_server(client->router, server_id, request, error);
     if (code == 0 || request->answered || code == ENOMEM || code == EMSGSIZE || code == ESHUTDOWN)
         return code;
     return error->code = TFS_ELSEWHERE;
+}
+
+/* A broken connection is no sign that its server is lost. A refused or silent one is. */
+static int ask_while_alive(struct tfs_client *client, uint64_t server_id,
+                           struct tfs_request *request, struct tfs_error *error)
+{
+    for (int64_t until_us = 0;;) {
+        int code = tfs_router_ask_server(client->router, server_id, request, error);
+        if (request->answered || (code != ECONNRESET && code != EPIPE))
+            return unless_unreached(request, code, error);
+        int64_t now_us = tfs_monotonic_us(client->runtime);
+        until_us = until_us != 0 ? until_us : now_us + REDIAL_US;
+        if (now_us >= until_us)
+            return error->code = TFS_ELSEWHERE;
+    }
+}
+
+int tfs_client_bear_loss(struct tfs_client *client, struct tfs_losses *losses,
+                         struct tfs_error *error)
+{
+    if (++losses->count < TFS_MAX_MEMBERS)
+        return 0;
+    if (losses->deadline_us == 0)
+        losses->deadline_us = tfs_router_deadline(client->router);
+    if (tfs_monotonic_us(client->runtime) >= losses->deadline_us) {
+        error->code = ETIMEDOUT;
+        return tfs_context(error, "no replica answered in time");
+    }
+    tfs_client_pause(client);
+    return 0;
 }
 
 int tfs_client_ask(struct tfs_client *client, const struct tfs_question *question,
@@ -51,7 +82,7 @@ int tfs_client_ask(struct tfs_client *client, const struct tfs_question *questio
     encode_one(&body, question, subject);
     struct tfs_request request = request_of(question, &body, TFS_NO_DEADLINE);
     request.reply = *reply;
-    int code = ask_server(client, subject->server_id, &request, error);
+    int code = ask_while_alive(client, subject->server_id, &request, error);
     *reply = request.reply;
     tfs_buffer_destroy(&body);
     struct tfs_cursor results = tfs_cursor_of(tfs_buffer_slice(reply));
@@ -218,7 +249,9 @@ static int run_errand(void *context, size_t index, struct tfs_error *error)
                                poll->subjects[i].hold_id);
     }
     errand->request = request_of(&poll->question, &body, poll->deadline_us);
-    errand->code = ask_server(poll->client, errand->server_id, &errand->request, &errand->error);
+    int code = tfs_router_ask_server(poll->client->router, errand->server_id, &errand->request,
+                                     &errand->error);
+    errand->code = unless_unreached(&errand->request, code, &errand->error);
     errand->request.body = NULL;
     tfs_buffer_destroy(&body);
     return 0;

@@ -59,6 +59,17 @@ int tfs_client_ask_bytes(struct tfs_client *client, struct tfs_question question
                          const struct tfs_subject *subject, void *data, size_t size,
                          struct tfs_error *error);
 
+/* Of one job, which any replica can do. Zero it. */
+struct tfs_losses {
+    size_t count;
+    int64_t deadline_us;
+};
+
+/* Takes a TFS_ELSEWHERE, and returns 0 if the job should be tried again. Once every replica can
+ * have had its turn, it pauses each time, and after `timeout=` more it returns ETIMEDOUT. */
+int tfs_client_bear_loss(struct tfs_client *client, struct tfs_losses *losses,
+                         struct tfs_error *error);
+
 /* For what only one server can answer. */
 static inline int tfs_no_other_server(int code, struct tfs_error *error)
 {

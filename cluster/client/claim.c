@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-#define LOOK_EVERY_US (20 * TFS_MILLISECOND_US)
-
 struct tfs_table_claim {
     const struct tfs_table *table;
     struct tfs_successor successor;
@@ -15,20 +13,13 @@ struct tfs_table_claim {
     struct tfs_seen_keys keys;
 };
 
-static void pause_briefly(struct tfs_client *client)
-{
-    tfs_lock(&client->mirror->lock);
-    tfs_wait_until(&client->mirror->lock, tfs_monotonic_us(client->runtime) + LOOK_EVERY_US);
-    tfs_unlock(&client->mirror->lock);
-}
-
 /* Leaves the successor's id at 0 if the table has a schema. */
 static int contend(struct tfs_table_claim *claim, uint64_t table_id, int64_t patience_us,
                    struct tfs_error *error)
 {
     struct tfs_client *client = claim->successor.client;
     uint64_t awaited_id = 0;
-    for (int64_t until_us = 0;; pause_briefly(client)) {
+    for (int64_t until_us = 0;; tfs_client_pause(client)) {
         tfs_client_refresh(client);
         tfs_table_release(claim->table);
         TFS_TRY(tfs_client_get(client, table_id, &claim->table, error));

@@ -19,3 +19,10 @@ struct tfs_client {
     struct tfs_keeper *keeper;
     struct tfs_doubts *doubts;
 };
+
+/* Between two looks at something that only another process can change. */
+static inline void tfs_client_pause(struct tfs_client *client)
+{
+    tfs_pause_until(client->runtime->env,
+                    tfs_monotonic_us(client->runtime) + 20 * TFS_MILLISECOND_US);
+}

@@ -64,39 +64,22 @@ static int move_pin(struct tfs_snapshot *snapshot, size_t index, uint64_t failed
                            error);
 }
 
-/* Damage is final once every replica has had its turn. Lost connections say nothing against them,
- * so those get `timeout=` more. */
-static int check_patience(struct tfs_client *client, size_t moves, int64_t *deadline_us, int code,
-                          struct tfs_error *error)
-{
-    if (moves < TFS_MAX_MEMBERS)
-        return 0;
-    if (code != TFS_ELSEWHERE)
-        return code;
-    if (*deadline_us == 0)
-        *deadline_us = tfs_router_deadline(client->router);
-    if (tfs_monotonic_us(client->runtime) < *deadline_us)
-        return 0;
-    error->code = ETIMEDOUT;
-    return tfs_context(error, "no replica answered in time");
-}
-
 int tfs_snapshot_ask(struct tfs_snapshot *snapshot, size_t index,
                      const struct tfs_question *question, struct tfs_buffer *reply,
                      struct tfs_cursor *answer, struct tfs_error *error)
 {
     if (snapshot->held[index].heirs != NULL)
         return tfs_fail(error, TFS_SPLIT, "the tablet has split");
-    int64_t deadline_us = 0;
-    for (size_t moves = 0;; moves++) {
+    struct tfs_client *client = snapshot->client;
+    struct tfs_losses losses = {0};
+    for (size_t damaged = 0;;) {
         struct tfs_subject subject = tfs_snapshot_subject(snapshot, index);
-        int code = tfs_client_ask(snapshot->client, question, &subject, reply, answer, error);
-        bool may_move = code == TFS_ELSEWHERE ||
-                        (code == EIO &&
-                         tfs_router_members(snapshot->client->router, subject.tablet_id).count > 1);
-        if (!may_move)
+        int code = tfs_client_ask(client, question, &subject, reply, answer, error);
+        if (code == TFS_ELSEWHERE)
+            TFS_TRY(tfs_client_bear_loss(client, &losses, error));
+        else if (code != EIO || damaged++ == TFS_MAX_MEMBERS ||
+                 tfs_router_members(client->router, subject.tablet_id).count < 2)
             return code;
-        TFS_TRY(check_patience(snapshot->client, moves, &deadline_us, code, error));
         tfs_lock(&snapshot->moving);
         code = move_pin(snapshot, index, subject.server_id, code == EIO, error);
         tfs_unlock(&snapshot->moving);

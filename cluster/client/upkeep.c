@@ -35,7 +35,7 @@ static int tell(struct upkeep *upkeep, uint64_t server_id, struct tfs_error *err
     if (code == TFS_ELSEWHERE &&
         (server_id != upkeep->leader || (upkeep->question.flags & TFS_READ_SCRUB)))
         return 0;
-    return tfs_no_other_server(code, error);
+    return code;
 }
 
 static int tell_member(void *context, size_t index, struct tfs_error *error)
@@ -53,7 +53,7 @@ static int note_server(struct upkeep *upkeep, uint64_t server_id, struct tfs_err
     return TFS_PUSH(&upkeep->servers, server_id, error);
 }
 
-static int keep_tablet(struct upkeep *upkeep, uint64_t tablet_id, struct tfs_error *error)
+static int keep_once(struct upkeep *upkeep, uint64_t tablet_id, struct tfs_error *error)
 {
     struct tfs_client *client = upkeep->client;
     struct tfs_subject subject = {.tablet_id = tablet_id};
@@ -71,6 +71,16 @@ static int keep_tablet(struct upkeep *upkeep, uint64_t tablet_id, struct tfs_err
         TFS_TRY(note_server(upkeep, upkeep->members.ids[i], error));
     return tfs_tasks_for_each(client->runtime->tasks, upkeep->members.count, upkeep->members.count,
                               tell_member, upkeep, error);
+}
+
+/* The work is done once a leader has done it. */
+static int keep_tablet(struct upkeep *upkeep, uint64_t tablet_id, struct tfs_error *error)
+{
+    struct tfs_losses losses = {0};
+    int code;
+    while ((code = keep_once(upkeep, tablet_id, error)) == TFS_ELSEWHERE)
+        TFS_TRY(tfs_client_bear_loss(upkeep->client, &losses, error));
+    return code;
 }
 
 /* An ALTER may take some of the tablets meanwhile, and the others are still to be done. */

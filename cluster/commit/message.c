@@ -86,17 +86,6 @@ static int ask_once(struct tfs_router *router, const struct tfs_write_request *r
     return tfs_context(error, "no majority answered in time");
 }
 
-static int64_t pause_until(struct tfs_runtime *runtime, int64_t time_us)
-{
-    struct tfs_monitor nobody;
-    tfs_monitor_init(&nobody, runtime->env);
-    tfs_lock(&nobody);
-    if (tfs_monotonic_us(runtime) < time_us)
-        tfs_wait_until(&nobody, time_us);
-    tfs_unlock(&nobody);
-    return tfs_monotonic_us(runtime);
-}
-
 /* A writer in the leader's process has no lease that could end, so only these free its keys. */
 static bool lets_go(enum tfs_write_step step)
 {
@@ -127,7 +116,9 @@ int tfs_write_ask(struct tfs_runtime *runtime, struct tfs_router *router,
             give_up_us = now_us + patience_us;
         else if (!passing || now_us >= give_up_us)
             break;
-        now_us = pause_until(runtime, TFS_MIN(next_us, give_up_us));
+        if (now_us < TFS_MIN(next_us, give_up_us))
+            tfs_pause_until(runtime->env, TFS_MIN(next_us, give_up_us));
+        now_us = tfs_monotonic_us(runtime);
         if (body.failed) {
             tfs_buffer_destroy(&body);
             tfs_write_request_encode(&body, request);

@@ -21,6 +21,20 @@ static int describe(struct tfs_read_call *read, const struct tfs_layout *layout,
     return 0;
 }
 
+/* If the request is a repeat, the layout that is held is the one that its first try saw. */
+static int describe_held(struct tfs_read_call *read, struct tfs_error *error)
+{
+    uint64_t id = read->question->new_hold_id;
+    struct tfs_read_hold *hold = tfs_holds_find(&read->reads->holds, id);
+    int code = hold != NULL && hold->kind == TFS_HOLD_LAYOUT
+                   ? describe(read, hold->layout, error)
+                   : tfs_fail(error, TFS_ELSEWHERE, "the reader's hold has ended");
+    tfs_hold_release(hold);
+    if (code != 0)
+        tfs_holds_drop(&read->reads->holds, id);
+    return code;
+}
+
 int tfs_read_inspect(struct tfs_read_call *read, struct tfs_error *error)
 {
     /* An inspection cannot move to another replica later, so the reader is sent there now. */
@@ -31,11 +45,9 @@ int tfs_read_inspect(struct tfs_read_call *read, struct tfs_error *error)
         tfs_hold_create(read->question->new_hold_id, TFS_HOLD_LAYOUT, read->replica, &hold, error));
     int code = tfs_hold_layout(read->hold, &hold->layout, error);
     if (code == 0)
-        code = describe(read, hold->layout, error);
-    if (code == 0)
         code = tfs_holds_add(&read->reads->holds, hold, read->remote, error);
     tfs_hold_release(hold);
-    return code;
+    return code != 0 ? code : describe_held(read, error);
 }
 
 struct listing {

@@ -40,3 +40,5 @@ int shape_collect(const struct shape *shape, struct tfs_source *source,
                   const struct tfs_schema *schema, struct rows *rows, struct tfs_error *error);
 int shape_scan(const struct shape *shape, struct tfs_snapshot *snapshot, struct rows *rows,
                struct tfs_error *error);
+/* The same of a typed table, a rowset at a time, as rows.parquet is made. */
+int shape_scan_rowsets(struct tfs_snapshot *snapshot, struct rows *rows, struct tfs_error *error);

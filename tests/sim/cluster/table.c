@@ -174,9 +174,25 @@ void table_write(struct life *life, struct batch *batch, bool bulk, struct tfs_e
     tfs_table_release(table);
 }
 
+/* A read by rowset is EIO if its server is lost. The same snapshot must then still give its rows.
+ */
+static int scan_either_way(struct tfs_snapshot *snapshot, struct rows *rows,
+                           struct tfs_error *error)
+{
+    if (run.shape == &typed_shape && sim_one_in(4)) {
+        int code = shape_scan_rowsets(snapshot, rows, error);
+        if (code == 0)
+            sim_count(SIM_ROWSET_READ);
+        if (code != EIO || run.local)
+            return code;
+        *rows = (struct rows){0};
+    }
+    return shape_scan(run.shape, snapshot, rows, error);
+}
+
 static int scan(struct tfs_snapshot *snapshot, struct rows *rows, struct tfs_error *error)
 {
-    TFS_TRY(shape_scan(run.shape, snapshot, rows, error));
+    TFS_TRY(scan_either_way(snapshot, rows, error));
     uint64_t counted;
     uint64_t scanned = 0;
     if (!sim_one_in(4))

@@ -233,9 +233,7 @@ static void keep_up(struct life *life)
     sim_log("upkeep %d begins", upkeep);
     if (code == 0)
         code = tfs_client_upkeep(life->client, table, upkeep, &error);
-    /* A split gives way to batches, and the rest is work for servers that may be lost meanwhile. */
-    if (code != (upkeep == TFS_UPKEEP_SPLIT ? EBUSY : run.local ? 0 : EIO))
-        work_judge(life, "upkeep", code, &error);
+    work_judge(life, "upkeep", code, &error);
     tfs_table_release(table);
 }
 

@@ -37,6 +37,7 @@
     X(SIM_SNAPSHOT, "snapshots")                           \
     X(SIM_PAST_SNAPSHOT, "snapshots of the past")          \
     X(SIM_FOLLOWER_SNAPSHOT, "snapshots from followers")   \
+    X(SIM_ROWSET_READ, "snapshots read by rowset")         \
     X(SIM_ROW_READ, "row reads")                           \
     X(SIM_CREATE, "created tables")                        \
     X(SIM_DROP, "dropped tables")                          \

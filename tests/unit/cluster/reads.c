@@ -1,5 +1,6 @@
 /* The read service as another process sees it: pages, holds that expire, and bad requests. */
 #include "cluster/client/held.h"
+#include "cluster/client/inspect.h"
 #include "column/key.h"
 #include "sim/env/wrap.h"
 #include "unit/cluster/support/ledger.h"
@@ -217,45 +218,86 @@ TEST(a_row_is_read_with_no_entry_in_the_log)
     rig_destroy(rig);
 }
 
-/* The next `left` requests of this thread meet a reset, and each takes `each_us`. */
-static _Thread_local struct {
-    struct machine *machine;
+/* The next `left` requests of this thread fail with `code`, and each takes `each_us`. */
+static _Thread_local struct losses {
+    struct rig *rig;
     size_t left;
+    int code;
     int64_t each_us;
-} resets;
+    bool then_flush; /* the request is carried out, and a flush comes before its repeat */
+} losses;
 
 SIM_WRAP(tfs_router_ask_server);
 int wrap_tfs_router_ask_server(struct tfs_router *router, uint64_t server_id,
                                struct tfs_request *request, struct tfs_error *error)
 {
-    if (resets.left == 0)
+    if (losses.left == 0)
         return real_tfs_router_ask_server(router, server_id, request, error);
-    resets.left--;
-    machine_pass_time(resets.machine, resets.each_us);
+    losses.left--;
+    if (losses.then_flush) {
+        assert_int_equal(real_tfs_router_ask_server(router, server_id, request, error), 0);
+        assert_int_equal(
+            tfs_client_upkeep(losses.rig->client, losses.rig->table, TFS_UPKEEP_FLUSH, error), 0);
+    }
+    machine_pass_time(losses.rig->machine, losses.each_us);
     request->server_id = server_id;
     request->answered = false;
-    return tfs_fail(error, ECONNRESET, "the connection was reset");
+    return tfs_fail(error, losses.code, "the request was lost");
 }
 
-TEST(a_read_outlasts_lost_connections_until_its_timeout)
+static struct rig *with_snapshot(struct tfs_snapshot **snapshot)
+{
+    struct tfs_error error;
+    struct rig *rig = ledger_create("7d", (struct rig_options){0});
+    ledger_write(rig, INSERT(1, 50, 3));
+    OK(tfs_client_snapshot(rig->client, rig->table, TFS_LATEST, 0, snapshot, &error));
+    return rig;
+}
+
+TEST(reads_and_upkeep_outlast_lost_requests_until_their_timeout)
+{
+    static const int causes[] = {ECONNRESET, ECONNREFUSED, ETIMEDOUT};
+    struct tfs_error error;
+    struct tfs_snapshot *snapshot;
+    struct rig *rig = with_snapshot(&snapshot);
+    struct tfs_scan_spec spec = {.version = TFS_LATEST};
+    for (size_t i = 0; i < TFS_COUNT(causes); i++) {
+        uint64_t rows = 0;
+        losses = (struct losses){rig, 20, .code = causes[i]};
+        OK(tfs_snapshot_count_matching(snapshot, &spec, &rows, &error));
+        assert_int_equal(rows, 50);
+        assert_int_equal(losses.left, 0);
+        ledger_write(rig, INSERT(100 + (int64_t)i, 1, 3));
+        losses = (struct losses){rig, 20, .code = causes[i]};
+        OK(tfs_client_upkeep(rig->client, rig->table, TFS_UPKEEP_FLUSH, &error));
+        assert_int_equal(rig_stat(rig).active_bytes, 0);
+        losses = (struct losses){rig, 1000, causes[i], .each_us = 5 * TFS_SECOND_US};
+        assert_int_equal(tfs_snapshot_count_matching(snapshot, &spec, &rows, &error), ETIMEDOUT);
+        assert_int_equal(tfs_client_upkeep(rig->client, rig->table, TFS_UPKEEP_FLUSH, &error),
+                         ETIMEDOUT);
+        losses.left = 0;
+    }
+    tfs_snapshot_destroy(snapshot);
+    rig_destroy(rig);
+}
+
+TEST(an_inspection_outlasts_broken_connections_and_describes_what_it_holds)
 {
     struct tfs_error error;
     struct tfs_snapshot *snapshot;
-    struct rig *rig = ledger_create("7d", (struct rig_options){0});
-    ledger_write(rig, INSERT(1, 50, 3));
-    OK(tfs_client_snapshot(rig->client, rig->table, TFS_LATEST, 0, &snapshot, &error));
-    struct tfs_scan_spec spec = {.version = TFS_LATEST};
-    uint64_t rows = 0;
-    resets.machine = rig->machine;
-    resets.left = 100;
-    OK(tfs_snapshot_count_matching(snapshot, &spec, &rows, &error));
-    assert_int_equal(rows, 50);
-    assert_int_equal(resets.left, 0);
-
-    resets.left = 1000;
-    resets.each_us = TFS_SECOND_US;
-    assert_int_equal(tfs_snapshot_count_matching(snapshot, &spec, &rows, &error), ETIMEDOUT);
-    resets.left = 0;
+    struct tfs_inspection *inspection;
+    struct tfs_buffer log = {0};
+    struct rig *rig = with_snapshot(&snapshot);
+    losses = (struct losses){rig, 1, ECONNRESET, .then_flush = true};
+    OK(tfs_snapshot_inspect(snapshot, rig->replica->id, &inspection, &error));
+    assert_int_equal(rig_stat(rig).active_bytes, 0);
+    assert_int_equal(tfs_inspection_tablet(inspection)->rowset_count, 0);
+    losses = (struct losses){rig, 5, .code = ECONNRESET};
+    OK(tfs_inspection_log(inspection, &log, &error));
+    losses = (struct losses){rig, 1, .code = ECONNREFUSED};
+    assert_int_equal(tfs_inspection_log(inspection, &log, &error), EIO);
+    tfs_buffer_destroy(&log);
+    tfs_inspection_destroy(inspection);
     tfs_snapshot_destroy(snapshot);
     rig_destroy(rig);
 }
@@ -267,7 +309,8 @@ int main(void)
         cmocka_unit_test(a_pin_lasts_while_it_is_renewed_and_no_longer),
         cmocka_unit_test(a_cut_or_misplaced_request_is_refused),
         cmocka_unit_test(a_row_is_read_with_no_entry_in_the_log),
-        cmocka_unit_test(a_read_outlasts_lost_connections_until_its_timeout),
+        cmocka_unit_test(reads_and_upkeep_outlast_lost_requests_until_their_timeout),
+        cmocka_unit_test(an_inspection_outlasts_broken_connections_and_describes_what_it_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
