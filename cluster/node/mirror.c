@@ -137,14 +137,18 @@ struct tfs_space tfs_mirror_space(struct tfs_mirror *mirror)
     return space;
 }
 
-/* The masters may have moved. Each call asks the next seed, so a silent one hides no other. It
- * always fails, which has the router pause before it asks the masters again. */
+/* The masters may have moved, even off every seed. So each call asks the next seed or, by turns,
+ * the next server. It always fails, which has the router pause before it asks the masters again. */
 static int locate_masters(struct tfs_mirror *mirror, int64_t deadline_us, struct tfs_error *error)
 {
     if (mirror->wire != NULL) {
-        const char *seed = mirror->seeds.addresses[mirror->next_seed++ % mirror->seeds.count];
+        size_t turn = mirror->locatings++;
+        const char *address = mirror->seeds.addresses[turn / 2 % mirror->seeds.count];
+        struct tfs_address_text server;
+        if (turn % 2 == 1 && tfs_router_address_in_turn(mirror->router, turn / 2, &server))
+            address = server.text;
         struct tfs_hello hello;
-        if (tfs_hello_ask(mirror->wire, seed, deadline_us, &hello, error) == 0 &&
+        if (tfs_hello_ask(mirror->wire, address, deadline_us, &hello, error) == 0 &&
             hello.cluster_id == mirror->cluster_id && hello.cluster.revision != 0)
             tfs_mirror_teach(mirror, &hello.cluster, error);
         tfs_cluster_destroy(&hello.cluster);

@@ -19,7 +19,7 @@ struct tfs_mirror {
     uint64_t taught_revision; /* of the newest list of servers that the router has */
     struct tfs_space space;
 
-    atomic_size_t next_seed;
+    atomic_size_t locatings;
     atomic_bool cut_off; /* the owner has found that no master answers, and is asking again */
     atomic_bool behind;  /* a fetch has failed since the last one began */
 };

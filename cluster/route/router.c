@@ -167,6 +167,19 @@ bool tfs_router_address(struct tfs_router *router, uint64_t server_id,
     return place != NULL;
 }
 
+bool tfs_router_address_in_turn(struct tfs_router *router, size_t turn,
+                                struct tfs_address_text *address)
+{
+    tfs_lock(&router->monitor);
+    const struct place *place = router->servers;
+    for (size_t left = place != NULL ? turn % HASH_COUNT(place) : 0; left > 0; left--)
+        place = place->hh.next;
+    if (place != NULL)
+        snprintf(address->text, sizeof address->text, "%s", place->address);
+    tfs_unlock(&router->monitor);
+    return place != NULL;
+}
+
 struct tfs_members tfs_router_members(struct tfs_router *router, uint64_t group_id)
 {
     tfs_lock(&router->monitor);

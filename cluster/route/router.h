@@ -54,6 +54,9 @@ struct tfs_address_text {
 /* False if it is unknown. */
 bool tfs_router_address(struct tfs_router *router, uint64_t server_id,
                         struct tfs_address_text *address);
+/* Each known server's, as `turn` counts up. False if none is known. */
+bool tfs_router_address_in_turn(struct tfs_router *router, size_t turn,
+                                struct tfs_address_text *address);
 /* The one that answered last comes first. None if the group is unknown. */
 struct tfs_members tfs_router_members(struct tfs_router *router, uint64_t group_id);
 

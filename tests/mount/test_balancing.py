@@ -1,6 +1,8 @@
 """Balancing and changing masters. test_operations_page.py adds and drains servers."""
 
 import errno
+import os
+import signal
 
 from harness import SCHEMA, Table, refused
 from mounting import wait_until
@@ -52,6 +54,29 @@ def test_the_only_master_can_move_to_another_server_and_back(new_cluster):
     (mount.root / "t3").mkdir()
     cluster.addresses = second.address
     assert {path.name for path in cluster.mount().root.glob("t?")} == {"t0", "t1", "t2", "t3"}
+
+
+def test_a_server_and_a_mount_that_missed_the_masters_move_find_them(new_cluster):
+    cluster = new_cluster(masters=1, others=2)
+    sleeper = joined(cluster)
+    old, new, other = cluster.servers
+    mount = cluster.mount()
+    (mount.root / "t").mkdir()
+    wait_until(lambda: new.address.encode() in (other.data / "identity").read_bytes(), "the news")
+    assert (sleeper.root / "t").is_dir()
+    other.kill()
+    os.kill(sleeper.pid, signal.SIGSTOP)
+    try:
+        order(mount, f"add-master {new.address}\nremove-master {old.address}\n")
+        wanted = {old.address: "", new.address: "leader", other.address: ""}
+        wait_until(lambda: column(cluster, "master") == wanted, "the master to move")
+        old.wipe()
+    finally:
+        os.kill(sleeper.pid, signal.SIGCONT)
+    other.launch()
+    (sleeper.root / "u").mkdir()
+    wanted = {old.address: "down", new.address: "up", other.address: "up"}
+    wait_until(lambda: column(cluster, "state") == wanted, "the server to report")
 
 
 def test_masters_come_and_go_one_at_a_time(new_cluster):
