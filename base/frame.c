@@ -41,8 +41,9 @@ int tfs_header_read(struct tfs_cursor *cursor, const struct tfs_format *format,
     if (version != format->version)
         return tfs_fail(error, ENOTSUP,
                         "%s format version %" PRIu32 " is unknown; this tabletfs reads version "
-                        "%" PRIu32 ", so use a newer one",
-                        format->name, version, format->version);
+                        "%" PRIu32 "%s",
+                        format->name, version, format->version,
+                        version > format->version ? "; " TFS_USE_NEWER : "");
     return 0;
 }
 

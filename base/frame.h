@@ -13,6 +13,9 @@ enum {
     TFS_FRAME_BYTES = 8
 };
 
+/* Ends the ENOTSUP message for a version, section or kind that is sound, and too new. */
+#define TFS_USE_NEWER "it was written by a newer release of tabletfs, so use that release"
+
 struct tfs_format {
     char magic[9];
     uint32_t version;
@@ -30,6 +33,12 @@ bool tfs_header_matches(struct tfs_slice bytes, const struct tfs_format *format)
 /* EIO for a wrong magic number or checksum, and ENOTSUP, naming it, for an unknown version. */
 int tfs_header_read(struct tfs_cursor *cursor, const struct tfs_format *format,
                     struct tfs_error *error);
+
+/* `advice`, or nothing if the cause is an unknown format: no disk or backup helps with that. */
+static inline const char *tfs_disk_advice(const struct tfs_error *cause, const char *advice)
+{
+    return cause->code == ENOTSUP ? "" : advice;
+}
 
 /* Write the payload between these two. `start` is what tfs_frame_begin returned. */
 size_t tfs_frame_begin(struct tfs_buffer *buffer);

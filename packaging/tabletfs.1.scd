@@ -130,7 +130,8 @@ a:7000,b:7000,c:7000  /mnt/shared  fuse.tabletfs  _netdev,key_file=/etc/tabletfs
 # EXIT STATUS
 
 0 for success, and 2 for a bad command line. 1 is any other failure, and also
-means that status has found a problem, or check has found damage.
+means that status has found a problem, or check has found damage or a file
+of a newer release.
 
 # SEE ALSO
 

@@ -1,6 +1,8 @@
 /* The bytes of a command. */
 #include "cluster/master/decision.h"
 
+#include "base/frame.h"
+
 void tfs_master_command_encode(struct tfs_buffer *out, const struct tfs_master_command *command)
 {
     tfs_buffer_put_u8(out, command->kind);
@@ -18,8 +20,7 @@ int tfs_master_command_decode(struct tfs_cursor *cursor, struct tfs_master_comma
     *command = (struct tfs_master_command){0};
     unsigned kind = tfs_cursor_u8(cursor);
     if (!tfs_decision_has_rule(kind))
-        return tfs_fail(error, ENOTSUP, "catalog command %u is unknown; use a newer tabletfs",
-                        kind);
+        return tfs_fail(error, ENOTSUP, "catalog command %u is unknown; " TFS_USE_NEWER, kind);
     command->kind = kind;
     command->token = tfs_cursor_u64(cursor);
     command->expected = tfs_cursor_varint(cursor);

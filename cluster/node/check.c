@@ -58,8 +58,10 @@ static int skip_rename(struct tfs_env *env, const char *from, const char *to)
 static bool judge(struct checker *checker, int code, const struct tfs_error *error)
 {
     if (code != 0) {
-        checker->check->problems++;
-        checker->check->report(checker->check->context, error->message);
+        bool newer = code == ENOTSUP;
+        checker->check->newer += newer;
+        checker->check->damaged += !newer;
+        checker->check->report(checker->check->context, newer, error->message);
     }
     return code == 0;
 }
@@ -138,7 +140,7 @@ static void check_tablet(struct checker *checker, uint64_t id)
         tfs_tablet_load(tablet, &error) != 0 ||
         tfs_tablet_list_blocks(tablet, &blocks, &error) != 0) {
         name_tablet(checker, id, &error);
-        judge(checker, EIO, &error);
+        judge(checker, tfs_error_code(&error), &error);
     }
     for (size_t i = 0; i < blocks.count; i++) {
         const struct tfs_block_place *place = tfs_block_place(blocks.items[i]);
@@ -148,7 +150,7 @@ static void check_tablet(struct checker *checker, uint64_t id)
             continue;
         tfs_error_prefix(&error, "%s/data/%" PRIu64 ".data", checker->directory, place->container);
         name_tablet(checker, id, &error);
-        judge(checker, EIO, &error);
+        judge(checker, tfs_error_code(&error), &error);
     }
     tfs_block_list_destroy(&blocks);
     tfs_tablet_destroy(tablet);

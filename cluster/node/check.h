@@ -4,15 +4,15 @@
 #include "base/runtime.h"
 
 struct tfs_check {
-    /* Takes a line about each thing that is damaged. */
-    void (*report)(void *context, const char *line);
+    /* Takes a line about each thing that is damaged, or else is of a `newer` format. */
+    void (*report)(void *context, bool newer, const char *line);
     void *context;
     /* Results; set them to zero. */
-    uint64_t problems, tablets, blocks, bytes;
+    uint64_t damaged, newer, tablets, blocks, bytes;
 };
 
-/* Damage is in `check`, and is no failure. EBUSY if a process has the directory, and EINVAL if it
- * is not a node's. */
+/* What it finds is in `check`, and is no failure. EBUSY if a process has the directory, and EINVAL
+ * if it is not a node's. */
 int tfs_node_check(struct tfs_env *env, const char *directory, struct tfs_check *check,
                    struct tfs_error *error);
 

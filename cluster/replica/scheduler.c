@@ -1,6 +1,8 @@
 /* The two threads of maintenance, and the work that is done on request. */
 #include "cluster/replica/scheduler_state.h"
 
+#include "base/frame.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -25,9 +27,8 @@ bool tfs_scheduler_end_step(struct tfs_scheduler *scheduler, struct tfs_replica 
         code = tfs_replica_report(replica, error);
     if (code != 0 && code != EBUSY && code != ENOENT) {
         tfs_log(runtime, TFS_LOG_ERROR,
-                "tablet %" PRIu64
-                ": a %s failed, and will be retried: %s; check the disk and its free space",
-                replica->id, step, error->message);
+                "tablet %" PRIu64 ": a %s failed, and will be retried: %s%s", replica->id, step,
+                error->message, tfs_disk_advice(error, "; check the disk and its free space"));
         replica->retry_us = tfs_monotonic_us(runtime) + TFS_SCHEDULER_RETRY_US;
         tfs_meter_add(replica->host->meters, TFS_METER_UPKEEP_FAILURES, 1);
     }

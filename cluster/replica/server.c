@@ -1,6 +1,7 @@
 #include "cluster/replica/server.h"
 
 #include "base/file.h"
+#include "base/frame.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -92,10 +93,11 @@ void tfs_server_give_up(struct tfs_server *server, struct tfs_replica *replica,
 {
     tfs_error_set(&replica->failure, EIO, "tablet %" PRIu64 " cannot be opened: %s", replica->id,
                   cause->message);
-    tfs_log(server->home.runtime, TFS_LOG_ERROR,
-            "%s; it heals if another replica is sound, or else restore the table from a backup; "
-            "check the disk",
-            replica->failure.message);
+    tfs_log(server->home.runtime, TFS_LOG_ERROR, "%s%s", replica->failure.message,
+            tfs_disk_advice(
+                cause,
+                "; it heals if another replica is sound, or else restore the table from a backup; "
+                "check the disk"));
     server->doubtful = true;
 }
 

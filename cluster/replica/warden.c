@@ -1,5 +1,6 @@
 #include "cluster/replica/warden.h"
 
+#include "base/frame.h"
 #include "cluster/replica/server.h"
 #include "engine/cfile/cfile.h"
 
@@ -13,7 +14,8 @@ static void complain(struct tfs_server *server, int code, const struct tfs_error
 {
     if (code != 0)
         tfs_log(server->home.runtime, TFS_LOG_WARNING,
-                "the scrub could not verify or mend a file: %s; check the disk", error->message);
+                "the scrub could not verify or mend a file: %s%s", error->message,
+                tfs_disk_advice(error, "; check the disk"));
 }
 
 /* True once it is through. It holds no block between ticks, which would keep their space. A damaged

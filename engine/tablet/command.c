@@ -1,5 +1,6 @@
 #include "engine/tablet/command.h"
 
+#include "base/frame.h"
 #include "column/batch_codec.h"
 #include "column/key.h"
 #include "column/past.h"
@@ -51,7 +52,7 @@ int tfs_command_decode(struct tfs_slice entry, struct tfs_command *command, stru
     struct tfs_cursor cursor = tfs_cursor_of(entry);
     command->kind = tfs_cursor_u8(&cursor);
     if (command->kind < TFS_COMMAND_WRITE || command->kind >= TFS_COMMAND_KINDS_END)
-        return tfs_fail(error, ENOTSUP, "log entry kind %d is unknown; use a newer tabletfs",
+        return tfs_fail(error, ENOTSUP, "log entry kind %d is unknown; " TFS_USE_NEWER,
                         command->kind);
     command->batch_id = tfs_batch_id_get(&cursor);
     command->term = tfs_cursor_varint(&cursor);

@@ -1,6 +1,7 @@
 /* The manifest's format: a header, then one frame for each section, each beginning with its tag. */
 #include "engine/tablet/manifest.h"
 
+#include "base/frame.h"
 #include "engine/compact/carry.h"
 #include "engine/tablet/dump.h"
 
@@ -331,7 +332,7 @@ int tfs_manifest_decode(struct tfs_slice file, int64_t now_us, struct tfs_manife
         struct tfs_cursor cursor = tfs_cursor_of(payload);
         uint8_t section = tfs_cursor_u8(&cursor);
         if (section >= SECTIONS)
-            return tfs_fail(error, ENOTSUP, "manifest section %u is unknown; use a newer tabletfs",
+            return tfs_fail(error, ENOTSUP, "manifest section %u is unknown; " TFS_USE_NEWER,
                             section);
         TFS_TRY(get_section(&cursor, section, now_us, manifest, error));
         TFS_TRY(tfs_cursor_check(&cursor, "the manifest", error));

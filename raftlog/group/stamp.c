@@ -1,6 +1,7 @@
 #include "raftlog/group/stamp.h"
 
 #include "base/cursor.h"
+#include "base/frame.h"
 #include "base/order.h"
 
 #include <inttypes.h>
@@ -33,7 +34,8 @@ int tfs_stamp_decode(struct tfs_slice bytes, struct tfs_stamp *stamp, struct tfs
     struct tfs_cursor cursor = tfs_cursor_of(bytes);
     unsigned version = tfs_cursor_u8(&cursor);
     if (version != STAMP_VERSION)
-        return tfs_fail(error, ENOTSUP, "snapshot stamp version %u is unknown", version);
+        return tfs_fail(error, ENOTSUP, "snapshot stamp version %u is unknown; " TFS_USE_NEWER,
+                        version);
     stamp->index = tfs_cursor_varint(&cursor);
     stamp->term = tfs_cursor_varint(&cursor);
     stamp->configuration_index = tfs_cursor_varint(&cursor);

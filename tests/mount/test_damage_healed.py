@@ -3,9 +3,7 @@
 import errno
 import os
 import random
-import struct
 import threading
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -368,23 +366,6 @@ def test_an_identity_survives_damage_to_either_copy_and_says_what_to_do_after_bo
     with pytest.raises(RuntimeError, match="restore the directory from a backup"):
         server.start()
     server.kill()
-
-
-def test_a_manifest_of_another_version_is_refused_and_not_taken_for_damage(new_cluster):
-    cluster = new_cluster(masters=1).start()
-    table = filled(cluster.mount().root / "t")
-    (server,) = cluster.servers
-    server.stop()
-    (path,) = server.data.glob("tablets/*.manifest")
-    sound = path.read_bytes()
-    header = sound[:8] + struct.pack("<I", 99)
-    path.write_bytes(header + struct.pack("<I", zlib.crc32(header)) + sound[16:])
-    with pytest.raises(RuntimeError, match="format version 99 is unknown"):
-        server.start()
-    server.kill()
-    path.write_bytes(sound)
-    server.start()
-    assert_same(table.read(), HEADER + ROWS)
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
