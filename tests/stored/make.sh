@@ -1,18 +1,50 @@
 #!/usr/bin/env bash
-# tests/stored/make.sh NAME
-# Has build/tabletfs store a little of everything, and packs its directory as NAME.tar.xz, with what
-# the mount showed. Run it once for each release that changes a format, and keep the old archives.
+# tests/stored/make.sh node|cluster NAME
+# Has build/tabletfs store a little of everything, kills it, and packs its directories as
+# node/NAME.tar.xz or cluster/NAME.tar.xz, with what the mount showed. Run both once for each release
+# that changes a format, and keep the old archives. It needs strace, and the right to attach it.
 set -euo pipefail
 here=$(realpath "$(dirname "$0")")
-archive=$here/${1:?a name is needed}.tar.xz
+kind=${1:?node or cluster is needed}
+archive=$here/$kind/${2:?a name is needed}.tar.xz
+program=$(realpath "${TABLETFS:-$here/../../build/tabletfs}")
 home=$(mktemp -d)
 cd "$home"
 mkdir mnt shown
-tabletfs=${TABLETFS:-$here/../../build/tabletfs}
-"$tabletfs" mount data mnt -f -o flush_size=128K &
-mount=$!
-trap 'set +e; kill -KILL "$mount" 2>/dev/null; fusermount3 -uzq "$home/mnt"; rm -r "$home"/{data,shown}; rmdir "$home"{/mnt,}' EXIT
-timeout 30 sh -c 'until mountpoint -q mnt; do sleep 0.1; done'
+
+started=()
+# start COMMAND... runs it in the background. It dies with us.
+start() {
+    setpriv --pdeathsig KILL "$@" &
+    started+=($!)
+}
+
+kill_started() {
+    kill -KILL "${started[@]}" 2>/dev/null || true
+    wait 2>/dev/null
+    started=()
+}
+trap 'set +e; kill_started; fusermount3 -uzq "$home/mnt"; rm -r --one-file-system "$home"' EXIT
+
+# await COMMAND... until it succeeds.
+await() {
+    local limit=$((SECONDS + 60))
+    until "$@" &>/dev/null; do
+        ((SECONDS < limit)) || { echo "make.sh: waited in vain for $*" >&2 && exit 1; }
+        sleep 0.1
+    done
+}
+
+# dump_has FILE PATTERN
+dump_has() {
+    grep -q "$2" <("$program" dump "$1")
+}
+
+# mount_from SOURCE OPTION...
+mount_from() {
+    start "$program" mount "$1" mnt -f "${@:2}"
+    await mountpoint -q mnt
+}
 
 # make_table NAME STATEMENT
 make_table() {
@@ -20,91 +52,86 @@ make_table() {
     echo "$2 WITH (history = '36500d')" >"mnt/$1/schema.sql"
 }
 
-# put FILE LINE... is one batch. It remembers the version, to be read again at the end.
+# send FILE LINE... is one batch.
+send() {
+    printf '%s\n' "${@:2}" | cat >>"mnt/$1"
+}
+
+# put FILE LINE... also remembers the version, to be read again at the end.
 past=()
 put() {
-    printf '%s\n' "${@:2}" | cat >>"mnt/$1"
+    send "$@"
     past+=("${1%%/*}/at/$(<"mnt/${1%%/*}/version")")
 }
 
-# typed_rows FIRST LAST
-typed_rows() {
-    for ((n = $1; n <= $2; n++)); do
-        printf '%s\n' "$n,name$((n % 7)),true,-$((n % 99)),$n,$((n * 9007199254741)),$n.5,${n}e-9,$n.25,\
-${n}0000000000000000000.5,2026-03-01,2026-03-01 12:00:07.$n,2026-03-01 12:00:07+05,\"é,$n\",a\\x00$n"
+# long_rows FIRST LAST LETTER. 40 of them are a bulk batch, and compress to almost nothing.
+long_rows() {
+    seq -f "%g,$(printf %060000d 0 | tr 0 "$3")" "$1" "$2"
+}
+
+# hold NAMES PID... stops each thread whose name matches, just before it next replaces a manifest.
+hold() {
+    local pid task
+    for pid in "${@:2}"; do
+        for task in "/proc/$pid"/task/*; do
+            grep -qsxE "$1" "$task/comm" || continue
+            grep -qsx 'TracerPid:.0' "$task/status" || continue
+            start strace -p "${task##*/}" -e trace=/^rename -e inject=/^rename:delay_enter=600s 2>/dev/null
+            await grep -q 'TracerPid:.[1-9]' "$task/status"
+        done
     done
 }
 
-make_table typed "CREATE TABLE (id int, name text, flag boolean, tiny tinyint, small smallint,
-    big bigint, single float, twice double ENCODING plain, price decimal(10,2) DEFAULT 1,
-    huge decimal(38,9), day date, at timestamp, atz timestamptz, note varchar(9) COMPRESSION zstd,
-    raw binary COMPRESSION none, PRIMARY KEY (id, name))
-    PARTITION BY HASH (name) PARTITIONS 2, RANGE (id) (PARTITION VALUES < 1000)"
-put typed/rows.csv "$(typed_rows 1 60)"
-put typed/update.csv id,name,price 1,name1,9.99 2,name2,
-put typed/ctl flush
-put typed/rows.csv "$(typed_rows 61 90)"
-put typed/delete.csv id,name 3,name3 4,name4
-put typed/update.csv id,name,twice 8,name1,nan
-put typed/ctl compact
-put typed/schema.sql "ALTER TABLE ADD COLUMN more int NOT NULL DEFAULT 5;
-    ALTER TABLE DROP COLUMN flag; ALTER TABLE ALTER COLUMN tiny TYPE text;
-    ALTER TABLE RENAME COLUMN small TO little; ALTER TABLE ADD RANGE PARTITION 1000 <= VALUES"
-put typed/upsert.csv id,name,more 3,name3,6 5,name5,7 1000,far,8
-put typed/ctl flush
-
-make_table divided "CREATE TABLE (id int PRIMARY KEY, v text)"
-put divided/rows.csv "$(seq -f '%g,a' 200)"
-put divided/ctl split
-put divided/update.csv 1,b 200,c
-
-make_table keyless "CREATE TABLE (a int, b text)"
-put keyless/rows.csv 1,replaced
-put keyless/ctl flush
-printf 'a,b\n2,x\n2,x\n' >mnt/keyless/rows.csv
-
-make_table wide "CREATE TABLE (FAMILY info VERSIONS 2, FAMILY hits TTL '1d' MIN_VERSIONS 1
-    COMPRESSION zstd, FAMILY gone)"
-put wide/cells.csv ann,info:name,{1,2,3},Ann 'bob,info:\x00,-1,\xFF' bob,hits:home,{1,2},7 cy,gone:x,1,y
-put wide/ctl flush
-put wide/delete.csv ann,info:name,3
-put wide/schema.sql "ALTER TABLE DROP FAMILY gone"
-put wide/ctl flush
-chmod 766 mnt/wide/families/hits
-mkdir -m 777 mnt/bare
-
-# A flush for size leaves the quiet family's rows in the manifest.
-make_table wide_quiet "CREATE TABLE (FAMILY busy, FAMILY quiet VERSIONS 2)"
-put wide_quiet/cells.csv ann,quiet:name,{1,2},Ann bob,quiet:name,1,Bob cy,quiet:name,1,Cy
-put wide_quiet/cells.csv ann,quiet:name,2,Anne
-put wide_quiet/delete.csv bob,quiet
-put wide_quiet/cells.csv "ann,busy:text,1,$(printf %0140000d 0)"
-manifest=data/tablets/$(ls mnt/wide_quiet/tablets).manifest
-until "$tabletfs" dump "$manifest" | grep 'carried rows'; do
-    ((SECONDS < 100))
-    sleep 0.1
-done
-
-# These stay in the log.
-put typed/changes.csv _op,id,name,more insert,7,late,1 update,6,name6,2 delete,7,name0,
-put typed/increment.csv id,name,price 1,name1,0.01
-put keyless/rows.csv 3,y
-put wide/cells.csv dee,info:name,4,Dee
+# store_bulk_batches PID... of the servers. A bulk batch flushes what came before it, and is then
+# flushed at once unless that is held up. So each kind that stays in the log has its own table.
+store_bulk_batches() {
+    local table
+    for table in bulk_{flushed,insert,upsert,changes}; do
+        make_table "$table" "CREATE TABLE (id int PRIMARY KEY, v text)"
+        put "$table/rows.csv" "$(seq -f %g,small 1000)"
+        send "$table/ctl" flush
+    done
+    send bulk_flushed/rows.csv "$(long_rows 1001 1040 a)"
+    hold 'flusher|compactor' "$@"
+    send bulk_insert/rows.csv "$(long_rows 1001 1040 a)"
+    send bulk_upsert/upsert.csv "$(long_rows 999 1038 b)"
+    send bulk_changes/changes.csv _op,id,v delete,1, update,2,changed "$(long_rows 1000 1039 c | sed s/^/upsert,/)"
+    send bulk_flushed/upsert.csv "$(long_rows 1039 1078 b)"
+    send bulk_flushed/ctl flush
+}
 
 keep() {
     mkdir -p "shown/$(dirname "$1")"
     cp --no-preserve=mode "mnt/$1" "shown/$1"
 }
-for view in typed divided keyless wide wide_quiet "${past[@]}"; do
-    keep "$view/schema.sql"
-    if [[ $view == wide* ]]; then keep "$view/versions/all/cells.csv"; else keep "$view/rows.csv"; fi
-    [[ $view == */at/* ]] || keep "$view/commits.csv"
-    [[ $view != */at/* ]] || keep "${view/\/at\///since/}/changes.csv"
-done
-keep keyless/with/rowid/rows.csv
 
-kill -KILL "$mount"
-wait "$mount" 2>/dev/null || true
-# The reserve is a MiB of noise that holds space, and is made again.
-rm data/reserve
-tar --create --xz --sparse --owner=0 --group=0 --numeric-owner --file "$archive" data shown
+# Records what each table shows, now and at each version that `put` has made.
+keep_tables() {
+    local view
+    for view in "$@" "${past[@]}"; do
+        keep "$view/schema.sql"
+        if [[ $view == wide* ]]; then keep "$view/versions/all/cells.csv"; else keep "$view/rows.csv"; fi
+        [[ $view == */at/* ]] || keep "$view/commits.csv"
+        [[ $view != */at/* ]] || keep "${view/\/at\///since/}/changes.csv"
+    done
+}
+
+# pack DIRECTORY...
+pack() {
+    kill_started
+    # The reserve is a MiB of noise that holds space, and is made again.
+    rm "${@/%//reserve}"
+    tar --create --xz --sparse --sort=name --owner=0 --group=0 --numeric-owner --file "$archive" "$@" shown
+}
+
+case $kind in
+node)
+    # shellcheck source=tests/stored/node/store.sh
+    source "$here/node/store.sh"
+    ;;
+cluster)
+    # shellcheck source=tests/stored/cluster/store.sh
+    source "$here/cluster/store.sh"
+    ;;
+*) echo "make.sh: $kind is not node or cluster" >&2 && exit 2 ;;
+esac
