@@ -137,6 +137,18 @@ struct tfs_space tfs_mirror_space(struct tfs_mirror *mirror)
     return space;
 }
 
+/* Only the masters can record a server's new address. If most of them have one, they must first
+ * find each other. */
+static void heed_hello(struct tfs_mirror *mirror, const char *address,
+                       const struct tfs_hello *hello)
+{
+    struct tfs_error ignored;
+    tfs_mirror_teach(mirror, &hello->cluster, &ignored);
+    const struct tfs_server_record *record = tfs_cluster_find(&hello->cluster, hello->server_id);
+    if (record != NULL && !record->replaced && strcmp(record->address, address) != 0)
+        tfs_router_learn_server(mirror->router, hello->server_id, address, &ignored);
+}
+
 /* The masters may have moved, even off every seed. So each call asks the next seed or, by turns,
  * the next server. It always fails, which has the router pause before it asks the masters again. */
 static int locate_masters(struct tfs_mirror *mirror, int64_t deadline_us, struct tfs_error *error)
@@ -150,7 +162,7 @@ static int locate_masters(struct tfs_mirror *mirror, int64_t deadline_us, struct
         struct tfs_hello hello;
         if (tfs_hello_ask(mirror->wire, address, deadline_us, &hello, error) == 0 &&
             hello.cluster_id == mirror->cluster_id && hello.cluster.revision != 0)
-            tfs_mirror_teach(mirror, &hello.cluster, error);
+            heed_hello(mirror, address, &hello);
         tfs_cluster_destroy(&hello.cluster);
     }
     return tfs_fail(error, EAGAIN, "no master leads");

@@ -118,6 +118,25 @@ def test_any_one_master_locates_the_cluster(cluster):
     assert tables(cluster.mount()) == ["t", "u"]
 
 
+def test_a_whole_cluster_can_move_to_new_addresses(new_cluster):
+    before, after = new_cluster(others=1).start(), new_cluster(others=1)
+    mount = before.mount()
+    Table.create(mount.root / "t", f"{SCHEMA} PARTITION BY HASH (id) PARTITIONS 4", FRUIT)
+    before.wait_healthy(replicas=3)
+    mount.stop()
+    for server in before.servers:
+        server.stop()
+    for old, new in zip(before.servers, after.servers, strict=True):
+        old.data.rename(new.data)
+    table = Table(after.start().mount("timeout=90s").root / "t")
+    table.append("4,fig,1.00\n")
+    assert sorted(table.ids()) == [1, 2, 3, 4]
+    after.wait_healthy(replicas=3)
+    assert {row["address"] for row in after.listing("servers")} == {
+        server.address for server in after.servers
+    }
+
+
 def test_a_change_through_one_mount_is_seen_at_once_through_another(cluster):
     here, there = cluster.mount().root, cluster.mount().root
     for number in range(5):
