@@ -71,6 +71,10 @@ int tfs_group_open(struct tfs_raftlog *raftlog, uint64_t group_id, struct tfs_sl
 struct tfs_voters {
     size_t count;
     uint64_t ids[TFS_MAX_VOTERS];
+    /* Tells a server's replica from an earlier one that was removed. A newcomer is opened with a
+     * number above any that was given while the earlier one was a member, and tfs_group_set_voters
+     * is given at least that of each newcomer. Founders have 0. */
+    uint64_t revision;
     /* Only for tfs_group_set_voters: other servers, whose disks are known to be gone. */
     size_t lost_count;
     uint64_t lost_ids[TFS_MAX_GROUP_SIZE];
@@ -155,7 +159,8 @@ struct tfs_group_member {
 
 /* A replica's newest configuration. A newcomer's is empty, and then for a while leaves it out. */
 struct tfs_membership {
-    uint64_t index; /* of its entry, so the newer of two committed ones has the higher */
+    uint64_t index;    /* of its entry, so the newer of two committed ones has the higher */
+    uint64_t revision; /* the highest of any tfs_voters up to then */
     bool committed;
     size_t count;
     struct tfs_group_member items[TFS_MAX_GROUP_SIZE];

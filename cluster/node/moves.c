@@ -19,6 +19,7 @@ static struct tfs_voters target_of(const struct tfs_cluster *cluster,
     for (size_t i = 0; i < placement->count; i++) {
         const struct tfs_holder *member = &placement->members[i];
         const struct tfs_server_record *server = tfs_cluster_find(cluster, member->server_id);
+        voters.revision = TFS_MAX(voters.revision, member->since);
         if (!member->leaving && voters.count < TFS_MAX_VOTERS)
             voters.ids[voters.count++] = member->server_id;
         if (member->leaving && (server == NULL || server->replaced))

@@ -178,6 +178,8 @@ int tfs_replica_start(struct tfs_replica *replica, struct tfs_error *error)
 {
     const struct tfs_tablet_origin *origin = tfs_tablet_origin(replica->tablet);
     struct tfs_voters voters = {.count = origin->voter_count};
+    if (voters.count == 0 && !origin->late_founder)
+        voters.revision = origin->revision;
     for (size_t i = 0; i < voters.count; i++)
         voters.ids[i] = origin->voters[i];
     struct tfs_buffer stamp = {0};

@@ -42,7 +42,7 @@ static int report_configuration(struct tfs_core *core, struct tfs_error *error)
     struct tfs_membership members = tfs_core_members(core);
     struct raft_event event = {.type = RAFT_CONFIGURATION, .configuration.index = members.index};
     struct raft_update update;
-    TFS_TRY(tfs_configuration_to_raft(&members, &event.configuration.conf, error));
+    TFS_TRY(tfs_core_translate(core, &members, &event.configuration.conf, error));
     return step(core, &event, &update, error);
 }
 
@@ -61,15 +61,15 @@ int tfs_core_step(struct tfs_core *core, struct raft_event *event, struct raft_u
     return tfs_core_commit(core, raft_commit_index(&core->raft), error);
 }
 
-static int encode_for_raft(struct tfs_slice ours, struct tfs_arena *arena, struct raft_buffer *out,
-                           struct tfs_error *error)
+static int encode_for_raft(struct tfs_core *core, struct tfs_slice ours, struct tfs_arena *arena,
+                           struct raft_buffer *out, struct tfs_error *error)
 {
     struct tfs_membership members;
     struct raft_configuration configuration;
     struct raft_buffer encoded;
     if (!tfs_configuration_decode(ours, &members))
         return tfs_fail(error, EIO, "the group's configuration is damaged");
-    TFS_TRY(tfs_configuration_to_raft(&members, &configuration, error));
+    TFS_TRY(tfs_core_translate(core, &members, &configuration, error));
     int result = raft_configuration_encode(&configuration, &encoded);
     raft_configuration_close(&configuration);
     TFS_TRY(tfs_raft_check(result, error));
@@ -80,8 +80,8 @@ static int encode_for_raft(struct tfs_slice ours, struct tfs_arena *arena, struc
     return out->base == NULL ? tfs_no_memory(error) : 0;
 }
 
-int tfs_core_describe(const struct tfs_record *entry, struct tfs_arena *arena,
-                      struct raft_entry *out, struct tfs_error *error)
+int tfs_core_describe(struct tfs_core *core, const struct tfs_record *entry,
+                      struct tfs_arena *arena, struct raft_entry *out, struct tfs_error *error)
 {
     static const enum raft_entry_type types[] = {
         [TFS_RECORD_COMMAND] = RAFT_COMMAND,
@@ -89,7 +89,8 @@ int tfs_core_describe(const struct tfs_record *entry, struct tfs_arena *arena,
         [TFS_RECORD_CONFIGURATION] = RAFT_CHANGE,
     };
     out->type = types[entry->kind];
-    return out->type == RAFT_CHANGE ? encode_for_raft(entry->data, arena, &out->buf, error) : 0;
+    return out->type == RAFT_CHANGE ? encode_for_raft(core, entry->data, arena, &out->buf, error)
+                                    : 0;
 }
 
 int tfs_core_submit(struct tfs_core *core, struct tfs_record *entry, struct tfs_error *error)
@@ -100,7 +101,7 @@ int tfs_core_submit(struct tfs_core *core, struct tfs_record *entry, struct tfs_
     struct raft_event event = {.type = RAFT_SUBMIT, .submit = {&theirs, 1}};
     struct raft_update update;
     int code = theirs.batch == NULL ? tfs_no_memory(error)
-                                    : tfs_core_describe(entry, &arena, &theirs, error);
+                                    : tfs_core_describe(core, entry, &arena, &theirs, error);
     if (code == 0)
         code = step(core, &event, &update, error);
     raft_free(theirs.batch);
@@ -146,26 +147,6 @@ uint64_t tfs_core_match_index(const struct tfs_core *core, uint64_t server_id)
 {
     raft_index index = 0;
     return raft_match_index(&core->raft, server_id, &index) == 0 ? index : 0;
-}
-
-uint64_t tfs_core_configuration_index(const struct tfs_core *core)
-{
-    uint64_t pending = core->raft.configuration_uncommitted_index;
-    return pending != 0 ? pending : core->raft.configuration_committed_index;
-}
-
-struct tfs_membership tfs_core_members(const struct tfs_core *core)
-{
-    const struct raft_configuration *configuration = &core->raft.configuration;
-    struct tfs_membership members = {.index = tfs_core_configuration_index(core),
-                                     .committed = configuration->n > 0 &&
-                                                  core->raft.configuration_uncommitted_index == 0,
-                                     .count = configuration->n};
-    for (size_t i = 0; i < members.count; i++) {
-        members.items[i].id = configuration->servers[i].id;
-        members.items[i].votes = configuration->servers[i].role == RAFT_VOTER;
-    }
-    return members;
 }
 
 /* `first` is the library's idea of the message's first entry, all but its term and batch. */
@@ -216,7 +197,7 @@ int tfs_core_receive(struct tfs_core *core, struct tfs_message message, size_t *
         TFS_TRY(commit_previous_configuration(core, message, error));
     struct tfs_arena arena = {0};
     struct raft_entry first = {0};
-    int code = tfs_core_describe(&entry, &arena, &first, error);
+    int code = tfs_core_describe(core, &entry, &arena, &first, error);
     if (code == 0)
         code = deliver(core, &message, first, new_count, error);
     tfs_arena_destroy(&arena);
@@ -230,7 +211,7 @@ int tfs_core_installed(struct tfs_core *core, uint64_t sender_id, const struct t
 {
     assert(core->raft.state == RAFT_FOLLOWER);
     struct raft_snapshot_metadata metadata;
-    TFS_TRY(tfs_stamp_to_raft(stamp, &metadata, error));
+    TFS_TRY(tfs_core_translate_stamp(core, stamp, &metadata, error));
     uint64_t leader_id = tfs_core_leader(core);
     struct raft_message message = {
         RAFT_INSTALL_SNAPSHOT, leader_id != 0 ? leader_id : sender_id, "",

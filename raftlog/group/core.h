@@ -23,6 +23,8 @@ struct tfs_core {
     uint64_t now_ms; /* it moves only with ticks, so it stops while the group or process does */
     uint64_t floor_index; /* the log holds what follows it, which may reach behind the snapshot */
     bool votes_while_empty;
+    uint64_t born_revision; /* set it before the start; see tfs_voters */
+    uint64_t revision;      /* the highest of any configuration that it has seen */
     uint64_t snapshot_index;
     uint64_t snapshot_term;
     uint64_t committed_index; /* it never goes back */
@@ -69,8 +71,8 @@ static inline void *tfs_core_dummy_batch(void)
 }
 
 /* Gives the library an entry's type, and a configuration's bytes, which go in `arena`. */
-int tfs_core_describe(const struct tfs_record *entry, struct tfs_arena *arena,
-                      struct raft_entry *out, struct tfs_error *error);
+int tfs_core_describe(struct tfs_core *core, const struct tfs_record *entry,
+                      struct tfs_arena *arena, struct raft_entry *out, struct tfs_error *error);
 
 /* Sets the term and index of an entry, which the caller must then append. A failure changes
  * nothing. */
@@ -87,10 +89,6 @@ uint64_t tfs_core_leader(const struct tfs_core *core);
 /* How far a peer's log is known to match; 0 unless this replica leads. */
 uint64_t tfs_core_match_index(const struct tfs_core *core, uint64_t server_id);
 
-/* The newest configuration, with nothing that only a leader knows. */
-struct tfs_membership tfs_core_members(const struct tfs_core *core);
-uint64_t tfs_core_configuration_index(const struct tfs_core *core);
-
 /* Takes a decoded append, vote, reply or invitation. The caller must then append the message's last
  * `new_count` entries. */
 int tfs_core_receive(struct tfs_core *core, struct tfs_message message, size_t *new_count,
@@ -104,6 +102,19 @@ int tfs_core_installed(struct tfs_core *core, uint64_t sender_id, const struct t
  * `floor_index`. Neither may go back, and one must go forward. */
 int tfs_core_snapshot(struct tfs_core *core, uint64_t index, uint64_t term, uint64_t floor_index,
                       struct tfs_error *error);
+
+/* configuration.c */
+
+/* The caller closes `out`, unless this fails. */
+int tfs_core_translate(struct tfs_core *core, const struct tfs_membership *members,
+                       struct raft_configuration *out, struct tfs_error *error);
+/* A step that takes the metadata also takes its configuration. */
+int tfs_core_translate_stamp(struct tfs_core *core, const struct tfs_stamp *stamp,
+                             struct raft_snapshot_metadata *metadata, struct tfs_error *error);
+/* The newest configuration, with nothing that only a leader knows. If it names an earlier replica
+ * of this server, that has no vote in it, and its revision is 0. */
+struct tfs_membership tfs_core_members(const struct tfs_core *core);
+uint64_t tfs_core_configuration_index(const struct tfs_core *core);
 
 /* election.c */
 

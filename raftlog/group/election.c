@@ -125,7 +125,7 @@ static int vote_even_as_learner(struct tfs_core *core, struct raft_event event,
     for (unsigned i = 0; i < core->raft.configuration.n; i++)
         if (core->raft.configuration.servers[i].id == core->raft.id)
             self = &core->raft.configuration.servers[i];
-    if (self == NULL || self->role == RAFT_VOTER)
+    if (self == NULL || self->role != RAFT_STANDBY)
         return step(core, event, update, error);
     self->role = RAFT_VOTER;
     int code = step(core, event, update, error);

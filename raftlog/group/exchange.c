@@ -156,5 +156,6 @@ struct tfs_message tfs_exchange_from_raft(const struct tfs_core *core,
 {
     struct tfs_message out = translate(core, cause, message);
     out.peer = message->server_id;
+    out.revision = core->revision;
     return out;
 }

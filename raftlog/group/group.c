@@ -50,9 +50,10 @@ int tfs_voters_check(const struct tfs_voters *voters, struct tfs_error *error)
     return 0;
 }
 
-static bool is_only(const struct tfs_membership *members, uint64_t server_id)
+static bool is_only(const struct tfs_membership *members, const struct tfs_group *group)
 {
-    return members->count == 1 && members->items[0].id == server_id;
+    return members->count == 1 && members->items[0].id == group->raftlog->server_id &&
+           members->revision >= group->core.born_revision;
 }
 
 static int outline_entry(void *context, uint64_t index, struct tfs_record *entry,
@@ -77,8 +78,8 @@ static bool lacks_reset(const struct replay *replay, const struct tfs_wal_state 
         return replay->founders.count == 0 && (state->last_index == 0 || state->first_index > 1);
     struct tfs_membership members;
     tfs_configuration_decode(snapshot->configuration, &members);
-    if (is_only(&members, replay->group->raftlog->server_id) ||
-        snapshot->index < state->first_index || snapshot->term > state->term)
+    if (is_only(&members, replay->group) || snapshot->index < state->first_index ||
+        snapshot->term > state->term)
         return false;
     return snapshot->index > state->last_index ||
            tfs_wal_peek(replay->group->log, snapshot->index).term != snapshot->term;
@@ -129,7 +130,7 @@ static int start(struct replay *replay, struct tfs_slice stamp, struct tfs_error
     TFS_TRY(find_past(replay, &past, error));
     TFS_TRY(tfs_core_start(&group->core, raftlog->runtime, raftlog->server_id, &past, error));
     struct tfs_membership members = tfs_core_members(&group->core);
-    group->resting = group->alone = is_only(&members, raftlog->server_id);
+    group->resting = group->alone = is_only(&members, group);
     if (!group->alone)
         TFS_TRY(tfs_peers_open(group, error));
     if (replay->reset)
@@ -193,6 +194,7 @@ int tfs_group_open_among(struct tfs_raftlog *raftlog, uint64_t group_id, struct 
     group->id = group_id;
     group->raftlog = raftlog;
     group->machine = machine;
+    group->core.born_revision = voters.revision;
     tfs_monitor_init(&group->lock, raftlog->runtime->env);
     struct replay replay = {.group = group, .founders = voters};
     int code = start(&replay, stamp, error);

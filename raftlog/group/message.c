@@ -17,6 +17,7 @@ void tfs_message_encode(struct tfs_buffer *out, const struct tfs_message *messag
     tfs_buffer_put_varint(out, message->index);
     tfs_buffer_put_varint(out, message->log_term);
     tfs_buffer_put_varint(out, message->mark);
+    tfs_buffer_put_varint(out, message->revision);
     tfs_buffer_put_varint(out, message->count);
     tfs_buffer_put(out, message->body.data, message->body.size);
 }
@@ -102,6 +103,7 @@ bool tfs_message_decode(struct tfs_cursor *cursor, struct tfs_message *message)
     message->index = tfs_cursor_varint(cursor);
     message->log_term = tfs_cursor_varint(cursor);
     message->mark = tfs_cursor_varint(cursor);
+    message->revision = tfs_cursor_varint(cursor);
     message->count = tfs_cursor_varint(cursor);
     struct tfs_cursor body = *cursor;
     bool valid = validate_fields(message) && validate_entries(cursor, message) &&

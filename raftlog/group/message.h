@@ -1,7 +1,7 @@
 /* What replicas say to each other. It does no I/O. Numbers are varints.
  *
  *     packet   version:u8  message...
- *     message  kind:u8  flags:u8  group  term  index  log_term  mark  count  body
+ *     message  kind:u8  flags:u8  group  term  index  log_term  mark  revision  count  body
  *     body     of an append, `count` times  kind:u8  term  data:slice
  *              of a snapshot                stamp:slice  state:slice
  */
@@ -47,6 +47,7 @@ struct tfs_message {
     uint64_t index;
     uint64_t log_term;
     uint64_t mark;
+    uint64_t revision; /* of the sender's configurations; see tfs_voters */
     size_t count;
     struct tfs_slice body;
 };
@@ -63,6 +64,7 @@ struct tfs_record tfs_message_entry(struct tfs_cursor *body);
 /* A heartbeat that claims nothing about the log, so it is never rejected. */
 static inline struct tfs_message tfs_message_pulse(const struct tfs_message *like)
 {
-    return (struct tfs_message){TFS_MESSAGE_APPEND, 0, like->peer, like->group_id,
-                                .term = like->term};
+    return (struct tfs_message){TFS_MESSAGE_APPEND, 0,
+                                like->peer,         like->group_id,
+                                .term = like->term, .revision = like->revision};
 }

@@ -46,17 +46,6 @@ int tfs_stamp_decode(struct tfs_slice bytes, struct tfs_stamp *stamp, struct tfs
     return tfs_cursor_check(&cursor, "the snapshot's stamp", error);
 }
 
-int tfs_stamp_to_raft(const struct tfs_stamp *stamp, struct raft_snapshot_metadata *metadata,
-                      struct tfs_error *error)
-{
-    metadata->index = stamp->index;
-    metadata->term = stamp->term;
-    metadata->configuration_index = stamp->configuration_index;
-    struct tfs_membership members;
-    tfs_configuration_decode(stamp->configuration, &members);
-    return tfs_configuration_to_raft(&members, &metadata->configuration, error);
-}
-
 void tfs_configuration_encode(struct tfs_buffer *out, const struct tfs_membership *members)
 {
     tfs_buffer_put_varint(out, members->count);
@@ -64,6 +53,8 @@ void tfs_configuration_encode(struct tfs_buffer *out, const struct tfs_membershi
         tfs_buffer_put_varint(out, members->items[i].id);
         tfs_buffer_put_u8(out, members->items[i].votes ? VOTER : LEARNER);
     }
+    if (members->revision != 0)
+        tfs_buffer_put_varint(out, members->revision);
 }
 
 bool tfs_configuration_decode(struct tfs_slice bytes, struct tfs_membership *members)
@@ -81,6 +72,7 @@ bool tfs_configuration_decode(struct tfs_slice bytes, struct tfs_membership *mem
         members->items[i] = (struct tfs_group_member){.id = id, .votes = role == VOTER};
         has_voter |= role == VOTER;
     }
+    members->revision = cursor.left > 0 ? tfs_cursor_varint(&cursor) : 0;
     return has_voter && !cursor.failed && cursor.left == 0;
 }
 
@@ -91,22 +83,6 @@ void tfs_configuration_of(struct tfs_buffer *out, struct tfs_voters founders)
     for (size_t i = 0; i < founders.count; i++)
         members.items[i] = (struct tfs_group_member){.id = founders.ids[i], .votes = true};
     tfs_configuration_encode(out, &members);
-}
-
-int tfs_configuration_to_raft(const struct tfs_membership *members, struct raft_configuration *out,
-                              struct tfs_error *error)
-{
-    int result = 0;
-    raft_configuration_init(out);
-    for (size_t i = 0; result == 0 && i < members->count; i++) {
-        const struct tfs_group_member *member = &members->items[i];
-        struct tfs_raft_address address = tfs_raft_address(member->id);
-        result = raft_configuration_add(out, member->id, address.text,
-                                        member->votes ? RAFT_VOTER : RAFT_STANDBY);
-    }
-    if (result != 0)
-        raft_configuration_close(out);
-    return tfs_raft_check(result, error);
 }
 
 struct tfs_raft_address tfs_raft_address(uint64_t server_id)

@@ -2,7 +2,8 @@
  * ours and not libraft's, because they are permanent and must be decoded within bounds.
  *
  *     stamp          version:u8  index  term  configuration_index (varints)  configuration:slice
- *     configuration  count:varint, then for each server  id:varint  role:u8
+ *     configuration  count:varint, then for each server  id:varint  role:u8,
+ *                    then unless it is 0  revision:varint
  */
 #pragma once
 
@@ -20,19 +21,13 @@ struct tfs_stamp {
 void tfs_stamp_encode(struct tfs_buffer *out, const struct tfs_stamp *stamp);
 /* No bytes are the stamp of index 0. The configuration stays in `bytes`. */
 int tfs_stamp_decode(struct tfs_slice bytes, struct tfs_stamp *stamp, struct tfs_error *error);
-/* A step that takes the metadata also takes its configuration. */
-int tfs_stamp_to_raft(const struct tfs_stamp *stamp, struct raft_snapshot_metadata *metadata,
-                      struct tfs_error *error);
 
-/* Only ids and votes are stored, in their order. */
+/* Only the revision is stored, and the ids and votes in their order. */
 void tfs_configuration_encode(struct tfs_buffer *out, const struct tfs_membership *members);
 /* False unless the ids are distinct and some member votes. */
 bool tfs_configuration_decode(struct tfs_slice bytes, struct tfs_membership *members);
 /* Sorts the ids, so that every founder makes the same bytes. */
 void tfs_configuration_of(struct tfs_buffer *out, struct tfs_voters founders);
-/* The caller closes `out`, unless this fails. */
-int tfs_configuration_to_raft(const struct tfs_membership *members, struct raft_configuration *out,
-                              struct tfs_error *error);
 
 /* libraft wants a distinct address for each server. Real ones change, so it gets the id as text. */
 struct tfs_raft_address {

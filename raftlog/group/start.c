@@ -41,8 +41,8 @@ static int validate_entry(const struct tfs_record *entry, uint64_t previous_term
     return 0;
 }
 
-static int gather_entries(const struct tfs_core_past *past, struct start_entries *entries,
-                          struct tfs_error *error)
+static int gather_entries(struct tfs_core *core, const struct tfs_core_past *past,
+                          struct start_entries *entries, struct tfs_error *error)
 {
     entries->count = (unsigned)(past->last_index - past->snapshot.index);
     if (entries->count == 0)
@@ -58,7 +58,7 @@ static int gather_entries(const struct tfs_core_past *past, struct start_entries
         TFS_TRY(validate_entry(&entry, term, past->term, error));
         term = entry.term;
         entries->items[i] = (struct raft_entry){.term = term, .batch = entries->batch};
-        TFS_TRY(tfs_core_describe(&entry, &entries->data, &entries->items[i], error));
+        TFS_TRY(tfs_core_describe(core, &entry, &entries->data, &entries->items[i], error));
     }
     return 0;
 }
@@ -74,7 +74,7 @@ static int step_start(struct tfs_core *core, const struct tfs_core_past *past,
                   past->snapshot.index + 1, entries->items, entries->count},
     };
     if (event.start.metadata != NULL)
-        TFS_TRY(tfs_stamp_to_raft(&past->snapshot, &metadata, error));
+        TFS_TRY(tfs_core_translate_stamp(core, &past->snapshot, &metadata, error));
     int code = tfs_core_step(core, &event, &update, error);
     /* The library frees the entries if it fails while restoring them, but not in the election. */
     if (code != 0 && core->raft.state == RAFT_FOLLOWER)
@@ -108,7 +108,7 @@ int tfs_core_start(struct tfs_core *core, struct tfs_runtime *runtime, uint64_t 
     raft_set_max_inflight_entries(&core->raft, 0);
 
     struct start_entries entries = {0};
-    int code = gather_entries(past, &entries, error);
+    int code = gather_entries(core, past, &entries, error);
     if (code == 0)
         code = step_start(core, past, &entries, error);
     raft_free(entries.items);

@@ -65,7 +65,8 @@ static bool recall(struct tfs_group *group, uint64_t index, struct tfs_buffer *d
         *entry = tfs_group_outline(group, index);
     if (known && entry->kind != TFS_RECORD_BARRIER) {
         struct tfs_membership members = tfs_core_members(&group->core);
-        known = entry->kind == TFS_RECORD_CONFIGURATION && members.index == index;
+        known = entry->kind == TFS_RECORD_CONFIGURATION && members.index == index &&
+                members.revision >= group->core.born_revision;
         data->size = 0;
         tfs_configuration_encode(data, &members);
         entry->data = tfs_buffer_slice(data);

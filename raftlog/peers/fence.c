@@ -15,9 +15,12 @@ static bool is_confirmed(const struct tfs_peers *peers, uint64_t round)
 static void start_round(struct tfs_group *group)
 {
     struct tfs_peers *peers = &group->peers;
-    struct tfs_message message = {
-        TFS_MESSAGE_FENCE, .group_id = group->id, .term = tfs_core_leading_term(&group->core),
-        .index = tfs_core_configuration_index(&group->core), .mark = ++peers->sent_round};
+    struct tfs_message message = {TFS_MESSAGE_FENCE,
+                                  .group_id = group->id,
+                                  .term = tfs_core_leading_term(&group->core),
+                                  .index = tfs_core_configuration_index(&group->core),
+                                  .mark = ++peers->sent_round,
+                                  .revision = group->core.revision};
     for (size_t i = 0; i < peers->count; i++) {
         message.peer = peers->items[i].id;
         if (peers->items[i].votes)

@@ -190,10 +190,14 @@ void tfs_members_advance(struct tfs_group *group)
     struct tfs_membership members = tfs_core_members(&group->core);
     if (!is_settled(group, &members))
         return;
+    /* A newcomer that has the place of an earlier replica hears nothing until this is renewed. */
+    bool outdated = members.revision < peers->target.revision;
+    members.revision = TFS_MAX(members.revision, peers->target.revision);
     if (are_exactly(&members, &peers->target))
         peers->target.count = 0;
     else if (remove_one(group, &members, is_dead_weight) || add_one(group, &members) ||
-             remove_one(group, &members, is_surplus) || promote_one(group, &members))
+             remove_one(group, &members, is_surplus) || promote_one(group, &members) ||
+             (outdated && is_safe(group, &members)))
         propose(group, &members);
     else
         hand_over_if_last(group);

@@ -104,6 +104,14 @@ static struct tfs_group *lock_group(struct tfs_raftlog *raftlog, uint64_t group_
     return group;
 }
 
+/* Such a leader or candidate would count this replica as an earlier one that was removed. */
+static bool is_for_predecessor(const struct tfs_group *group, const struct tfs_message *message)
+{
+    bool asks = message->kind == TFS_MESSAGE_APPEND || message->kind == TFS_MESSAGE_SNAPSHOT ||
+                message->kind == TFS_MESSAGE_VOTE || message->kind == TFS_MESSAGE_FENCE;
+    return asks && message->revision < group->core.born_revision;
+}
+
 /* A replica whose log is behind does not know every member, so it listens to strangers too. */
 static void deliver(struct tfs_raftlog *raftlog, struct arrival *arrival)
 {
@@ -118,7 +126,7 @@ static void deliver(struct tfs_raftlog *raftlog, struct arrival *arrival)
     struct tfs_group *group = lock_group(raftlog, message->group_id);
     if (group == NULL)
         return;
-    if (!group->alone && tfs_peers_active(group)) {
+    if (!group->alone && tfs_peers_active(group) && !is_for_predecessor(group, message)) {
         if (handlers[message->kind] != NULL)
             handlers[message->kind](group, message);
         else

@@ -22,8 +22,12 @@ struct tfs_peer *tfs_peers_answering(struct tfs_group *group, const struct tfs_m
 struct tfs_message tfs_peers_message(const struct tfs_group *group, enum tfs_message_kind kind,
                                      uint64_t server_id)
 {
-    return (struct tfs_message){kind, 0, server_id, group->id,
-                                .term = raft_current_term(&group->core.raft)};
+    return (struct tfs_message){kind,
+                                0,
+                                server_id,
+                                group->id,
+                                .term = raft_current_term(&group->core.raft),
+                                .revision = group->core.revision};
 }
 
 void tfs_peers_make_way(struct tfs_group *group)

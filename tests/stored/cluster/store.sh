@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # make.sh sets them
-# A part of make.sh: three servers. Only the first is left a master, since a majority of masters
-# cannot change their addresses at once, and a test must be free to choose its ports.
+# A part of make.sh: three servers. Only the first is left a master, so that they start quickly.
 
 # A restarted server tries the stored addresses first. So they are where no test listens: on a
 # loopback address of their own, and above the ports that the kernel gives out.

@@ -197,7 +197,8 @@ TEST(a_learner_that_loses_its_state_starts_again)
     assert_true(has_members(fleet, 1, "1bc"));
     uint64_t index = tfs_group_members(chain_at(fleet, 1)->group).index;
     chain_wipe(chain_at(fleet, 2));
-    AWAIT(fleet, tfs_group_members(chain_at(fleet, 2)->group).index > index);
+    AWAIT(fleet, !fleet_try_voters(fleet, 0, VOTERS(1, 2, 3)) &&
+                     tfs_group_members(chain_at(fleet, 2)->group).index > index);
     chain_at(fleet, 3)->stalled = false;
     AWAIT(fleet, fleet_try_voters(fleet, 0, VOTERS(1, 2, 3)) && fleet_agrees(fleet));
     fleet_destroy(fleet);

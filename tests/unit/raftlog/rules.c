@@ -11,6 +11,7 @@ struct stage {
     struct server *server;
     struct chain *chain;
     TFS_LIST(struct tfs_message) heard; /* without their bodies */
+    uint64_t sender_revision, configuration_revision;
 };
 
 static struct stage stage_open_among(size_t founder_count)
@@ -39,6 +40,7 @@ static void say(struct stage *stage, uint64_t from, struct tfs_message message)
     struct tfs_error error;
     struct tfs_buffer packet = {0};
     message.group_id = 1;
+    message.revision = stage->sender_revision;
     tfs_message_encode(&packet, &message);
     OK(tfs_raftlog_receive(stage->server->raftlog, from, tfs_buffer_slice(&packet), &error));
     tfs_buffer_destroy(&packet);
@@ -64,7 +66,8 @@ static void append(struct stage *stage, uint64_t from, uint64_t term, uint64_t i
 static void configure(struct stage *stage, uint64_t from, uint64_t term, uint64_t index,
                       uint64_t log_term, uint64_t entry_term, const char *names)
 {
-    struct tfs_membership members = {.count = strlen(names)};
+    struct tfs_membership members = {.revision = stage->configuration_revision,
+                                     .count = strlen(names)};
     for (size_t i = 0; i < members.count; i++)
         members.items[i] = (struct tfs_group_member){.id = names[i] & 15, .votes = names[i] < 'a'};
     struct tfs_buffer data = {0};
@@ -369,6 +372,51 @@ TEST(a_learner_votes_once_its_leader_is_silent_and_an_empty_newcomer_never)
     stage_close(&stage);
 }
 
+/* Neither with time, nor after a restart, nor when it is asked. */
+static void expect_no_vote(struct stage *stage, uint64_t term, uint64_t last_index)
+{
+    AWAIT_AT_ONCE(stage->fleet, tfs_wal_state(stage->chain->group->log).last_index == last_index);
+    for (int life = 0; life < 2; life++) {
+        struct tfs_message message;
+        fleet_jump(stage->fleet, (int64_t)4 * TFS_ELECTION_MS);
+        assert_int_equal(tfs_group_leader(stage->chain->group), 0);
+        assert_false(take(stage, 2, TFS_MESSAGE_VOTE, &message));
+        SAY(stage, 2, VOTE, .flags = TFS_MESSAGE_PRE_VOTE, .term = term + 1, .index = 99,
+            .log_term = term);
+        assert_int_equal(hear(stage, 2, TFS_MESSAGE_VOTED).flags, TFS_MESSAGE_PRE_VOTE);
+        server_crash(stage->server);
+        server_start(stage->server);
+    }
+}
+
+TEST(a_server_that_returns_is_not_the_voter_that_it_was)
+{
+    struct stage stage = stage_open_among(0);
+    struct tfs_message message;
+    chain_wipe(stage.chain);
+    SAY(&stage, 3, FENCE, .term = 1, .index = 1, .mark = 1);
+    SAY(&stage, 3, VOTE, .term = 7, .index = 3, .log_term = 1);
+    configure(&stage, 3, 7, 0, 0, 1, "13");
+    fleet_deliver(stage.fleet);
+    assert_false(take(&stage, 3, TFS_MESSAGE_FENCED, &message));
+    assert_int_equal(tfs_group_status(stage.chain->group).term, 0);
+
+    stage.sender_revision = stage.chain->revision;
+    configure(&stage, 2, 2, 0, 0, 1, "1");
+    expect_no_vote(&stage, 2, 1);
+    configure(&stage, 2, 2, 1, 1, 1, "1b");
+    expect_no_vote(&stage, 2, 2);
+    configure(&stage, 2, 2, 2, 1, 1, "12");
+    expect_no_vote(&stage, 2, 3);
+    configure(&stage, 2, 2, 3, 1, 2, "2");
+    stage.configuration_revision = stage.chain->revision;
+    configure(&stage, 2, 2, 4, 2, 2, "2a");
+    fleet_jump(stage.fleet, TFS_ELECTION_MS + TFS_TICK_MS);
+    SAY(&stage, 2, VOTE, .term = 3, .index = 6, .log_term = 2);
+    assert_int_equal(hear(&stage, 2, TFS_MESSAGE_VOTED).flags, TFS_MESSAGE_GRANTED);
+    stage_close(&stage);
+}
+
 TEST(a_sole_voter_sends_only_what_it_has_stored)
 {
     struct tfs_error error;
@@ -546,6 +594,7 @@ int main(void)
         cmocka_unit_test(a_stale_rejection_moves_nothing_and_an_idle_group_sends_at_once),
         cmocka_unit_test(a_truncation_goes_back_to_the_configuration_before),
         cmocka_unit_test(a_learner_votes_once_its_leader_is_silent_and_an_empty_newcomer_never),
+        cmocka_unit_test(a_server_that_returns_is_not_the_voter_that_it_was),
         cmocka_unit_test(a_sole_voter_sends_only_what_it_has_stored),
         cmocka_unit_test(a_change_waits_for_the_barrier_and_for_every_voter_to_hold_the_last),
         cmocka_unit_test(a_candidate_that_is_cut_off_raises_its_term_only_once),

@@ -65,8 +65,8 @@ struct fleet *fleet_create(uint64_t seed, size_t server_count, size_t group_coun
     struct fleet *fleet = malloc(sizeof *fleet);
     MUST(fleet != NULL);
     *fleet = (struct fleet){{.count = server_count},
-                            group_count,
-                            server_count,
+                            .group_count = group_count,
+                            .server_count = server_count,
                             .mutex = PTHREAD_MUTEX_INITIALIZER,
                             .seed = seed};
     fleet->histories = calloc(group_count, sizeof *fleet->histories);
@@ -263,6 +263,7 @@ bool fleet_try_voters(struct fleet *fleet, size_t group, struct tfs_voters voter
 {
     struct tfs_error error;
     bool done = false;
+    voters.revision = fleet->revision;
     for (uint64_t id = 1; id <= fleet->server_count; id++) {
         struct server *server = &fleet->servers[id];
         if (server->raftlog == NULL || server->frozen)
@@ -279,7 +280,8 @@ static void open_chain(struct chain *chain)
     struct tfs_error error;
     struct server *server = chain->server;
     struct tfs_voters founders = server->fleet->founders;
-    if (server->id > founders.count || chain->was_removed)
+    founders.revision = chain->revision;
+    if (server->id > founders.count || chain->revision != 0)
         founders.count = 0;
     chain_init(chain);
     struct tfs_slice stamp = {chain->saved.stamp, chain->saved.stamp_size};
@@ -295,7 +297,7 @@ void chain_wipe(struct chain *chain)
     tfs_raftlog_forget(server->raftlog, chain->number + 1);
     chain->saved = (struct chain_state){0};
     chain->leading_term = 0;
-    chain->was_removed = true;
+    chain->revision = ++server->fleet->revision;
     open_chain(chain);
     set_serving(server, true);
 }

@@ -53,7 +53,7 @@ struct chain {
     atomic_size_t stalls;
     atomic_bool asked;   /* for a snapshot, which the next fleet_step takes */
     atomic_bool is_full; /* so applies fail with ENOSPC */
-    bool was_removed;    /* so it opens as a newcomer */
+    uint64_t revision;   /* if not 0 it was removed, and opens as a newcomer */
 };
 
 struct server {
@@ -91,6 +91,7 @@ struct weather {
 
 struct fleet {
     struct tfs_voters founders; /* all the servers, unless the test changes it before any starts */
+    uint64_t revision;          /* it grows with each replica that is wiped */
     size_t group_count;
     size_t server_count;
     uint64_t retained_bytes; /* 0 unless the test changes it, so that snapshots are sent */
