@@ -20,7 +20,7 @@ struct plan {
     id_list missing;
     TFS_LIST(struct tfs_tablet_origin) origins; /* of those */
     uint64_t newest_since;
-    bool awaits_heirs; /* so some that are missing are not yet to be made */
+    bool awaits_split; /* so some are not yet to be made, or removed */
     bool early_heirs;  /* are here, and the catalog has yet to reach their ids */
 };
 
@@ -96,15 +96,18 @@ static struct tfs_tablet_origin origin_of(const struct tfs_table *table, size_t 
     return origin;
 }
 
-/* True if a replica here has yet to apply a split that the catalog has. That will bring the heir
- * with no copying, so none is made empty before then. */
+/* True if a replica that stays here may yet apply a split that the catalog has. That will bring the
+ * heir with no copying, so none is made empty before then. Nor is one removed, which would be born
+ * again as a founder that has forgotten its votes. */
 static bool lags_a_split(const struct plan *plan, const struct tfs_table *table)
 {
     for (size_t i = 0; plan->present.count > 0 && i < table->tablet_count; i++) {
         const struct tfs_replica_report *report =
             bsearch(&table->tablet_ids[i], plan->present.items, plan->present.count, sizeof *report,
                     tfs_compare_u64);
-        if (report != NULL && !report->damaged && report->epoch < table->spans[i].epoch)
+        if (report != NULL && !report->damaged &&
+            (report->epoch < table->spans[i].epoch || report->split_unsaved) &&
+            tfs_placement_find(&table->placements[i], plan->node->id) != NULL)
             return true;
     }
     return false;
@@ -133,7 +136,7 @@ static int plan_table(void *context, const struct tfs_table *before, const struc
             continue;
         }
         if (table->spans[i].lower.size > 0 && lags_a_split(plan, table)) {
-            plan->awaits_heirs = true;
+            plan->awaits_split = true;
             continue;
         }
         TFS_TRY(TFS_PUSH(&plan->missing, id, error));
@@ -163,7 +166,13 @@ static int make_plan(struct plan *plan, struct tfs_error *error)
         if (early && !plan->present.items[i].newborn)
             return refuse_catalog(plan, error);
         plan->early_heirs |= early;
-        if (!early && !has(plan->given.items, plan->given.count, sizeof id, id))
+        if (early || has(plan->given.items, plan->given.count, sizeof id, id))
+            continue;
+        const struct tfs_table *table =
+            tfs_table_index_get(&plan->catalog->tables, plan->present.items[i].table_id);
+        if (table != NULL && lags_a_split(plan, table))
+            plan->awaits_split = true;
+        else
             TFS_TRY(TFS_PUSH(&plan->surplus, id, error));
     }
     return 0;
@@ -227,10 +236,10 @@ static int carry_out(struct plan *plan, bool has_new_heirs, struct tfs_error *er
                    ? 0
                    : tfs_server_add(node->server, plan->missing.items, plan->origins.items,
                                     plan->missing.count, error);
-    bool remembered = remember(plan, code == 0 && !plan->awaits_heirs);
+    bool remembered = remember(plan, code == 0 && !plan->awaits_split);
     TFS_TRY(code);
     TFS_TRY(tfs_node_open_master(node, error));
-    if (!remembered || plan->awaits_heirs)
+    if (!remembered || plan->awaits_split)
         return 0;
     node->reconciled_revision = plan->catalog->revision;
     if (!plan->early_heirs)

@@ -214,6 +214,7 @@ static struct tfs_replica_report report_on(struct tfs_replica *replica)
     report.damaged = stat.broken || log.failed || replica->damage.condition == TFS_BLOCKS_GIVEN_UP;
     report.term = log.term;
     report.epoch = stat.epoch;
+    report.split_unsaved = stat.split_unsaved;
     report.rows = stat.rows;
     report.bytes = stat.stored_bytes;
     report.version = stat.version;

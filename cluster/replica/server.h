@@ -70,7 +70,7 @@ int tfs_server_remove(struct tfs_server *server, const uint64_t *tablet_ids, siz
 
 struct tfs_replica_report {
     uint64_t tablet_id, table_id;
-    bool leads, damaged, newborn;
+    bool leads, damaged, newborn, split_unsaved;
     uint64_t epoch;
     uint64_t term;
     uint64_t rows, bytes, version;

@@ -152,6 +152,7 @@ static int publish(struct tfs_tablet *tablet, const struct tfs_split *split, str
     half->layout = whole;
     tablet->layout_count++;
     tablet->epoch++;
+    tablet->split_index = index;
     tablet->split = *split;
     tablet->split.key = (struct tfs_slice){0};
     tablet->applied.rows = half->rows;

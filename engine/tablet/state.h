@@ -68,6 +68,7 @@ struct tfs_tablet {
     tfs_stagings stagings;
     struct tfs_resolved *resolved; /* of the bulk batch that should commit next, or NULL */
     uint64_t epoch;
+    uint64_t split_index;   /* of the last split that this process applied */
     struct tfs_split split; /* the last, but for its key, which is the upper bound of the rows */
     uint64_t layout_count;
     size_t awaiting; /* threads that wait for the ledger to change */

@@ -236,6 +236,7 @@ struct tfs_tablet_stat tfs_tablet_stat(struct tfs_tablet *tablet)
                         now_us);
     struct tfs_tablet_stat stat = {
         .epoch = tablet->epoch,
+        .split_unsaved = tablet->saved.index < tablet->split_index,
         .version = tablet->applied.version,
         .clock = tablet->ledger.clock,
         .rows = tablet->applied.rows,

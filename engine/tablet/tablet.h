@@ -57,8 +57,9 @@ struct tfs_site *tfs_tablet_site(struct tfs_tablet *tablet);
 
 struct tfs_tablet_stat {
     uint64_t epoch;
-    uint64_t version; /* of the last commit */
-    uint64_t clock;   /* the highest version that its log has used */
+    bool split_unsaved; /* a restart would apply its last split again */
+    uint64_t version;   /* of the last commit */
+    uint64_t clock;     /* the highest version that its log has used */
     uint64_t rows;
     size_t prepared, decisions, staged; /* how many batches */
     uint64_t stored_bytes;

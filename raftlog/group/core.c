@@ -197,9 +197,12 @@ int tfs_core_receive(struct tfs_core *core, struct tfs_message message, size_t *
         TFS_TRY(commit_previous_configuration(core, message, error));
     struct tfs_arena arena = {0};
     struct raft_entry first = {0};
+    uint64_t revision = core->revision;
     int code = tfs_core_describe(core, &entry, &arena, &first, error);
     if (code == 0)
         code = deliver(core, &message, first, new_count, error);
+    if (*new_count == 0)
+        core->revision = revision;
     tfs_arena_destroy(&arena);
     return code;
 }

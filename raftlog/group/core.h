@@ -24,7 +24,7 @@ struct tfs_core {
     uint64_t floor_index; /* the log holds what follows it, which may reach behind the snapshot */
     bool votes_while_empty;
     uint64_t born_revision; /* set it before the start; see tfs_voters */
-    uint64_t revision;      /* the highest of any configuration that it has seen */
+    uint64_t revision;      /* the highest of any configuration that it has taken */
     uint64_t snapshot_index;
     uint64_t snapshot_term;
     uint64_t committed_index; /* it never goes back */

@@ -14,7 +14,8 @@ file(GLOB cluster_sources CONFIGURE_DEPENDS cluster/*.c)
 add_executable(sim ${cluster_sources})
 target_link_libraries(sim PRIVATE sim_env)
 sim_wrap(sim PRIVATE tfs_pile_add tfs_tablet_flush tfs_tablet_flush_busy tfs_tablet_compact
-    tfs_tablet_install tfs_file_open tfs_file_sync tfs_blocks_sync tfs_ledger_recall tfs_replica_confirm tfs_replica_fence)
+    tfs_tablet_install tfs_file_open tfs_file_sync tfs_blocks_sync tfs_ledger_recall tfs_replica_confirm tfs_replica_fence
+    tfs_tablet_erase tfs_tablet_bear)
 set_target_properties(sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/sim)
 if(TFS_SANITIZE)
     add_test(NAME sim_seeds COMMAND sim -n 4 -r 1)

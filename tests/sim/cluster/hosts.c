@@ -9,8 +9,11 @@
 static void log_line(void *context, enum tfs_log_level level, const char *line)
 {
     struct life *life = context;
-    (void)level;
     sim_log("%s", line);
+    /* A replica that is given up is soon rebuilt, which would hide why it was. */
+    bool explained = (run.disk_failed || run.disk_filled) && strstr(line, "Raft: ") == NULL;
+    if (level == TFS_LOG_ERROR && !life->process->dead && !explained)
+        sim_fail("an error is logged that no fault explains: %s", line);
     /* Two known limits, in docs/damage.md: they take a restart, once there is room. */
     if (strstr(line, "No space left") != NULL &&
         (life->ready ? strstr(line, "has stopped") != NULL

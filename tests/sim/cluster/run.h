@@ -58,6 +58,7 @@ struct run {
     /* The only server that loses or damages what it has synced, so a majority never does. */
     struct host *rotten;
     TFS_LIST(struct life *) lives;
+    unsigned erased_on[256]; /* by tablet id, a bit for each machine */
 
     uint64_t table_id;
     size_t operations_to_go, operations_running;
