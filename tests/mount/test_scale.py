@@ -252,6 +252,31 @@ def test_many_tables(own_mount):
                 assert table.read() == f"{HEADER}1,{table.path.name},\n"
 
 
+def test_many_tables_on_a_cluster(cluster):
+    count = 10_000 if LONG else 30
+    mount, first = cluster.mount(), cluster.servers[0]
+    tables = [Table(mount.root / f"t{n}") for n in range(count)]
+    with ThreadPoolExecutor(4) as pool:
+        for start in range(0, count, 1000):
+            with reporting(first, f"making tables from {start}"):
+                part = tables[start : start + 1000]
+                list(pool.map(lambda t: Table.create(t.path, SCHEMA, f"1,{t.path.name},\n"), part))
+                print([status(p.pid, "VmHWM") >> 10 for p in (mount, *cluster.servers)], flush=True)
+        if LONG:
+            with reporting(first, "idling"):
+                time.sleep(30)
+        assert_within(first.pid)
+        with reporting(first, "killing a server, and reading"):
+            first.kill()
+            first.start()
+            assert list(pool.map(Table.read, tables)) == [
+                f"{HEADER}1,{table.path.name},\n" for table in tables
+            ]
+    for process in (mount, *cluster.servers):
+        assert descriptors(process.pid) < 100
+        assert_within(process.pid)
+
+
 def test_a_table_of_2000_columns(own_mount):
     count = 40_000 if LONG else 400
     duckdb = peer("duckdb")
