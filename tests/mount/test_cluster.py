@@ -438,10 +438,11 @@ def connect(server):
 
 HANDSHAKE = b"TFSWIRE\n" + struct.pack("<I", 1)
 HANDSHAKE += struct.pack("<I", zlib.crc32(HANDSHAKE)) + frame(struct.pack("<QQB", 0, 0, 1))
+call_ids = itertools.count(1)
 
 
 def call(kind, body):
-    return frame(struct.pack("<BBQI", 1, kind, 1, 1000) + body)
+    return frame(struct.pack("<BBQI", 1, kind, next(call_ids), 1000) + body)
 
 
 def test_bad_bytes_close_their_connection_and_nothing_else(new_cluster):

@@ -261,7 +261,6 @@ def test_many_tables_on_a_cluster(cluster):
             with reporting(first, f"making tables from {start}"):
                 part = tables[start : start + 1000]
                 list(pool.map(lambda t: Table.create(t.path, SCHEMA, f"1,{t.path.name},\n"), part))
-                print([status(p.pid, "VmHWM") >> 10 for p in (mount, *cluster.servers)], flush=True)
         if LONG:
             with reporting(first, "idling"):
                 time.sleep(30)
