@@ -173,11 +173,30 @@ static bool recall_leavers(const tfs_loads *loads, size_t spare, struct tfs_plac
     return changed;
 }
 
+/* Newcomers that are lost one after another would leave no room for the next. So the latest leaver
+ * that has been replaced, or drained and is dead, goes before the group has let it go. A senior
+ * one stays, or a newcomer could pass for a founder. */
+static void make_room(const tfs_loads *loads, struct tfs_placement *placement)
+{
+    struct tfs_holder *members = placement->members;
+    bool needed = false;
+    for (size_t i = 0; i < placement->count; i++)
+        needed |= !members[i].leaving && is_lost(tfs_loads_find(loads, members[i].server_id));
+    for (size_t i = placement->count; needed && placement->count == TFS_MAX_PLACED && i-- > 0;) {
+        const struct tfs_workload *load = tfs_loads_find(loads, members[i].server_id);
+        bool gone = load == NULL || (load->liveness == TFS_SERVER_DEAD && !load->eligible);
+        if (members[i].leaving && gone && !tfs_placement_is_senior(placement, &members[i]))
+            memmove(&members[i], &members[i + 1], (--placement->count - i) * sizeof *members);
+    }
+}
+
 bool tfs_place_repair(tfs_loads *loads, size_t wanted, struct tfs_placement *placement)
 {
     size_t spare = 0;
     for (size_t i = 0; i < loads->count; i++)
         spare += loads->items[i].liveness == TFS_SERVER_UP && can_join(&loads->items[i], placement);
+    if (spare > 0)
+        make_room(loads, placement);
     spare = TFS_MIN(spare, TFS_MAX_PLACED - placement->count);
 
     size_t staying = 0;

@@ -127,6 +127,26 @@ TEST(a_move_is_undone_if_its_newcomer_is_lost_and_no_server_is_spare)
     }
 }
 
+TEST(a_move_outlasts_any_number_of_lost_newcomers)
+{
+    struct tfs_placement placement = {.count = 3, .members = {{1, 1}, {2, 1}, {3, 1}}};
+    for (size_t lost = 1; lost <= 6; lost++) {
+        char servers[] = "uuxxxxxxx";
+        servers[2 + lost] = 'u';
+        tfs_loads loads = loads_of(servers);
+        for (size_t i = 2; i < 2 + lost; i++)
+            loads.items[i].eligible = false;
+        assert_true(tfs_place_repair(&loads, 3, &placement));
+        struct tfs_holder *newcomer = &placement.members[placement.count - 1];
+        assert_int_equal(newcomer->server_id, 3 + lost);
+        assert_non_null(tfs_placement_find(&placement, 3));
+        newcomer->since = 1 + lost;
+        free(loads.items);
+    }
+    tfs_place_settle(&placement);
+    expect_members(&placement, "129");
+}
+
 TEST(repair_replaces_the_dead_and_grows_by_pairs)
 {
     static const struct {
@@ -286,6 +306,7 @@ int main(void)
         cmocka_unit_test(replicas_and_first_leaders_stay_even),
         cmocka_unit_test(a_server_that_is_down_is_used_last_and_never_leads),
         cmocka_unit_test(a_move_is_undone_if_its_newcomer_is_lost_and_no_server_is_spare),
+        cmocka_unit_test(a_move_outlasts_any_number_of_lost_newcomers),
         cmocka_unit_test(repair_replaces_the_dead_and_grows_by_pairs),
         cmocka_unit_test(
             founders_stay_senior_through_moves_and_no_newcomer_is_before_its_move_ends),
