@@ -129,7 +129,8 @@ TEST(a_move_is_undone_if_its_newcomer_is_lost_and_no_server_is_spare)
 
 TEST(a_move_outlasts_any_number_of_lost_newcomers)
 {
-    struct tfs_placement placement = {.count = 3, .members = {{1, 1}, {2, 1}, {3, 1}}};
+    struct tfs_placement placement = {
+        .count = 3, .members = {{1, .since = 1}, {2, .since = 1}, {3, .since = 1}}};
     for (size_t lost = 1; lost <= 6; lost++) {
         char servers[] = "uuxxxxxxx";
         servers[2 + lost] = 'u';
